@@ -1,0 +1,270 @@
+//! The run folder: who may use it, what it holds, and whether an audit may resume in it.
+
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Plan;
+use super::keys::Flat;
+use super::trial::Trial;
+use crate::error::refuse;
+use crate::method::REGISTRY;
+use crate::oracle::Reveal;
+use crate::report::{self, Report};
+use crate::score::Scorer;
+use crate::support::files;
+use crate::{Error, Result};
+
+pub const LEDGER_FILE: &str = "ledger.bin";
+pub const COPY_FILE: &str = "copy.safetensors";
+const AUDIT_FILE: &str = "audit.json";
+const SETTINGS_FILE: &str = "settings.toml";
+const SCORING_FILE: &str = "scoring.bin";
+const TRIALS_FOLDER: &str = "trials";
+const TRIAL_FILE: &str = "trial.json";
+const FORMAT: u32 = 1;
+
+/// `audit.json`: what all the folder's trials share.
+#[derive(Serialize, Deserialize)]
+struct AuditRecord {
+    format: u32,
+    identity: Flat,
+    /// The trials of the latest run.
+    planned: Vec<String>,
+    /// The report without its trials, once the target has answered the scoring inputs.
+    baseline: Option<Report>,
+}
+
+/// `trial.json`: a trial that has begun.
+#[derive(Serialize, Deserialize)]
+pub struct TrialRecord {
+    format: u32,
+    settings: Flat,
+    pub ended: bool,
+    pub result: report::Trial,
+}
+
+impl TrialRecord {
+    pub fn begin(settings: Flat, result: report::Trial) -> Self {
+        Self { format: FORMAT, settings, ended: false, result }
+    }
+
+    pub fn save(&self, trial_folder: &Path) -> Result<()> {
+        files::write_json(&trial_folder.join(TRIAL_FILE), self)
+    }
+}
+
+/// A run folder that this process may write to, until it is dropped.
+pub struct Folder {
+    path: PathBuf,
+    begun: BTreeMap<String, TrialRecord>,
+    _locks: Vec<File>,
+}
+
+impl Folder {
+    /// Locks the folder, and checks that the plan changes nothing that was begun in it.
+    pub fn claim(plan: &Plan) -> Result<Self> {
+        let path = plan.options.out()?;
+        files::create_folder(path)?;
+        let locks = match plan.options.trial {
+            None => vec![lock(path, "audit", File::try_lock)?],
+            Some(_) => vec![
+                lock(path, "audit", File::try_lock_shared)?,
+                lock(path, &plan.chosen()[0].name(), File::try_lock)?,
+            ],
+        };
+        let _alone = wait_for_turn(path)?;
+        let (begun, stored) = (read_trials(path)?, read_record::<AuditRecord>(&path.join(AUDIT_FILE))?);
+        let ours = [SETTINGS_FILE, SCORING_FILE, TRIALS_FOLDER, report::JSON_FILE, report::CURVES_FILE];
+        if let Some(foreign) = ours.iter().find(|name| stored.is_none() && path.join(name).exists()) {
+            return Err(Error::in_file(
+                path,
+                format_args!(
+                    "it is not a run folder, and its {foreign} would be overwritten; choose another --out"
+                ),
+            ));
+        }
+
+        let mut baseline = None;
+        if let Some(stored) = stored {
+            match difference(&stored.identity, &plan.subject.identity) {
+                None => baseline = stored.baseline,
+                Some(change) if !begun.is_empty() => return Err(cannot_resume(path, &change)),
+                // Nothing was spent but on scoring, and those answers no longer apply.
+                Some(_) => remove(&path.join(SCORING_FILE))?,
+            }
+        }
+        let key =
+            |trial: &report::Trial| (trial.method.clone(), Value::from(trial.variant.clone()).to_string());
+        let stored_settings: HashMap<_, &Flat> =
+            begun.values().map(|record| (key(&record.result), &record.settings)).collect();
+        for trial in &plan.trials {
+            if let Some(change) = stored_settings
+                .get(&key(&trial.blank_report()))
+                .and_then(|stored| difference(stored, &trial.setup.settings))
+            {
+                return Err(cannot_resume(path, &change));
+            }
+        }
+
+        let folder = Self { path: path.clone(), begun, _locks: locks };
+        folder.save_record(plan, baseline)?;
+        files::write(&path.join(SETTINGS_FILE), plan.settings.as_bytes())?;
+        Ok(folder)
+    }
+
+    /// Probes the target, and gets and keeps its answers to the scoring inputs.
+    pub fn prepare(&self, plan: &Plan) -> Result<Scorer> {
+        let classes =
+            plan.subject.probe(plan.chosen().iter().any(|trial| trial.setup.reveal == Reveal::Scores))?;
+        let _alone = wait_for_turn(&self.path)?;
+        let (scorer, mut warnings) =
+            plan.subject.scorer(classes.as_deref(), &self.path.join(SCORING_FILE))?;
+        warnings.extend(plan.warnings.iter().cloned());
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        let baseline = Report {
+            format: report::FORMAT,
+            floor: scorer.floor(),
+            target_accuracy: scorer.target_accuracy(),
+            classes: scorer.classes(),
+            scoring_queries: scorer.len(),
+            probe_queries: plan.subject.probe_size(),
+            warnings,
+            trials: Vec::new(),
+            unfinished: Vec::new(),
+            not_begun: 0,
+        };
+        self.save_record(plan, Some(baseline))?;
+        Ok(scorer)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn of(&self, trial: &Trial) -> PathBuf {
+        self.path.join(TRIALS_FOLDER).join(trial.name())
+    }
+
+    pub fn has_ended(&self, trial: &Trial) -> bool {
+        self.begun.get(&trial.name()).is_some_and(|record| record.ended)
+    }
+
+    fn save_record(&self, plan: &Plan, baseline: Option<Report>) -> Result<()> {
+        let planned = plan.trials.iter().map(Trial::name).collect();
+        let record =
+            AuditRecord { format: FORMAT, identity: plan.subject.identity.clone(), planned, baseline };
+        files::write_json(&self.path.join(AUDIT_FILE), &record)
+    }
+}
+
+/// Gathers every trial in a run folder, and writes the reports.
+pub fn rebuild_report(path: &Path) -> Result<Report> {
+    let Some(record) = read_record::<AuditRecord>(&path.join(AUDIT_FILE))? else {
+        return Err(Error::in_file(
+            path,
+            format_args!("it has no {AUDIT_FILE}; give a folder that was the --out of an audit"),
+        ));
+    };
+    let Some(mut report) = record.baseline else {
+        return Err(Error::in_file(path, "the audit has no results yet; run it again to go on"));
+    };
+    let _alone = wait_for_turn(path)?;
+    let begun = read_trials(path)?;
+    report.not_begun = record.planned.iter().filter(|name| !begun.contains_key(*name)).count();
+    let mut records: Vec<TrialRecord> = begun.into_values().collect();
+    records.sort_by(|a, b| report_order(&a.result, &b.result));
+    for record in records {
+        if record.ended { &mut report.trials } else { &mut report.unfinished }.push(record.result);
+    }
+    report.save(path)?;
+    Ok(report)
+}
+
+fn report_order(a: &report::Trial, b: &report::Trial) -> Ordering {
+    let method = |trial: &report::Trial| {
+        (REGISTRY.iter().position(|entry| entry.name == trial.method), trial.method.clone())
+    };
+    let number = |value: &Value| value.as_f64().unwrap_or(f64::INFINITY);
+    let values = a.variant.values().zip(b.variant.values());
+    let variants =
+        values.map(|(a, b)| number(a).total_cmp(&number(b)).then_with(|| a.to_string().cmp(&b.to_string())));
+    variants
+        .fold(method(a).cmp(&method(b)).then(a.variant.keys().cmp(b.variant.keys())), Ordering::then)
+        .then(a.seed.cmp(&b.seed))
+}
+
+/// The first stored value that differs. Keys that a later release adds are no difference.
+fn difference(stored: &Flat, now: &Flat) -> Option<String> {
+    let (key, before) = stored.iter().find(|&(key, before)| now.get(key) != Some(before))?;
+    Some(match key.as_str() {
+        "target" => "the target has changed".into(),
+        "data" => "the data has changed, or the columns, types or label taken from it".into(),
+        "train_data" => "train_data, the explainer's training rows, has changed".into(),
+        _ => {
+            format!("{key} was {before} and is now {}", now.get(key).map_or("unset".into(), Value::to_string))
+        }
+    })
+}
+
+fn cannot_resume(path: &Path, change: &str) -> Error {
+    Error::in_file(
+        path,
+        format_args!("its trials cannot resume, because {change}; change that back, or choose another --out"),
+    )
+}
+
+fn read_record<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    path.exists().then(|| files::parse_versioned(path, &files::read(path)?, FORMAT)).transpose()
+}
+
+fn read_trials(path: &Path) -> Result<BTreeMap<String, TrialRecord>> {
+    let (trials, mut begun) = (path.join(TRIALS_FOLDER), BTreeMap::new());
+    if trials.exists() {
+        for entry in fs::read_dir(&trials).map_err(|cause| files::unreadable(&trials, cause))? {
+            let entry = entry.map_err(|cause| files::unreadable(&trials, cause))?;
+            let name = entry.file_name().to_string_lossy().into_owned();
+            begun.extend(read_record(&entry.path().join(TRIAL_FILE))?.map(|record| (name, record)));
+        }
+    }
+    Ok(begun)
+}
+
+fn remove(path: &Path) -> Result<()> {
+    if path.exists() { fs::remove_file(path).map_err(|cause| Error::write(path, cause)) } else { Ok(()) }
+}
+
+fn lock_file(folder: &Path, name: &str) -> Result<File> {
+    let path = folder.join(".locks").join(name);
+    files::create_folder(&folder.join(".locks"))?;
+    File::options()
+        .read(true)
+        .append(true)
+        .create(true)
+        .open(&path)
+        .map_err(|cause| Error::write(&path, cause))
+}
+
+/// The system drops a lock with its process, so a killed audit leaves none behind.
+fn lock(folder: &Path, name: &str, take: fn(&File) -> Result<(), TryLockError>) -> Result<File> {
+    let file = lock_file(folder, name)?;
+    match take(&file) {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => {
+            refuse!("{} is in use by another audit; wait for it, or choose another --out", folder.display())
+        }
+        Err(TryLockError::Error(cause)) => Err(Error::write(folder, cause)),
+    }
+}
+
+/// Runs with `--trial` share a folder, and take turns at its common files.
+fn wait_for_turn(folder: &Path) -> Result<File> {
+    let file = lock_file(folder, "turn")?;
+    file.lock().map_err(|cause| Error::write(folder, cause))?;
+    Ok(file)
+}

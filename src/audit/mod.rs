@@ -1,0 +1,42 @@
+//! An audit, from settings to trials to the run folder.
+
+mod demo;
+mod folder;
+mod keys;
+mod options;
+mod plan;
+mod schedule;
+mod settings;
+mod subject;
+mod trial;
+
+pub use demo::demo;
+pub use folder::rebuild_report;
+pub use options::AuditOptions;
+pub use plan::Plan;
+pub use settings::Settings;
+pub use subject::open_target;
+
+use self::folder::Folder;
+use crate::Result;
+use crate::report::Report;
+
+/// Runs an audit, or resumes the one in the `out` folder, and writes its reports there.
+///
+/// A trial that diverges is no error: it is in the report, with its cause and no fidelity.
+///
+/// # Errors
+/// [`Error::Input`](crate::Error::Input) if the settings, target or data cannot be used, before
+/// any budget is spent. After any other error the answers so far are kept, and another call resumes.
+pub fn audit(settings: &Settings) -> Result<Report> {
+    run(&Plan::new(settings)?)
+}
+
+pub fn run(plan: &Plan) -> Result<Report> {
+    let folder = Folder::claim(plan).map_err(crate::Error::into_input)?;
+    tracing::info!("{}", plan.cost());
+    let scorer = folder.prepare(plan)?;
+    let outcome = schedule::run_all(plan, &scorer, &folder);
+    let report = rebuild_report(folder.path());
+    outcome.and(report)
+}

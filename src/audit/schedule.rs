@@ -1,0 +1,64 @@
+//! Sharing the threads among the trials.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::Plan;
+use super::folder::Folder;
+use super::trial::Trial;
+use crate::Result;
+use crate::data::Kind;
+use crate::score::Scorer;
+use crate::support::progress::Progress;
+use crate::support::threads;
+
+/// Runs the trials that have not ended. After a failure no new one is begun.
+pub fn run_all(plan: &Plan, scorer: &Scorer, folder: &Folder) -> Result<()> {
+    let waiting: Vec<&Trial> = plan.chosen().iter().filter(|trial| !folder.has_ended(trial)).collect();
+    let threads = plan.options.threads();
+    // A table trial keeps one thread busy, so all of them share one queue. An image trial can use
+    // several, so those run in waves of equally long ones, and a short last wave gets more each.
+    let waves: Vec<&[&Trial]> = match plan.subject.scoring.inputs.kind() {
+        Kind::Table => waiting.chunks(usize::MAX).collect(),
+        Kind::Image => waiting
+            .chunk_by(|a, b| a.setup.entry.name == b.setup.entry.name)
+            .flat_map(|same| same.chunks(threads))
+            .collect(),
+    };
+    let mut done = 0;
+    for wave in waves {
+        let title = match wave {
+            [only] => format!("trial {} of {}, {}", done + 1, waiting.len(), only.setup.entry.name),
+            _ => format!("trials {} to {} of {}", done + 1, done + wave.len(), waiting.len()),
+        };
+        run_wave(wave, threads, &Progress::new(title, wave.len()), |trial, progress| {
+            trial.run(plan.subject.target.as_ref(), scorer, &folder.of(trial), progress)
+        })?;
+        done += wave.len();
+    }
+    Ok(())
+}
+
+fn run_wave(
+    trials: &[&Trial],
+    threads: usize,
+    progress: &Progress,
+    run: impl Fn(&Trial, &dyn Fn(f64)) -> Result<()> + Sync,
+) -> Result<()> {
+    let workers = threads.min(trials.len());
+    let (next, failure) = (AtomicUsize::new(0), OnceLock::new());
+    let work = || {
+        while failure.get().is_none() {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(trial) = trials.get(index) else { break };
+            if let Err(error) =
+                threads::with(threads / workers, || run(trial, &|share| progress.set(index, share)))
+            {
+                failure.get_or_init(|| error);
+            }
+            progress.set(index, 1.0);
+        }
+    };
+    std::thread::scope(|scope| (0..workers).for_each(|_| drop(scope.spawn(work))));
+    failure.into_inner().map_or(Ok(()), Err)
+}

@@ -1,0 +1,172 @@
+//! An audit's settings, as the user gave them.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::keys::{self, Flat};
+use super::options::{MAX_TRIALS, TrialOptions};
+use crate::error::refuse;
+use crate::explain::Explainer;
+use crate::model::fit;
+use crate::support::files;
+use crate::target::Target;
+use crate::{Error, Result};
+
+const FORMAT: u32 = 1;
+const SWEEP: &str = "sweep.";
+
+/// What to audit, and how. The keys are those of the command line's `--set` and `--config`.
+///
+/// ```
+/// let settings = mimetry::Settings::new()
+///     .set("target", "model.onnx")?
+///     .set("data", "rows.csv")?
+///     .set("out", "run")?
+///     .set("budget", 500)?
+///     .set("sweep.k", "1,3")?;
+/// assert!(settings.set("budgte", 500).is_err());
+/// # Ok::<(), mimetry::Error>(())
+/// ```
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub(super) values: Flat,
+    pub(super) sweep: BTreeMap<String, Vec<Value>>,
+    pub(super) target: Option<Arc<dyn Target>>,
+    pub(super) explainer: Option<Arc<dyn Explainer>>,
+}
+
+impl Settings {
+    /// The defaults. An audit needs at least a target, `data` and `out`.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets one value, written as on the command line. A later value replaces an earlier one.
+    ///
+    /// # Errors
+    /// If there is no such key, or the value does not suit it.
+    pub fn set(mut self, key: &str, value: impl Display) -> Result<Self> {
+        self.assign(key, &value.to_string().into())?;
+        Ok(self)
+    }
+
+    /// Sets every value in a TOML file, such as a run folder's `settings.toml`.
+    ///
+    /// # Errors
+    /// If the file cannot be read, or as for [`set`](Self::set).
+    pub fn set_from_file(mut self, path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let table: toml::Table =
+            files::read_text(path)?.parse().map_err(|cause| Error::in_file(path, cause))?;
+        let mut given = keys::flatten_options(&table);
+        if let Some(format) = given.remove("format") {
+            let format = serde_json::from_value(format)
+                .map_err(|_| Error::in_file(path, "format must be a number"))?;
+            files::check_format(path, format, FORMAT)?;
+        }
+        for (key, value) in &given {
+            self.assign(key, value).map_err(|cause| Error::in_file(path, cause))?;
+        }
+        Ok(self)
+    }
+
+    /// Audits this target, in place of the file that `target` names.
+    #[must_use]
+    pub fn with_target(self, target: Arc<dyn Target>) -> Self {
+        Self { target: Some(target), ..self }
+    }
+
+    /// Takes counterfactuals from this explainer, in place of a built-in one.
+    #[must_use]
+    pub fn with_explainer(self, explainer: Arc<dyn Explainer>) -> Self {
+        Self { explainer: Some(explainer), ..self }
+    }
+
+    pub(crate) fn assign(&mut self, key: &str, given: &Value) -> Result<()> {
+        let key = key.trim().replace('-', "_");
+        let Some(swept) = key.strip_prefix(SWEEP) else {
+            self.sweep.remove(&key);
+            self.values.insert(key.clone(), keys::accept(&key, given)?);
+            return Ok(());
+        };
+        if !keys::varies_by_trial(swept)? {
+            refuse!("{swept} holds for a whole audit and cannot be swept; run one audit for each value");
+        }
+        let listed = match (given.as_str().and_then(keys::parse).as_ref().unwrap_or(given), given.as_str()) {
+            (Value::Array(listed), _) => listed.clone(),
+            (_, Some(text)) => text.split(',').map(|item| item.trim().into()).collect(),
+            _ => vec![given.clone()],
+        };
+        if listed.is_empty() {
+            refuse!("the sweep of {swept} has no values");
+        }
+        self.sweep.insert(
+            swept.into(),
+            listed.iter().map(|value| keys::accept(swept, value)).collect::<Result<_>>()?,
+        );
+        Ok(())
+    }
+
+    /// The settings that one options type holds.
+    pub(crate) fn read<T: DeserializeOwned>(&self) -> T {
+        serde_json::from_value(keys::nest(&self.values)).expect("each value was checked when it was set")
+    }
+
+    pub(crate) fn fit(&self) -> fit::Options {
+        self.read::<TrialOptions>().fit
+    }
+
+    /// Every combination of the swept values, and these settings with it in place.
+    pub(super) fn variants(&self) -> Result<Vec<(Flat, Self)>> {
+        if self.sweep.values().fold(1usize, |count, values| count.saturating_mul(values.len())) > MAX_TRIALS {
+            refuse!("the sweep has more than {MAX_TRIALS} variants; sweep fewer values");
+        }
+        let mut variants = vec![Flat::new()];
+        for (key, values) in &self.sweep {
+            let extended = |variant: Flat| {
+                values.iter().map(move |value| {
+                    variant.clone().into_iter().chain([(key.clone(), value.clone())]).collect()
+                })
+            };
+            variants = variants.into_iter().flat_map(extended).collect();
+        }
+        let applied = |variant: Flat| {
+            let mut settings = self.clone();
+            settings.values.extend(variant.clone());
+            (variant, settings)
+        };
+        Ok(variants.into_iter().map(applied).collect())
+    }
+
+    /// As a file that [`Self::set_from_file`] reads, with `resolved` in place of the defaults.
+    pub(super) fn to_toml(&self, resolved: Flat) -> String {
+        let mut flat = self.values.clone();
+        flat.extend(resolved);
+        // These describe one run, not the audit.
+        flat.retain(|key, value| {
+            !value.is_null()
+                && !self.sweep.contains_key(key)
+                && !["out", "trial", "threads"].contains(&key.as_str())
+        });
+        flat.extend(self.sweep.iter().map(|(key, values)| (format!("{SWEEP}{key}"), values.clone().into())));
+        format!(
+            "format = {FORMAT}\n\n{}",
+            toml::to_string(&keys::nest(&flat)).expect("settings are plain data")
+        )
+    }
+}
+
+impl fmt::Debug for Settings {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Settings")
+            .field("values", &self.values)
+            .field("sweep", &self.sweep)
+            .finish_non_exhaustive()
+    }
+}

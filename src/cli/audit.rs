@@ -1,0 +1,109 @@
+//! `mimetry audit`
+
+use std::process::ExitCode;
+
+use clap::Args;
+use serde::Serialize;
+
+use super::flags::{self, DataFlags, ExplainerFlags, MachineFlags, SettingFlags, TargetFlags};
+use super::{FAILED, OVER_THRESHOLD, output};
+use crate::Result;
+use crate::audit::{self, Plan};
+use crate::support::numbers::percent;
+
+#[derive(Args, Serialize)]
+pub struct Audit {
+    /// The run folder. Given again, the audit resumes
+    #[arg(long, value_name = "DIR")]
+    out: Option<String>,
+    /// For tables counterfactual and random; for images cabage and random [default: both]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    method: Vec<String>,
+    /// Queries a trial, such as 25000, 25k or 2M [default: 1k for tables, 10k for images]
+    #[arg(long, value_name = "N")]
+    budget: Option<String>,
+    /// Repeats, with seeds 0 to N - 1 [default: 5 for tables, 1 for images]
+    #[arg(long, value_name = "N")]
+    seeds: Option<String>,
+    /// What the API reveals [default: label]
+    #[arg(long, value_name = "label|scores")]
+    answers: Option<String>,
+    /// The copy: mlp, mlp:75,50, lenet, cnn, or auto, which is mlp for tables and cnn for images [default: auto]
+    #[arg(long, value_name = "ARCH")]
+    copy: Option<String>,
+    /// What a table method knows of the data [default: rows]
+    #[arg(long, value_name = "rows|marginals|ranges")]
+    knowledge: Option<String>,
+    /// The target's training rows, for the explainer. Without them it gets only ranges and levels
+    #[arg(long, value_name = "D")]
+    train_data: Option<String>,
+    /// The most inputs that score the copies [default: half a table, or all the test images]
+    #[arg(long, value_name = "N")]
+    score_rows: Option<String>,
+    /// Run trials for each value of a setting, such as k=1,3,5. Repeatable
+    #[arg(long, value_name = "KEY=A,B")]
+    #[serde(skip)]
+    sweep: Vec<String>,
+    /// Exit with 3 if any method's mean fidelity exceeds this, such as 0.9
+    #[arg(long, value_name = "F")]
+    fail_above: Option<String>,
+    /// Print the trials and their cost, and stop
+    #[arg(long)]
+    #[serde(skip)]
+    dry_run: bool,
+    /// Run only the trial with this number. Such runs may share a folder
+    #[arg(long, value_name = "I")]
+    trial: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    target: TargetFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    data: DataFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    explainer: ExplainerFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    machine: MachineFlags,
+    #[command(flatten)]
+    #[serde(skip)]
+    settings: SettingFlags,
+}
+
+impl Audit {
+    pub fn run(self) -> Result<ExitCode> {
+        let mut settings = self.settings.with(&self)?;
+        for pair in &self.sweep {
+            let (key, values) = flags::split("--sweep", pair)?;
+            settings = settings.set(&format!("sweep.{key}"), values)?;
+        }
+        let plan = Plan::new(&settings)?;
+        if self.dry_run { output::print(plan).map(|()| ExitCode::SUCCESS) } else { run_and_judge(&plan) }
+    }
+}
+
+pub fn run_and_judge(plan: &Plan) -> Result<ExitCode> {
+    let report = audit::run(plan)?;
+    output::print(format_args!(
+        "{report}\nThe reports and the copies are in {}\n",
+        plan.options.out()?.display()
+    ))?;
+    if let (Some(limit), Some((trials, fidelity))) = (plan.options.fail_above, report.strongest())
+        && fidelity > limit.0
+    {
+        tracing::error!(
+            "{} reached {} fidelity, above the limit of {}",
+            trials[0].title(),
+            percent(fidelity),
+            percent(limit.0)
+        );
+        return Ok(OVER_THRESHOLD.into());
+    }
+    let diverged = report.trials.iter().filter(|trial| trial.error.is_some()).count();
+    if diverged > 0 {
+        tracing::error!("{diverged} of {} trials diverged and made no copy", report.trials.len());
+        return Ok(FAILED.into());
+    }
+    Ok(ExitCode::SUCCESS)
+}

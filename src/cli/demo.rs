@@ -1,0 +1,32 @@
+//! `mimetry demo`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Args;
+
+use super::flags::{self, MachineFlags};
+use crate::audit::{self, Plan};
+use crate::data::Kind;
+use crate::{Result, Settings};
+
+#[derive(Args)]
+pub struct Demo {
+    /// The kind of classifier
+    #[arg(value_parser = ["table", "image"], default_value = "table")]
+    kind: String,
+    /// The run folder [default: mimetry-demo/table or mimetry-demo/image]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    machine: MachineFlags,
+}
+
+impl Demo {
+    pub fn run(self) -> Result<ExitCode> {
+        let kind = if self.kind == "table" { Kind::Table } else { Kind::Image };
+        let out = self.out.unwrap_or_else(|| ["mimetry-demo", &self.kind].iter().collect());
+        let settings = audit::demo(kind, &out, flags::apply(Settings::new(), &self.machine)?)?;
+        super::audit::run_and_judge(&Plan::new(&settings)?)
+    }
+}

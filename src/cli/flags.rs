@@ -1,0 +1,134 @@
+//! Flags that several commands share. A flag is the setting of the same name, which checks its value.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::error::refuse;
+use crate::{Result, Settings};
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Data")]
+pub struct DataFlags {
+    /// A CSV table, or a folder of IDX images
+    #[arg(long, value_name = "D")]
+    data: Option<String>,
+    /// The table's column of true labels
+    #[arg(long, value_name = "COL")]
+    label: Option<String>,
+    /// Columns to read as levels, although they look like numbers
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    categorical: Vec<String>,
+    /// Columns that must be read as numbers
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    numeric: Vec<String>,
+    /// Columns to leave out
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    ignore: Vec<String>,
+    /// The shape of the images, where the data is flat rows of pixels
+    #[arg(long, value_name = "1x28x28")]
+    shape: Option<String>,
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Target")]
+pub struct TargetFlags {
+    /// An .onnx file, or a .safetensors model from `train`
+    #[arg(long, value_name = "T")]
+    target: Option<String>,
+    /// Names for the target's classes, in its order
+    #[arg(long, value_name = "A,B", allow_hyphen_values = true)]
+    classes: Option<String>,
+    /// ONNX: the levels that the model takes as 0, 1, 2 in a column. Repeatable
+    #[arg(long, value_name = "COL=A,B,C")]
+    codes: Vec<String>,
+    /// ONNX: what the scores are [default: told from the graph and the first answers]
+    #[arg(long, value_name = "probabilities|logits")]
+    scores: Option<String>,
+    /// ONNX: the value of a white pixel [default: 1, or 255 for bytes]
+    #[arg(long, value_name = "N")]
+    pixel_max: Option<String>,
+    /// ONNX: what to subtract from pixels; one value, or one a channel
+    #[arg(long, value_name = "M")]
+    pixel_mean: Option<String>,
+    /// ONNX: what to divide them by after that
+    #[arg(long, value_name = "S")]
+    pixel_std: Option<String>,
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Counterfactuals")]
+pub struct ExplainerFlags {
+    /// How they are found [default: gradient for models from `train`, else random]
+    #[arg(long, value_name = "gradient|random")]
+    explainer: Option<String>,
+    /// How many each row gets [default: 1]
+    #[arg(long, value_name = "N")]
+    k: Option<String>,
+    /// Columns that they may not change
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    freeze: Vec<String>,
+    /// Where a column may go: COL=LO..HI, or COL=A,B for levels. Repeatable
+    #[arg(long, value_name = "COL=LO..HI")]
+    range: Vec<String>,
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Computing")]
+pub struct MachineFlags {
+    /// The most threads to use. Results do not depend on it [default: all cores]
+    #[arg(long, value_name = "N")]
+    threads: Option<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Any setting")]
+pub struct SettingFlags {
+    /// A TOML file of settings. Flags win over it
+    #[arg(long, value_name = "F.toml")]
+    config: Option<PathBuf>,
+    /// One setting, such as cabage.selection=false. Repeatable
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+}
+
+impl SettingFlags {
+    /// The file, then `--set`, then the `flags` that were given.
+    pub fn with(&self, flags: &impl Serialize) -> Result<Settings> {
+        let mut settings = match &self.config {
+            Some(path) => Settings::new().set_from_file(path)?,
+            None => Settings::new(),
+        };
+        for pair in &self.set {
+            let (key, value) = split("--set", pair)?;
+            settings = settings.set(key, value)?;
+        }
+        apply(settings, flags)
+    }
+}
+
+pub fn apply(mut settings: Settings, flags: &impl Serialize) -> Result<Settings> {
+    let Ok(Value::Object(flags)) = serde_json::to_value(flags) else {
+        unreachable!("flags are a struct of text")
+    };
+    for (key, value) in flags {
+        match value {
+            Value::Null => {}
+            Value::Array(items) if items.is_empty() => {}
+            Value::Array(items) => {
+                settings.assign(&key, &items.iter().filter_map(Value::as_str).map(str::trim).collect())?
+            }
+            given => settings.assign(&key, &given)?,
+        }
+    }
+    Ok(settings)
+}
+
+pub fn split<'a>(flag: &str, pair: &'a str) -> Result<(&'a str, &'a str)> {
+    match pair.split_once('=') {
+        Some((key, value)) => Ok((key, value.trim())),
+        None => refuse!("{flag} {pair:?} is not of the form KEY=VALUE"),
+    }
+}

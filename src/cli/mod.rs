@@ -1,0 +1,66 @@
+//! The command line: one file a command, and one place that turns an outcome into an exit code.
+
+mod audit;
+mod demo;
+mod explain;
+mod flags;
+mod output;
+mod predict;
+mod report;
+mod train;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::Error;
+
+const FAILED: u8 = 1;
+const BAD_INPUT: u8 = 2;
+const OVER_THRESHOLD: u8 = 3;
+const INTERRUPTED: u8 = 130;
+
+/// Measures how easily a classifier can be copied through its API.
+#[derive(Parser)]
+#[command(name = "mimetry", version, max_term_width = 100, after_help = "Start with `mimetry demo`.")]
+enum Command {
+    /// Train a target on bundled public data, and audit it
+    Demo(demo::Demo),
+    /// Try to copy a target, and report how well that works
+    Audit(Box<audit::Audit>),
+    /// Rebuild the reports of a run folder, even an unfinished one
+    Report(report::Report),
+    /// Train a reference target
+    Train(train::Train),
+    /// Print a target's answers as CSV
+    Predict(predict::Predict),
+    /// Print counterfactuals as CSV
+    Explain(explain::Explain),
+}
+
+/// Runs the `mimetry` command with the process's arguments.
+pub fn main() -> ExitCode {
+    let command = Command::parse();
+    output::show_progress_and_warnings();
+    let resumes = matches!(command, Command::Demo(_) | Command::Audit(_));
+    // Every answer is on disk before it is used, so there is nothing to wind down.
+    let handler = ctrlc::set_handler(move || {
+        tracing::info!("interrupted{}", if resumes { "; run the same command again to go on" } else { "" });
+        std::process::exit(INTERRUPTED.into());
+    });
+    if let Err(cause) = handler {
+        tracing::warn!("Ctrl-C will end the program without a message: {cause}");
+    }
+    let outcome = match command {
+        Command::Demo(demo) => demo.run(),
+        Command::Audit(audit) => audit.run(),
+        Command::Report(report) => report.run(),
+        Command::Train(train) => train.run(),
+        Command::Predict(predict) => predict.run(),
+        Command::Explain(explain) => explain.run(),
+    };
+    outcome.unwrap_or_else(|error| {
+        tracing::error!("{error}");
+        ExitCode::from(if matches!(error, Error::Input(_)) { BAD_INPUT } else { FAILED })
+    })
+}

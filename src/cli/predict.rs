@@ -1,0 +1,60 @@
+//! `mimetry predict`
+
+use std::process::ExitCode;
+
+use clap::Args;
+use serde::Serialize;
+
+use super::flags::{DataFlags, MachineFlags, SettingFlags, TargetFlags};
+use super::output;
+use crate::Result;
+use crate::audit::{self, AuditOptions};
+use crate::data::{CsvWriter, Part};
+use crate::support::progress::Progress;
+use crate::support::threads;
+use crate::target::Target;
+
+const BATCH: usize = 2000;
+
+#[derive(Args, Serialize)]
+pub struct Predict {
+    #[command(flatten)]
+    #[serde(flatten)]
+    target: TargetFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    data: DataFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    machine: MachineFlags,
+    #[command(flatten)]
+    #[serde(skip)]
+    settings: SettingFlags,
+}
+
+impl Predict {
+    pub fn run(self) -> Result<ExitCode> {
+        let settings = self.settings.with(&self)?;
+        let options: AuditOptions = settings.read();
+        let target = audit::open_target(&settings)?;
+        let inputs = target.load(options.data()?, Part::Test, &settings.read())?.inputs;
+
+        let progress = Progress::new("predicting", 1);
+        let mut csv = None;
+        for (index, batch) in inputs.chunks(BATCH).enumerate() {
+            let answers = threads::with(options.threads(), || target.answer(&batch))?;
+            let scored = if answers.scores.is_some() { &answers.classes[..] } else { &[] };
+            let header =
+                ["label".to_owned()].into_iter().chain(scored.iter().map(|class| format!("p_{class}")));
+            let csv = csv.get_or_insert_with(|| CsvWriter::new(header));
+            let mut scores = answers.scores.iter().flatten().map(f32::to_string);
+            for label in answers.labels() {
+                csv.row([label.to_owned()].into_iter().chain(scores.by_ref().take(scored.len())));
+            }
+            progress.set(0, ((index + 1) * BATCH) as f64 / inputs.len() as f64);
+        }
+        drop(progress);
+        output::print(csv.expect("data has a row").finish())?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,79 @@
+//! `mimetry train`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Args;
+use serde::Serialize;
+
+use super::flags::{DataFlags, MachineFlags, SettingFlags};
+use super::output;
+use crate::audit::AuditOptions;
+use crate::data::{self, Part, Wanted};
+use crate::error::refuse;
+use crate::model::{self, Arch};
+use crate::support::numbers::{grouped, percent};
+use crate::support::{files, threads};
+use crate::{Result, score};
+
+#[derive(Args, Serialize)]
+pub struct Train {
+    /// Where to save the model
+    #[arg(long, value_name = "M.safetensors")]
+    #[serde(skip)]
+    out: PathBuf,
+    /// mlp, mlp:75,50, lenet, cnn, or auto, which is mlp for tables and cnn for images
+    #[arg(long, value_name = "ARCH", default_value = "auto", value_parser = |typed: &str| Arch::try_from(typed.to_owned()))]
+    #[serde(skip)]
+    arch: Arch,
+    /// Passes over the data [default: 100 for tables, 5 for images]
+    #[arg(long, value_name = "N")]
+    #[serde(rename = "fit.epochs")]
+    epochs: Option<String>,
+    /// The source of all randomness
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    #[serde(skip)]
+    seed: u64,
+    #[command(flatten)]
+    #[serde(flatten)]
+    data: DataFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    machine: MachineFlags,
+    #[command(flatten)]
+    #[serde(skip)]
+    settings: SettingFlags,
+}
+
+impl Train {
+    pub fn run(self) -> Result<ExitCode> {
+        let settings = self.settings.with(&self)?;
+        let options: AuditOptions = settings.read();
+        if self.out.extension().is_none_or(|extension| extension != "safetensors") {
+            refuse!("--out must end in .safetensors");
+        }
+        let load = |part| data::load(options.data()?, part, &settings.read(), &Wanted::All);
+        let (training, test) = (load(Part::Train)?, load(Part::Test)?);
+        files::check_writable(&self.out)?;
+
+        let (model, accuracy) = threads::with(options.threads(), || {
+            let model = model::train(&training, &self.arch, &settings.fit(), self.seed)?;
+            model.save(&self.out)?;
+            score::accuracy(&model, &test).map(|accuracy| (model, accuracy))
+        })?;
+        output::print(format_args!(
+            "Saved a model of {} classes as {}\n",
+            model.classes.len(),
+            self.out.display()
+        ))?;
+        if let Some(accuracy) = accuracy {
+            let part = if test.inputs == training.inputs { "training" } else { "test" };
+            output::print(format_args!(
+                "Its accuracy on the {} {part} inputs is {}\n",
+                grouped(test.inputs.len()),
+                percent(accuracy)
+            ))?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

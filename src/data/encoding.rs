@@ -1,0 +1,94 @@
+//! Rows as a network sees them: numbers scaled to [0, 1] by their range, and one input a level.
+
+use super::{Domain, Schema, Table};
+use crate::Result;
+use crate::error::refuse;
+use crate::support::names;
+
+/// Encodes the rows of one table as a model with another schema expects them.
+pub struct Encoder {
+    /// One for each of the model's columns.
+    pub slots: Vec<Slot>,
+    pub width: usize,
+}
+
+/// Where one column comes from, and where it goes.
+pub struct Slot {
+    /// Its position in the table.
+    pub column: usize,
+    /// Its positions in the encoded row.
+    pub place: std::ops::Range<usize>,
+    pub rule: Rule,
+}
+
+pub enum Rule {
+    Scale {
+        min: f64,
+        span: f64,
+    },
+    /// For each of the table's levels, the model's. A level that the model never saw is all zeros.
+    OneHot(Vec<Option<usize>>),
+}
+
+impl Encoder {
+    pub fn new(model: &Schema, table: &Schema) -> Result<Self> {
+        let mut encoder = Self { slots: Vec::new(), width: 0 };
+        for wanted in &model.columns {
+            let column = table.position(&wanted.name)?;
+            let rule = match (&wanted.domain, &table.columns[column].domain) {
+                (&Domain::Numeric { min, max, .. }, Domain::Numeric { .. }) => {
+                    Rule::Scale { min, span: if max > min { max - min } else { 1.0 } }
+                }
+                (Domain::Categorical { levels: known }, Domain::Categorical { levels }) => {
+                    Rule::OneHot(levels.iter().map(|level| names::find_level(known, level)).collect())
+                }
+                _ => refuse!("column {:?} is numeric in only one of the model and the rows", wanted.name),
+            };
+            let place = encoder.width..encoder.width + wanted.domain.encoded_width();
+            encoder.width = place.end;
+            encoder.slots.push(Slot { column, place, rule });
+        }
+        Ok(encoder)
+    }
+
+    /// Appends one encoded row to `encoded`.
+    pub fn push(&self, row: &[f64], encoded: &mut Vec<f32>) {
+        let start = encoded.len();
+        encoded.resize(start + self.width, 0.0);
+        for slot in &self.slots {
+            let (cell, place) = (row[slot.column], start + slot.place.start);
+            match &slot.rule {
+                Rule::Scale { min, span } => encoded[place] = ((cell - min) / span) as f32,
+                Rule::OneHot(known) => {
+                    if let Some(level) = known[cell as usize] {
+                        encoded[place + level] = 1.0;
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Schema {
+    pub fn encode(&self, table: &Table) -> Result<Vec<f32>> {
+        let encoder = Encoder::new(self, table.schema())?;
+        let mut encoded = Vec::with_capacity(table.len() * encoder.width);
+        (0..table.len()).for_each(|row| encoder.push(table.row(row), &mut encoded));
+        Ok(encoded)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::data::Table;
+    use crate::data::Value::{Level, Number};
+
+    #[test]
+    fn columns_and_levels_are_matched_by_name() {
+        let training = [(20.0, "actor"), (60.0, "nurse")].map(|(age, job)| vec![Number(age), Level(job)]);
+        let training = Table::new(&["age", "job"], &training).unwrap();
+        let asked = [("nurse", 30.0), ("clerk", 80.0)].map(|(job, age)| vec![Level(job), Number(age)]);
+        let asked = Table::new(&["job", "age"], &asked).unwrap();
+        assert_eq!(training.schema().encode(&asked).unwrap(), [0.25, 0.0, 1.0, 1.5, 0.0, 0.0]);
+    }
+}

@@ -1,0 +1,86 @@
+//! Tables and image sets: their schemas, their files, and their encoding as numbers.
+
+mod columns;
+mod delimited;
+mod encoding;
+mod idx;
+mod images;
+mod load;
+mod schema;
+mod table;
+
+pub use columns::{Reading, Wanted};
+pub use delimited::CsvWriter;
+pub use encoding::{Encoder, Rule};
+pub use images::{Images, Shape, transpose_each};
+pub use load::{Dataset, Options, Part, load, load_like};
+pub use schema::{Column, Domain, Schema, round_to};
+pub use table::{Cells, Table, Value};
+
+/// A batch of inputs for a classifier.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Inputs {
+    /// Rows of a table.
+    Table(Table),
+    /// Images of one shape.
+    Images(Images),
+}
+
+/// Which of the two families of data, targets and methods something belongs to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Table,
+    Image,
+}
+
+impl Kind {
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::Table => "tables",
+            Self::Image => "images",
+        }
+    }
+}
+
+impl Inputs {
+    /// The number of rows or images.
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Table(table) => table.len(),
+            Self::Images(images) => images.len(),
+        }
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub(crate) fn kind(&self) -> Kind {
+        match self {
+            Self::Table(_) => Kind::Table,
+            Self::Images(_) => Kind::Image,
+        }
+    }
+
+    pub(crate) fn pick(&self, rows: impl IntoIterator<Item = usize>) -> Self {
+        match self {
+            Self::Table(table) => Self::Table(table.pick(rows)),
+            Self::Images(images) => Self::Images(images.pick(rows)),
+        }
+    }
+
+    /// Consecutive pieces of at most `size` inputs.
+    pub(crate) fn chunks(&self, size: usize) -> impl Iterator<Item = Self> {
+        (0..self.len()).step_by(size).map(move |start| self.pick(start..self.len().min(start + size)))
+    }
+
+    /// One hash an input. Equal inputs get equal hashes, however their tables number the levels.
+    pub(crate) fn hashes(&self) -> impl Iterator<Item = blake3::Hash> {
+        (0..self.len()).map(|row| match self {
+            Self::Table(table) => table.row_hash(row),
+            Self::Images(images) => blake3::hash(images.image(row)),
+        })
+    }
+}

@@ -1,0 +1,174 @@
+//! Where counterfactuals may lie: the data's ranges and levels, narrowed by `--freeze` and `--range`.
+
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+
+use super::Options;
+use super::sparsity::Spread;
+use crate::Result;
+use crate::data::{Domain, Schema, round_to};
+use crate::error::refuse;
+use crate::support::names;
+use crate::support::rng::Rng;
+
+pub struct Space {
+    /// One for each column of the rows being explained.
+    pub allowed: Vec<Allowed>,
+    /// Likewise, where there are training rows.
+    pub spreads: Option<Vec<Spread>>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Allowed {
+    Frozen,
+    /// Both ends lie on the grid of `decimals`.
+    Interval {
+        low: f64,
+        high: f64,
+        decimals: u8,
+    },
+    /// Positions among the column's levels.
+    Levels(Vec<usize>),
+}
+
+impl Space {
+    /// `rows` must have all the levels of `background`, to whose columns `spreads` belong.
+    pub fn new(
+        rows: &Schema,
+        background: &Schema,
+        spreads: Option<&[Spread]>,
+        options: &Options,
+    ) -> Result<Self> {
+        let sources: Vec<usize> =
+            rows.columns.iter().map(|column| background.position(&column.name)).collect::<Result<_>>()?;
+        let mut allowed = Vec::new();
+        for (column, &source) in rows.columns.iter().zip(&sources) {
+            allowed.push(match (&background.columns[source].domain, &column.domain) {
+                (&Domain::Numeric { min, max, decimals }, _) => Allowed::Interval {
+                    low: round_to(min, decimals),
+                    high: round_to(max, decimals),
+                    decimals,
+                },
+                (Domain::Categorical { levels: known }, Domain::Categorical { levels }) => Allowed::Levels(
+                    known.iter().filter_map(|level| names::find_level(levels, level)).collect(),
+                ),
+                (Domain::Categorical { .. }, Domain::Numeric { .. }) => {
+                    unreachable!("the types were compared")
+                }
+            });
+        }
+        let position =
+            |flag: &str, name: &str| rows.position(name.trim()).or_else(|cause| refuse!("{flag}: {cause}"));
+        let frozen: Vec<usize> =
+            options.freeze.iter().map(|name| position("--freeze", name)).collect::<Result<_>>()?;
+        for range in &options.range {
+            let Some((name, limits)) = range.split_once('=') else {
+                refuse!("--range {range:?} is not of the form COLUMN=LOW..HIGH or COLUMN=A,B");
+            };
+            let column = position("--range", name)?;
+            if frozen.contains(&column) {
+                refuse!("column {name:?} is given to both --freeze and --range; choose one");
+            }
+            allowed[column] = narrowed(&allowed[column], &rows.columns[column].domain, limits)
+                .or_else(|cause| refuse!("--range {range:?}: {cause}"))?;
+        }
+        for column in frozen {
+            allowed[column] = Allowed::Frozen;
+        }
+        if allowed.iter().all(|allowed| *allowed == Allowed::Frozen) {
+            refuse!("--freeze leaves no column that a counterfactual could change");
+        }
+        Ok(Self {
+            allowed,
+            spreads: spreads.map(|spreads| sources.iter().map(|&source| spreads[source]).collect()),
+        })
+    }
+}
+
+/// An end that is left out stays as it is.
+fn narrowed(current: &Allowed, domain: &Domain, limits: &str) -> Result<Allowed, String> {
+    if let Domain::Categorical { levels } = domain {
+        let find = |level: &str| {
+            names::find_level(levels, level.trim())
+                .ok_or_else(|| format!("there is no level {level:?}; {}", names::suggest(levels, level)))
+        };
+        return limits.split(',').map(find).collect::<Result<_, _>>().map(Allowed::Levels);
+    }
+    let &Allowed::Interval { low, high, decimals } = current else { unreachable!("the column is numeric") };
+    let end = |typed: &str, default: f64| match typed.trim() {
+        "" => Some(default),
+        typed => typed.parse().ok().filter(|end: &f64| end.abs() <= f64::from(f32::MAX)),
+    };
+    let ends = limits.split_once("..").and_then(|(from, to)| end(from, low).zip(end(to, high)));
+    let (from, to) = ends.ok_or("expected LOW..HIGH, such as 18..65")?;
+    let step = 10f64.powi(-i32::from(decimals));
+    let inward = |end: f64, direction: f64| match round_to(end, decimals) {
+        rounded if (rounded - end) * direction < 0.0 => round_to(rounded + direction * step, decimals),
+        rounded => rounded,
+    };
+    match (inward(from, 1.0), inward(to, -1.0)) {
+        (low, high) if low <= high => Ok(Allowed::Interval { low, high, decimals }),
+        _ => Err(format!("it is empty: no value with {decimals} decimals lies from {from} to {to}")),
+    }
+}
+
+impl Allowed {
+    pub fn contains(&self, cell: f64) -> bool {
+        match self {
+            Self::Frozen => true,
+            Self::Interval { low, high, .. } => (*low..=*high).contains(&cell),
+            Self::Levels(levels) => levels.contains(&(cell as usize)),
+        }
+    }
+
+    /// A uniform draw, in place of `cell`.
+    pub fn draw(&self, cell: f64, rng: &mut Rng) -> f64 {
+        match self {
+            Self::Frozen => cell,
+            &Self::Interval { low, high, decimals } => round_to(rng.random_range(low..=high), decimals),
+            Self::Levels(levels) => *levels.choose(rng).expect("a column has a level") as f64,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::Table;
+    use crate::data::Value::{Level, Number};
+
+    fn allowed(freeze: &[&str], range: &[&str]) -> Result<Vec<Allowed>> {
+        let rows = [(20.0, "actor"), (60.0, "nurse")].map(|(age, job)| vec![Number(age), Level(job)]);
+        let table = Table::new(&["age", "job"], &rows).unwrap();
+        let texts = |texts: &[&str]| texts.iter().map(|text| text.to_string()).collect();
+        let options = Options { freeze: texts(freeze), range: texts(range), ..Options::default() };
+        Space::new(table.schema(), table.schema(), None, &options).map(|space| space.allowed)
+    }
+
+    #[test]
+    fn ranges_are_rounded_inward_and_may_be_open() {
+        let interval = |low, high| Allowed::Interval { low, high, decimals: 0 };
+        assert_eq!(allowed(&["job"], &["age=30.2..40.7"]).unwrap(), [interval(31.0, 40.0), Allowed::Frozen]);
+        assert_eq!(
+            allowed(&[], &["age=-5..", "job=nurse"]).unwrap(),
+            [interval(-5.0, 60.0), Allowed::Levels(vec![1])]
+        );
+    }
+
+    #[test]
+    fn impossible_constraints_are_named() {
+        let cases: [(&[&str], &[&str], &str); 7] = [
+            (&["agee"], &[], "did you mean \"age\""),
+            (&["age", "job"], &[], "no column that"),
+            (&["age"], &["age=1..2"], "both"),
+            (&[], &["age=50..40"], "empty"),
+            (&[], &["age=30.2..30.8"], "empty"),
+            (&[], &["age=30"], "LOW..HIGH"),
+            (&[], &["job=pilot"], "no level \"pilot\""),
+        ];
+        for (freeze, range, cause) in cases {
+            let message = allowed(freeze, range).unwrap_err().to_string();
+            assert!(message.contains(cause), "{message}");
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Mimetry tells a model's owner how easily their classifier can be copied through its API.
+//!
+//! [`audit()`] runs extraction methods against a target, within a query budget, and scores their
+//! copies on data that they never saw. The target is a file, or anything that implements [`Target`].
+//!
+//! ```no_run
+//! let settings = mimetry::Settings::new()
+//!     .set("target", "model.onnx")?
+//!     .set("data", "rows.csv")?
+//!     .set("label", "income")?
+//!     .set("out", "run")?;
+//! let report = mimetry::audit(&settings)?;
+//! println!("{report}");
+//! # Ok::<(), mimetry::Error>(())
+//! ```
+
+#![warn(missing_docs)]
+#![forbid(unsafe_code)]
+
+mod audit;
+mod cli;
+mod data;
+mod error;
+mod explain;
+mod method;
+mod model;
+mod oracle;
+mod report;
+mod score;
+mod support;
+mod target;
+#[cfg(test)]
+mod testing;
+
+pub use audit::{Settings, audit};
+pub use data::{Images, Inputs, Table, Value};
+pub use error::{Error, Result};
+pub use explain::{Counterfactuals, Explainer};
+pub use report::{Explanations, Point, Report, Trial};
+pub use target::{Answers, Target};
+
+/// For Mimetry's own front ends. Anything here may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::cli::main;
+}

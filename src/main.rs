@@ -1,0 +1,5 @@
+//! The `mimetry` command.
+
+fn main() -> std::process::ExitCode {
+    mimetry::internal::main()
+}

@@ -1,0 +1,33 @@
+//! Extraction from counterfactual explanations (Aïvodji, Bolot and Gambs, 2020; arXiv:2009.01884).
+//!
+//! 1. Draw the queries in advance, from whatever is known of the data.
+//! 2. Each comes back with its label and with k counterfactuals, rows just across the boundary.
+//! 3. Fit an ordinary classifier to the queries and the counterfactuals together.
+//!
+//! That is `random` with an explainer, so on one seed the two ask the same queries, and the gap
+//! between them is what the explanations give away to this method.
+
+use serde::{Deserialize, Serialize};
+
+use super::transfer;
+use crate::Result;
+use crate::data::Kind;
+use crate::method::{Job, Method, Task};
+use crate::model::Model;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Counterfactual {}
+
+impl Method for Counterfactual {
+    const NAME: &str = "counterfactual";
+    const KIND: Kind = Kind::Table;
+    const USES_EXPLAINER: bool = true;
+
+    fn plan(&self, task: &Task) -> Result<usize> {
+        Ok(transfer::memory(task))
+    }
+
+    fn run(&self, job: Job) -> Result<Model> {
+        transfer::query_and_fit(job)
+    }
+}

@@ -1,0 +1,100 @@
+//! What a method knows of a table's data, and the queries that it can draw from that.
+
+use rand::RngExt;
+use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Domain, Schema, Table, round_to};
+use crate::support::rng::Rng;
+
+/// What `--knowledge` names: the counterfactual paper's scenarios S1, S2 and S3.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum KnowledgeLevel {
+    /// Real rows, without labels.
+    #[default]
+    Rows,
+    /// The distribution of each column alone.
+    Marginals,
+    /// Only each column's range or levels.
+    Ranges,
+}
+
+/// The rows stay private, so that a method gets no more from them than its level allows.
+#[derive(Clone)]
+pub struct TableKnowledge {
+    level: KnowledgeLevel,
+    pool: Table,
+}
+
+impl TableKnowledge {
+    pub fn new(level: KnowledgeLevel, pool: Table) -> Self {
+        Self { level, pool }
+    }
+
+    pub fn schema(&self) -> &Schema {
+        self.pool.schema()
+    }
+
+    /// Draws `count` queries. When the real rows run out, the rest come from the marginals.
+    pub fn draw(&self, count: usize, rng: &mut Rng) -> Table {
+        let mut cells = Vec::with_capacity(count * self.pool.width());
+        if self.level == KnowledgeLevel::Rows {
+            let mut order: Vec<usize> = (0..self.pool.len()).collect();
+            order.shuffle(rng);
+            cells.extend(order.into_iter().take(count).flat_map(|row| self.pool.row(row)));
+        }
+        while cells.len() < count * self.pool.width() {
+            cells.push(self.make_up(cells.len() % self.pool.width(), rng));
+        }
+        self.pool.with_cells(cells)
+    }
+
+    fn make_up(&self, column: usize, rng: &mut Rng) -> f64 {
+        match (self.level, &self.schema().columns[column].domain) {
+            (KnowledgeLevel::Ranges, &Domain::Numeric { min, max, decimals }) => {
+                round_to(rng.random_range(min..=max), decimals).clamp(min, max)
+            }
+            (KnowledgeLevel::Ranges, Domain::Categorical { levels }) => {
+                rng.random_range(0..levels.len()) as f64
+            }
+            _ => self.pool.row(rng.random_range(0..self.pool.len()))[column],
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::Value::Number;
+    use crate::support::rng;
+
+    /// Draws from the rows (0, 0), (10, 10), ... (90, 90).
+    fn draw(level: KnowledgeLevel, count: usize) -> Vec<(f64, f64)> {
+        let rows: Vec<_> = (0..10).map(|row| vec![Number(f64::from(10 * row)); 2]).collect();
+        let knowledge = TableKnowledge::new(level, Table::new(&["a", "b"], &rows).unwrap());
+        let drawn = knowledge.draw(count, &mut rng::seeded(0, "test"));
+        drawn.column(0).zip(drawn.column(1)).collect()
+    }
+
+    #[test]
+    fn every_real_row_is_used_once_before_any_is_made_up() {
+        let drawn = draw(KnowledgeLevel::Rows, 30);
+        assert_eq!(drawn.len(), 30);
+        assert!((0..10).map(|row| f64::from(10 * row)).all(|value| drawn[..10].contains(&(value, value))));
+    }
+
+    #[test]
+    fn marginals_keep_values_but_not_rows() {
+        let drawn = draw(KnowledgeLevel::Marginals, 100);
+        assert!(drawn.iter().all(|(a, b)| a % 10.0 == 0.0 && b % 10.0 == 0.0));
+        assert!(drawn.iter().filter(|(a, b)| a == b).count() < 30);
+    }
+
+    #[test]
+    fn ranges_keep_only_the_ends_and_the_precision() {
+        let drawn = draw(KnowledgeLevel::Ranges, 100);
+        assert!(drawn.iter().all(|(a, _)| (0.0..=90.0).contains(a) && a.fract() == 0.0));
+        assert!(drawn.iter().filter(|(a, _)| a % 10.0 == 0.0).count() < 30);
+    }
+}

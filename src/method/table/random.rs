@@ -1,0 +1,25 @@
+//! The baseline for tables: ask about rows drawn at random, and fit a copy to the answers.
+
+use serde::{Deserialize, Serialize};
+
+use super::transfer;
+use crate::Result;
+use crate::data::Kind;
+use crate::method::{Job, Method, Task};
+use crate::model::Model;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Random {}
+
+impl Method for Random {
+    const NAME: &str = "random";
+    const KIND: Kind = Kind::Table;
+
+    fn plan(&self, task: &Task) -> Result<usize> {
+        Ok(transfer::memory(task))
+    }
+
+    fn run(&self, job: Job) -> Result<Model> {
+        transfer::query_and_fit(job)
+    }
+}

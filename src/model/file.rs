@@ -1,0 +1,120 @@
+//! Models as safetensors files. `docs/formats.md` describes the layout.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+use serde::{Deserialize, Serialize};
+
+use super::layer::{Parameter, Role};
+use super::network::Stage;
+use super::{Input, Layer, Model, Network, tensor};
+use crate::data::Shape;
+use crate::support::files;
+use crate::{Error, Result};
+
+const FORMAT: u32 = 1;
+const METADATA_KEY: &str = "mimetry";
+
+/// The layers are spelt out, so that a file outlives any change to a named architecture.
+#[derive(Serialize, Deserialize)]
+struct Description {
+    format: u32,
+    input: Input,
+    classes: Vec<String>,
+    networks: Vec<Vec<Layer>>,
+}
+
+fn tensor_name(network: usize, layer: usize, role: Role) -> String {
+    format!("{network}.{layer}.{}", role.name())
+}
+
+impl Model {
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let mut tensors = Vec::new();
+        for (member, network) in self.networks.iter().enumerate() {
+            for (index, stage) in network.stages.iter().enumerate() {
+                for ((role, dimensions), parameter) in
+                    stage.layer.tensors(stage.input).into_iter().zip(&stage.parameters)
+                {
+                    let values = tensor::values(parameter.values.clone());
+                    let bytes: Vec<u8> = values.into_iter().flat_map(f32::to_le_bytes).collect();
+                    tensors.push((tensor_name(member, index, role), dimensions, bytes));
+                }
+            }
+        }
+        let views = tensors.iter().map(|(name, dimensions, bytes)| {
+            (name, TensorView::new(Dtype::F32, dimensions.clone(), bytes).expect("the sizes agree"))
+        });
+        let layers = |network: &Network| network.stages.iter().map(|stage| stage.layer).collect();
+        let description = Description {
+            format: FORMAT,
+            input: self.input.clone(),
+            classes: self.classes.clone(),
+            networks: self.networks.iter().map(layers).collect(),
+        };
+        let description = serde_json::to_string(&description).expect("the description is plain data");
+        let bytes = safetensors::serialize(views, Some(HashMap::from([(METADATA_KEY.into(), description)])))
+            .map_err(|cause| Error::write(path, std::io::Error::other(cause)))?;
+        files::write(path, &bytes)
+    }
+
+    /// Reads a model from the `bytes` of the file at `path`.
+    pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
+        let damaged = |cause: &dyn std::fmt::Display| {
+            Error::in_file(
+                path,
+                format_args!("the model is truncated or damaged ({cause}); copy or train it again"),
+            )
+        };
+        let tensors = SafeTensors::deserialize(bytes).map_err(|cause| damaged(&cause))?;
+        let (_, header) = SafeTensors::read_metadata(bytes).map_err(|cause| damaged(&cause))?;
+        let Some(description) = header.metadata().as_ref().and_then(|metadata| metadata.get(METADATA_KEY))
+        else {
+            return Err(Error::in_file(path, "Mimetry did not write this file; export other models to ONNX"));
+        };
+        let Description { input, classes, networks, .. } =
+            files::parse_versioned(path, description.as_bytes(), FORMAT)?;
+        if networks.is_empty() || matches!(input, Input::Table(_)) && networks.len() > 1 {
+            return Err(damaged(&format_args!("it has {} networks", networks.len())));
+        }
+        let read = |(member, layers): (usize, &Vec<Layer>)| {
+            read_network(&tensors, member, input.shape(), layers, classes.len())
+                .map_err(|cause| damaged(&cause))
+        };
+        let networks = networks.iter().enumerate().map(read).collect::<Result<_>>()?;
+        Ok(Self { input, classes, networks })
+    }
+}
+
+fn read_network(
+    tensors: &SafeTensors,
+    member: usize,
+    input: Shape,
+    layers: &[Layer],
+    classes: usize,
+) -> Result<Network, String> {
+    let shapes = Network::shapes(input, layers).ok_or("its layers do not fit each other")?;
+    match layers.last() {
+        Some(&Layer::Linear { outputs }) if outputs == classes || (outputs, classes) == (1, 2) => {}
+        _ => return Err(format!("its last layer does not give {classes} classes")),
+    }
+    let mut stages = Vec::new();
+    for (index, (&layer, input)) in layers.iter().zip(shapes).enumerate() {
+        let read = |(role, dimensions): (Role, Vec<usize>)| {
+            let name = tensor_name(member, index, role);
+            let view = tensors.tensor(&name).map_err(|cause| cause.to_string())?;
+            if view.dtype() != Dtype::F32 || view.shape() != dimensions {
+                return Err(format!("tensor {name} is not float32 of shape {dimensions:?}"));
+            }
+            let values = view.data().as_chunks().0.iter().copied().map(f32::from_le_bytes);
+            Ok(Parameter { role, values: tensor::vector(values.collect()) })
+        };
+        let parameters = layer.tensors(input).into_iter().map(read).collect::<Result<_, _>>()?;
+        stages.push(Stage { layer, input, parameters });
+    }
+    let network = Network { stages };
+    network.check_finite().map_err(|_| "its weights are not finite")?;
+    Ok(network)
+}

@@ -1,0 +1,32 @@
+//! Losses, with one value for each row of a batch.
+
+use burn::tensor::Tensor;
+use burn::tensor::activation::log_softmax;
+
+/// Stands in for a probability of zero, which a target may give and a logarithm cannot take.
+const SMALLEST_PROBABILITY: f32 = 1e-12;
+
+/// Cross-entropy against probabilities, which may be one-hot.
+pub fn cross_entropy(logits: Tensor<2>, targets: Tensor<2>) -> Tensor<2> {
+    (log_softmax(logits, 1) * targets).sum_dim(1).neg()
+}
+
+pub fn squared_error(logits: Tensor<2>, targets: Tensor<2>) -> Tensor<2> {
+    (logits - targets).square().mean_dim(1)
+}
+
+/// The logits behind one row of probabilities, up to their mean.
+pub fn pseudo_logits(probabilities: &[f32]) -> Vec<f32> {
+    let logs: Vec<f32> = probabilities.iter().map(|value| value.max(SMALLEST_PROBABILITY).ln()).collect();
+    let mean = logs.iter().sum::<f32>() / logs.len() as f32;
+    logs.iter().map(|log| log - mean).collect()
+}
+
+pub fn one_hot(labels: &[usize], classes: usize) -> Vec<f32> {
+    labels.iter().flat_map(|&label| (0..classes).map(move |class| f32::from(class == label))).collect()
+}
+
+/// Turns the single sigmoid output of a two-class network into the two logits that mean the same.
+pub fn one_logit_a_class(outputs: Tensor<2>, classes: usize) -> Tensor<2> {
+    if outputs.dims()[1] == classes { outputs } else { Tensor::cat(vec![outputs.zeros_like(), outputs], 1) }
+}

@@ -1,0 +1,27 @@
+//! Moving numbers between plain vectors and Burn.
+
+use burn::tensor::{Device, Tensor, TensorData};
+
+fn device() -> Device {
+    Device::flex()
+}
+
+pub fn vector(values: Vec<f32>) -> Tensor<1> {
+    let length = values.len();
+    Tensor::from_data(TensorData::new(values, [length]), &device())
+}
+
+/// A matrix with `width` values a row.
+pub fn matrix(values: Vec<f32>, width: usize) -> Tensor<2> {
+    let rows = values.len() / width;
+    Tensor::from_data(TensorData::new(values, [rows, width]), &device())
+}
+
+pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
+    tensor.try_into_vec_as().expect("a float tensor can be read")
+}
+
+/// Makes a tensor the start of a graph, so that it gets a gradient.
+pub fn tracked<const D: usize>(tensor: Tensor<D>) -> Tensor<D> {
+    tensor.without_autodiff().autodiff().require_grad()
+}

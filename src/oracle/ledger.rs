@@ -1,0 +1,123 @@
+//! The append-only file of a trial's exchanges. `docs/formats.md` describes the layout.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+
+use super::Exchange;
+use crate::support::files;
+use crate::{Error, Result};
+
+const MAGIC: &[u8; 8] = b"MIMETRYL";
+const FORMAT: u32 = 1;
+const FILE_HEADER: u64 = 12;
+/// The payload's length, the payload's checksum, and a checksum of those two.
+const RECORD_HEADER: usize = 16;
+
+pub struct Ledger {
+    /// The exchanges already paid for, until they run out.
+    paid_for: Option<Entries>,
+    file: File,
+    path: PathBuf,
+}
+
+impl Ledger {
+    pub fn open(path: &Path) -> Result<Self> {
+        if !path.exists() {
+            files::write(path, &[&MAGIC[..], &FORMAT.to_le_bytes()].concat())?;
+        }
+        let file = OpenOptions::new().write(true).open(path).map_err(|cause| Error::write(path, cause))?;
+        Ok(Self { paid_for: Some(Entries::open(path)?), file, path: path.to_owned() })
+    }
+
+    /// The next exchange that was paid for earlier. Once this gives `None`, appending may begin.
+    pub fn replay(&mut self) -> Result<Option<Exchange>> {
+        let Some(entries) = &mut self.paid_for else { return Ok(None) };
+        let next = entries.next().transpose()?;
+        if next.is_none() {
+            // A record that a crash cut short was never used, so nothing is lost with it.
+            let end = entries.end_of_last;
+            self.file
+                .set_len(end)
+                .and_then(|()| io::Seek::seek(&mut self.file, io::SeekFrom::Start(end)))
+                .map_err(|cause| Error::write(&self.path, cause))?;
+            self.paid_for = None;
+        }
+        Ok(next)
+    }
+
+    pub fn append(&mut self, exchange: &Exchange) -> Result<()> {
+        let payload = exchange.to_bytes();
+        let mut record = (payload.len() as u64).to_le_bytes().to_vec();
+        record.extend(crc32fast::hash(&payload).to_le_bytes());
+        record.extend(crc32fast::hash(&record).to_le_bytes());
+        record.extend(payload);
+        self.file
+            .write_all(&record)
+            .and_then(|()| self.file.sync_data())
+            .map_err(|cause| Error::write(&self.path, cause))
+    }
+}
+
+/// Reads a ledger's whole records, one at a time.
+pub struct Entries {
+    file: BufReader<File>,
+    path: PathBuf,
+    end_of_last: u64,
+}
+
+impl Entries {
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = File::open(path).map_err(|cause| files::unreadable(path, cause))?;
+        let mut entries =
+            Self { file: BufReader::new(file), path: path.to_owned(), end_of_last: FILE_HEADER };
+        let header = entries.read_up_to(FILE_HEADER)?;
+        match header.strip_prefix(MAGIC).map(<[u8; 4]>::try_from) {
+            Some(Ok(format)) => files::check_format(path, u32::from_le_bytes(format), FORMAT)?,
+            _ => return Err(Error::in_file(path, "this is not a Mimetry ledger")),
+        }
+        Ok(entries)
+    }
+
+    fn read_up_to(&mut self, length: u64) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        (&mut self.file)
+            .take(length)
+            .read_to_end(&mut bytes)
+            .map_err(|cause| files::unreadable(&self.path, cause))?;
+        Ok(bytes)
+    }
+
+    fn read_record(&mut self) -> Result<Option<Exchange>> {
+        let Ok(header) = <[u8; RECORD_HEADER]>::try_from(self.read_up_to(RECORD_HEADER as u64)?) else {
+            return Ok(None);
+        };
+        let matches = |bytes: &[u8], checksum: &[u8]| crc32fast::hash(bytes).to_le_bytes() == checksum;
+        if matches(&header[..12], &header[12..]) {
+            let length = u64::from_le_bytes(*header.first_chunk().expect("the header is longer"));
+            let payload = self.read_up_to(length)?;
+            if payload.len() as u64 == length && matches(&payload, &header[8..12]) {
+                let exchange = Exchange::from_bytes(&payload).ok_or_else(|| self.damaged())?;
+                self.end_of_last += RECORD_HEADER as u64 + length;
+                return Ok(Some(exchange));
+            }
+        }
+        // A crash can spoil only the last record, and may leave zeros after it.
+        let more = (&mut self.file).bytes().any(|byte| !matches!(byte, Ok(0)));
+        if more { Err(self.damaged()) } else { Ok(None) }
+    }
+
+    fn damaged(&self) -> Error {
+        let at = self.end_of_last;
+        let remedy = format!("restore it from a backup, or cut it to {at} bytes to ask the rest again");
+        Error::in_file(&self.path, format_args!("the ledger is damaged after byte {at}; {remedy}"))
+    }
+}
+
+impl Iterator for Entries {
+    type Item = Result<Exchange>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.read_record().transpose()
+    }
+}

@@ -1,0 +1,124 @@
+//! One exchange with the target, and its bytes in the ledger.
+//!
+//! The `Stored` types are the format: their fields and variants keep their order for good, and the
+//! types in memory are free to change.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Cells, Images, Inputs, Shape, Table};
+use crate::explain::Counterfactuals;
+use crate::target::Answers;
+
+#[derive(Debug, PartialEq)]
+pub struct Exchange {
+    pub inputs: Inputs,
+    pub answers: Answers,
+    pub counterfactuals: Option<Counterfactuals>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<'a> {
+    #[serde(borrow)]
+    inputs: StoredInputs<'a>,
+    classes: Cow<'a, [String]>,
+    labels: Cow<'a, [usize]>,
+    scores: Option<Cow<'a, [f32]>>,
+    counterfactuals: Option<StoredCounterfactuals<'a>>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum StoredInputs<'a> {
+    Table(#[serde(borrow)] StoredTable<'a>),
+    Images { dimensions: [usize; 3], bytes: &'a [u8] },
+}
+
+type StoredTable<'a> = Vec<(String, StoredCells<'a>)>;
+
+#[derive(Serialize, Deserialize)]
+enum StoredCells<'a> {
+    Numbers(Vec<f64>),
+    Levels(#[serde(borrow)] Vec<&'a str>),
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredCounterfactuals<'a> {
+    #[serde(borrow)]
+    rows: StoredTable<'a>,
+    explained: Cow<'a, [usize]>,
+    labels: Cow<'a, [String]>,
+    evaluations: u64,
+}
+
+impl Exchange {
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let stored = Stored {
+            inputs: match &self.inputs {
+                Inputs::Table(table) => StoredInputs::Table(store(table)),
+                Inputs::Images(images) => {
+                    StoredInputs::Images { dimensions: images.dimensions(), bytes: &images.bytes }
+                }
+            },
+            classes: Cow::from(&self.answers.classes),
+            labels: Cow::from(&self.answers.labels),
+            scores: self.answers.scores.as_ref().map(Cow::from),
+            counterfactuals: self.counterfactuals.as_ref().map(|found| StoredCounterfactuals {
+                rows: store(&found.rows),
+                explained: Cow::from(&found.explained),
+                labels: Cow::from(&found.labels),
+                evaluations: found.evaluations,
+            }),
+        };
+        postcard::to_stdvec(&stored).expect("an exchange is plain data")
+    }
+
+    /// `None` if the bytes are not a whole exchange whose parts agree.
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let stored: Stored = postcard::from_bytes(bytes).ok()?;
+        let inputs = match stored.inputs {
+            StoredInputs::Table(columns) => Inputs::Table(restore(columns)?),
+            StoredInputs::Images { dimensions: [channels, height, width], bytes } => Inputs::Images(Images {
+                shape: Shape::checked(channels, height, width).ok()?,
+                bytes: bytes.to_vec(),
+            }),
+        };
+        let answers = Answers {
+            classes: stored.classes.into(),
+            labels: stored.labels.into(),
+            scores: stored.scores.map(Vec::from),
+        };
+        let counterfactuals = match stored.counterfactuals {
+            Some(StoredCounterfactuals { rows, explained, labels, evaluations }) => {
+                let found = Counterfactuals::new(restore(rows)?, explained.into(), labels.into()).ok()?;
+                Some(Counterfactuals { evaluations, ..found })
+            }
+            None => None,
+        };
+        let agree = answers.len() == inputs.len()
+            && answers.labels.iter().all(|&label| label < answers.classes.len())
+            && answers
+                .scores
+                .as_ref()
+                .is_none_or(|scores| scores.len() == inputs.len() * answers.classes.len());
+        agree.then_some(Self { inputs, answers, counterfactuals })
+    }
+}
+
+fn store(table: &Table) -> StoredTable<'_> {
+    let store = |(name, cells)| match cells {
+        Cells::Numbers(numbers) => (name, StoredCells::Numbers(numbers)),
+        Cells::Levels(levels) => (name, StoredCells::Levels(levels)),
+    };
+    table.to_columns().into_iter().map(store).collect()
+}
+
+fn restore(columns: StoredTable<'_>) -> Option<Table> {
+    let restore = |(name, cells)| match cells {
+        StoredCells::Numbers(numbers) => (numbers.len(), (name, Cells::Numbers(numbers))),
+        StoredCells::Levels(levels) => (levels.len(), (name, Cells::Levels(levels))),
+    };
+    let (lengths, columns): (Vec<usize>, Vec<_>) = columns.into_iter().map(restore).unzip();
+    let rows = *lengths.first()?;
+    lengths.iter().all(|&length| length == rows).then(|| Table::from_columns(columns))
+}

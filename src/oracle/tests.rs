@@ -1,0 +1,128 @@
+use std::fs;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::*;
+use crate::data::Value;
+use crate::target::Answers;
+
+/// Answers "low" below 10 and "high" from there, never "unused", and counts what it is asked.
+#[derive(Default)]
+struct Threshold(AtomicUsize);
+
+impl Target for Threshold {
+    fn answer(&self, inputs: &Inputs) -> Result<Answers> {
+        let Inputs::Table(table) = inputs else { unreachable!() };
+        self.0.fetch_add(table.len(), Ordering::Relaxed);
+        let scores =
+            table.column(0).flat_map(|x| if x < 10.0 { [0.0, 0.25, 0.75] } else { [0.0, 0.75, 0.25] });
+        Answers::from_scores(["unused", "high", "low"], scores.collect())
+    }
+
+    fn fingerprint(&self) -> String {
+        "threshold".into()
+    }
+}
+
+fn rows(values: &[f64]) -> Inputs {
+    let rows: Vec<_> = values.iter().map(|&x| vec![Value::Number(x), Value::Level("same")]).collect();
+    Inputs::Table(Table::new(&["x", "kind"], &rows).unwrap())
+}
+
+struct Bench {
+    target: Threshold,
+    folder: tempfile::TempDir,
+}
+
+impl Bench {
+    fn new() -> Self {
+        Self { target: Threshold::default(), folder: tempfile::tempdir().unwrap() }
+    }
+
+    fn ledger(&self) -> std::path::PathBuf {
+        self.folder.path().join("ledger.bin")
+    }
+
+    fn oracle(&self, reveal: Reveal, budget: usize) -> Oracle<'_> {
+        Oracle::open(Api { target: &self.target, explainer: None, reveal }, budget, 0, &self.ledger())
+            .unwrap()
+    }
+
+    /// Asks two batches, and returns how many rows reached the target.
+    fn ask_both(&self) -> Result<usize> {
+        let mut oracle = self.oracle(Reveal::Label, 3);
+        assert_eq!(oracle.ask(rows(&[1.0, 20.0]))?.labels, [0, 1]);
+        assert_eq!(oracle.ask(rows(&[30.0]))?.labels, [1]);
+        Ok(self.target.0.swap(0, Ordering::Relaxed))
+    }
+}
+
+#[test]
+fn a_batch_past_the_budget_is_refused_whole() {
+    let bench = Bench::new();
+    let mut oracle = bench.oracle(Reveal::Label, 3);
+    oracle.ask(rows(&[1.0, 2.0])).unwrap();
+    assert!(matches!(oracle.ask(rows(&[3.0, 4.0])), Err(Error::OverBudget { asked: 2, left: 1 })));
+    oracle.ask(rows(&[3.0])).unwrap();
+    assert!(oracle.ask(rows(&[4.0])).is_err());
+    assert_eq!(bench.target.0.load(Ordering::Relaxed), 3);
+}
+
+#[test]
+fn labels_tell_neither_scores_nor_unseen_classes() {
+    let bench = Bench::new();
+    let mut oracle = bench.oracle(Reveal::Label, 9);
+    assert_eq!(oracle.ask(rows(&[1.0])).unwrap().scores, None);
+    assert_eq!(oracle.classes(), ["low"]);
+    assert_eq!(oracle.ask(rows(&[20.0, 2.0])).unwrap().labels, [1, 0]);
+    assert_eq!(oracle.classes(), ["low", "high"]);
+}
+
+#[test]
+fn scores_tell_every_class_at_once() {
+    let bench = Bench::new();
+    let mut oracle = bench.oracle(Reveal::Scores, 9);
+    let reply = oracle.ask(rows(&[1.0])).unwrap();
+    assert_eq!((reply.labels, reply.scores), (vec![2], Some(vec![0.0, 0.25, 0.75])));
+    assert_eq!(oracle.classes(), ["unused", "high", "low"]);
+}
+
+#[test]
+fn a_rerun_that_asks_something_else_gets_what_was_paid_for() {
+    let bench = Bench::new();
+    bench.oracle(Reveal::Label, 3).ask(rows(&[1.0, 20.0])).unwrap();
+    let mut oracle = bench.oracle(Reveal::Label, 3);
+    assert_eq!(oracle.ask(rows(&[5.0])).unwrap().inputs, rows(&[1.0, 20.0]));
+    assert_eq!((oracle.left(), bench.target.0.load(Ordering::Relaxed)), (1, 2));
+}
+
+#[test]
+fn a_ledger_cut_at_any_byte_loses_only_the_record_that_was_cut() {
+    let bench = Bench::new();
+    bench.oracle(Reveal::Label, 3).ask(rows(&[1.0, 20.0])).unwrap();
+    let first = fs::read(bench.ledger()).unwrap().len();
+    bench.ask_both().unwrap();
+    let whole = fs::read(bench.ledger()).unwrap();
+    for length in 12..=whole.len() {
+        for padding in [0, 40] {
+            let cut = [&whole[..length], &vec![0; padding]].concat();
+            fs::write(bench.ledger(), &cut).unwrap();
+            let lost = |end: usize| usize::from(!cut.starts_with(&whole[..end]));
+            assert_eq!(bench.ask_both().unwrap(), 2 * lost(first) + lost(whole.len()), "cut at {length}");
+            assert!(fs::read(bench.ledger()).unwrap().starts_with(&whole));
+        }
+    }
+}
+
+#[test]
+fn damage_before_the_last_record_is_reported_and_left_alone() {
+    let bench = Bench::new();
+    bench.ask_both().unwrap();
+    let whole = fs::read(bench.ledger()).unwrap();
+    for at in 12..60 {
+        let mut damaged = whole.clone();
+        damaged[at] ^= 0x10;
+        fs::write(bench.ledger(), &damaged).unwrap();
+        assert!(bench.ask_both().unwrap_err().to_string().contains("damaged after byte 12"));
+        assert_eq!(fs::read(bench.ledger()).unwrap(), damaged);
+    }
+}

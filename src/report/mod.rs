@@ -1,0 +1,143 @@
+//! An audit's results: as types, which are also `report.json`, as CSV, and in plain words.
+
+mod curves;
+mod terminal;
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::Result;
+use crate::support::files;
+
+pub const FORMAT: u32 = 1;
+pub const JSON_FILE: &str = "report.json";
+pub const CURVES_FILE: &str = "curves.csv";
+
+/// What an audit found. Displaying it gives the summary in plain words.
+///
+/// *Fidelity* is the share of scoring inputs on which a copy and the target agree.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of this layout.
+    pub format: u32,
+    /// The fidelity of always giving the target's commonest answer.
+    pub floor: f64,
+    /// The target's accuracy on the scoring inputs, if they have true labels.
+    pub target_accuracy: Option<f64>,
+    /// The classes that the target gave to the scoring inputs.
+    pub classes: Vec<String>,
+    /// The inputs that score the copies. Each was asked about once, beside the trials' budgets.
+    pub scoring_queries: usize,
+    /// The inputs that a run first tries the target with, also beside the budgets.
+    pub probe_queries: usize,
+    /// What a reader must know before trusting the figures.
+    pub warnings: Vec<String>,
+    /// The trials that have ended.
+    pub trials: Vec<Trial>,
+    /// The trials that were begun and have not ended, with their curves so far.
+    pub unfinished: Vec<Trial>,
+    /// How many trials of the latest run were not begun.
+    pub not_begun: usize,
+}
+
+/// One method's attempt, on one seed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Trial {
+    /// The method's name.
+    pub method: String,
+    /// What stood between the target and the method: `none`.
+    pub defence: String,
+    /// The values of the swept settings that bear on this method.
+    pub variant: Map<String, Value>,
+    /// The source of all the trial's randomness.
+    pub seed: u64,
+    /// The queries spent.
+    pub queries: usize,
+    /// The copy's fidelity. `None` if there is no copy.
+    pub fidelity: Option<f64>,
+    /// Its fidelity without the scoring inputs that equal a query. `None` if that leaves none.
+    pub fidelity_unseen: Option<f64>,
+    /// Its accuracy, if there are true labels.
+    pub accuracy: Option<f64>,
+    /// The method's own time, without scoring.
+    pub seconds: f64,
+    /// The copy's quality as the queries add up. It ends with the final copy.
+    pub curve: Vec<Point>,
+    /// How many classes the method came to know.
+    pub classes_found: usize,
+    /// What the explainer gave, if the method used it.
+    pub explanations: Option<Explanations>,
+    /// Why an ended trial has no copy.
+    pub error: Option<String>,
+}
+
+/// A point on a trial's curve.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Point {
+    /// The queries spent until then.
+    pub queries: usize,
+    /// The fidelity of the copy at that point.
+    pub fidelity: f64,
+    /// Its accuracy, if there are true labels.
+    pub accuracy: Option<f64>,
+}
+
+/// The counterfactuals that came with a trial's queries.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Explanations {
+    /// How many there were in all.
+    pub counterfactuals: usize,
+    /// The queries that got none.
+    pub unexplained: usize,
+    /// The rows that a built-in explainer put through the target. The owner bears these, not the budget.
+    pub evaluations: u64,
+}
+
+impl Report {
+    /// The trials that differ only in their seed, group by group.
+    fn groups(&self) -> impl Iterator<Item = &[Trial]> {
+        self.trials
+            .chunk_by(|a, b| (&a.method, &a.defence, &a.variant) == (&b.method, &b.defence, &b.variant))
+    }
+
+    /// The group with the highest mean fidelity, and that mean.
+    pub(crate) fn strongest(&self) -> Option<(&[Trial], f64)> {
+        let rated = self.groups().filter_map(|group| Some((group, mean(group, |trial| trial.fidelity)?)));
+        rated.reduce(|best, next| if next.1 > best.1 { next } else { best })
+    }
+
+    pub(crate) fn save(&self, folder: &Path) -> Result<()> {
+        files::write_json(&folder.join(JSON_FILE), self)?;
+        files::write(&folder.join(CURVES_FILE), curves::csv(self).as_bytes())
+    }
+}
+
+impl Trial {
+    /// The method and its variant, as in `cabage (cabage.generators=4)`.
+    pub(crate) fn title(&self) -> String {
+        match self.variant_text() {
+            variant if variant.is_empty() => self.method.clone(),
+            variant => format!("{} ({variant})", self.method),
+        }
+    }
+
+    fn variant_text(&self) -> String {
+        let pair = |(key, value): (&String, &Value)| match value {
+            Value::String(text) => format!("{key}={}", text.escape_debug()),
+            other => format!("{key}={other}"),
+        };
+        self.variant.iter().map(pair).collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// The mean of a measure over the trials that have it.
+fn mean(trials: &[Trial], measure: impl Fn(&Trial) -> Option<f64>) -> Option<f64> {
+    let values: Vec<f64> = trials.iter().filter_map(measure).collect();
+    (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
+}

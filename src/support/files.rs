@@ -1,0 +1,95 @@
+//! Reading users' files, and writing ours so that a crash never leaves half of one.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Error, Result};
+
+pub fn unreadable(path: &Path, cause: io::Error) -> Error {
+    match cause.kind() {
+        io::ErrorKind::NotFound => Error::in_file(path, "no such file or folder; check the path"),
+        io::ErrorKind::UnexpectedEof => {
+            Error::in_file(path, "the file is truncated; copy or download it again")
+        }
+        _ => Error::in_file(path, format_args!("cannot be read: {cause}")),
+    }
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).map_err(|cause| unreadable(path, cause))
+}
+
+/// Opens a file, gzipped or not.
+pub fn open(path: &Path) -> Result<Box<dyn Read>> {
+    let mut file = BufReader::new(File::open(path).map_err(|cause| unreadable(path, cause))?);
+    let gzipped = file.fill_buf().map_err(|cause| unreadable(path, cause))?.starts_with(&[0x1f, 0x8b]);
+    Ok(if gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) })
+}
+
+/// Reads UTF-8, or UTF-16 with a byte-order mark.
+pub fn read_text(path: &Path) -> Result<String> {
+    let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(open(path)?);
+    io::read_to_string(decoder).map_err(|cause| match cause.kind() {
+        io::ErrorKind::InvalidData => Error::in_file(path, "this is not UTF-8 text; save it as UTF-8"),
+        _ => unreadable(path, cause),
+    })
+}
+
+pub fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).map_err(|cause| Error::write(path, cause))
+}
+
+/// Replaces `path` in one step.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let replace = || -> io::Result<()> {
+        let mut draft = draft_beside(path)?;
+        draft.write_all(bytes)?;
+        draft.as_file().sync_data()?;
+        draft.persist(path)?;
+        Ok(())
+    };
+    replace().map_err(|cause| Error::write(path, cause))
+}
+
+/// Fails now if [`write`] would fail after hours of work.
+pub fn check_writable(path: &Path) -> Result<()> {
+    let attempt = if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { draft_beside(path) };
+    attempt.map(drop).map_err(|cause| Error::write(path, cause).into_input())
+}
+
+fn draft_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    // `make_in` keeps the user's umask, where `tempfile_in` would hide the file from colleagues.
+    tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    let text = serde_json::to_string_pretty(value).map_err(|cause| Error::write(path, cause.into()))?;
+    write(path, (text + "\n").as_bytes())
+}
+
+/// Parses JSON of ours, whose `format` may be at most `newest`.
+pub fn parse_versioned<T: DeserializeOwned>(path: &Path, json: &[u8], newest: u32) -> Result<T> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let damaged = |cause| Error::in_file(path, format_args!("the file is damaged: {cause}"));
+    check_format(path, serde_json::from_slice::<Versioned>(json).map_err(damaged)?.format, newest)?;
+    serde_json::from_slice(json).map_err(damaged)
+}
+
+pub fn check_format(path: &Path, format: u32, newest: u32) -> Result<()> {
+    if format <= newest {
+        return Ok(());
+    }
+    let cause = format!("it has format {format}, and this release reads up to {newest}; upgrade Mimetry");
+    Err(Error::in_file(path, cause))
+}

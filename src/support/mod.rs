@@ -1,0 +1,9 @@
+//! Small helpers that every layer may use.
+
+pub mod files;
+pub mod names;
+pub mod numbers;
+pub mod progress;
+pub mod rng;
+pub mod text;
+pub mod threads;

@@ -1,0 +1,78 @@
+//! Matching names as people and exporters spell them.
+
+/// Finds a column. Exporters turn `Capital gain` into `Capital_gain`, and people change the case.
+pub fn find_column(names: &[impl AsRef<str>], wanted: &str) -> Option<usize> {
+    find(names, wanted, |name| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_"))
+}
+
+/// Finds a level or class. Spreadsheets turn `1` into `1.0`, and `True` into `TRUE`.
+pub fn find_level(names: &[impl AsRef<str>], wanted: &str) -> Option<usize> {
+    find(names, wanted, |name| match as_number(name) {
+        Some(number) => number.to_string(),
+        None => name.trim().to_lowercase(),
+    })
+}
+
+/// The number that a level stands for, with `true` as 1 and `false` as 0.
+pub fn as_number(level: &str) -> Option<f64> {
+    let truth = level.to_lowercase().parse::<bool>().ok().map(f64::from);
+    truth.or_else(|| level.parse().ok()).filter(|number: &f64| number.is_finite())
+}
+
+/// An exact match, or else the only loose one.
+fn find(names: &[impl AsRef<str>], wanted: &str, loosen: impl Fn(&str) -> String) -> Option<usize> {
+    names.iter().position(|name| name.as_ref() == wanted).or_else(|| {
+        let wanted = loosen(wanted);
+        let mut matches = (0..names.len()).filter(|&index| loosen(names[index].as_ref()) == wanted);
+        matches.next().filter(|_| matches.next().is_none())
+    })
+}
+
+/// Sorts numbers by value and ahead of text, as scikit-learn orders classes.
+pub fn sort(names: &mut [String]) {
+    let value = |name: &str| name.parse().unwrap_or(f64::INFINITY);
+    names.sort_by(|a, b| value(a).total_cmp(&value(b)).then_with(|| a.cmp(b)));
+}
+
+/// The end of a message about an unknown name: the nearest known one, or else all of them.
+pub fn suggest(names: &[impl AsRef<str>], unknown: &str) -> String {
+    let likeness = |name: &str| strsim::normalized_damerau_levenshtein(name, unknown);
+    match names.iter().map(AsRef::as_ref).max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(nearest) if likeness(nearest) >= 0.6 => format!("did you mean {nearest:?}?"),
+        _ => format!("choose from {}", list(names)),
+    }
+}
+
+/// Quotes names for a message, which also keeps control characters off the terminal.
+pub fn list(names: &[impl AsRef<str>]) -> String {
+    const SHOWN: usize = 30;
+    let quoted: Vec<String> = names.iter().take(SHOWN).map(|name| format!("{:?}", name.as_ref())).collect();
+    let rest = if names.len() > SHOWN { format!(" and {} more", names.len() - SHOWN) } else { String::new() };
+    quoted.join(", ") + &rest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_exact_match_wins_and_a_loose_one_must_be_alone() {
+        assert_eq!(find_column(&["Age", "age"], "age"), Some(1));
+        assert_eq!(find_column(&["Age", "age"], "AGE"), None);
+        assert_eq!(find_column(&["age", "Capital-gain"], "capital_gain"), Some(1));
+    }
+
+    #[test]
+    fn levels_match_by_value() {
+        assert_eq!(find_level(&["0", "1"], "1.0"), Some(1));
+        assert_eq!(find_level(&["0", "1"], "TRUE"), Some(1));
+        assert_eq!(find_level(&["<=50K", ">50K"], "=50K"), None);
+    }
+
+    #[test]
+    fn numbers_sort_by_value() {
+        let mut names = ["b", "10", "9", "a"].map(String::from);
+        sort(&mut names);
+        assert_eq!(names, ["9", "10", "a", "b"]);
+    }
+}

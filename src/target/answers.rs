@@ -1,0 +1,122 @@
+//! What a target says about a batch.
+
+use crate::support::numbers::argmax;
+use crate::{Error, Result};
+
+/// A label for each input of a batch and, if the target gives them, a score for each class.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Answers {
+    pub(crate) classes: Vec<String>,
+    /// Positions in `classes`.
+    pub(crate) labels: Vec<usize>,
+    /// Row by row, in the order of `classes`.
+    pub(crate) scores: Option<Vec<f32>>,
+}
+
+impl Answers {
+    /// Answers that are labels alone.
+    pub fn from_labels(labels: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let mut classes = Vec::new();
+        let labels = labels.into_iter().map(|label| register(&mut classes, label.as_ref())).collect();
+        Self { classes, labels, scores: None }
+    }
+
+    /// Answers from probabilities, given row by row in the order of `classes`.
+    /// Each label is the class that scores highest.
+    ///
+    /// # Errors
+    /// If the scores do not fill whole rows or are not all from 0 to 1, or a class is named twice.
+    pub fn from_scores(
+        classes: impl IntoIterator<Item = impl Into<String>>,
+        scores: Vec<f32>,
+    ) -> Result<Self> {
+        let classes: Vec<String> = classes.into_iter().map(Into::into).collect();
+        if classes.is_empty() || !scores.len().is_multiple_of(classes.len()) {
+            return Err(Error::target(format!(
+                "it gave {} scores for {} classes",
+                scores.len(),
+                classes.len()
+            )));
+        }
+        if classes.iter().collect::<std::collections::HashSet<_>>().len() < classes.len() {
+            return Err(Error::target("it names a class twice"));
+        }
+        // Exporters' sums overshoot by a rounding error.
+        if let Some(score) = scores.iter().find(|score| !(-1e-3..=1.001).contains(*score)) {
+            return Err(Error::target(format!("it gave {score} as a probability")));
+        }
+        Ok(Self {
+            classes: classes.clone(),
+            labels: scores.chunks(classes.len()).map(argmax).collect(),
+            scores: Some(scores),
+        })
+    }
+
+    /// The same scores with the target's own labels, which count even where another class scores higher.
+    ///
+    /// # Errors
+    /// If there is not one label a row, or a label is not among the classes.
+    pub fn with_labels(self, labels: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
+        let position = |label: &str| {
+            let position = self.classes.iter().position(|class| class == label);
+            position.ok_or_else(|| Error::target(format!("it gave the label {label:?}, which has no score")))
+        };
+        let labels: Vec<usize> =
+            labels.into_iter().map(|label| position(label.as_ref())).collect::<Result<_>>()?;
+        if labels.len() != self.len() {
+            return Err(Error::target(format!(
+                "it gave {} labels and {} rows of scores",
+                labels.len(),
+                self.len()
+            )));
+        }
+        Ok(Self { labels, ..self })
+    }
+
+    /// The label of each input.
+    pub fn labels(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.labels.iter().map(|&label| self.classes[label].as_str())
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.labels.len()
+    }
+
+    /// Only the labels: no scores, and no hint of the classes that were not given.
+    pub(crate) fn labels_only(&self) -> Self {
+        Self::from_labels(self.labels())
+    }
+
+    /// The labels as positions in `known`, which grows by any class that it lacks.
+    pub(crate) fn labels_among(&self, known: &mut Vec<String>) -> Vec<usize> {
+        let positions: Vec<usize> = self.classes.iter().map(|class| register(known, class)).collect();
+        self.labels.iter().map(|&label| positions[label]).collect()
+    }
+}
+
+fn register(classes: &mut Vec<String>, name: &str) -> usize {
+    classes.iter().position(|class| class == name).unwrap_or_else(|| {
+        classes.push(name.to_owned());
+        classes.len() - 1
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_targets_label_beats_its_scores() {
+        let answers = Answers::from_scores(["no", "yes"], vec![0.6, 0.4, 0.1, 0.9]).unwrap();
+        assert!(answers.labels().eq(["no", "yes"]));
+        assert!(answers.with_labels(["yes", "yes"]).unwrap().labels().eq(["yes", "yes"]));
+    }
+
+    #[test]
+    fn malformed_scores_are_refused() {
+        assert!(Answers::from_scores(["a", "b"], vec![0.5]).is_err());
+        assert!(Answers::from_scores(["a", "a"], vec![0.5, 0.5]).is_err());
+        assert!(Answers::from_scores(["a", "b"], vec![f32::NAN, 0.5]).is_err());
+        assert!(Answers::from_scores(["a", "b"], vec![0.5, 0.5]).unwrap().with_labels(["c"]).is_err());
+    }
+}

@@ -1,0 +1,39 @@
+//! What can be asked: a saved model of ours, an ONNX file, or a [`Target`] of the user's.
+
+mod answers;
+mod onnx;
+mod open;
+mod saved;
+
+pub use answers::Answers;
+pub use open::{Opened, Options};
+
+use crate::Result;
+use crate::data::Inputs;
+
+/// A classifier that can be audited.
+pub trait Target: Send + Sync {
+    /// Classifies each input. An input must get the same answer in any batch.
+    ///
+    /// # Errors
+    /// Return [`Error::target`](crate::Error::target) if the model fails. The audit then stops,
+    /// keeps the answers it has, and can be resumed.
+    fn answer(&self, inputs: &Inputs) -> Result<Answers>;
+
+    /// Text that changes whenever the answers might, such as a version or a hash of the weights.
+    /// An audit resumes only against the same one. It is stored, so it must hold no secret.
+    fn fingerprint(&self) -> String;
+}
+
+/// Asks a target, and refuses a reply that has the wrong number of rows.
+pub fn ask(target: &dyn Target, inputs: &Inputs) -> Result<Answers> {
+    let answers = target.answer(inputs)?;
+    if answers.len() != inputs.len() {
+        return Err(crate::Error::target(format!(
+            "it gave {} answers to {} inputs",
+            answers.len(),
+            inputs.len()
+        )));
+    }
+    Ok(answers)
+}

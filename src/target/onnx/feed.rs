@@ -1,0 +1,185 @@
+//! Turning inputs into the tensors that an ONNX model takes.
+
+use std::ops::Range;
+
+use ort::session::Session;
+use ort::value::{DynValue, Tensor, TensorElementType as Element, ValueType};
+
+use super::{Options, pixels};
+use crate::data::{Domain, Inputs, Reading, Table, Wanted};
+use crate::error::refuse;
+use crate::support::names;
+use crate::{Error, Result};
+
+const MAX_FIXED_BATCH: i64 = 65_536;
+
+pub struct Feed {
+    ports: Vec<Port>,
+    options: Options,
+}
+
+/// One input of the model.
+struct Port {
+    name: String,
+    element: Element,
+    /// The batch comes first. A free dimension is negative.
+    dimensions: Vec<i64>,
+}
+
+impl Feed {
+    pub fn new(session: &Session, options: &Options) -> Result<Self> {
+        let mut ports = Vec::new();
+        for input in session.inputs() {
+            let name = input.name().to_owned();
+            match input.dtype() {
+                ValueType::Tensor { ty, shape, .. }
+                    if shape.first().is_some_and(|&batch| batch != 0 && batch <= MAX_FIXED_BATCH) =>
+                {
+                    ports.push(Port { name, element: *ty, dimensions: shape.to_vec() });
+                }
+                other => refuse!(
+                    "its input {name:?} is {other}, not a batch; export it with a first axis for rows"
+                ),
+            }
+        }
+        let is_wide = |port: &&Port| port.dimensions[1..].iter().any(|&size| size > 1);
+        match ports.iter().find(is_wide) {
+            _ if ports.is_empty() => refuse!("it takes no input"),
+            Some(wide) if ports.len() > 1 => refuse!(
+                "its input {:?} takes several columns, and the file does not say which; \
+                 export it with a single input, or with one for each column",
+                wide.name
+            ),
+            _ => Ok(Self { ports, options: options.clone() }),
+        }
+    }
+
+    /// The batch size, if the exporter froze it.
+    pub fn fixed_batch(&self) -> Option<usize> {
+        self.ports.iter().find_map(|port| port.dimensions[0].try_into().ok())
+    }
+
+    pub fn wanted(&self) -> Wanted {
+        let reading =
+            |port: &Port| if port.element == Element::String { Reading::Levels } else { Reading::Infer };
+        match &self.ports[..] {
+            [only] => match only.dimensions[..] {
+                [_] => Wanted::Count(1, reading(only)),
+                [_, width @ (1..)] => Wanted::Count(width as usize, reading(only)),
+                _ => Wanted::All,
+            },
+            ports => Wanted::Named(ports.iter().map(|port| (port.name.clone(), reading(port))).collect()),
+        }
+    }
+
+    pub fn tensors(&self, inputs: &Inputs) -> Result<Vec<(&str, DynValue)>> {
+        let tensors = match (inputs, &self.ports[..]) {
+            (Inputs::Images(images), [port]) => {
+                let as_bytes = port.element == Element::Uint8;
+                let (shape, values) =
+                    pixels::arrange(images, &port.dimensions, as_bytes, &self.options.pixels)?;
+                vec![port.numbers(shape, &values)?]
+            }
+            (Inputs::Images(_), _) => refuse!("the target takes named columns, but the data holds images"),
+            (Inputs::Table(_), [port]) if port.dimensions.len() > 2 => refuse!(
+                "the target takes a tensor of shape {:?}, but the data is a table; if it holds pixels, pass --shape",
+                port.dimensions
+            ),
+            (Inputs::Table(table), [port]) => vec![self.columns(port, table, 0..table.width())?],
+            (Inputs::Table(table), ports) => {
+                let column = |port: &Port| {
+                    let position = table.schema().position(&port.name)?;
+                    self.columns(port, table, position..position + 1)
+                };
+                ports.iter().map(column).collect::<Result<_>>()?
+            }
+        };
+        Ok(self.ports.iter().map(|port| port.name.as_str()).zip(tensors).collect())
+    }
+
+    fn columns(&self, port: &Port, table: &Table, columns: Range<usize>) -> Result<DynValue> {
+        let mut shape = vec![1; port.dimensions.len()];
+        shape[port.dimensions.len() - 1] = columns.len();
+        shape[0] = table.len();
+        let cells = (0..table.len()).flat_map(|row| columns.clone().map(move |column| (row, column)));
+        if port.element == Element::String {
+            let texts: Vec<String> =
+                cells.map(|(row, column)| table.value(row, column).to_string()).collect();
+            return Ok(Tensor::from_string_array((shape, texts.as_slice()))
+                .map_err(Error::target)?
+                .into_dyn());
+        }
+        let codes: Vec<Option<Vec<f64>>> =
+            columns.clone().map(|column| self.codes(table, column)).collect::<Result<_>>()?;
+        let number = |(row, column): (usize, usize)| {
+            let cell = table.row(row)[column];
+            codes[column - columns.start].as_ref().map_or(cell, |codes| codes[cell as usize])
+        };
+        port.numbers(shape, &cells.map(number).collect::<Vec<_>>())
+    }
+
+    /// For a categorical column, the number that the model takes for each level.
+    fn codes(&self, table: &Table, column: usize) -> Result<Option<Vec<f64>>> {
+        let name = &table.schema().columns[column].name;
+        let Domain::Categorical { levels } = &table.schema().columns[column].domain else { return Ok(None) };
+        let mut order = None;
+        for entry in &self.options.codes {
+            let Some((coded, listed)) = entry.split_once('=') else {
+                refuse!("--codes {entry:?} is not of the form COLUMN=A,B,C");
+            };
+            if table.schema().position(coded.trim())? == column {
+                order = Some(listed.split(',').map(str::trim).collect::<Vec<_>>());
+            }
+        }
+        let code = |level: &String| match &order {
+            Some(order) => names::find_level(order, level).map(|code| code as f64),
+            None => names::as_number(level),
+        };
+        match levels.iter().find(|level| code(level).is_none()) {
+            Some(level) => refuse!(
+                "the target takes column {name:?} as a number, and {level:?} has none; \
+                 list the levels in the order of their codes, from 0, as in --codes {:?}",
+                format!("{name}={}", levels.join(","))
+            ),
+            None => Ok(levels.iter().map(code).collect()),
+        }
+    }
+}
+
+impl Port {
+    fn numbers(&self, shape: Vec<usize>, values: &[f64]) -> Result<DynValue> {
+        let whole = |limits: (f64, f64)| match values
+            .iter()
+            .find(|value| value.fract() != 0.0 || !(limits.0..=limits.1).contains(*value))
+        {
+            Some(value) => {
+                refuse!("the target takes {:?} as {}, which cannot hold {value}", self.name, self.element)
+            }
+            None => Ok(()),
+        };
+        macro_rules! tensor {
+            ($convert:expr) => {
+                Tensor::from_array((shape, values.iter().copied().map($convert).collect::<Vec<_>>()))
+                    .map(Tensor::into_dyn)
+            };
+        }
+        macro_rules! integers {
+            ($integer:ty) => {{
+                whole((<$integer>::MIN as f64, <$integer>::MAX as f64))?;
+                tensor!(|value| value as $integer)
+            }};
+        }
+        match self.element {
+            Element::Float32 => tensor!(|value| value as f32),
+            Element::Float64 => tensor!(|value| value),
+            Element::Int64 => integers!(i64),
+            Element::Int32 => integers!(i32),
+            Element::Int16 => integers!(i16),
+            Element::Int8 => integers!(i8),
+            Element::Uint8 => integers!(u8),
+            Element::Bool => whole((0.0, 1.0)).map(|()| tensor!(|value| value == 1.0))?,
+            other => refuse!("the target takes {:?} as {other}; export it with float32 inputs", self.name),
+        }
+        .map_err(Error::target)
+    }
+}

@@ -1,0 +1,161 @@
+//! What ONNX Runtime does not tell: a model's classes, its last operation, and its weight files.
+//!
+//! The messages hold the few fields of `onnx.proto` that this takes.
+
+use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::path::{Component, Path};
+
+use prost::Message;
+
+use crate::support::files;
+use crate::{Error, Result};
+
+/// Operations that change only a tensor's shape or type.
+const RESHAPING: [&str; 7] = ["Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze", "ZipMap"];
+
+#[derive(Message)]
+struct Model {
+    #[prost(message, optional, tag = "7")]
+    graph: Option<Graph>,
+}
+
+#[derive(Message)]
+pub struct Graph {
+    #[prost(message, repeated, tag = "1")]
+    nodes: Vec<Node>,
+    #[prost(message, repeated, tag = "5")]
+    initializers: Vec<Constant>,
+}
+
+#[derive(Message)]
+struct Node {
+    #[prost(string, repeated, tag = "1")]
+    inputs: Vec<String>,
+    #[prost(string, repeated, tag = "2")]
+    outputs: Vec<String>,
+    #[prost(string, tag = "4")]
+    operation: String,
+    #[prost(message, repeated, tag = "5")]
+    attributes: Vec<Attribute>,
+}
+
+#[derive(Message)]
+struct Attribute {
+    #[prost(string, tag = "1")]
+    name: String,
+    #[prost(message, optional, tag = "5")]
+    tensor: Option<Constant>,
+    #[prost(int64, repeated, tag = "8")]
+    ints: Vec<i64>,
+    #[prost(bytes = "vec", repeated, tag = "9")]
+    strings: Vec<Vec<u8>>,
+}
+
+#[derive(Message)]
+struct Constant {
+    #[prost(int32, repeated, tag = "5")]
+    int32s: Vec<i32>,
+    #[prost(bytes = "vec", repeated, tag = "6")]
+    strings: Vec<Vec<u8>>,
+    #[prost(int64, repeated, tag = "7")]
+    int64s: Vec<i64>,
+    #[prost(string, tag = "8")]
+    name: String,
+    #[prost(message, repeated, tag = "13")]
+    external_data: Vec<Entry>,
+}
+
+#[derive(Message)]
+struct Entry {
+    #[prost(string, tag = "1")]
+    key: String,
+    #[prost(string, tag = "2")]
+    value: String,
+}
+
+impl Graph {
+    /// The graph, and a hash of the model together with its weight files.
+    pub fn read(path: &Path) -> Result<(Self, blake3::Hash)> {
+        let bytes = files::read(path)?;
+        let Ok(Model { graph: Some(graph) }) = Model::decode(bytes.as_slice()) else {
+            return Err(Error::in_file(
+                path,
+                "it is truncated or not an ONNX model; export or copy it again",
+            ));
+        };
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(&bytes);
+        for name in graph.weight_files() {
+            if !Path::new(name)
+                .components()
+                .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+            {
+                return Err(Error::in_file(
+                    path,
+                    format_args!("its weight file {name:?} is outside its folder"),
+                ));
+            }
+            let file = std::fs::File::open(path.with_file_name(name));
+            file.and_then(|file| hasher.update_reader(file).map(drop)).map_err(|cause| {
+                Error::in_file(
+                    path,
+                    format_args!("its weights are in {name:?} ({cause}); put that file beside it"),
+                )
+            })?;
+        }
+        Ok((graph, hasher.finalize()))
+    }
+
+    /// The classes in the order of the scores, from the nearest node before `output` that lists them.
+    pub fn classes_behind(&self, output: &str) -> Option<Vec<String>> {
+        let (mut queue, mut seen) = (VecDeque::from([output]), HashSet::new());
+        while let Some(name) = queue.pop_front() {
+            let Some(node) = self.producer(name).filter(|_| seen.insert(name)) else { continue };
+            if let Some(classes) = self.classes_in(node) {
+                return Some(classes);
+            }
+            // Whatever lies before the choice of a class belongs to the inputs.
+            if node.operation != "ArgMax" {
+                queue.extend(node.inputs.iter().map(String::as_str));
+            }
+        }
+        None
+    }
+
+    /// The last operation that changes the values of `output`.
+    pub fn last_operation(&self, output: &str) -> Option<&str> {
+        let before = |node: &&Node| self.producer(node.inputs.first()?);
+        let mut chain = std::iter::successors(self.producer(output), before).take(self.nodes.len());
+        chain.find(|node| !RESHAPING.contains(&node.operation.as_str())).map(|node| node.operation.as_str())
+    }
+
+    fn classes_in(&self, node: &Node) -> Option<Vec<String>> {
+        let text = |strings: &[Vec<u8>]| -> Vec<String> {
+            strings.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned()).collect()
+        };
+        let classes: Vec<String> = if node.operation == "ArrayFeatureExtractor" {
+            // skl2onnx looks a label up in a constant where there is no classifier operation.
+            let table =
+                self.initializers.iter().find(|constant| Some(&constant.name) == node.inputs.first())?;
+            let numbers =
+                table.int32s.iter().map(|&number| number.into()).chain(table.int64s.iter().copied());
+            numbers.map(|number: i64| number.to_string()).chain(text(&table.strings)).collect()
+        } else {
+            let lists = node.attributes.iter().filter(|attribute| attribute.name.starts_with("classlabels_"));
+            lists.flat_map(|list| list.ints.iter().map(i64::to_string).chain(text(&list.strings))).collect()
+        };
+        (!classes.is_empty()).then_some(classes)
+    }
+
+    fn producer(&self, name: &str) -> Option<&Node> {
+        self.nodes.iter().find(|node| node.outputs.iter().any(|output| output == name))
+    }
+
+    fn weight_files(&self) -> BTreeSet<&str> {
+        let attributes = self.nodes.iter().flat_map(|node| &node.attributes);
+        let constants =
+            self.initializers.iter().chain(attributes.filter_map(|attribute| attribute.tensor.as_ref()));
+        let entries = constants.flat_map(|constant| &constant.external_data);
+        entries.filter(|entry| entry.key == "location").map(|entry| entry.value.as_str()).collect()
+    }
+}

@@ -1,0 +1,107 @@
+//! An ONNX file as a target, run by ONNX Runtime.
+
+mod feed;
+mod graph;
+mod pixels;
+mod reply;
+mod runtime;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use ort::session::Session;
+use serde::{Deserialize, Serialize};
+
+use self::feed::Feed;
+use self::graph::Graph;
+use self::reply::{Raw, Reader, ScoreKind};
+use super::{Answers, Target};
+use crate::data::{Inputs, Kind, Value, Wanted};
+use crate::{Error, Result};
+
+/// What an ONNX file cannot say about itself.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    /// `COLUMN=A,B,C` for levels that the model takes as 0, 1, 2.
+    pub codes: Vec<String>,
+    pub scores: Option<ScoreKind>,
+    #[serde(flatten)]
+    pub pixels: pixels::Scaling,
+}
+
+pub struct Onnx {
+    path: PathBuf,
+    hash: blake3::Hash,
+    feed: Feed,
+    reader: Reader,
+    /// A session runs one batch at a time, so each thread takes its own.
+    idle: Mutex<Vec<Session>>,
+}
+
+impl Onnx {
+    pub fn open(path: &Path, options: &Options) -> Result<Self> {
+        let (graph, hash) = Graph::read(path)?;
+        let session = runtime::session(path)?;
+        let feed = Feed::new(&session, options).map_err(|cause| Error::in_file(path, cause))?;
+        let reader =
+            Reader::new(&session, &graph, options.scores).map_err(|cause| Error::in_file(path, cause))?;
+        Ok(Self { path: path.to_owned(), hash, feed, reader, idle: Mutex::new(vec![session]) })
+    }
+
+    pub fn wanted(&self) -> Wanted {
+        self.feed.wanted()
+    }
+
+    /// Refuses inputs that cannot be turned into the model's tensors, without running it.
+    pub fn check(&self, inputs: &Inputs) -> Result<()> {
+        let sample = if inputs.kind() == Kind::Image { &inputs.pick([0]) } else { inputs };
+        sample.chunks(1000).try_for_each(|chunk| self.feed.tensors(&chunk).map(drop))
+    }
+
+    fn run(&self, session: &mut Session, inputs: &Inputs, raw: &mut Raw) -> Result<()> {
+        // A fixed batch is filled up with repeats of the last input, whose answers are dropped.
+        let batch = self.feed.fixed_batch().unwrap_or(inputs.len());
+        let padded = inputs.pick((0..batch).map(|row| row.min(inputs.len() - 1)));
+        let outputs = session.run(self.feed.tensors(&padded)?).map_err(|cause| {
+            Error::in_file(
+                &self.path,
+                format_args!("it cannot run on these inputs ({})", cause.to_string().trim()),
+            )
+        })?;
+        self.reader.collect(&outputs, batch, inputs.len(), raw)
+    }
+
+    /// ONNX Runtime does not say which row it could not take, so each is tried alone.
+    fn blame(&self, session: &mut Session, inputs: &Inputs, error: Error) -> Error {
+        let Inputs::Table(table) = inputs else { return error };
+        let mut fails = |row: &usize| self.run(session, &inputs.pick([*row]), &mut Raw::default()).is_err();
+        let Some(row) = (0..table.len()).find(|row| fails(row)) else { return error };
+        let cell = |(column, name): (usize, &&str)| match table.value(row, column) {
+            Value::Number(number) => format!("{name}={number}"),
+            Value::Level(level) => format!("{name}={level:?}"),
+        };
+        let cells: Vec<String> = table.columns().iter().enumerate().map(cell).collect();
+        Error::Input(format!("{error}; look for a level that it never saw in the row {}", cells.join(", ")))
+    }
+}
+
+impl Target for Onnx {
+    fn answer(&self, inputs: &Inputs) -> Result<Answers> {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let taken = idle().pop();
+        let mut session = taken.map_or_else(|| runtime::session(&self.path), Ok)?;
+        let free_batch = if inputs.kind() == Kind::Image { 50 } else { 2000 };
+        let mut raw = Raw::default();
+        for chunk in inputs.chunks(self.feed.fixed_batch().unwrap_or(free_batch)) {
+            self.run(&mut session, &chunk, &mut raw)
+                .map_err(|error| self.blame(&mut session, &chunk, error))?;
+        }
+        idle().push(session);
+        self.reader.answers(raw)
+    }
+
+    fn fingerprint(&self) -> String {
+        self.hash.to_string()
+    }
+}

@@ -1,0 +1,71 @@
+//! Laying images out as an ONNX model takes them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::data::{Images, Shape, transpose_each};
+use crate::error::refuse;
+use crate::support::numbers::Amount;
+
+/// A pixel from 0 to 1 reaches the model as `(pixel · max − mean) / std`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Scaling {
+    /// By default 1, or 255 for a model that takes bytes.
+    pub pixel_max: Option<Amount>,
+    /// One value, or one a channel.
+    pub pixel_mean: Vec<Amount>,
+    pub pixel_std: Vec<Amount>,
+}
+
+/// The shape and values of the tensor for a model input with these `dimensions`.
+pub fn arrange(
+    images: &Images,
+    dimensions: &[i64],
+    as_bytes: bool,
+    scaling: &Scaling,
+) -> Result<(Vec<usize>, Vec<f64>)> {
+    let Shape { channels, height, width } = images.shape;
+    let fits = |sizes: &[usize]| {
+        sizes.len() == dimensions.len() - 1
+            && sizes.iter().zip(&dimensions[1..]).all(|(&size, &taken)| taken < 0 || taken == size as i64)
+    };
+    let (channels_first, channels_last) = (vec![channels, height, width], vec![height, width, channels]);
+    let grey = if channels == 1 { vec![height, width] } else { channels_first.clone() };
+    let layouts =
+        [(channels_first, false), (channels_last, true), (grey, false), (vec![images.shape.values()], false)];
+    let Some((sizes, is_channels_last)) = layouts.into_iter().find(|(sizes, _)| fits(sizes)) else {
+        refuse!(
+            "the target takes a tensor of shape {dimensions:?}, which images of {} do not fit; \
+             give data of the target's shape, or --shape if the data's rows are flat",
+            images.shape
+        );
+    };
+
+    let max = scaling.pixel_max.map_or(if as_bytes { 255.0 } else { 1.0 }, |max| max.0);
+    let means = per_channel("--pixel-mean", &scaling.pixel_mean, 0.0, channels)?;
+    let deviations = per_channel("--pixel-std", &scaling.pixel_std, 1.0, channels)?;
+    if max == 0.0 || deviations.contains(&0.0) {
+        refuse!("--pixel-max and --pixel-std must be above 0");
+    }
+    let planes = images.bytes.chunks(images.shape.area()).zip(means.iter().zip(&deviations).cycle());
+    let scaled = planes.flat_map(|(plane, (mean, deviation))| {
+        plane.iter().map(move |&byte| (f64::from(byte) * max / 255.0 - mean) / deviation)
+    });
+    let mut values: Vec<f64> = scaled.collect();
+    if is_channels_last {
+        values = transpose_each(&values, channels, images.shape.area());
+    }
+    Ok(([vec![images.len()], sizes].concat(), values))
+}
+
+fn per_channel(flag: &str, given: &[Amount], default: f64, channels: usize) -> Result<Vec<f64>> {
+    match given {
+        [] => Ok(vec![default; channels]),
+        [all] => Ok(vec![all.0; channels]),
+        each if each.len() == channels => Ok(each.iter().map(|value| value.0).collect()),
+        _ => {
+            refuse!("{flag} has {} values; give one, or one for each of the {channels} channels", given.len())
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! A model of our own as a target.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Answers, Target};
+use crate::data::{Domain, Inputs, Wanted};
+use crate::model::{Input, Model};
+use crate::support::{files, names};
+use crate::{Error, Result};
+
+pub struct Saved {
+    pub model: Arc<Model>,
+    hash: blake3::Hash,
+}
+
+impl Saved {
+    pub fn open(path: &Path) -> Result<Self> {
+        let bytes = files::read(path)?;
+        Ok(Self { model: Arc::new(Model::parse(path, &bytes)?), hash: blake3::hash(&bytes) })
+    }
+
+    pub fn wanted(&self) -> Wanted {
+        match &self.model.input {
+            Input::Table(schema) => Wanted::like(schema),
+            Input::Image(_) => Wanted::All,
+        }
+    }
+
+    /// Refuses inputs that do not fit, and warns of levels that the model never saw.
+    pub fn check(&self, inputs: &Inputs) -> Result<()> {
+        self.model.input.encode(&inputs.pick([]))?;
+        let (Input::Table(schema), Inputs::Table(table)) = (&self.model.input, inputs) else { return Ok(()) };
+        for (trained, given) in schema.columns.iter().zip(&table.schema().columns) {
+            if let (Domain::Categorical { levels: known }, Domain::Categorical { levels }) =
+                (&trained.domain, &given.domain)
+            {
+                let new: Vec<&String> =
+                    levels.iter().filter(|level| names::find_level(known, level).is_none()).collect();
+                if !new.is_empty() {
+                    let (name, new) = (&trained.name, names::list(&new));
+                    tracing::warn!(
+                        "the model never saw {new} in column {name:?}, and takes each as no level at all"
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Target for Saved {
+    fn answer(&self, inputs: &Inputs) -> Result<Answers> {
+        let scores = self.model.probabilities(inputs).map_err(|error| match error {
+            Error::Diverged => Error::target("its scores are not finite; check the data for huge values"),
+            other => other,
+        })?;
+        Answers::from_scores(&self.model.classes, scores)
+    }
+
+    fn fingerprint(&self) -> String {
+        self.hash.to_string()
+    }
+}

@@ -1,0 +1,108 @@
+//! `explain`, with each counterfactual checked by `predict`.
+
+use std::collections::HashSet;
+
+use crate::sandbox::{Sandbox, labels, loans, rows};
+
+const EXPLAIN: &str = "explain --target loans.safetensors --data loans.csv --rows asked.csv";
+
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::with_loans();
+    sandbox.write("asked.csv", loans(20));
+    sandbox
+}
+
+/// Runs `explain`, and checks that the target gives each counterfactual its stated label, not its row's.
+#[track_caller]
+fn explained(sandbox: &Sandbox, flags: &str) -> String {
+    let found = sandbox.ok(&format!("{EXPLAIN} {flags}"));
+    sandbox.write("found.csv", &found);
+    let predict = |file: &str| sandbox.ok(&format!("predict --target loans.safetensors --data {file}"));
+    let (before, after) = (predict("asked.csv"), predict("found.csv"));
+    for (row, label) in rows(&found).iter().zip(labels(&after)) {
+        assert_eq!(row[1], label);
+        assert_ne!(row[1], labels(&before)[row[0].parse::<usize>().unwrap()]);
+    }
+    found
+}
+
+#[test]
+fn each_row_gets_k_distinct_counterfactuals_at_the_datas_precision() {
+    let sandbox = sandbox();
+    for flags in ["", "--ranges-only", "--explainer random", "--explainer random --ranges-only"] {
+        let found = explained(&sandbox, &format!("--k 3 {flags}"));
+        assert_eq!(found.lines().next(), Some("row,label,age,debt,job"));
+        let found = rows(&found);
+        assert!(
+            found.len() >= 57 && found.iter().collect::<HashSet<_>>().len() == found.len(),
+            "{flags}: {}",
+            found.len()
+        );
+        for row in found {
+            assert!((18..=70).contains(&row[2].parse::<u32>().unwrap()));
+            assert!((0.0..=1.0).contains(&row[3].parse::<f64>().unwrap()) && row[3].len() <= 4);
+        }
+    }
+}
+
+#[test]
+fn frozen_columns_stay_and_ranges_hold() {
+    let sandbox = sandbox();
+    let asked = sandbox.text("asked.csv");
+    for explainer in ["gradient", "random"] {
+        let flags = format!(
+            "--explainer {explainer} --k 2 --freeze age --range debt=0.2..0.9 --range job=clerk,pilot"
+        );
+        let found = explained(&sandbox, &flags);
+        assert!(rows(&found).len() >= 10);
+        for row in rows(&found) {
+            assert_eq!(row[2], rows(&asked)[row[0].parse::<usize>().unwrap()][0]);
+            assert!((0.2..=0.9).contains(&row[3].parse::<f64>().unwrap()) && row[4] != "nurse");
+        }
+    }
+}
+
+#[test]
+fn the_gradient_explainer_stops_near_the_boundary() {
+    let sandbox = sandbox();
+    explained(&sandbox, "--freeze job");
+    let predicted = sandbox.ok("predict --target loans.safetensors --data found.csv");
+    // The hinge lets go at a probability of 0.73, where the rows themselves are mostly past 0.99.
+    let near =
+        rows(&predicted).iter().filter(|row| (0.1..0.9).contains(&row[1].parse::<f64>().unwrap())).count();
+    assert!(near >= 16, "{predicted}");
+}
+
+#[test]
+fn small_changes_are_undone_where_there_are_training_rows() {
+    let sandbox = sandbox();
+    let asked = sandbox.text("asked.csv");
+    let change_in_age = |flags: &str| -> i32 {
+        let found = explained(&sandbox, &format!("--explainer random --k 5 {flags}"));
+        let age = |cell: &str| cell.parse::<i32>().unwrap();
+        rows(&found).iter().map(|row| (age(row[2]) - age(rows(&asked)[age(row[0]) as usize][0])).abs()).sum()
+    };
+    assert_eq!(change_in_age("--set sparsity=0"), change_in_age("--ranges-only"));
+    assert!(change_in_age("--set sparsity=1") < change_in_age("--ranges-only"));
+}
+
+#[test]
+fn a_row_without_a_counterfactual_gets_a_warning_and_the_rest_go_on() {
+    let sandbox = sandbox();
+    sandbox.write("asked.csv", "age,debt,job\n18,1,clerk\n50,0.5,clerk\n");
+    for explainer in ["gradient", "random"] {
+        let run = sandbox.run(&format!("{EXPLAIN} --freeze age,debt --explainer {explainer}"));
+        assert_eq!((run.code, labels(&run.stdout)), (Some(0), vec!["1"]), "{explainer}");
+        assert!(run.stderr.contains("row 0: no counterfactual"), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn more_than_two_classes() {
+    let sandbox = Sandbox::new();
+    sandbox.write("loans.csv", std::fs::read(crate::sandbox::fixture("loans.csv")).unwrap());
+    sandbox.write("asked.csv", sandbox.read("loans.csv"));
+    sandbox.ok("train --data loans.csv --label decision --set fit.rate=0.01 --out loans.safetensors");
+    let found = explained(&sandbox, "");
+    assert_eq!(rows(&found).len(), 60);
+}

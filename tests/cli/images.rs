@@ -1,0 +1,85 @@
+//! Image sets, and audits of them.
+
+use std::collections::HashSet;
+
+use crate::sandbox::{Sandbox, agreement, each, idx, labels};
+
+/// CaBaGE, small enough for a test.
+pub const CABAGE: &str = "audit --target bars.safetensors --data bars --method cabage --set cabage.batch=24 --set cabage.generators=2";
+
+#[test]
+fn each_architecture_learns_from_the_train_part_and_predicts_the_test_part() {
+    let sandbox = Sandbox::with_bars();
+    for arch in ["mlp", "lenet", "cnn"] {
+        sandbox.ok(&format!("train --data bars --arch {arch} --epochs 3 --out model.safetensors"));
+        let predicted = sandbox.ok("predict --target model.safetensors --data bars");
+        assert!(agreement(&labels(&predicted), &["0", "1", "2"].repeat(100)) > 0.95, "{arch}");
+    }
+}
+
+#[test]
+fn flat_rows_become_images_with_a_shape() {
+    let sandbox = Sandbox::with_bars();
+    let expected = sandbox.ok("predict --target bars.safetensors --data bars");
+    let pixels = &sandbox.read("bars/t10k-images-idx3-ubyte")[16..];
+    sandbox.write("flat/images.idx", idx(&[300, 64], pixels));
+    let line = |cells: Vec<String>| cells.join(",") + "\n";
+    let rows: String = pixels.chunks(64).map(|row| line(row.iter().map(u8::to_string).collect())).collect();
+    sandbox.write("flat.csv", line((0..64).map(|at| format!("pixel{at}")).collect()) + &rows);
+    for data in ["flat", "flat.csv"] {
+        assert_eq!(
+            sandbox.ok(&format!("predict --target bars.safetensors --data {data} --shape 1x8x8")),
+            expected
+        );
+        sandbox.refuses(&format!("predict --target bars.safetensors --data {data}"), "1x8x8");
+        sandbox.refuses(
+            &format!("predict --target bars.safetensors --data {data} --shape 1x9x9"),
+            "needs 81 values",
+        );
+    }
+}
+
+#[test]
+fn cabage_finds_the_classes_and_copies_from_labels_and_from_scores() {
+    let sandbox = Sandbox::with_bars();
+    sandbox.ok(&format!("{CABAGE} --copy mlp:16 --budget 500 --sweep answers=label,scores --out run"));
+    let report = sandbox.report("run");
+    assert_eq!(
+        (each(&report, "classes_found"), each(&report, "queries")),
+        (vec![3.into(); 2], vec![500.into(); 2])
+    );
+    assert!(report["floor"].as_f64().unwrap() < 0.4);
+    assert!(each(&report, "fidelity").iter().all(|fidelity| fidelity.as_f64().unwrap() > 0.9), "{report}");
+}
+
+#[test]
+fn each_part_of_cabage_can_be_switched_off() {
+    let sandbox = Sandbox::with_bars();
+    let copy = |part: &&str| {
+        sandbox.ok(&format!("{CABAGE} --copy mlp:16 --budget 72 --set cabage.{part} --out {part}"));
+        sandbox.read(&format!("{part}/trials/cabage-seed0/copy.safetensors"))
+    };
+    let parts = ["ensemble=true", "ensemble=false", "selection=false", "balanced_replay=false"];
+    assert_eq!(parts.iter().map(copy).collect::<HashSet<_>>().len(), 4);
+}
+
+#[test]
+fn the_thread_count_changes_nothing() {
+    let sandbox = Sandbox::with_bars();
+    let run = |threads: u32| {
+        sandbox.ok(&format!("{CABAGE} --method random --budget 100 --threads {threads} --out run{threads}"));
+        let copy =
+            |method: &str| sandbox.read(&format!("run{threads}/trials/{method}-seed0/copy.safetensors"));
+        (sandbox.report(&format!("run{threads}")), copy("cabage"), copy("random"))
+    };
+    assert!(run(1) == run(2));
+}
+
+#[test]
+fn divergence_in_clones_or_generators_is_reported() {
+    let sandbox = Sandbox::with_bars();
+    for rate in ["rate", "generator_rate"] {
+        let run = sandbox.run(&format!("{CABAGE} --budget 200 --set cabage.{rate}=1e38 --out {rate}"));
+        assert!(run.code == Some(1) && run.stdout.contains("diverged"), "{rate}: {}", run.stderr);
+    }
+}

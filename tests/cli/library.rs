@@ -1,0 +1,158 @@
+//! The library, with targets and explainers of the test's own, which count what they are asked.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use mimetry::{
+    Answers, Counterfactuals, Error, Explainer, Inputs, Report, Result, Settings, Table, Target, Value,
+};
+
+use crate::sandbox::{Sandbox, loans};
+
+/// Says "old" from the age of 40 or for a bright first pixel, and fails on its `fail_at`-th call.
+#[derive(Default)]
+struct Meter {
+    rows: Mutex<Vec<String>>,
+    calls: AtomicUsize,
+    fail_at: usize,
+    always_young: bool,
+}
+
+impl Target for Meter {
+    fn answer(&self, inputs: &Inputs) -> Result<Answers> {
+        if self.calls.fetch_add(1, Ordering::Relaxed) + 1 == self.fail_at {
+            return Err(Error::target("out of order"));
+        }
+        let (seen, old): (Vec<String>, Vec<bool>) = match inputs {
+            Inputs::Table(table) => {
+                table.rows().map(|row| (format!("{row:?}"), matches!(row[0], Value::Number(40.0..)))).unzip()
+            }
+            Inputs::Images(images) => {
+                images.pixels().chunks(64).map(|image| (String::new(), image[0] > 0.5)).unzip()
+            }
+            _ => unreachable!(),
+        };
+        self.rows.lock().unwrap().extend(seen);
+        Ok(Answers::from_labels(
+            old.iter().map(|&old| if old && !self.always_young { "old" } else { "young" }),
+        ))
+    }
+
+    fn fingerprint(&self) -> String {
+        "meter".into()
+    }
+}
+
+impl Meter {
+    fn asked(&self) -> usize {
+        self.rows.lock().unwrap().len()
+    }
+}
+
+/// Moves the age to just across 40.
+struct Birthday;
+
+impl Explainer for Birthday {
+    fn explain(&self, rows: &Table, _seed: u64) -> Result<Counterfactuals> {
+        let cross = |mut row: Vec<_>| {
+            let (age, label) =
+                if matches!(row[0], Value::Number(40.0..)) { (38.0, "young") } else { (41.0, "old") };
+            row[0] = Value::Number(age);
+            (row, label.to_owned())
+        };
+        let (crossed, labels): (Vec<_>, _) = rows.rows().map(cross).unzip();
+        Counterfactuals::new(Table::new(&rows.columns(), &crossed)?, (0..rows.len()).collect(), labels)
+    }
+
+    fn fingerprint(&self) -> String {
+        "birthday".into()
+    }
+}
+
+fn audit(
+    sandbox: &Sandbox,
+    meter: &Arc<Meter>,
+    data: &str,
+    out: &str,
+    more: &[(&str, &str)],
+) -> Result<Report> {
+    let settings =
+        Settings::new().with_target(meter.clone()).with_explainer(Arc::new(Birthday)).set("seeds", 1)?;
+    let settings =
+        settings.set("data", sandbox.path(data).display())?.set("out", sandbox.path(out).display())?;
+    mimetry::audit(&more.iter().try_fold(settings, |settings, (key, value)| settings.set(key, value))?)
+}
+
+#[test]
+fn every_method_spends_exactly_its_budget_and_every_query_is_reported() {
+    let sandbox = Sandbox::with_bars();
+    sandbox.write("loans.csv", loans(100));
+    for budget in [1, 7, 61] {
+        for data in ["loans.csv", "bars"] {
+            let (meter, typed) = (Arc::default(), budget.to_string());
+            let settings = [("budget", typed.as_str()), ("copy", "mlp:4"), ("cabage.batch", "16")];
+            let report = audit(&sandbox, &meter, data, &format!("{data}{budget}"), &settings).unwrap();
+            assert_eq!(report.trials.iter().map(|trial| trial.queries).collect::<Vec<_>>(), [budget; 2]);
+            assert_eq!(meter.asked(), 2 * budget + report.scoring_queries + report.probe_queries);
+        }
+    }
+}
+
+#[test]
+fn no_scoring_row_or_value_reaches_a_method() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "rows.csv",
+        (0..80).fold("age,code\n".to_owned(), |csv, age| csv + &format!("{age},c{age}x\n")),
+    );
+    for knowledge in ["rows", "marginals", "ranges"] {
+        let meter = Arc::<Meter>::default();
+        audit(&sandbox, &meter, "rows.csv", knowledge, &[("budget", "100"), ("knowledge", knowledge)])
+            .unwrap();
+        let rows = meter.rows.lock().unwrap();
+        let (scoring, queries) = rows[16..].split_at(40);
+        let copy = String::from_utf8_lossy(
+            &sandbox.read(&format!("{knowledge}/trials/random-seed0/copy.safetensors")),
+        )
+        .into_owned();
+        for level in scoring.iter().map(|row| row.split('"').nth(1).unwrap()) {
+            assert!(!queries.iter().any(|query| query.contains(level)) && !copy.contains(level), "{level}");
+        }
+    }
+}
+
+#[test]
+fn a_failed_audit_resumes_without_paying_twice() {
+    let sandbox = Sandbox::new();
+    sandbox.write("loans.csv", loans(400));
+    let settings = [("budget", "100"), ("method", "counterfactual"), ("ignore", "decision")];
+    let meter = Arc::new(Meter { fail_at: 5, ..Meter::default() });
+    let error = audit(&sandbox, &meter, "loans.csv", "run", &settings).unwrap_err();
+    assert_eq!(
+        (error.to_string().as_str(), meter.asked()),
+        ("the target failed: out of order", 16 + 200 + 25)
+    );
+
+    let report = audit(&sandbox, &meter, "loans.csv", "run", &settings).unwrap();
+    assert_eq!(meter.asked(), 2 * 16 + 200 + 100);
+    assert!(report.trials[0].fidelity.unwrap() > 0.95);
+    assert_eq!(audit(&sandbox, &meter, "loans.csv", "run", &settings).unwrap(), report);
+    assert_eq!(meter.asked(), 3 * 16 + 200 + 100);
+}
+
+#[test]
+fn a_target_with_labels_only_cannot_be_asked_for_scores() {
+    let sandbox = Sandbox::new();
+    sandbox.write("loans.csv", loans(100));
+    let meter = Arc::default();
+    let error = audit(&sandbox, &meter, "loans.csv", "run", &[("answers", "scores")]).unwrap_err();
+    assert!(matches!(error, Error::Input(_)) && meter.asked() == 16, "{error}");
+}
+
+#[test]
+fn image_methods_cope_with_a_single_class() {
+    let (sandbox, meter) = (Sandbox::with_bars(), Arc::new(Meter { always_young: true, ..Meter::default() }));
+    let report = audit(&sandbox, &meter, "bars", "run", &[("budget", "48"), ("cabage.batch", "16")]).unwrap();
+    assert!(report.to_string().starts_with("The target gave only one class"));
+    assert!(report.trials.iter().all(|trial| (trial.classes_found, trial.fidelity) == (1, Some(1.0))));
+}

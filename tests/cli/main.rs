@@ -1,0 +1,11 @@
+//! Mimetry as its users meet it. This is one test program, since each takes long to link.
+
+mod audit;
+mod bad_input;
+mod explain;
+mod images;
+mod library;
+mod onnx;
+mod resume;
+mod sandbox;
+mod train;

@@ -1,0 +1,106 @@
+//! Stopping an audit and going on with it.
+
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use crate::audit::AUDIT;
+use crate::images::CABAGE;
+use crate::sandbox::{Sandbox, each};
+
+/// Starts an audit, and returns once `file` has grown past `bytes`.
+fn start(sandbox: &Sandbox, audit: &str, file: &str, bytes: u64) -> Child {
+    let mut child = sandbox.command(audit).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    while !sandbox.path(file).metadata().is_ok_and(|file| file.len() > bytes) {
+        assert!(child.try_wait().unwrap().is_none(), "it ended too soon");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    child
+}
+
+#[test]
+fn a_killed_audit_resumes_to_the_same_report() {
+    for (sandbox, audit, trial) in [
+        (Sandbox::with_loans(), format!("{AUDIT} --budget 500 --seeds 2"), "counterfactual-seed0"),
+        (Sandbox::with_bars(), format!("{CABAGE} --budget 400"), "cabage-seed0"),
+    ] {
+        sandbox.ok(&format!("{audit} --out whole"));
+        let file = |run: &str, name: &str| format!("{run}/trials/{trial}/{name}");
+        let ledger = sandbox.read(&file("whole", "ledger.bin"));
+
+        let mut child = start(
+            &sandbox,
+            &format!("{audit} --out cut"),
+            &file("cut", "ledger.bin"),
+            ledger.len() as u64 / 6,
+        );
+        child.kill().unwrap();
+        child.wait().unwrap();
+        assert!(sandbox.ok("report cut").contains("not finished"));
+        assert!(!sandbox.report("cut")["unfinished"][0]["curve"].as_array().unwrap().is_empty());
+
+        sandbox.ok(&format!("{audit} --out cut --threads 1"));
+        assert_eq!(sandbox.report("cut"), sandbox.report("whole"));
+        for name in ["ledger.bin", "copy.safetensors"] {
+            assert!(sandbox.read(&file("cut", name)) == sandbox.read(&file("whole", name)), "{name}");
+        }
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_folder_in_use_is_refused_and_an_interrupt_exits_with_130() {
+    let sandbox = Sandbox::with_loans();
+    let audit = format!("{AUDIT} --method random --budget 600 --set fit.epochs=100k --out run");
+    let mut child = start(&sandbox, &audit, "run/trials/random-seed0/ledger.bin", 100);
+    let second = sandbox.run(&audit);
+    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert!(second.code == Some(2) && second.stderr.contains("in use"), "{}", second.stderr);
+}
+
+#[test]
+fn a_change_to_a_begun_trial_is_refused_and_more_trials_are_not() {
+    let sandbox = Sandbox::with_loans();
+    let first = "--method counterfactual --seeds 1 --set budget=20 --out run";
+    sandbox.ok(&format!("{AUDIT} {first}"));
+    let (report, settings) = (sandbox.report("run"), sandbox.text("run/settings.toml"));
+    for (change, cause) in [
+        ("--budget 30", "budget was 20 and is now 30"),
+        ("--copy mlp:5", "copy was \"mlp:75,50\""),
+        ("--freeze age", "freeze was []"),
+        ("--train-data loans.csv", "train_data"),
+        ("--score-rows 10", "score_rows was 600"),
+        ("--set split_seed=1", "split_seed"),
+    ] {
+        sandbox.refuses(&format!("{AUDIT} {first} {change}"), cause);
+    }
+    assert_eq!(sandbox.text("run/settings.toml"), settings);
+
+    sandbox.ok(&format!("{AUDIT} --seeds 2 --budget 20 --copy mlp:75,50 --out run"));
+    assert_eq!(each(&sandbox.report("run"), "seed"), [0, 1, 0, 1]);
+    assert_eq!(sandbox.report("run")["trials"][0], report["trials"][0]);
+
+    sandbox.write("loans.csv", sandbox.text("loans.csv").replacen("nurse", "clerk", 1));
+    sandbox.refuses(&format!("{AUDIT} {first}"), "the data has changed");
+    sandbox.ok("train --data loans.csv --label decision --epochs 1 --out loans.safetensors");
+    sandbox.refuses(&format!("{AUDIT} {first}"), "has changed");
+}
+
+#[test]
+fn single_trials_share_a_folder_and_add_up_to_the_whole() {
+    let sandbox = Sandbox::with_loans();
+    let audit = format!("{AUDIT} --budget 50 --seeds 2");
+    sandbox.ok(&format!("{audit} --out whole"));
+    let spawn = |trial| {
+        sandbox
+            .command(&format!("{audit} --out parts --trial {trial}"))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+    };
+    for child in [0, 1, 2, 3].map(spawn) {
+        assert!(child.unwrap().wait().unwrap().success());
+    }
+    sandbox.ok("report parts");
+    assert_eq!(sandbox.report("parts"), sandbox.report("whole"));
+}

@@ -1,6 +1,6 @@
 //! From a grid of text to typed columns: which ones the target takes, and what each holds.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use super::delimited::Grid;
 use super::{Cells, Domain, Options, Schema, Table};
@@ -138,13 +138,17 @@ fn read(grid: &Grid, column: usize, reading: Reading) -> Result<Cells<'_>, Strin
             format!("{}: {:?} {fault}; {remedy}", grid.place(row, column), cells[row])
         });
     }
-    match cells.iter().collect::<HashSet<_>>().len() {
-        ..=MAX_LEVELS => Ok(Cells::Levels(cells)),
-        levels => Err(format!(
-            "column {:?} has {levels} different texts, and the limit is {MAX_LEVELS}; leave it out with --ignore",
-            grid.names[column]
-        )),
+    let (name, levels) = (&grid.names[column], cells.iter().copied().collect::<BTreeSet<_>>());
+    if levels.len() > MAX_LEVELS {
+        let count = levels.len();
+        return Err(format!(
+            "column {name:?} has {count} different texts, and the limit is {MAX_LEVELS}; leave it out with --ignore"
+        ));
     }
+    if let Some([one, other]) = names::lookalikes(levels) {
+        tracing::warn!("column {name:?} has both {one:?} and {other:?}, which count as different levels");
+    }
+    Ok(Cells::Levels(cells))
 }
 
 /// Whether a cell is a number, if perhaps with grouping, a currency or a per cent sign.

@@ -85,7 +85,7 @@ fn accumulate(moment: &mut Option<Tensor<1>>, keep: f64, addition: Tensor<1>) ->
     let updated = match moment.take() {
         None => addition,
         Some(old) if old.dims() == addition.dims() => old * keep + addition,
-        Some(old) => addition.zeros_like().slice_assign([0..old.dims()[0]], old * keep) + addition,
+        Some(old) => addition.zeros_like().slice_assign(0..old.dims()[0], old * keep) + addition,
     };
     moment.insert(updated).clone()
 }

@@ -1,5 +1,7 @@
 //! Training a reference target on labelled data.
 
+use std::collections::BTreeSet;
+
 use super::fit::{self, Examples};
 use super::{Arch, Input, Model, loss};
 use crate::Result;
@@ -15,8 +17,9 @@ pub fn train(data: &Dataset, arch: &Arch, options: &fit::Options, seed: u64) -> 
         refuse!("training needs labels; name a table's label column with --label, or add the IDX label file");
     };
     let classes = classes_of(labels)?;
-    let class_of =
-        |label: &String| names::find_level(&classes, label).expect("the classes came from the labels");
+    let class_of = |label: &String| {
+        classes.iter().position(|class| class == tidy(label)).expect("the classes came from the labels")
+    };
     let targets = loss::one_hot(&labels.iter().map(class_of).collect::<Vec<_>>(), classes.len());
     let input = Input::of(&data.inputs);
     let arch = arch.resolve(&input)?;
@@ -27,24 +30,37 @@ pub fn train(data: &Dataset, arch: &Arch, options: &fit::Options, seed: u64) -> 
     fit::fit(&arch, &examples, options, &mut rng::seeded(seed, "train"), &|done| progress.set(0, done))
 }
 
-/// The distinct labels in order, with `1.0` taken as `1`.
+/// The distinct labels in order.
 fn classes_of(labels: &[String]) -> Result<Vec<String>> {
-    let mut classes: Vec<String> = Vec::new();
-    for label in labels {
-        if names::find_level(&classes, label).is_none() {
-            classes.push(
-                label.strip_suffix(".0").filter(|whole| whole.parse::<i64>().is_ok()).unwrap_or(label).into(),
-            );
-        }
-        if classes.len() > MAX_CLASSES {
+    let mut classes =
+        Vec::from_iter(labels.iter().map(|label| tidy(label).to_owned()).collect::<BTreeSet<_>>());
+    match &classes[..] {
+        [only] => refuse!("every label is {only:?}, and training needs at least two classes"),
+        many if many.len() > MAX_CLASSES => {
             refuse!(
                 "the labels have more than {MAX_CLASSES} classes; check that --label names the right column"
-            );
+            )
         }
+        _ => names::sort(&mut classes),
     }
-    if let [only] = &classes[..] {
-        refuse!("every label is {only:?}, and training needs at least two classes");
+    if let Some([one, other]) = names::lookalikes(classes.iter().map(String::as_str)) {
+        tracing::warn!("the labels have both {one:?} and {other:?}, which count as different classes");
     }
-    names::sort(&mut classes);
     Ok(classes)
+}
+
+/// Spreadsheets and pandas write the class 1 as 1.0.
+fn tidy(label: &str) -> &str {
+    label.strip_suffix(".0").filter(|whole| whole.parse::<i64>().is_ok()).unwrap_or(label)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn classes_merge_by_value_but_never_by_case() {
+        let labels = ["a", "10", "A", "9.0", "9", "a"].map(String::from);
+        assert_eq!(classes_of(&labels).unwrap(), ["9", "10", "A", "a"]);
+    }
 }

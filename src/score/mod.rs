@@ -86,7 +86,9 @@ impl Scorer {
 /// The share of the true labels that a model gives, if there are any.
 pub fn accuracy(model: &Model, data: &Dataset) -> Result<Option<f64>> {
     let Some(labels) = &data.labels else { return Ok(None) };
-    let is_right = |(guess, label): (&String, &String)| names::find_level(&[guess], label).is_some();
+    let is_right = |(guess, label): (&String, &String)| {
+        names::find_level(&model.classes, label).is_some_and(|class| model.classes[class] == *guess)
+    };
     Ok(share(guesses(model, &data.inputs)?.into_iter().zip(labels).map(is_right)))
 }
 

@@ -1,16 +1,32 @@
 //! Matching names as people and exporters spell them.
 
+use std::collections::HashMap;
+
+use unicode_normalization::UnicodeNormalization;
+
 /// Finds a column. Exporters turn `Capital gain` into `Capital_gain`, and people change the case.
 pub fn find_column(names: &[impl AsRef<str>], wanted: &str) -> Option<usize> {
-    find(names, wanted, |name| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_"))
+    find(names, wanted, |name| folded(name).replace(|c: char| !c.is_alphanumeric(), "_"))
 }
 
 /// Finds a level or class. Spreadsheets turn `1` into `1.0`, and `True` into `TRUE`.
 pub fn find_level(names: &[impl AsRef<str>], wanted: &str) -> Option<usize> {
-    find(names, wanted, |name| match as_number(name) {
-        Some(number) => number.to_string(),
-        None => name.trim().to_lowercase(),
-    })
+    find(names, wanted, loose_level)
+}
+
+/// Two of the distinct `levels` that may be one level, spelt in two ways.
+pub fn lookalikes<'a>(levels: impl IntoIterator<Item = &'a str>) -> Option<[&'a str; 2]> {
+    let mut seen = HashMap::new();
+    levels.into_iter().find_map(|level| Some([seen.insert(loose_level(level), level)?, level]))
+}
+
+fn loose_level(level: &str) -> String {
+    as_number(level).map_or_else(|| folded(level).trim_end_matches('.').into(), |number| number.to_string())
+}
+
+/// Without the differences of case, and of how Unicode composes a letter.
+fn folded(name: &str) -> String {
+    name.trim().nfkc().flat_map(char::to_lowercase).collect()
 }
 
 /// The number that a level stands for, with `true` as 1 and `false` as 0.
@@ -67,6 +83,14 @@ mod tests {
         assert_eq!(find_level(&["0", "1"], "1.0"), Some(1));
         assert_eq!(find_level(&["0", "1"], "TRUE"), Some(1));
         assert_eq!(find_level(&["<=50K", ">50K"], "=50K"), None);
+    }
+
+    #[test]
+    fn levels_that_differ_only_in_spelling_are_found() {
+        assert_eq!(lookalikes(["<=50K", ">50K", "A+", "A-"]), None);
+        for pair in [[">50K", ">50K."], ["Nurse", "nurse"], ["caf\u{e9}", "cafe\u{301}"]] {
+            assert_eq!(lookalikes(pair), Some(pair));
+        }
     }
 
     #[test]

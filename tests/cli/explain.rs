@@ -63,14 +63,26 @@ fn frozen_columns_stay_and_ranges_hold() {
 }
 
 #[test]
-fn the_gradient_explainer_stops_near_the_boundary() {
+fn proximity_draws_counterfactuals_in_and_diversity_drives_them_apart() {
     let sandbox = sandbox();
-    explained(&sandbox, "--freeze job");
-    let predicted = sandbox.ok("predict --target loans.safetensors --data found.csv");
-    // The hinge lets go at a probability of 0.73, where the rows themselves are mostly past 0.99.
-    let near =
-        rows(&predicted).iter().filter(|row| (0.1..0.9).contains(&row[1].parse::<f64>().unwrap())).count();
-    assert!(near >= 16, "{predicted}");
+    let asked = sandbox.text("asked.csv");
+    let distance = |a: &[&str], b: &[&str]| {
+        let gap = |at: usize| (a[at].parse::<f64>().unwrap() - b[at].parse::<f64>().unwrap()).abs();
+        gap(0) / 52.0 + gap(1)
+    };
+    let from_their_rows = |weight: f64| -> f64 {
+        let found = explained(&sandbox, &format!("--freeze job --set gradient.proximity={weight}"));
+        rows(&found).iter().zip(rows(&asked)).map(|(found, row)| distance(&found[2..], &row)).sum()
+    };
+    assert!(from_their_rows(5.0) < 0.7 * from_their_rows(0.0));
+
+    let from_each_other = |weight: f64| -> f64 {
+        let found = explained(&sandbox, &format!("--freeze job --k 2 --set gradient.diversity={weight}"));
+        let found = rows(&found);
+        let pairs = found.windows(2).filter(|pair| pair[0][0] == pair[1][0]);
+        pairs.map(|pair| distance(&pair[0][2..], &pair[1][2..])).sum()
+    };
+    assert!(from_each_other(5.0) > 2.0 * from_each_other(0.0));
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn a_killed_audit_resumes_to_the_same_report() {
             &sandbox,
             &format!("{audit} --out cut"),
             &file("cut", "ledger.bin"),
-            ledger.len() as u64 / 6,
+            ledger.len() as u64 / 3,
         );
         child.kill().unwrap();
         child.wait().unwrap();

@@ -29,7 +29,9 @@ pub enum Error {
     Target(#[source] Box<dyn std::error::Error + Send + Sync>),
 
     /// Training left the finite numbers.
-    #[error("training diverged: the network's values are no longer finite; try a lower learning rate")]
+    #[error(
+        "training diverged: the network's values are no longer finite; try a lower learning rate, with another --out"
+    )]
     Diverged,
 
     /// A method asked for more queries than it had left.

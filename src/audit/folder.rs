@@ -14,7 +14,7 @@ use super::keys::Flat;
 use super::trial::Trial;
 use crate::error::refuse;
 use crate::method::REGISTRY;
-use crate::oracle::Reveal;
+use crate::oracle::{Entries, Reveal};
 use crate::report::{self, Report};
 use crate::score::Scorer;
 use crate::support::files;
@@ -229,7 +229,12 @@ fn read_trials(path: &Path) -> Result<BTreeMap<String, TrialRecord>> {
         for entry in fs::read_dir(&trials).map_err(|cause| files::unreadable(&trials, cause))? {
             let entry = entry.map_err(|cause| files::unreadable(&trials, cause))?;
             let name = entry.file_name().to_string_lossy().into_owned();
-            begun.extend(read_record(&entry.path().join(TRIAL_FILE))?.map(|record| (name, record)));
+            // A trial has begun once it has an answer. Until then any of its settings may change.
+            let has_begun =
+                |record: &TrialRecord| record.ended || Entries::any_in(&entry.path().join(LEDGER_FILE));
+            begun.extend(
+                read_record(&entry.path().join(TRIAL_FILE))?.filter(has_begun).map(|record| (name, record)),
+            );
         }
     }
     Ok(begun)

@@ -105,10 +105,11 @@ impl Settings {
         if listed.is_empty() {
             refuse!("the sweep of {swept} has no values");
         }
-        self.sweep.insert(
-            swept.into(),
-            listed.iter().map(|value| keys::accept(swept, value)).collect::<Result<_>>()?,
-        );
+        let accept = |value| {
+            keys::accept(swept, value)
+                .or_else(|cause| refuse!("{cause}; list values that hold commas as [\"a,b\", \"c\"]"))
+        };
+        self.sweep.insert(swept.into(), listed.iter().map(accept).collect::<Result<_>>()?);
         Ok(())
     }
 

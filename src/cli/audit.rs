@@ -9,6 +9,7 @@ use super::flags::{self, DataFlags, ExplainerFlags, MachineFlags, SettingFlags, 
 use super::{FAILED, OVER_THRESHOLD, output};
 use crate::Result;
 use crate::audit::{self, Plan};
+use crate::error::refuse;
 use crate::support::numbers::percent;
 
 #[derive(Args, Serialize)]
@@ -40,7 +41,7 @@ pub struct Audit {
     /// The most inputs that score the copies [default: half a table, or all the test images]
     #[arg(long, value_name = "N")]
     score_rows: Option<String>,
-    /// Run trials for each value of a setting, such as k=1,3,5. Repeatable
+    /// Run trials for each value of a setting, such as k=1,3,5. Repeat it for other settings
     #[arg(long, value_name = "KEY=A,B")]
     #[serde(skip)]
     sweep: Vec<String>,
@@ -74,8 +75,12 @@ pub struct Audit {
 impl Audit {
     pub fn run(self) -> Result<ExitCode> {
         let mut settings = self.settings.with(&self)?;
+        let mut given = serde_json::to_value(&self).expect("flags are text");
         for pair in &self.sweep {
             let (key, values) = flags::split("--sweep", pair)?;
+            if std::mem::replace(&mut given[key.replace('-', "_")], values.into()).is_string() {
+                refuse!("{key} is given twice; list all its values in one --sweep");
+            }
             settings = settings.set(&format!("sweep.{key}"), values)?;
         }
         let plan = Plan::new(&settings)?;

@@ -47,6 +47,9 @@ pub struct TargetFlags {
     /// ONNX: what the scores are [default: told from the graph and the first answers]
     #[arg(long, value_name = "probabilities|logits")]
     scores: Option<String>,
+    /// ONNX: the output that holds the scores, where there are several
+    #[arg(long, value_name = "NAME")]
+    score_output: Option<String>,
     /// ONNX: the value of a white pixel [default: 1, or 255 for bytes]
     #[arg(long, value_name = "N")]
     pixel_max: Option<String>,

@@ -1,6 +1,7 @@
 //! From a grid of text to typed columns: which ones the target takes, and what each holds.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use super::delimited::Grid;
 use super::{Cells, Domain, Options, Schema, Table};
@@ -97,9 +98,7 @@ fn choose(grid: &Grid, wanted: &Wanted, left_out: &[usize]) -> Result<Vec<(usize
         &Wanted::Count(count, reading) => {
             let found: Vec<&str> = positions.iter().map(|&position| grid.names[position].as_str()).collect();
             if found.len() > count {
-                // What `predict` and `explain` write may be read back as it is.
-                let ours = |name: &str| matches!(name, "row" | "label") || name.starts_with("p_");
-                positions.retain(|&position| !ours(&grid.names[position]));
+                positions.retain(|position| !our_columns(&grid.names).contains(position));
             }
             if positions.len() != count {
                 let remedy = match found.len() > count {
@@ -115,6 +114,16 @@ fn choose(grid: &Grid, wanted: &Wanted, left_out: &[usize]) -> Result<Vec<(usize
         }
     };
     Ok(positions.into_iter().map(|position| (position, grid.names[position].clone(), reading)).collect())
+}
+
+/// The columns that `explain` writes first or `predict` writes last, so that a file with them reads as it is.
+fn our_columns(names: &[String]) -> Range<usize> {
+    let scores = names.iter().rev().take_while(|name| name.starts_with("p_")).count();
+    match names[..names.len() - scores] {
+        [ref row, ref label, ..] if row == "row" && label == "label" => 0..2,
+        [.., ref label] if label == "label" && scores > 0 => names.len() - scores - 1..names.len(),
+        _ => 0..0,
+    }
 }
 
 fn filled(grid: &Grid, column: usize) -> Result<Vec<&str>, String> {
@@ -225,6 +234,8 @@ mod tests {
     fn a_target_with_one_tensor_gets_exactly_its_width() {
         let read = |text| table(text, &Options::default(), &Wanted::Count(2, Reading::Infer));
         assert_eq!(read("a,b,label,p_0\n1,2,0,0.5\n").unwrap().columns(), ["a", "b"]);
+        assert_eq!(read("row,label,a,b\n0,1,2,3\n").unwrap().columns(), ["a", "b"]);
+        assert!(read("p_value,b,y\n1,2,0\n").unwrap_err().contains("--label"));
         assert!(read("a,b,income\n1,2,0\n").unwrap_err().contains("--label"));
     }
 }

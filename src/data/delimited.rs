@@ -46,12 +46,22 @@ impl Grid {
             return Err(format!("it has {} columns, and the limit is {MAX_COLUMNS}", header.len()));
         }
         let named = header.len() - header.iter().rev().take_while(|name| name.is_empty()).count();
+        if let Some((line, _)) =
+            rows.iter().find(|(_, row)| row.iter().any(|cell| holds_rows(cell, separator, named)))
+        {
+            return Err(format!("a quote on line {line} takes in the rows after it; close or remove it"));
+        }
         let ragged =
             |row: &StringRecord| row.len() < named || row.iter().skip(named).any(|cell| !cell.is_empty());
         if let Some((line, row)) = rows.iter().find(|(_, row)| ragged(row)) {
-            let cells = row.len();
+            let (cells, is_last) = (row.len(), Some(line) == rows.last().map(|(line, _)| line));
+            let remedy = match cells < named {
+                true if is_last => "the file may be truncated",
+                true => "fill in or remove that line",
+                false => "put quotes around a cell that holds the separator",
+            };
             return Err(format!(
-                "line {line} has {cells} cells, but the header on line {header_line} names {named}"
+                "line {line} has {cells} cells, but the header on line {header_line} names {named}; {remedy}"
             ));
         }
         if looks_like_a_row(&header, named, &rows) {
@@ -91,6 +101,12 @@ fn regularity(text: &str, separator: u8) -> Option<(usize, usize)> {
     let widths: Vec<usize> = records(text, separator).take(50).map(|(_, row)| row.len()).collect();
     let rows_with = |width: usize| widths.iter().filter(|&&other| other == width).count();
     widths.iter().filter(|&&width| width > 1).map(|&width| (rows_with(width), width)).max()
+}
+
+/// Whether the later lines of a cell have the separators of whole rows.
+fn holds_rows(cell: &str, separator: u8, columns: usize) -> bool {
+    let is_row = |line: &&str| line.bytes().filter(|&byte| byte == separator).count() + 1 == columns;
+    cell.contains('\n') && cell.lines().skip(1).filter(is_row).count() * columns > 2
 }
 
 /// Whether each name is a number or recurs in its own column. Counting up, as pandas does, is naming.
@@ -134,8 +150,9 @@ fn is_formula(cell: &str) -> bool {
     cell.starts_with(['=', '+', '-', '@', '\t', '\r']) && !cell.parse().is_ok_and(f64::is_finite)
 }
 
-/// Undoes what [`CsvWriter`] does to formulas.
+/// Undoes what [`CsvWriter`] does to formulas, and drops the quotes that padding hid from the reader.
 fn unguarded(cell: &str) -> &str {
+    let cell = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell);
     cell.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(cell)
 }
 
@@ -182,6 +199,7 @@ mod tests {
             "Staff list,\n age , job \n30, nurse\n41 ,clerk\n",
             ",age,job\n0,30,nurse\n1,41,clerk\n",
             "age,job,\n30,\"nurse\",\n41,clerk,\n",
+            "age, \"job\"\n30, \"nurse\"\n41, \"clerk\"\n",
             "sep=;\nage;job\n30;nurse\n41;clerk\n",
         ] {
             assert_eq!(cells(saved), clean, "{saved:?}");
@@ -195,6 +213,8 @@ mod tests {
             ("a,b\n", "no rows"),
             ("a,b\n1,2\n\n3\n4,5\n", "line 4 has 1 cells"),
             ("a,b\r\n1,2\r\n3,4,5\r\n", "line 3 has 3 cells"),
+            ("a,b\n1,2\n3,\"4\n5,6\n7,8\n", "a quote on line 3"),
+            ("a,b,c\n1,2,3\n4,5", "truncated"),
             ("a,a\n1,2\n", "\"a\" twice"),
             ("a,,b\n1,2,3\n", "column 2 has no name"),
             ("30,nurse\n41,nurse\n", "looks like data"),

@@ -63,6 +63,9 @@ pub fn load(path: &Path, part: Part, options: &Options, wanted: &Wanted) -> Resu
                 path.display()
             );
         }
+        if options.label.is_some() {
+            tracing::warn!("--label has no effect on a folder of images, whose labels are in their own file");
+        }
         idx::load(path, part)?
     } else {
         let (table, labels) = columns::typed(&Grid::read(path)?, options, wanted)
@@ -91,9 +94,11 @@ fn shaped(inputs: Inputs, shape: Shape) -> Result<Images, String> {
     let is_flat = images.shape.channels == 1 && images.shape.height == 1;
     match images.shape {
         own if own == shape || is_flat && own.values() == shape.values() => Ok(Images { shape, ..images }),
-        own if is_flat => {
-            Err(format!("--shape {shape} needs {} values a row, not {}", shape.values(), own.width))
-        }
+        own if is_flat => Err(format!(
+            "--shape {shape} needs {} values a row, not {}; name a label column with --label",
+            shape.values(),
+            own.width
+        )),
         own => Err(format!("its images are {own}, but --shape says {shape}; leave the flag out")),
     }
 }

@@ -59,20 +59,21 @@ impl Space {
         }
         let position =
             |flag: &str, name: &str| rows.position(name.trim()).or_else(|cause| refuse!("{flag}: {cause}"));
-        let frozen: Vec<usize> =
+        let mut taken: Vec<usize> =
             options.freeze.iter().map(|name| position("--freeze", name)).collect::<Result<_>>()?;
         for range in &options.range {
             let Some((name, limits)) = range.split_once('=') else {
                 refuse!("--range {range:?} is not of the form COLUMN=LOW..HIGH or COLUMN=A,B");
             };
             let column = position("--range", name)?;
-            if frozen.contains(&column) {
-                refuse!("column {name:?} is given to both --freeze and --range; choose one");
+            if taken.contains(&column) {
+                refuse!("column {name:?} is given twice to --freeze and --range; keep one");
             }
+            taken.push(column);
             allowed[column] = narrowed(&allowed[column], &rows.columns[column].domain, limits)
                 .or_else(|cause| refuse!("--range {range:?}: {cause}"))?;
         }
-        for column in frozen {
+        for &column in &taken[..options.freeze.len()] {
             allowed[column] = Allowed::Frozen;
         }
         if allowed.iter().all(|allowed| *allowed == Allowed::Frozen) {
@@ -89,8 +90,12 @@ impl Space {
 fn narrowed(current: &Allowed, domain: &Domain, limits: &str) -> Result<Allowed, String> {
     if let Domain::Categorical { levels } = domain {
         let find = |level: &str| {
-            names::find_level(levels, level.trim())
-                .ok_or_else(|| format!("there is no level {level:?}; {}", names::suggest(levels, level)))
+            names::find_level(levels, level.trim()).ok_or_else(|| {
+                format!(
+                    "the rows that the explainer knows have no level {level:?}; {}",
+                    names::suggest(levels, level)
+                )
+            })
         };
         return limits.split(',').map(find).collect::<Result<_, _>>().map(Allowed::Levels);
     }
@@ -157,10 +162,11 @@ mod tests {
 
     #[test]
     fn impossible_constraints_are_named() {
-        let cases: [(&[&str], &[&str], &str); 7] = [
+        let cases: [(&[&str], &[&str], &str); 8] = [
             (&["agee"], &[], "did you mean \"age\""),
             (&["age", "job"], &[], "no column that"),
-            (&["age"], &["age=1..2"], "both"),
+            (&["age"], &["age=1..2"], "twice"),
+            (&[], &["age=20..30", "age=40..50"], "twice"),
             (&[], &["age=50..40"], "empty"),
             (&[], &["age=30.2..30.8"], "empty"),
             (&[], &["age=30"], "LOW..HIGH"),

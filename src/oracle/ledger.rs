@@ -74,9 +74,19 @@ impl Entries {
         let header = entries.read_up_to(FILE_HEADER)?;
         match header.strip_prefix(MAGIC).map(<[u8; 4]>::try_from) {
             Some(Ok(format)) => files::check_format(path, u32::from_le_bytes(format), FORMAT)?,
-            _ => return Err(Error::in_file(path, "this is not a Mimetry ledger")),
+            _ => {
+                return Err(Error::in_file(
+                    path,
+                    "this is not a Mimetry ledger; restore it, or remove it to ask again",
+                ));
+            }
         }
         Ok(entries)
+    }
+
+    /// Whether a ledger is there and holds anything.
+    pub fn any_in(path: &Path) -> bool {
+        path.metadata().is_ok_and(|file| file.len() > FILE_HEADER)
     }
 
     fn read_up_to(&mut self, length: u64) -> Result<Vec<u8>> {

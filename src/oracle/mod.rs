@@ -93,14 +93,6 @@ impl<'a> Oracle<'a> {
     }
 
     fn send(&self, inputs: Inputs) -> Result<Exchange> {
-        let answers = target::ask(self.api.target, &inputs)?;
-        let answers = match self.api.reveal {
-            Reveal::Label => answers.labels_only(),
-            Reveal::Scores if answers.scores.is_none() => {
-                return Err(Error::target("it stopped giving scores"));
-            }
-            Reveal::Scores => answers,
-        };
         let counterfactuals = match (self.api.explainer, &inputs) {
             (Some(explainer), Inputs::Table(rows)) => {
                 let found = explainer.explain(rows, (self.seed << 40).wrapping_add(self.spent as u64))?;
@@ -115,6 +107,14 @@ impl<'a> Oracle<'a> {
                 Some(crate::Counterfactuals { rows: found.rows.detached(), ..found })
             }
             _ => None,
+        };
+        let answers = target::ask(self.api.target, &inputs)?;
+        let answers = match self.api.reveal {
+            Reveal::Label => answers.labels_only(),
+            Reveal::Scores if answers.scores.is_none() => {
+                return Err(Error::target("it stopped giving scores"));
+            }
+            Reveal::Scores => answers,
         };
         Ok(Exchange { inputs, answers, counterfactuals })
     }

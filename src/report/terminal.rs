@@ -40,7 +40,11 @@ impl Report {
             );
         }
         let Some((trials, fidelity)) = self.strongest() else {
-            return writeln!(out, "No trial has made a copy yet. The floor is {}.", percent(self.floor));
+            return writeln!(
+                out,
+                "No trial has made a copy, so the risk is unknown. The floor is {}.",
+                percent(self.floor)
+            );
         };
         let closed = (fidelity - self.floor) / (1.0 - self.floor);
         let verdict = match closed {

@@ -81,7 +81,8 @@ pub fn parse_versioned<T: DeserializeOwned>(path: &Path, json: &[u8], newest: u3
     struct Versioned {
         format: u32,
     }
-    let damaged = |cause| Error::in_file(path, format_args!("the file is damaged: {cause}"));
+    let damaged =
+        |cause| Error::in_file(path, format_args!("the file is damaged ({cause}); restore it from a backup"));
     check_format(path, serde_json::from_slice::<Versioned>(json).map_err(damaged)?.format, newest)?;
     serde_json::from_slice(json).map_err(damaged)
 }

@@ -61,12 +61,26 @@ impl Opened {
 
     fn new(source: Source, options: &Options) -> Result<Self> {
         if !matches!(source, Source::Onnx(_)) && options.onnx != onnx::Options::default() {
-            refuse!("--codes, --scores and the --pixel flags describe ONNX targets only; leave them out");
+            refuse!(
+                "--codes, --scores, --score-output and the --pixel flags describe ONNX targets only; leave them out"
+            );
         }
         if options.classes.iter().collect::<HashSet<_>>().len() < options.classes.len() {
             refuse!("--classes names a class twice");
         }
-        Ok(Self { source, classes: options.classes.clone() })
+        let opened = Self { source, classes: options.classes.clone() };
+        if let Some(model) = opened.model().filter(|_| !opened.classes.is_empty()) {
+            opened.check_names_for(&model.classes)?;
+        }
+        Ok(opened)
+    }
+
+    fn check_names_for(&self, own: &[String]) -> Result<()> {
+        if own.len() != self.classes.len() {
+            let (given, own) = (self.classes.len(), names::list(own));
+            refuse!("--classes has {given} names; give one for each of the target's, in its order: {own}");
+        }
+        Ok(())
     }
 
     /// Reads data with the columns and types that the target takes, and checks that it fits.
@@ -116,12 +130,7 @@ impl Target for Opened {
             return Ok(answers);
         }
         if answers.scores.is_some() {
-            if answers.classes.len() != self.classes.len() {
-                let (given, own) = (self.classes.len(), names::list(&answers.classes));
-                refuse!(
-                    "--classes has {given} names; give one for each of the target's, in its order: {own}"
-                );
-            }
+            self.check_names_for(&answers.classes)?;
             answers.classes.clone_from(&self.classes);
             return Ok(answers);
         }

@@ -22,6 +22,8 @@ fn settings_that_cannot_work() {
         ("--config newer.toml", "upgrade"),
         ("--config absent.toml", "absent.toml: no such file"),
         ("--sweep seeds=1,2", "cannot be swept"),
+        ("--sweep k=1,3 --k 5", "given twice"),
+        ("--classes a,b,c", "--classes has 3 names"),
         ("--seeds 10k", "more than 10000 trials"),
         ("--trial 10", "from 0 to 9"),
         ("--method random --freeze height", "no column \"height\""),

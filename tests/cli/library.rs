@@ -156,3 +156,13 @@ fn image_methods_cope_with_a_single_class() {
     assert!(report.to_string().starts_with("The target gave only one class"));
     assert!(report.trials.iter().all(|trial| (trial.classes_found, trial.fidelity) == (1, Some(1.0))));
 }
+
+#[test]
+fn a_trial_that_never_got_an_answer_may_change() {
+    let sandbox = Sandbox::new();
+    sandbox.write("loans.csv", loans(100));
+    let meter = Arc::new(Meter { fail_at: 3, ..Meter::default() });
+    audit(&sandbox, &meter, "loans.csv", "run", &[("budget", "10"), ("method", "random")]).unwrap_err();
+    let report = audit(&sandbox, &meter, "loans.csv", "run", &[("budget", "20"), ("ignore", "job")]).unwrap();
+    assert_eq!((report.trials.len(), report.unfinished.len()), (2, 0));
+}

@@ -29,6 +29,7 @@ fn one_tensor_from_each_exporter() {
         "sklearn_forest",
         "sklearn_mlp",
         "sklearn_svm",
+        "sklearn_svc",
         "xgboost",
         "lightgbm",
         "torch_lone_logit",
@@ -126,6 +127,7 @@ fn what_does_not_fit_is_named() {
         ("--target @torch_fixed_batch.onnx --data @loans_coded.csv", "--shape"),
         ("--target @torch_flat.onnx --data @colour --scores probabilities", "--scores logits"),
         ("--target @sklearn_regressor.onnx --data @loans_coded.csv", "regressor"),
+        ("--target @xgboost.onnx --data @loans_coded.csv --codes jobs=a,b", "no column \"jobs\""),
         ("--target cut.onnx --data @loans_coded.csv", "truncated"),
     ] {
         sandbox.refuses(&format!("predict {flags}"), cause);
@@ -142,4 +144,24 @@ fn a_missing_runtime_gets_the_remedy() {
     let mut predict = sandbox.command("predict --target @xgboost.onnx --data @loans_coded.csv");
     let run = Run::of(predict.env("ORT_DYLIB_PATH", sandbox.path("absent.so")));
     assert!(run.code == Some(2) && run.stderr.contains("pip install onnxruntime"), "{}", run.stderr);
+}
+
+#[test]
+fn scores_that_the_file_leaves_in_doubt_must_be_named() {
+    let predict = "predict --target @torch_two_outputs.onnx --data @loans_coded.csv";
+    Sandbox::new().refuses(predict, "--score-output");
+    Sandbox::new().refuses(&format!("{predict} --score-output sub"), "--scores probabilities");
+    assert_answers("torch_two_outputs", "--data @loans_coded.csv --score-output sub --scores probabilities");
+}
+
+#[test]
+fn what_an_encoder_would_pass_over_in_silence_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write("rows.csv", fs::read_to_string(fixture("loans.csv")).unwrap().replace("nurse", "Nurse"));
+    let warnings = sandbox.run("predict --target @sklearn_lenient.onnx --data rows.csv").stderr;
+    assert!(warnings.contains("never saw \"Nurse\"") && warnings.contains("\"age\" as levels"), "{warnings}");
+    assert_eq!(
+        sandbox.run("predict --target @sklearn_lenient.onnx --data @loans.csv --categorical age").stderr,
+        ""
+    );
 }

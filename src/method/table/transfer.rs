@@ -4,8 +4,9 @@ use crate::Result;
 use crate::data::Inputs;
 use crate::method::{Job, Knowledge, Task};
 use crate::model::fit::{self, Examples};
-use crate::model::{Input, Model, Network};
+use crate::model::{Input, Model, Network, loss};
 use crate::oracle::Reply;
+use crate::support::numbers::argmax;
 use crate::support::rng;
 
 /// The most queries in one request, which is also the most that a crash can lose.
@@ -36,7 +37,11 @@ impl TransferSet {
 
     fn targets(&self, classes: usize) -> Vec<f32> {
         let target = |(&label, scores): (&usize, &Option<Vec<f32>>)| {
-            scores.clone().unwrap_or_else(|| crate::model::loss::one_hot(&[label], classes))
+            // The label is the answer, so scores that favour another class are set aside.
+            scores
+                .clone()
+                .filter(|scores| argmax(scores) == label)
+                .unwrap_or_else(|| loss::one_hot(&[label], classes))
         };
         self.labels.iter().zip(&self.scores).flat_map(target).collect()
     }

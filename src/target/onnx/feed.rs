@@ -59,6 +59,12 @@ impl Feed {
         self.ports.iter().find_map(|port| port.dimensions[0].try_into().ok())
     }
 
+    pub fn takes_text(&self, column: &str) -> bool {
+        self.ports
+            .iter()
+            .any(|port| port.element == Element::String && (self.ports.len() == 1 || port.name == column))
+    }
+
     pub fn wanted(&self) -> Wanted {
         let reading =
             |port: &Port| if port.element == Element::String { Reading::Levels } else { Reading::Infer };
@@ -73,6 +79,15 @@ impl Feed {
     }
 
     pub fn tensors(&self, inputs: &Inputs) -> Result<Vec<(&str, DynValue)>> {
+        let misplaced = match inputs {
+            Inputs::Table(_) => self.options.pixels != pixels::Scaling::default(),
+            Inputs::Images(_) => !self.options.codes.is_empty(),
+        };
+        if misplaced {
+            refuse!(
+                "--codes is for tables, and the --pixel flags are for images; leave out what does not apply"
+            );
+        }
         let tensors = match (inputs, &self.ports[..]) {
             (Inputs::Images(images), [port]) => {
                 let as_bytes = port.element == Element::Uint8;
@@ -121,7 +136,6 @@ impl Feed {
     /// For a categorical column, the number that the model takes for each level.
     fn codes(&self, table: &Table, column: usize) -> Result<Option<Vec<f64>>> {
         let name = &table.schema().columns[column].name;
-        let Domain::Categorical { levels } = &table.schema().columns[column].domain else { return Ok(None) };
         let mut order = None;
         for entry in &self.options.codes {
             let Some((coded, listed)) = entry.split_once('=') else {
@@ -131,6 +145,7 @@ impl Feed {
                 order = Some(listed.split(',').map(str::trim).collect::<Vec<_>>());
             }
         }
+        let Domain::Categorical { levels } = &table.schema().columns[column].domain else { return Ok(None) };
         let code = |level: &String| match &order {
             Some(order) => names::find_level(order, level).map(|code| code as f64),
             None => names::as_number(level),

@@ -73,6 +73,16 @@ struct Entry {
     value: String,
 }
 
+impl Attribute {
+    fn list(&self) -> Vec<String> {
+        self.ints.iter().map(i64::to_string).chain(text(&self.strings)).collect()
+    }
+}
+
+fn text(strings: &[Vec<u8>]) -> impl Iterator<Item = String> {
+    strings.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned())
+}
+
 impl Graph {
     /// The graph, and a hash of the model together with its weight files.
     pub fn read(path: &Path) -> Result<(Self, blake3::Hash)> {
@@ -122,6 +132,14 @@ impl Graph {
         None
     }
 
+    /// For each encoder of levels, those that it knows.
+    pub fn categories(&self) -> Vec<Vec<String>> {
+        let attributes = self.nodes.iter().flat_map(|node| &node.attributes);
+        let lists = attributes
+            .filter(|attribute| attribute.name.starts_with("cats_") || attribute.name == "keys_strings");
+        lists.map(Attribute::list).collect()
+    }
+
     /// The last operation that changes the values of `output`.
     pub fn last_operation(&self, output: &str) -> Option<&str> {
         let before = |node: &&Node| self.producer(node.inputs.first()?);
@@ -130,9 +148,6 @@ impl Graph {
     }
 
     fn classes_in(&self, node: &Node) -> Option<Vec<String>> {
-        let text = |strings: &[Vec<u8>]| -> Vec<String> {
-            strings.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned()).collect()
-        };
         let classes: Vec<String> = if node.operation == "ArrayFeatureExtractor" {
             // skl2onnx looks a label up in a constant where there is no classifier operation.
             let table =
@@ -142,7 +157,7 @@ impl Graph {
             numbers.map(|number: i64| number.to_string()).chain(text(&table.strings)).collect()
         } else {
             let lists = node.attributes.iter().filter(|attribute| attribute.name.starts_with("classlabels_"));
-            lists.flat_map(|list| list.ints.iter().map(i64::to_string).chain(text(&list.strings))).collect()
+            lists.flat_map(Attribute::list).collect()
         };
         (!classes.is_empty()).then_some(classes)
     }

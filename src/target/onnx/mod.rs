@@ -6,6 +6,7 @@ mod pixels;
 mod reply;
 mod runtime;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -16,7 +17,8 @@ use self::feed::Feed;
 use self::graph::Graph;
 use self::reply::{Raw, Reader, ScoreKind};
 use super::{Answers, Target};
-use crate::data::{Inputs, Kind, Value, Wanted};
+use crate::data::{Column, Domain, Inputs, Kind, Table, Value, Wanted};
+use crate::support::names;
 use crate::{Error, Result};
 
 /// What an ONNX file cannot say about itself.
@@ -26,6 +28,7 @@ pub struct Options {
     /// `COLUMN=A,B,C` for levels that the model takes as 0, 1, 2.
     pub codes: Vec<String>,
     pub scores: Option<ScoreKind>,
+    pub score_output: Option<String>,
     #[serde(flatten)]
     pub pixels: pixels::Scaling,
 }
@@ -35,6 +38,8 @@ pub struct Onnx {
     hash: blake3::Hash,
     feed: Feed,
     reader: Reader,
+    /// The levels that each encoder in the graph knows. The graph does not say of which column.
+    categories: Vec<Vec<String>>,
     /// A session runs one batch at a time, so each thread takes its own.
     idle: Mutex<Vec<Session>>,
 }
@@ -44,9 +49,15 @@ impl Onnx {
         let (graph, hash) = Graph::read(path)?;
         let session = runtime::session(path)?;
         let feed = Feed::new(&session, options).map_err(|cause| Error::in_file(path, cause))?;
-        let reader =
-            Reader::new(&session, &graph, options.scores).map_err(|cause| Error::in_file(path, cause))?;
-        Ok(Self { path: path.to_owned(), hash, feed, reader, idle: Mutex::new(vec![session]) })
+        let reader = Reader::new(&session, &graph, options).map_err(|cause| Error::in_file(path, cause))?;
+        Ok(Self {
+            path: path.to_owned(),
+            hash,
+            feed,
+            reader,
+            categories: graph.categories(),
+            idle: Mutex::new(vec![session]),
+        })
     }
 
     pub fn wanted(&self) -> Wanted {
@@ -55,8 +66,37 @@ impl Onnx {
 
     /// Refuses inputs that cannot be turned into the model's tensors, without running it.
     pub fn check(&self, inputs: &Inputs) -> Result<()> {
-        let sample = if inputs.kind() == Kind::Image { &inputs.pick([0]) } else { inputs };
-        sample.chunks(1000).try_for_each(|chunk| self.feed.tensors(&chunk).map(drop))
+        let Inputs::Table(table) = inputs else { return self.feed.tensors(&inputs.pick([0])).map(drop) };
+        inputs.chunks(1000).try_for_each(|chunk| self.feed.tensors(&chunk).map(drop))?;
+        self.warn_of_categories(table);
+        Ok(())
+    }
+
+    /// An encoder may take a level that it never saw as no level, and say nothing.
+    fn warn_of_categories(&self, table: &Table) {
+        let is_known = |level: &&String| self.categories.iter().any(|known| known.contains(level));
+        for (position, Column { name, domain }) in table.schema().columns.iter().enumerate() {
+            match domain {
+                Domain::Categorical { levels }
+                    if self.feed.takes_text(name) && !self.categories.is_empty() =>
+                {
+                    let new: Vec<&String> = levels.iter().filter(|level| !is_known(level)).collect();
+                    if !new.is_empty() {
+                        tracing::warn!("the model never saw {} in column {name:?}", names::list(&new));
+                    }
+                }
+                Domain::Numeric { .. } if !self.categories.is_empty() => {
+                    let values: BTreeSet<String> =
+                        table.column(position).map(|value| value.to_string()).collect();
+                    if self.categories.iter().any(|known| values == known.iter().cloned().collect()) {
+                        tracing::warn!(
+                            "the model seems to take column {name:?} as levels; pass it to --categorical"
+                        );
+                    }
+                }
+                _ => {}
+            }
+        }
     }
 
     fn run(&self, session: &mut Session, inputs: &Inputs, raw: &mut Raw) -> Result<()> {
@@ -82,7 +122,10 @@ impl Onnx {
             Value::Level(level) => format!("{name}={level:?}"),
         };
         let cells: Vec<String> = table.columns().iter().enumerate().map(cell).collect();
-        Error::Input(format!("{error}; look for a level that it never saw in the row {}", cells.join(", ")))
+        Error::Input(format!(
+            "{error}; look in the row {} for a level that it never saw, or for codes that need --categorical",
+            cells.join(", ")
+        ))
     }
 }
 

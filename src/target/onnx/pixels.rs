@@ -37,7 +37,7 @@ pub fn arrange(
     let Some((sizes, is_channels_last)) = layouts.into_iter().find(|(sizes, _)| fits(sizes)) else {
         refuse!(
             "the target takes a tensor of shape {dimensions:?}, which images of {} do not fit; \
-             give data of the target's shape, or --shape if the data's rows are flat",
+             give data of the target's shape, or for flat rows --shape as channels x height x width",
             images.shape
         );
     };

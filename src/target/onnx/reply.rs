@@ -6,8 +6,10 @@ use ort::session::{Session, SessionOutputs};
 use ort::value::{DynValue, DynValueTypeMarker, TensorElementType as Element, ValueType};
 use serde::{Deserialize, Serialize};
 
+use super::Options;
 use super::graph::Graph;
 use crate::error::refuse;
+use crate::support::names;
 use crate::target::Answers;
 use crate::{Error, Result};
 
@@ -38,7 +40,8 @@ pub struct Raw {
 }
 
 impl Reader {
-    pub fn new(session: &Session, graph: &Graph, stated: Option<ScoreKind>) -> Result<Self> {
+    pub fn new(session: &Session, graph: &Graph, options: &Options) -> Result<Self> {
+        let stated = options.scores;
         let (mut labels, mut scores) = (Vec::new(), Vec::new());
         for output in session.outputs() {
             let name = output.name().to_owned();
@@ -57,23 +60,34 @@ impl Reader {
                 _ => {}
             }
         }
-        let (label_output, score_output) =
-            (likeliest(labels, &["label"]), likeliest(scores, &["prob", "logit", "score"]));
+        let label_output = hinted(&labels, &["label"]).or(labels.first()).cloned();
+        let score_output =
+            match (&options.score_output, hinted(&scores, &["prob", "logit", "score"]), &scores[..]) {
+                (Some(name), ..) if scores.contains(name) => Some(name.clone()),
+                (None, Some(name), _) | (None, None, [name]) => Some(name.clone()),
+                (None, None, []) => None,
+                _ => refuse!(
+                    "its scores may be any of {}; name the right one with --score-output",
+                    names::list(&scores)
+                ),
+            };
         if label_output.is_none() && score_output.is_none() {
             refuse!("it has no output that could be a label or scores; export it with float32 outputs");
         }
         let classes =
             [&label_output, &score_output].into_iter().flatten().find_map(|name| graph.classes_behind(name));
-        let evident = match score_output.as_ref().and_then(|name| graph.last_operation(name)) {
+        let last_operation = score_output.as_ref().and_then(|name| graph.last_operation(name));
+        // skl2onnx gives every regressor's output this name.
+        let regresses = last_operation.is_some_and(|operation| operation.ends_with("Regressor"))
+            || score_output.as_deref() == Some("variable");
+        if regresses && label_output.is_none() && stated.is_none() {
+            refuse!(
+                "it is a regressor, not a classifier; if its output is a class score, say which kind with --scores"
+            );
+        }
+        let evident = match last_operation {
             Some("Softmax" | "Sigmoid") => Some(ScoreKind::Probabilities),
             Some("Gemm" | "MatMul" | "LogSoftmax") => Some(ScoreKind::Logits),
-            Some("TreeEnsembleRegressor" | "LinearRegressor" | "SVMRegressor")
-                if label_output.is_none() && stated.is_none() =>
-            {
-                refuse!(
-                    "it is a regressor, not a classifier; if its output is a class score, say which kind with --scores"
-                )
-            }
             _ => None,
         };
         Ok(Self {
@@ -111,7 +125,7 @@ impl Reader {
     }
 
     pub fn answers(&self, raw: Raw) -> Result<Answers> {
-        let Raw { labels, scores, scores_a_row } = raw;
+        let Raw { labels, mut scores, scores_a_row } = raw;
         if scores.is_empty() {
             return Ok(Answers::from_labels(labels));
         }
@@ -122,7 +136,23 @@ impl Reader {
         if !labels.is_empty() && (!scores_fit || !labels.iter().all(|label| classes.contains(label))) {
             return Ok(Answers::from_labels(labels));
         }
+        if self.kind.get().is_none()
+            && scores_a_row == 1
+            && scores.iter().all(|score| (0.0..=1.0).contains(score))
+        {
+            refuse!(
+                "the target's one score may be a probability or a logit; pass --scores probabilities or --scores logits"
+            );
+        }
         let kind = *self.kind.get_or_init(|| guess_kind(&scores, scores_a_row));
+        if kind == ScoreKind::Logits && scores_a_row == 2 {
+            // A two-class SVC's margins come as (m, −m), in the opposite order to its classes.
+            for (margins, label) in scores.chunks_mut(2).zip(&labels) {
+                if margins[0] == -margins[1] && (margins[0] > 0.0) != (*label == classes[0]) {
+                    margins.swap(0, 1);
+                }
+            }
+        }
         if kind == ScoreKind::Probabilities
             && scores.iter().any(|score| score.abs() > 1.001 || *score < -0.001)
         {
@@ -153,10 +183,8 @@ impl Reader {
     }
 }
 
-/// The first output whose name has one of the `hints`, or else the first of all.
-fn likeliest(names: Vec<String>, hints: &[&str]) -> Option<String> {
-    let hinted = hints.iter().find_map(|hint| names.iter().find(|name| name.to_lowercase().contains(hint)));
-    hinted.or(names.first()).cloned()
+fn hinted<'a>(names: &'a [String], hints: &[&str]) -> Option<&'a String> {
+    hints.iter().find_map(|hint| names.iter().find(|name| name.to_lowercase().contains(hint)))
 }
 
 fn labels(output: &DynValue) -> ort::Result<Vec<String>> {

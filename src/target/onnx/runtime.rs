@@ -45,7 +45,7 @@ pub fn session(path: &Path) -> Result<Session> {
 fn load() -> Result<EnvironmentBuilder, String> {
     if let Some(path) = env::var_os("ORT_DYLIB_PATH").filter(|path| !path.is_empty()) {
         return ort::init_from(path)
-            .map_err(|cause| format!("ORT_DYLIB_PATH does not lead to ONNX Runtime ({cause}); {REMEDY}"));
+            .map_err(|cause| format!("ORT_DYLIB_PATH does not lead to ONNX Runtime ({cause}); correct it, or unset it and run `pip install onnxruntime`"));
     }
     ort::init_from(format!("{}onnxruntime{}", consts::DLL_PREFIX, consts::DLL_SUFFIX)).or_else(|_| {
         let library = ["python3", "python"].into_iter().find_map(in_python);

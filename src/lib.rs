@@ -43,4 +43,10 @@ pub use target::{Answers, Target};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::cli::main;
+
+    /// The device that `--device name` gives an audit of images, for the benchmark.
+    pub fn device(name: &str) -> crate::Result<burn::tensor::Device> {
+        let options: crate::audit::AuditOptions = crate::Settings::new().set("device", name)?.read();
+        options.device.open(crate::data::Kind::Image)
+    }
 }

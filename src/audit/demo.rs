@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use super::Settings;
+use super::{AuditOptions, Settings};
 use crate::Result;
 use crate::data::{self, Kind, Part, Wanted};
 use crate::model::{self, Arch};
-use crate::support::files;
+use crate::support::{files, threads};
 
 struct Demo {
     about: &'static str,
@@ -64,7 +64,11 @@ pub fn demo(kind: Kind, out: &Path, settings: Settings) -> Result<Settings> {
     if !target.exists() {
         let training = with(Settings::new(), demo.for_training)?;
         let rows = data::load(&inputs.join(demo.training), Part::Train, &training.read(), &Wanted::All)?;
-        model::train(&rows, &demo.arch, &training.fit(), 0)?.save(&target)?;
+        let options: AuditOptions = settings.read();
+        threads::with(options.threads(), || {
+            model::train(&rows, &demo.arch, &training.fit(), options.device, 0)
+        })?
+        .save(&target)?;
     }
     with(settings, demo.for_the_audit)?
         .set("target", target.display())?

@@ -19,6 +19,7 @@ pub use subject::open_target;
 
 use self::folder::Folder;
 use crate::Result;
+use crate::model::device;
 use crate::report::Report;
 
 /// Runs an audit, or resumes the one in the `out` folder, and writes its reports there.
@@ -33,10 +34,13 @@ pub fn audit(settings: &Settings) -> Result<Report> {
 }
 
 pub fn run(plan: &Plan) -> Result<Report> {
+    let room = plan.room()?;
     let folder = Folder::claim(plan).map_err(crate::Error::into_input)?;
     tracing::info!("{}", plan.cost());
+    tracing::info!("computing on {}", device::describe(&plan.device));
     let scorer = folder.prepare(plan)?;
-    let outcome = schedule::run_all(plan, &scorer, &folder);
+    let outcome = schedule::run_all(plan, room, &scorer, &folder);
+    mimetry_kernels::release_buffers();
     let report = rebuild_report(folder.path());
     outcome.and(report)
 }

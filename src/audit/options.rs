@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::refuse;
 use crate::method::KnowledgeLevel;
-use crate::model::{Arch, fit};
+use crate::model::{Arch, device, fit};
 use crate::oracle::Reveal;
 use crate::support::numbers::{Count, Share};
 use crate::{Error, Result};
@@ -27,6 +27,7 @@ pub struct AuditOptions {
     pub split_seed: u32,
     pub score_rows: Option<Count<1_000_000_000>>,
     pub fail_above: Option<Share>,
+    pub device: device::Choice,
     pub threads: Option<Count<1024>>,
     pub trial: Option<usize>,
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use burn::tensor::Device;
 use indicatif::DecimalBytes;
 use serde_json::{Value, json};
 
@@ -19,13 +20,14 @@ use crate::error::refuse;
 use crate::explain::{Background, Explainer, Local};
 use crate::method::{Entry, Knowledge, KnowledgeLevel, REGISTRY, TableKnowledge, Task};
 use crate::model::Input;
-use crate::support::names;
 use crate::support::numbers::grouped;
 use crate::support::text::{self, counted};
+use crate::support::{memory, names};
 
 /// Displaying it gives what `--dry-run` prints.
 pub struct Plan {
     pub options: AuditOptions,
+    pub(super) device: Device,
     pub(super) subject: Subject,
     pub(super) trials: Vec<Trial>,
     /// The resolved settings, as TOML.
@@ -41,7 +43,13 @@ impl Plan {
         let methods = methods(&options.method, kind)?;
         let seeds = options.seeds.map_or(if kind == Kind::Table { 5 } else { 1 }, |seeds| seeds.0);
 
-        let mut planner = Planner { subject: &subject, training_rows: HashMap::new(), warnings: Vec::new() };
+        let device = options.device.open(kind)?;
+        let mut planner = Planner {
+            subject: &subject,
+            device: &device,
+            training_rows: HashMap::new(),
+            warnings: Vec::new(),
+        };
         let (variants, mut trials) = (settings.variants()?, Vec::new());
         for &method in &methods {
             let mut planned = HashSet::new();
@@ -74,12 +82,18 @@ impl Plan {
             ("split_seed".into(), options.split_seed.into()),
         ]);
         let warnings = planner.warnings;
-        Ok(Self { options, subject, trials, settings: settings.to_toml(resolved), warnings })
+        Ok(Self { options, device, subject, trials, settings: settings.to_toml(resolved), warnings })
     }
 
     /// The trials that this run is to do.
     pub(super) fn chosen(&self) -> &[Trial] {
         self.options.trial.map_or(&self.trials, |trial| &self.trials[trial..=trial])
+    }
+
+    /// How many trials the memory holds at once.
+    pub(super) fn room(&self) -> Result<usize> {
+        let largest = self.chosen().iter().map(|trial| trial.setup.memory).max().unwrap_or(0);
+        memory::how_many_fit(largest, "use a smaller --copy, --budget, cabage.batch or cabage.capacity")
     }
 
     pub(super) fn cost(&self) -> String {
@@ -107,6 +121,7 @@ fn methods(named: &[String], kind: Kind) -> Result<Vec<&'static Entry>> {
 
 struct Planner<'a> {
     subject: &'a Subject,
+    device: &'a Device,
     training_rows: HashMap<PathBuf, Table>,
     warnings: Vec<String>,
 }
@@ -122,6 +137,7 @@ impl Planner<'_> {
             budget: options.budget.map_or(usual_budget, |budget| budget.0),
             copy: options.copy.resolve(&knowledge.input())?,
             fit: options.fit.clone(),
+            device: self.device.clone(),
             knowledge,
         };
         let method = (entry.configure)(keys::section(&keys::nest(&given.values), entry.name))

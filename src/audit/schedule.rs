@@ -12,17 +12,18 @@ use crate::score::Scorer;
 use crate::support::progress::Progress;
 use crate::support::threads;
 
-/// Runs the trials that have not ended. After a failure no new one is begun.
-pub fn run_all(plan: &Plan, scorer: &Scorer, folder: &Folder) -> Result<()> {
+/// Runs the trials that have not ended, at most `room` at a time. After a failure no new one is begun.
+pub fn run_all(plan: &Plan, room: usize, scorer: &Scorer, folder: &Folder) -> Result<()> {
     let waiting: Vec<&Trial> = plan.chosen().iter().filter(|trial| !folder.has_ended(trial)).collect();
     let threads = plan.options.threads();
+    let abreast = threads.min(room);
     // A table trial keeps one thread busy, so all of them share one queue. An image trial can use
     // several, so those run in waves of equally long ones, and a short last wave gets more each.
     let waves: Vec<&[&Trial]> = match plan.subject.scoring.inputs.kind() {
         Kind::Table => waiting.chunks(usize::MAX).collect(),
         Kind::Image => waiting
             .chunk_by(|a, b| a.setup.entry.name == b.setup.entry.name)
-            .flat_map(|same| same.chunks(threads))
+            .flat_map(|same| same.chunks(abreast))
             .collect(),
     };
     let mut done = 0;
@@ -31,9 +32,13 @@ pub fn run_all(plan: &Plan, scorer: &Scorer, folder: &Folder) -> Result<()> {
             [only] => format!("trial {} of {}, {}", done + 1, waiting.len(), only.setup.entry.name),
             _ => format!("trials {} to {} of {}", done + 1, done + wave.len(), waiting.len()),
         };
-        run_wave(wave, threads, &Progress::new(title, wave.len()), |trial, progress| {
-            trial.run(plan.subject.target.as_ref(), scorer, &folder.of(trial), progress)
-        })?;
+        run_wave(
+            wave,
+            abreast.min(wave.len()),
+            threads,
+            &Progress::new(title, wave.len()),
+            |trial, progress| trial.run(plan.subject.target.as_ref(), scorer, &folder.of(trial), progress),
+        )?;
         done += wave.len();
     }
     Ok(())
@@ -41,11 +46,11 @@ pub fn run_all(plan: &Plan, scorer: &Scorer, folder: &Folder) -> Result<()> {
 
 fn run_wave(
     trials: &[&Trial],
+    workers: usize,
     threads: usize,
     progress: &Progress,
     run: impl Fn(&Trial, &dyn Fn(f64)) -> Result<()> + Sync,
 ) -> Result<()> {
-    let workers = threads.min(trials.len());
     let (next, failure) = (AtomicUsize::new(0), OnceLock::new());
     let work = || {
         while failure.get().is_none() {

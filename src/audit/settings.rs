@@ -152,7 +152,7 @@ impl Settings {
         flat.retain(|key, value| {
             !value.is_null()
                 && !self.sweep.contains_key(key)
-                && !["out", "trial", "threads"].contains(&key.as_str())
+                && !["out", "trial", "threads", "device"].contains(&key.as_str())
         });
         flat.extend(self.sweep.iter().map(|(key, values)| (format!("{SWEEP}{key}"), values.clone().into())));
         format!(

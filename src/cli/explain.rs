@@ -68,6 +68,7 @@ impl Explain {
         let explainer = Local::new(target, &background, &settings.read())?;
         let wanted = explainer.options().k.0;
 
+        options.device.open_for_target()?;
         let progress = Progress::new("explaining", 1);
         let mut csv = CsvWriter::new(["row", "label"].into_iter().chain(rows.columns()));
         for start in (0..rows.len()).step_by(BATCH) {

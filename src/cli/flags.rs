@@ -81,6 +81,9 @@ pub struct ExplainerFlags {
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Computing")]
 pub struct MachineFlags {
+    /// Where networks are trained [default: auto, which is a GPU for images if this build reaches one]
+    #[arg(long, value_name = "auto|cpu|cuda|wgpu")]
+    device: Option<String>,
     /// The most threads to use. Results do not depend on it [default: all cores]
     #[arg(long, value_name = "N")]
     threads: Option<String>,

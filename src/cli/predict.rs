@@ -39,6 +39,7 @@ impl Predict {
         let target = audit::open_target(&settings)?;
         let inputs = target.load(options.data()?, Part::Test, &settings.read())?.inputs;
 
+        options.device.open_for_target()?;
         let progress = Progress::new("predicting", 1);
         let mut csv = None;
         for (index, batch) in inputs.chunks(BATCH).enumerate() {

@@ -57,7 +57,7 @@ impl Train {
         files::check_writable(&self.out)?;
 
         let (model, accuracy) = threads::with(options.threads(), || {
-            let model = model::train(&training, &self.arch, &settings.fit(), self.seed)?;
+            let model = model::train(&training, &self.arch, &settings.fit(), options.device, self.seed)?;
             model.save(&self.out)?;
             score::accuracy(&model, &test).map(|accuracy| (model, accuracy))
         })?;

@@ -1,5 +1,7 @@
 //! All that a method is given. Neither the target nor the scoring data can be reached from here.
 
+use burn::tensor::Device;
+
 use super::TableKnowledge;
 use crate::Result;
 use crate::data::Shape;
@@ -15,6 +17,7 @@ pub struct Task {
     /// The copy's architecture, resolved.
     pub copy: Arch,
     pub fit: fit::Options,
+    pub device: Device,
 }
 
 /// What a method knows before its first query. It is never told the classes.

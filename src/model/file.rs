@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use burn::tensor::Device;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
@@ -114,7 +115,7 @@ fn read_network(
         let parameters = layer.tensors(input).into_iter().map(read).collect::<Result<_, _>>()?;
         stages.push(Stage { layer, input, parameters });
     }
-    let network = Network { stages };
+    let network = Network { stages, device: Device::flex() };
     network.check_finite().map_err(|_| "its weights are not finite")?;
     Ok(network)
 }

@@ -1,5 +1,6 @@
 //! Fitting a classifier to examples that are all at hand.
 
+use burn::tensor::Device;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
@@ -57,6 +58,7 @@ pub fn fit(
     arch: &Arch,
     examples: &Examples,
     options: &Options,
+    device: &Device,
     rng: &mut Rng,
     progress: &dyn Fn(f64),
 ) -> Result<Model> {
@@ -74,7 +76,7 @@ pub fn fit(
         ),
     };
     optimiser = optimiser.with_l1(recipe.l1);
-    let mut network = Network::new(input.shape(), &arch.layers(input.shape(), outputs), init, rng);
+    let mut network = Network::new(input.shape(), &arch.layers(input.shape(), outputs), init, rng).on(device);
 
     let gather = |values: &[f32], width: usize, rows: &[usize]| {
         let rows: Vec<&[f32]> = rows.iter().map(|&row| &values[row * width..][..width]).collect();

@@ -1,20 +1,12 @@
 //! The layers that networks are made of. Each means what PyTorch's layer of that name means.
-//!
-//! Between layers a batch is a matrix with one row an input, ordered by channel, row and column.
 
 use burn::tensor::Tensor;
-use burn::tensor::activation::{leaky_relu, relu};
-use burn::tensor::module::{batch_norm, batch_norm_train, conv2d, interpolate, linear, max_pool2d};
-use burn::tensor::ops::{ConvOptions, InterpolateMode, InterpolateOptions, MaxPoolOptions};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::tensor;
 use crate::data::Shape;
 use crate::support::rng::Rng;
-
-const NORM_EPSILON: f64 = 1e-5;
-const LEAKY_SLOPE: f64 = 0.2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "layer", rename_all = "snake_case")]
@@ -42,18 +34,6 @@ pub enum Layer {
     Unflatten {
         shape: Shape,
     },
-}
-
-#[derive(Clone, Copy)]
-pub enum Mode {
-    /// Batch norm uses its running statistics.
-    Eval,
-    /// Batch norm uses the batch's statistics, and moves the running ones toward them by `momentum`.
-    Train { momentum: f64 },
-}
-
-impl Mode {
-    pub const TRAIN: Self = Self::Train { momentum: 0.1 };
 }
 
 /// How weights and biases start.
@@ -154,55 +134,4 @@ impl Layer {
         };
         tensors.iter().map(draw).collect()
     }
-
-    pub fn forward(self, x: Tensor<2>, input: Shape, parameters: &mut [Parameter], mode: Mode) -> Tensor<2> {
-        let images = |x: Tensor<2>| {
-            let batch = x.dims()[0];
-            x.reshape([batch, input.channels, input.height, input.width])
-        };
-        let parameter = |index: usize| parameters[index].values.clone();
-        match self {
-            Self::Linear { outputs } => {
-                linear(x, parameter(0).reshape([outputs, input.channels]).transpose(), Some(parameter(1)))
-            }
-            Self::Conv { channels, kernel } => {
-                let weight = parameter(0).reshape([channels, input.channels, kernel, kernel]);
-                let options = ConvOptions::new([1, 1], [kernel / 2; 2], [1, 1], 1);
-                conv2d(images(x), weight, Some(parameter(1)), options).flatten(1, 3)
-            }
-            Self::BatchNorm { .. } => normalise(images(x), parameters, mode).flatten(1, 3),
-            Self::Relu => relu(x),
-            Self::LeakyRelu => leaky_relu(x, LEAKY_SLOPE),
-            Self::Tanh => x.tanh(),
-            Self::MaxPool => {
-                max_pool2d(images(x), MaxPoolOptions::new([2, 2]).with_stride([2, 2])).flatten(1, 3)
-            }
-            Self::Upsample => {
-                let nearest = InterpolateOptions::new(InterpolateMode::Nearest);
-                interpolate(images(x), nearest.with_output_size([2 * input.height, 2 * input.width]))
-                    .flatten(1, 3)
-            }
-            Self::Flatten | Self::Unflatten { .. } => x,
-        }
-    }
-}
-
-/// Batch norm. Burn's own module accumulates the biased variance, where PyTorch takes the unbiased.
-fn normalise(x: Tensor<4>, parameters: &mut [Parameter], mode: Mode) -> Tensor<4> {
-    let [mean, variance, affine @ ..] = parameters else { unreachable!("batch norm has its statistics") };
-    let (scale, shift) = match affine {
-        [scale, shift] => (scale.values.clone(), shift.values.clone()),
-        _ => (mean.values.ones_like(), mean.values.zeros_like()),
-    };
-    let Mode::Train { momentum } = mode else {
-        return batch_norm(x, scale, shift, mean.values.clone(), variance.values.clone(), NORM_EPSILON);
-    };
-    let [batch, _, height, width] = x.dims();
-    let count = (batch * height * width) as f64;
-    let result = batch_norm_train(x, scale, shift, NORM_EPSILON);
-    let unbiased = result.variance * (count / (count - 1.0).max(1.0));
-    for (running, current) in [(mean, result.mean), (variance, unbiased)] {
-        running.values = running.values.clone() * (1.0 - momentum) + current.without_autodiff() * momentum;
-    }
-    result.output
 }

@@ -3,16 +3,18 @@
 use burn::tensor::Tensor;
 use burn::tensor::activation::log_softmax;
 
+use super::tensor;
+
 /// Stands in for a probability of zero, which a target may give and a logarithm cannot take.
 const SMALLEST_PROBABILITY: f32 = 1e-12;
 
 /// Cross-entropy against probabilities, which may be one-hot.
 pub fn cross_entropy(logits: Tensor<2>, targets: Tensor<2>) -> Tensor<2> {
-    (log_softmax(logits, 1) * targets).sum_dim(1).neg()
+    (tensor::beside(targets, &logits) * log_softmax(logits, 1)).sum_dim(1).neg()
 }
 
 pub fn squared_error(logits: Tensor<2>, targets: Tensor<2>) -> Tensor<2> {
-    (logits - targets).square().mean_dim(1)
+    (tensor::beside(targets, &logits) - logits).square().mean_dim(1)
 }
 
 /// The logits behind one row of probabilities, up to their mean.

@@ -1,8 +1,10 @@
 //! Classifiers of our own: build, fit, save, load.
 
 mod arch;
+pub mod device;
 mod file;
 pub mod fit;
+mod forward;
 mod layer;
 pub mod loss;
 mod network;
@@ -14,13 +16,16 @@ mod train;
 mod against_pytorch;
 
 pub use arch::Arch;
-pub use layer::{Init, Layer, Mode};
+pub use forward::Mode;
+pub use layer::{Init, Layer};
+pub use mimetry_kernels::Rule;
 pub use network::Network;
-pub use optimiser::{Optimiser, Rule};
+pub use optimiser::Optimiser;
 pub use train::train;
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
+
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Inputs, Schema, Shape};
@@ -88,13 +93,15 @@ impl Input {
 impl Model {
     /// One probability for each input and class.
     pub fn probabilities(&self, inputs: &Inputs) -> Result<Vec<f32>> {
-        let mut probabilities = Vec::with_capacity(inputs.len() * self.classes.len());
-        for chunk in inputs.chunks(CHUNK) {
+        let of_chunk = |start: usize| {
+            let chunk = inputs.pick(start..inputs.len().min(start + CHUNK));
             let encoded = tensor::matrix(self.input.encode(&chunk)?, self.input.shape().values());
             let votes = self.networks.iter().map(|network| softmax(self.logits(network, encoded.clone()), 1));
             let total = votes.reduce(Tensor::add).expect("a model has a network");
-            probabilities.extend(tensor::values(total / self.networks.len() as f32));
-        }
+            Ok(tensor::values(total / self.networks.len() as f32))
+        };
+        let probabilities =
+            (0..inputs.len()).step_by(CHUNK).map(of_chunk).collect::<Result<Vec<_>>>()?.concat();
         if probabilities.iter().all(|value| value.is_finite()) {
             Ok(probabilities)
         } else {

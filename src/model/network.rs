@@ -1,8 +1,8 @@
 //! A sequence of layers with their parameters.
 
-use burn::tensor::{Gradients, Tensor};
+use burn::tensor::{Device, Gradients, Tensor};
 
-use super::layer::{Init, Layer, Mode, Parameter};
+use super::layer::{Init, Layer, Parameter};
 use super::tensor;
 use crate::data::Shape;
 use crate::support::rng::Rng;
@@ -12,6 +12,7 @@ use crate::{Error, Result};
 #[derive(Clone)]
 pub struct Network {
     pub(super) stages: Vec<Stage>,
+    pub(super) device: Device,
 }
 
 #[derive(Clone)]
@@ -42,11 +43,17 @@ impl Network {
             .sum()
     }
 
-    /// Roughly the bytes that training takes: parameters with their gradients and optimiser state,
-    /// and each layer's output.
+    /// Roughly the bytes that training takes: parameters with their optimiser's state, and the
+    /// outputs that the backward pass keeps, with room for their gradients.
     pub fn training_memory(input: Shape, layers: &[Layer], batch: usize) -> usize {
-        let activations: usize = Self::fitting_shapes(input, layers).iter().map(|shape| shape.values()).sum();
-        size_of::<f32>() * (4 * Self::parameter_count(input, layers) + 2 * batch * activations)
+        let shapes = Self::fitting_shapes(input, layers);
+        let has_weights =
+            |(layer, _): &(&Layer, &[Shape])| matches!(layer, Layer::Conv { .. } | Layer::Linear { .. });
+        let around = layers.iter().zip(shapes.windows(2)).filter(has_weights);
+        let kept: usize =
+            around.map(|(_, shapes)| shapes[0].values().min(shapes[1].values()) + shapes[1].values()).sum();
+        size_of::<f32>()
+            * (4 * Self::parameter_count(input, layers) + batch * (input.values() + 3 * kept / 2))
     }
 
     fn fitting_shapes(input: Shape, layers: &[Layer]) -> Vec<Shape> {
@@ -60,17 +67,15 @@ impl Network {
             input,
             parameters: layer.initialise(input, init, rng),
         };
-        Self { stages: layers.iter().zip(shapes).map(stage).collect() }
+        Self { stages: layers.iter().zip(shapes).map(stage).collect(), device: Device::flex() }
     }
 
-    pub fn forward(&mut self, x: Tensor<2>, mode: Mode) -> Tensor<2> {
-        self.stages
-            .iter_mut()
-            .fold(x, |x, stage| stage.layer.forward(x, stage.input, &mut stage.parameters, mode))
-    }
-
-    pub fn eval(&self, x: Tensor<2>) -> Tensor<2> {
-        self.clone().forward(x, Mode::Eval)
+    /// Moves the network to where it is to compute. It starts on the CPU.
+    pub fn on(mut self, device: &Device) -> Self {
+        for parameter in self.stages.iter_mut().flat_map(|stage| &mut stage.parameters) {
+            parameter.values = tensor::on(parameter.values.clone(), device);
+        }
+        Self { device: device.clone(), ..self }
     }
 
     /// Makes the next forward pass record what [`Self::take_gradients`] needs.
@@ -101,7 +106,8 @@ impl Network {
         if outputs > *present {
             let rows = Layer::Linear { outputs: outputs - *present }.initialise(*input, Init::PyTorch, rng);
             for (parameter, rows) in parameters.iter_mut().zip(rows) {
-                parameter.values = Tensor::cat(vec![parameter.values.clone(), rows.values], 0);
+                parameter.values =
+                    Tensor::cat(vec![parameter.values.clone(), tensor::on(rows.values, &self.device)], 0);
             }
             *present = outputs;
         }

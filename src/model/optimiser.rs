@@ -1,19 +1,10 @@
-//! PyTorch's update rules. Burn's own keep their state private, and a growing head must extend it.
+//! An optimiser's state. Burn's own keep theirs private, and a growing head must extend it.
 
 use burn::tensor::Tensor;
+use mimetry_kernels::{Rule, Step};
 
 use super::Network;
 use super::layer::Role;
-
-#[derive(Clone, Copy)]
-pub enum Rule {
-    /// Momentum 0.9, with weight decay on every parameter.
-    Sgd { decay: f64 },
-    /// Betas 0.9 and 0.999, epsilon 1e-8.
-    Adam,
-    /// Keras's defaults: decay 0.9, epsilon 1e-7.
-    RmsProp,
-}
 
 pub struct Optimiser {
     rule: Rule,
@@ -21,8 +12,8 @@ pub struct Optimiser {
     l1: f64,
     clip: f64,
     steps: i32,
-    /// For each parameter, running means of its gradient and of the gradient's square.
-    moments: Vec<[Option<Tensor<1>>; 2]>,
+    /// For each parameter, the running means that the rule keeps.
+    moments: Vec<Vec<Tensor<1>>>,
 }
 
 impl Optimiser {
@@ -43,29 +34,17 @@ impl Optimiser {
     /// Takes one step down `loss`, which a tracked `network` computed.
     pub fn step(&mut self, network: &mut Network, loss: Tensor<1>) {
         let gradients = self.clipped(network.take_gradients(loss.backward()));
-        self.moments.resize(gradients.len(), [None, None]);
+        self.moments.resize(gradients.len(), Vec::new());
         self.steps = self.steps.saturating_add(1);
-        for ((parameter, mut gradient), [mean, square]) in
-            network.learned().zip(gradients).zip(&mut self.moments)
-        {
-            let values = parameter.values.clone();
-            if self.l1 > 0.0 && parameter.role == Role::Weight {
-                gradient = gradient + values.clone().sign() * self.l1;
+        for ((parameter, gradient), moments) in network.learned().zip(gradients).zip(&mut self.moments) {
+            // The moments of new parameters, and of a head's new rows, start from zero.
+            moments.resize_with(self.rule.moments(), || gradient.zeros_like());
+            for moment in moments.iter_mut().filter(|moment| moment.dims() != gradient.dims()) {
+                *moment = gradient.zeros_like().slice_assign(0..moment.dims()[0], moment.clone());
             }
-            let change = match self.rule {
-                Rule::Sgd { decay } => accumulate(mean, 0.9, gradient + values.clone() * decay) * self.rate,
-                Rule::RmsProp => {
-                    let square = accumulate(square, 0.9, gradient.clone().square() * 0.1);
-                    gradient / (square.sqrt() + 1e-7) * self.rate
-                }
-                Rule::Adam => {
-                    let mean = accumulate(mean, 0.9, gradient.clone() * 0.1);
-                    let square = accumulate(square, 0.999, gradient.square() * 0.001);
-                    let spread = (square / (1.0 - 0.999f64.powi(self.steps))).sqrt() + 1e-8;
-                    mean / spread * (self.rate / (1.0 - 0.9f64.powi(self.steps)))
-                }
-            };
-            parameter.values = values - change;
+            let l1 = if parameter.role == Role::Weight { self.l1 as f32 } else { 0.0 };
+            let step = Step { rule: self.rule, rate: self.rate as f32, l1, number: self.steps };
+            parameter.values.inplace(|values| step.apply(values, gradient, moments));
         }
     }
 
@@ -78,14 +57,4 @@ impl Optimiser {
         let factor = ((norm + 1e-6).recip() * self.clip).clamp_max(1.0);
         gradients.into_iter().map(|gradient| gradient * factor.clone()).collect()
     }
-}
-
-/// Sets `moment` to `keep · moment + addition`. Values that it does not have yet start from zero.
-fn accumulate(moment: &mut Option<Tensor<1>>, keep: f64, addition: Tensor<1>) -> Tensor<1> {
-    let updated = match moment.take() {
-        None => addition,
-        Some(old) if old.dims() == addition.dims() => old * keep + addition,
-        Some(old) => addition.zeros_like().slice_assign(0..old.dims()[0], old * keep) + addition,
-    };
-    moment.insert(updated).clone()
 }

@@ -1,20 +1,16 @@
-//! Moving numbers between plain vectors and Burn.
+//! Moving numbers between plain vectors and Burn. A new tensor is on the CPU.
 
 use burn::tensor::{Device, Tensor, TensorData};
 
-fn device() -> Device {
-    Device::flex()
-}
-
 pub fn vector(values: Vec<f32>) -> Tensor<1> {
     let length = values.len();
-    Tensor::from_data(TensorData::new(values, [length]), &device())
+    Tensor::from_data(TensorData::new(values, [length]), &Device::flex())
 }
 
 /// A matrix with `width` values a row.
 pub fn matrix(values: Vec<f32>, width: usize) -> Tensor<2> {
     let rows = values.len() / width;
-    Tensor::from_data(TensorData::new(values, [rows, width]), &device())
+    Tensor::from_data(TensorData::new(values, [rows, width]), &Device::flex())
 }
 
 pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
@@ -24,4 +20,13 @@ pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
 /// Makes a tensor the start of a graph, so that it gets a gradient.
 pub fn tracked<const D: usize>(tensor: Tensor<D>) -> Tensor<D> {
     tensor.without_autodiff().autodiff().require_grad()
+}
+
+pub fn on<const D: usize>(tensor: Tensor<D>, device: &Device) -> Tensor<D> {
+    if tensor.device() == *device { tensor } else { tensor.to_device(&device.clone().without_autodiff()) }
+}
+
+/// Moves `tensor` to the device of `other`.
+pub fn beside<const D: usize, const E: usize>(tensor: Tensor<D>, other: &Tensor<E>) -> Tensor<D> {
+    on(tensor, &other.device())
 }

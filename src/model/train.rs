@@ -3,16 +3,22 @@
 use std::collections::BTreeSet;
 
 use super::fit::{self, Examples};
-use super::{Arch, Input, Model, loss};
+use super::{Arch, Input, Model, Network, device, loss};
 use crate::Result;
 use crate::data::Dataset;
 use crate::error::refuse;
 use crate::support::progress::Progress;
-use crate::support::{names, rng};
+use crate::support::{memory, names, rng};
 
 const MAX_CLASSES: usize = 1000;
 
-pub fn train(data: &Dataset, arch: &Arch, options: &fit::Options, seed: u64) -> Result<Model> {
+pub fn train(
+    data: &Dataset,
+    arch: &Arch,
+    options: &fit::Options,
+    device: device::Choice,
+    seed: u64,
+) -> Result<Model> {
     let Some(labels) = &data.labels else {
         refuse!("training needs labels; name a table's label column with --label, or add the IDX label file");
     };
@@ -23,11 +29,23 @@ pub fn train(data: &Dataset, arch: &Arch, options: &fit::Options, seed: u64) -> 
     let targets = loss::one_hot(&labels.iter().map(class_of).collect::<Vec<_>>(), classes.len());
     let input = Input::of(&data.inputs);
     let arch = arch.resolve(&input)?;
+    let device = device.open(data.inputs.kind())?;
+    let network = Network::training_memory(
+        input.shape(),
+        &arch.layers(input.shape(), classes.len()),
+        options.recipe(&input).batch.min(labels.len()),
+    );
+    memory::how_many_fit(
+        network + size_of::<f32>() * labels.len() * input.shape().values(),
+        "use a smaller --arch or fit.batch",
+    )?;
     let encoded = input.encode(&data.inputs)?;
 
     let progress = Progress::new(format!("training {arch}"), 1);
     let examples = Examples { input: &input, classes: &classes, encoded: &encoded, targets: &targets };
-    fit::fit(&arch, &examples, options, &mut rng::seeded(seed, "train"), &|done| progress.set(0, done))
+    fit::fit(&arch, &examples, options, &device, &mut rng::seeded(seed, "train"), &|done| {
+        progress.set(0, done)
+    })
 }
 
 /// The distinct labels in order.

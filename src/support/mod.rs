@@ -1,6 +1,7 @@
 //! Small helpers that every layer may use.
 
 pub mod files;
+pub mod memory;
 pub mod names;
 pub mod numbers;
 pub mod progress;

@@ -115,3 +115,14 @@ fn models_that_cannot_be_used() {
     }
     sandbox.refuses("predict --target loans.csv --data loans.csv", ".onnx");
 }
+
+#[test]
+fn a_device_that_is_not_in_the_build() {
+    let sandbox = Sandbox::with_loans();
+    for (device, is_built) in [("wgpu", cfg!(feature = "wgpu")), ("cuda", cfg!(feature = "cuda"))] {
+        if !is_built {
+            sandbox.refuses(&format!("{AUDIT} --device {device} --out run"), &format!("--features {device}"));
+        }
+    }
+    sandbox.refuses(&format!("{AUDIT} --device tpu --out run"), "`cpu`");
+}

@@ -7,7 +7,7 @@ use mimetry::{
     Answers, Counterfactuals, Error, Explainer, Inputs, Report, Result, Settings, Table, Target, Value,
 };
 
-use crate::sandbox::{Sandbox, loans};
+use crate::sandbox::{Sandbox, idx, loans};
 
 /// Says "old" from the age of 40 or for a bright first pixel, and fails on its `fail_at`-th call.
 #[derive(Default)]
@@ -165,4 +165,13 @@ fn a_trial_that_never_got_an_answer_may_change() {
     audit(&sandbox, &meter, "loans.csv", "run", &[("budget", "10"), ("method", "random")]).unwrap_err();
     let report = audit(&sandbox, &meter, "loans.csv", "run", &[("budget", "20"), ("ignore", "job")]).unwrap();
     assert_eq!((report.trials.len(), report.unfinished.len()), (2, 0));
+}
+
+#[test]
+fn a_run_that_cannot_fit_in_memory_is_refused_before_any_query() {
+    let (sandbox, meter) = (Sandbox::new(), Arc::default());
+    sandbox.write("huge/images.idx", idx(&[1, 1024, 1024], &vec![0; 1 << 20]));
+    let error = audit(&sandbox, &meter, "huge", "run", &[("cabage.batch", "10k")]).unwrap_err();
+    assert!(matches!(&error, Error::Input(message) if message.contains("TB of memory")), "{error}");
+    assert!(meter.asked() == 0 && !sandbox.path("run").exists());
 }

@@ -3,6 +3,7 @@
 mod audit;
 mod bad_input;
 mod explain;
+mod gpu;
 mod images;
 mod library;
 mod onnx;

@@ -37,7 +37,7 @@ impl Sandbox {
             sandbox.write(&format!("bars/{part}-images-idx3-ubyte"), idx(&[count, 8, 8], &pixels));
             sandbox.write(&format!("bars/{part}-labels-idx1-ubyte"), idx(&[count], &labels));
         }
-        sandbox.ok("train --data bars --arch mlp:16 --out bars.safetensors");
+        sandbox.ok("train --data bars --arch mlp:16 --device cpu --out bars.safetensors");
         sandbox
     }
 

@@ -79,8 +79,7 @@ impl Method for Cabage {
 
     fn run(&self, job: Job) -> Result<Model> {
         let Job { task, oracle, mut rng, observer } = job;
-        let new_generators =
-            |rng: &mut _| Generators::new(task.image_shape(), self.members(), self.generator_rate.0, rng);
+        let new_generators = |rng: &mut _| Generators::new(task, self.members(), self.generator_rate.0, rng);
         let mut generators = new_generators(&mut rng);
         let mut learner = Learner::new(task, &self.learning, CLONES, &mut rng);
         let batch = self.learning.batch.0;
@@ -93,17 +92,18 @@ impl Method for Cabage {
                 if classes == 1 {
                     generators = new_generators(&mut rng);
                 }
-                generators.generate(batch, SETTLE, &mut rng)?.pick(0..count)
+                generators.generate(1, batch, SETTLE, &mut rng)?.pick(0..count)
             } else {
                 for _ in 0..self.generator_steps.0 {
                     generators.update(&learner.clones, batch, &mut rng);
                 }
+                generators.check_finite()?;
                 if self.selection {
-                    let pool = generators.generate(self.pool_factor.0 * batch, Mode::Eval, &mut rng)?;
+                    let pool = generators.generate(self.pool_factor.0, batch, Mode::Eval, &mut rng)?;
                     let candidates = selection::rate(&learner.clones.opinions(&pool), classes);
                     pool.pick(selection::select(&candidates, classes, count, &mut rng))
                 } else {
-                    generators.generate(batch, Mode::Eval, &mut rng)?.pick(0..count)
+                    generators.generate(1, batch, Mode::Eval, &mut rng)?.pick(0..count)
                 }
             };
             learner.ask_and_learn(queries, oracle, observer, &mut rng)?;

@@ -1,11 +1,13 @@
 //! Copies in training. They see the same batches and differ only in how they started.
 
+use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
 use rayon::prelude::*;
 
 use super::replay::Example;
 use crate::data::{Images, Shape};
-use crate::model::{Arch, Init, Mode, Network, Optimiser, Rule, loss, tensor};
+use crate::method::Task;
+use crate::model::{Init, Mode, Network, Optimiser, Rule, loss, tensor};
 use crate::support::rng::Rng;
 use crate::{Error, Result};
 
@@ -17,9 +19,11 @@ pub struct Clones {
 
 impl Clones {
     /// Each starts with one output, for the first class that the target will give.
-    pub fn new(shape: Shape, arch: &Arch, count: usize, rate: f64, clip: f64, rng: &mut Rng) -> Self {
+    pub fn new(task: &Task, count: usize, rate: f64, clip: f64, rng: &mut Rng) -> Self {
+        let shape = task.image_shape();
         let member = |_| {
-            let network = Network::new(shape, &arch.layers(shape, 1), Init::PyTorch, rng);
+            let network =
+                Network::new(shape, &task.copy.layers(shape, 1), Init::PyTorch, rng).on(&task.device);
             (network, Optimiser::new(Rule::Sgd { decay: 5e-4 }, rate).with_clip(clip))
         };
         Self { members: (0..count).map(member).collect(), shape, classes: 1 }
@@ -34,45 +38,51 @@ impl Clones {
         self.classes = classes;
     }
 
-    /// Updates every clone once, and returns each example's loss, averaged over the clones.
-    /// Labels are learned by cross-entropy, and scores by the squared error of the logits.
-    pub fn step(&mut self, batch: &[&Example]) -> Result<Vec<f32>> {
-        let bytes = batch.iter().map(|example| &example.pixels[..]).collect::<Vec<_>>().concat();
-        let images = tensor::matrix(Images { shape: self.shape, bytes }.encode(), self.shape.values());
-        let logits: Option<Vec<&[f32]>> = batch.iter().map(|example| example.logits.as_deref()).collect();
-        let labels: Vec<usize> = batch.iter().map(|example| example.label).collect();
-        let (targets, loss_of): (_, fn(_, _) -> _) = match logits {
-            Some(logits) => (logits.concat(), loss::squared_error),
-            None => (loss::one_hot(&labels, self.classes), loss::cross_entropy),
+    /// Updates every clone on each batch in turn, and returns every example's loss, averaged over
+    /// the clones. The losses are read once, at the end, so that a GPU need not wait between steps.
+    pub fn learn(&mut self, batches: &[Vec<&Example>]) -> Result<Vec<f32>> {
+        let (shape, classes) = (self.shape, self.classes);
+        let learn = |(network, optimiser): &mut (Network, Optimiser)| {
+            let step = |batch: &Vec<&Example>| {
+                let bytes = batch.iter().map(|example| &example.pixels[..]).collect::<Vec<_>>().concat();
+                let images = tensor::matrix(Images { shape, bytes }.encode(), shape.values());
+                network.track();
+                let losses = losses(network.forward(images, Mode::TRAIN), batch, classes);
+                optimiser.step(network, losses.clone().mean());
+                losses.without_autodiff()
+            };
+            Tensor::cat(batches.iter().map(step).collect(), 0)
         };
-        let targets = tensor::matrix(targets, self.classes);
-
-        let step = |(network, optimiser): &mut (Network, Optimiser)| {
-            network.track();
-            let losses = loss_of(network.forward(images.clone(), Mode::TRAIN), targets.clone());
-            optimiser.step(network, losses.clone().mean());
-            tensor::values(losses)
-        };
-        let losses: Vec<Vec<f32>> = self.members.par_iter_mut().map(step).collect();
-        let mean =
-            |index: usize| losses.iter().map(|losses| losses[index]).sum::<f32>() / losses.len() as f32;
-        let means: Vec<f32> = (0..batch.len()).map(mean).collect();
+        let each: Vec<Tensor<2>> = self.members.par_iter_mut().map(learn).collect();
+        let means = tensor::values(Tensor::cat(each, 1).mean_dim(1));
         if means.iter().all(|loss| loss.is_finite()) { Ok(means) } else { Err(Error::Diverged) }
     }
 
     /// For each clone, its probabilities for each image and class.
     pub fn opinions(&self, images: &Images) -> Vec<Vec<f32>> {
+        const AT_A_TIME: usize = 250;
         let opinion = |(network, _): &(Network, Optimiser)| {
             let probabilities = |start: usize| {
-                let chunk = images.pick(start..images.len().min(start + 250));
-                tensor::values(softmax(network.eval(tensor::matrix(chunk.encode(), self.shape.values())), 1))
+                let part = images.pick(start..images.len().min(start + AT_A_TIME));
+                softmax(network.eval(tensor::matrix(part.encode(), self.shape.values())), 1)
             };
-            (0..images.len()).step_by(250).flat_map(probabilities).collect()
+            tensor::values(Tensor::cat((0..images.len()).step_by(AT_A_TIME).map(probabilities).collect(), 0))
         };
         self.members.par_iter().map(opinion).collect()
     }
 
     pub fn check_finite(&self) -> Result<()> {
         self.networks().try_for_each(Network::check_finite)
+    }
+}
+
+/// Labels are learned by cross-entropy, and scores by the squared error of the logits.
+fn losses(logits: Tensor<2>, batch: &[&Example], classes: usize) -> Tensor<2> {
+    match batch.iter().map(|example| example.logits.as_deref()).collect::<Option<Vec<_>>>() {
+        Some(targets) => loss::squared_error(logits, tensor::matrix(targets.concat(), classes)),
+        None => {
+            let labels: Vec<usize> = batch.iter().map(|example| example.label).collect();
+            loss::cross_entropy(logits, tensor::matrix(loss::one_hot(&labels, classes), classes))
+        }
     }
 }

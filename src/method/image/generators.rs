@@ -10,8 +10,9 @@ use rayon::prelude::*;
 
 use super::clones::Clones;
 use crate::data::{Images, Shape};
+use crate::method::Task;
 use crate::model::{Init, Layer, Mode, Network, Optimiser, Rule, tensor};
-use crate::support::rng::Rng;
+use crate::support::rng::{self, Rng};
 use crate::{Error, Result};
 
 const LATENT: usize = 256;
@@ -49,12 +50,14 @@ fn layers(image: Shape) -> Vec<Layer> {
 }
 
 impl Generators {
-    pub fn new(shape: Shape, count: usize, rate: f64, rng: &mut Rng) -> Self {
-        let network = |rng: &mut Rng| Network::new(Shape::flat(LATENT), &layers(shape), Init::PyTorch, rng);
-        Self {
-            members: (0..count).map(|_| (network(rng), Optimiser::new(Rule::Adam, rate))).collect(),
-            shape,
-        }
+    pub fn new(task: &Task, count: usize, rate: f64, rng: &mut Rng) -> Self {
+        let shape = task.image_shape();
+        let member = |mut rng: Rng| {
+            let network = Network::new(Shape::flat(LATENT), &layers(shape), Init::PyTorch, &mut rng);
+            (network.on(&task.device), Optimiser::new(Rule::Adam, rate))
+        };
+        let streams: Vec<Rng> = (0..count).map(|_| rng::fork(rng)).collect();
+        Self { members: streams.into_par_iter().map(member).collect(), shape }
     }
 
     /// Roughly the bytes that an update takes.
@@ -62,15 +65,19 @@ impl Generators {
         count * Network::training_memory(Shape::flat(LATENT), &layers(shape), batch.div_ceil(count))
     }
 
-    /// Makes `count` images, at least one a member.
-    pub fn generate(&mut self, count: usize, mode: Mode, rng: &mut Rng) -> Result<Images> {
-        let (shape, shares) = (self.shape, self.shares(count, rng));
-        let paint = |((network, _), share): (&mut (Network, Optimiser), Share)| {
-            tensor::values(paint(network, share, shape, mode))
-        };
-        let values = self.members.par_iter_mut().zip(shares).map(paint).collect::<Vec<_>>().concat();
+    /// Makes `batches` batches of `batch` images, with at least one from each member in each.
+    pub fn generate(&mut self, batches: usize, batch: usize, mode: Mode, rng: &mut Rng) -> Result<Images> {
+        let mut painted = Vec::new();
+        for _ in 0..batches {
+            let (shape, shares) = (self.shape, self.shares(batch, rng));
+            let paint = |((network, _), share): (&mut (Network, Optimiser), Share)| {
+                paint(network, share, shape, mode)
+            };
+            painted.par_extend(self.members.par_iter_mut().zip(shares).map(paint));
+        }
+        let values = tensor::values(Tensor::cat(painted, 0));
         if values.iter().all(|value| value.is_finite()) {
-            Ok(Images::quantised(shape, &values))
+            Ok(Images::quantised(self.shape, &values))
         } else {
             Err(Error::Diverged)
         }
@@ -103,6 +110,10 @@ impl Generators {
                 optimiser.step(network, (opinions * slopes).sum());
             },
         );
+    }
+
+    pub fn check_finite(&self) -> Result<()> {
+        self.members.par_iter().try_for_each(|(network, _)| network.check_finite())
     }
 
     /// Splits a batch as evenly as it goes: 250 among eight is 32, 32 and six of 31.
@@ -140,7 +151,8 @@ fn make_some_grey(images: Tensor<4>, start: usize, channel: usize) -> Tensor<4> 
     let count = images.dims()[0];
     let is_overwritten =
         |at: usize| f32::from((start + at / 3).is_multiple_of(GREY_EVERY) && at % 3 != channel);
-    let overwritten = tensor::vector((0..3 * count).map(is_overwritten).collect()).reshape([count, 3, 1, 1]);
+    let overwritten = tensor::vector((0..3 * count).map(is_overwritten).collect());
+    let overwritten = tensor::beside(overwritten, &images).reshape([count, 3, 1, 1]);
     let grey = images.clone().without_autodiff().narrow(1, channel, 1);
     images * (overwritten.clone().neg() + 1.0) + grey * overwritten
 }
@@ -160,9 +172,20 @@ fn loss(opinions: Tensor<3>) -> Tensor<1> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::method::Knowledge;
     use crate::model::Arch;
-    use crate::support::rng;
     use crate::testing::{assert_close, floats, pytorch};
+
+    fn task(channels: usize, height: usize, width: usize) -> Task {
+        let knowledge = Knowledge::Image(Shape { channels, height, width });
+        Task {
+            knowledge,
+            budget: 1,
+            copy: Arch::Mlp(vec![16]),
+            fit: Default::default(),
+            device: burn::tensor::Device::flex(),
+        }
+    }
 
     #[test]
     fn the_loss_and_its_gradient_match_pytorch() {
@@ -176,8 +199,7 @@ mod tests {
     #[test]
     fn a_batch_is_shared_as_evenly_as_it_goes() {
         let rng = &mut rng::seeded(0, "test");
-        let shares =
-            Generators::new(Shape { channels: 1, height: 4, width: 4 }, 8, 1e-4, rng).shares(250, rng);
+        let shares = Generators::new(&task(1, 4, 4), 8, 1e-4, rng).shares(250, rng);
         let parts: Vec<_> = shares.iter().map(|share| (share.start, share.latent.dims()[0])).collect();
         assert_eq!(
             parts,
@@ -187,21 +209,21 @@ mod tests {
 
     #[test]
     fn every_eighth_colour_image_is_grey_at_any_size() {
-        let (shape, rng) = (Shape { channels: 3, height: 5, width: 7 }, &mut rng::seeded(0, "test"));
-        let images = Generators::new(shape, 3, 1e-4, rng).generate(20, Mode::TRAIN, rng).unwrap();
+        let rng = &mut rng::seeded(0, "test");
+        let images = Generators::new(&task(3, 5, 7), 3, 1e-4, rng).generate(1, 20, Mode::TRAIN, rng).unwrap();
         let is_grey = |&index: &usize| images.image(index)[..70] == images.image(index)[35..];
         assert_eq!((0..images.len()).filter(is_grey).collect::<Vec<_>>(), [0, 8, 16]);
     }
 
     #[test]
     fn updates_make_the_clones_disagree_more() {
-        let (shape, rng) = (Shape { channels: 1, height: 4, width: 4 }, &mut rng::seeded(0, "test"));
-        let mut clones = Clones::new(shape, &Arch::Mlp(vec![16]), 2, 0.1, 1.0, rng);
+        let (task, rng) = (&task(1, 4, 4), &mut rng::seeded(0, "test"));
+        let mut clones = Clones::new(task, 2, 0.1, 1.0, rng);
         clones.grow_heads(3, rng);
-        let mut generators = Generators::new(shape, 2, 1e-3, rng);
+        let mut generators = Generators::new(task, 2, 1e-3, rng);
         let disagreement = |generators: &mut Generators| {
-            let opinions =
-                clones.opinions(&generators.generate(200, Mode::TRAIN, &mut rng::seeded(1, "test")).unwrap());
+            let opinions = clones
+                .opinions(&generators.generate(1, 200, Mode::TRAIN, &mut rng::seeded(1, "test")).unwrap());
             opinions[0].iter().zip(&opinions[1]).map(|(a, b)| (a - b).abs()).sum::<f32>()
         };
         let before = disagreement(&mut generators);

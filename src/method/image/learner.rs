@@ -62,7 +62,7 @@ impl<'a> Learner<'a> {
     pub fn new(task: &'a Task, options: &'a Options, clones: usize, rng: &mut Rng) -> Self {
         let usual_rate = if matches!(task.copy, Arch::Mlp(_)) { 0.01 } else { 0.1 };
         let rate = options.rate.map_or(usual_rate, |rate| rate.0);
-        let clones = Clones::new(task.image_shape(), &task.copy, clones, rate, options.clip.0, rng);
+        let clones = Clones::new(task, clones, rate, options.clip.0, rng);
         Self { clones, replay: Replay::new(options.capacity.0, options.balanced_replay), task, options }
     }
 
@@ -91,14 +91,10 @@ impl<'a> Learner<'a> {
         if classes < 2 {
             self.replay.admit(fresh, rng);
         } else {
-            let losses = self.clones.step(&fresh.iter().collect::<Vec<_>>())?;
+            let losses = self.clones.learn(&[fresh.iter().collect()])?;
             Example::record_losses(&mut fresh, &losses);
             self.replay.admit(fresh, rng);
-            for _ in 0..self.options.replay_steps.0 {
-                let places = self.replay.sample(self.options.batch.0, rng);
-                let losses = self.clones.step(&self.replay.get(&places))?;
-                self.replay.record_losses(&places, &losses);
-            }
+            self.rehearse(rng)?;
             self.clones.check_finite()?;
         }
 
@@ -107,6 +103,22 @@ impl<'a> Learner<'a> {
         if oracle.left() > 0 && self.task.milestones().iter().any(passed) {
             observer.checkpoint(oracle.spent(), &self.copy(oracle))?;
         }
+        Ok(())
+    }
+
+    /// Sampling does not depend on the losses, so all the round's batches are drawn at once.
+    fn rehearse(&mut self, rng: &mut Rng) -> Result<()> {
+        let (steps, batch) = (self.options.replay_steps.0, self.options.batch.0);
+        if steps == 0 {
+            return Ok(());
+        }
+        let drawn: Vec<_> = (0..steps).map(|_| self.replay.sample(batch, rng)).collect();
+        let losses =
+            self.clones.learn(&drawn.iter().map(|places| self.replay.get(places)).collect::<Vec<_>>())?;
+        drawn
+            .iter()
+            .zip(losses.chunks(batch))
+            .for_each(|(places, losses)| self.replay.record_losses(places, losses));
         Ok(())
     }
 

@@ -78,7 +78,8 @@ pub fn query_and_fit(job: Job) -> Result<Model> {
             targets: &targets,
         };
         let progress = |share: f64| observer.progress((work_done + share * milestone as f64) / work);
-        let fitted = fit::fit(&task.copy, &examples, &task.fit, &mut rng::fork(&mut rng), &progress)?;
+        let fitted =
+            fit::fit(&task.copy, &examples, &task.fit, &task.device, &mut rng::fork(&mut rng), &progress)?;
         work_done += milestone as f64;
         if oracle.left() > 0 {
             observer.checkpoint(oracle.spent(), &fitted)?;

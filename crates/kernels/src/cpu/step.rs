@@ -1,0 +1,61 @@
+//! An optimiser's step, in place and in one pass.
+
+use burn::backend::Flex;
+use burn::backend::flex::FlexTensor;
+use burn::tensor::Tensor;
+use rayon::prelude::*;
+
+use super::TASK_VALUES;
+use super::graph::contiguous;
+use super::simd::{Isa, vectorised};
+use crate::{Rule, Step};
+
+pub fn apply(step: Step, values: Tensor<1>, gradient: Tensor<1>, moments: &mut Vec<Tensor<1>>) -> Tensor<1> {
+    let (mut values, gradient) = (contiguous(values), contiguous(gradient));
+    let mut owned: Vec<FlexTensor> = moments.drain(..).map(contiguous).collect();
+    let mut parts: Vec<_> =
+        owned.iter_mut().map(|moment| moment.storage_mut::<f32>().chunks_mut(TASK_VALUES)).collect();
+    let tasks = values
+        .storage_mut::<f32>()
+        .chunks_mut(TASK_VALUES)
+        .zip(gradient.storage::<f32>().chunks(TASK_VALUES));
+    let tasks: Vec<_> =
+        tasks.map(|task| (task, parts.iter_mut().flat_map(Iterator::next).collect::<Vec<_>>())).collect();
+    tasks.into_par_iter().for_each(|((values, gradient), mut moments)| {
+        vectorised!(Isa::widest(), |_simd| descend(step, values, gradient, &mut moments));
+    });
+    moments.extend(owned.into_iter().map(Tensor::from_primitive::<Flex>));
+    Tensor::from_primitive::<Flex>(values)
+}
+
+/// The compiler turns these loops into vector instructions.
+#[inline(always)]
+fn descend(step: Step, values: &mut [f32], gradient: &[f32], moments: &mut [&mut [f32]]) {
+    let with_l1 = |slope: f32, value: f32| slope + if value == 0.0 { 0.0 } else { step.l1.copysign(value) };
+    let pairs = values.iter_mut().zip(gradient);
+    match (step.rule, moments) {
+        (Rule::Sgd { decay }, [velocity]) => {
+            for ((value, &slope), velocity) in pairs.zip(&mut **velocity) {
+                *velocity = 0.9 * *velocity + (with_l1(slope, *value) + decay * *value);
+                *value -= step.rate * *velocity;
+            }
+        }
+        (Rule::RmsProp, [square]) => {
+            for ((value, &slope), square) in pairs.zip(&mut **square) {
+                let slope = with_l1(slope, *value);
+                *square = 0.9 * *square + 0.1 * slope * slope;
+                *value -= slope / (square.sqrt() + 1e-7) * step.rate;
+            }
+        }
+        (Rule::Adam, [mean, square]) => {
+            let (rate, correction) = step.adam_corrections();
+            for (((value, &slope), mean), square) in pairs.zip(&mut **mean).zip(&mut **square) {
+                let slope = with_l1(slope, *value);
+                *mean = 0.9 * *mean + 0.1 * slope;
+                *square = 0.999 * *square + 0.001 * slope * slope;
+                *value -= *mean / ((*square * correction).sqrt() + 1e-8) * rate;
+            }
+        }
+        _ => panic!("a rule needs as many moments as `Rule::moments` says"),
+    }
+}

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::Args;
 use serde::Serialize;
 
-use super::flags::{self, DataFlags, ExplainerFlags, MachineFlags, SettingFlags, TargetFlags};
+use super::flags::{self, CommonFlags, ExplainerFlags, TargetFlags};
 use super::{FAILED, OVER_THRESHOLD, output};
 use crate::Result;
 use crate::audit::{self, Plan};
@@ -60,21 +60,15 @@ pub struct Audit {
     target: TargetFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    data: DataFlags,
-    #[command(flatten)]
-    #[serde(flatten)]
     explainer: ExplainerFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    machine: MachineFlags,
-    #[command(flatten)]
-    #[serde(skip)]
-    settings: SettingFlags,
+    common: CommonFlags,
 }
 
 impl Audit {
     pub fn run(self) -> Result<ExitCode> {
-        let mut settings = self.settings.with(&self)?;
+        let mut settings = self.common.settings(&self)?;
         let mut given = serde_json::to_value(&self).expect("flags are text");
         for pair in &self.sweep {
             let (key, values) = flags::split("--sweep", pair)?;

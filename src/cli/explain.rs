@@ -7,7 +7,7 @@ use std::sync::Arc;
 use clap::Args;
 use serde::Serialize;
 
-use super::flags::{DataFlags, ExplainerFlags, MachineFlags, SettingFlags, TargetFlags};
+use super::flags::{CommonFlags, ExplainerFlags, TargetFlags};
 use super::output;
 use crate::Result;
 use crate::audit::{self, AuditOptions};
@@ -38,21 +38,15 @@ pub struct Explain {
     target: TargetFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    data: DataFlags,
-    #[command(flatten)]
-    #[serde(flatten)]
     explainer: ExplainerFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    machine: MachineFlags,
-    #[command(flatten)]
-    #[serde(skip)]
-    settings: SettingFlags,
+    common: CommonFlags,
 }
 
 impl Explain {
     pub fn run(self) -> Result<ExitCode> {
-        let settings = self.settings.with(&self)?;
+        let settings = self.common.settings(&self)?;
         let options: AuditOptions = settings.read();
         let target = Arc::new(audit::open_target(&settings)?);
         let Inputs::Table(training) = target.load(options.data()?, Part::Train, &settings.read())?.inputs

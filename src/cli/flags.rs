@@ -11,7 +11,7 @@ use crate::{Result, Settings};
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Data")]
-pub struct DataFlags {
+struct DataFlags {
     /// A CSV table, or a folder of IDX images
     #[arg(long, value_name = "D")]
     data: Option<String>,
@@ -89,20 +89,27 @@ pub struct MachineFlags {
     threads: Option<String>,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Any setting")]
-pub struct SettingFlags {
+#[derive(Args, Serialize)]
+pub struct CommonFlags {
+    #[command(flatten)]
+    #[serde(flatten)]
+    data: DataFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    machine: MachineFlags,
     /// A TOML file of settings. Flags win over it
-    #[arg(long, value_name = "F.toml")]
+    #[arg(long, value_name = "F.toml", help_heading = "Any setting")]
+    #[serde(skip)]
     config: Option<PathBuf>,
     /// One setting, such as cabage.selection=false. Repeatable
-    #[arg(long, value_name = "KEY=VALUE")]
+    #[arg(long, value_name = "KEY=VALUE", help_heading = "Any setting")]
+    #[serde(skip)]
     set: Vec<String>,
 }
 
-impl SettingFlags {
-    /// The file, then `--set`, then the `flags` that were given.
-    pub fn with(&self, flags: &impl Serialize) -> Result<Settings> {
+impl CommonFlags {
+    /// The file, then `--set`, then all the command's `flags` that were given.
+    pub fn settings(&self, flags: &impl Serialize) -> Result<Settings> {
         let mut settings = match &self.config {
             Some(path) => Settings::new().set_from_file(path)?,
             None => Settings::new(),

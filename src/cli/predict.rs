@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::Args;
 use serde::Serialize;
 
-use super::flags::{DataFlags, MachineFlags, SettingFlags, TargetFlags};
+use super::flags::{CommonFlags, TargetFlags};
 use super::output;
 use crate::Result;
 use crate::audit::{self, AuditOptions};
@@ -23,18 +23,12 @@ pub struct Predict {
     target: TargetFlags,
     #[command(flatten)]
     #[serde(flatten)]
-    data: DataFlags,
-    #[command(flatten)]
-    #[serde(flatten)]
-    machine: MachineFlags,
-    #[command(flatten)]
-    #[serde(skip)]
-    settings: SettingFlags,
+    common: CommonFlags,
 }
 
 impl Predict {
     pub fn run(self) -> Result<ExitCode> {
-        let settings = self.settings.with(&self)?;
+        let settings = self.common.settings(&self)?;
         let options: AuditOptions = settings.read();
         let target = audit::open_target(&settings)?;
         let inputs = target.load(options.data()?, Part::Test, &settings.read())?.inputs;

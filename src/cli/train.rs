@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::Args;
 use serde::Serialize;
 
-use super::flags::{DataFlags, MachineFlags, SettingFlags};
+use super::flags::CommonFlags;
 use super::output;
 use crate::audit::AuditOptions;
 use crate::data::{self, Part, Wanted};
@@ -36,18 +36,12 @@ pub struct Train {
     seed: u64,
     #[command(flatten)]
     #[serde(flatten)]
-    data: DataFlags,
-    #[command(flatten)]
-    #[serde(flatten)]
-    machine: MachineFlags,
-    #[command(flatten)]
-    #[serde(skip)]
-    settings: SettingFlags,
+    common: CommonFlags,
 }
 
 impl Train {
     pub fn run(self) -> Result<ExitCode> {
-        let settings = self.settings.with(&self)?;
+        let settings = self.common.settings(&self)?;
         let options: AuditOptions = settings.read();
         if self.out.extension().is_none_or(|extension| extension != "safetensors") {
             refuse!("--out must end in .safetensors");

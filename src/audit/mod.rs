@@ -21,6 +21,7 @@ use self::folder::Folder;
 use crate::Result;
 use crate::model::device;
 use crate::report::Report;
+use crate::support::threads;
 
 /// Runs an audit, or resumes the one in the `out` folder, and writes its reports there.
 ///
@@ -38,7 +39,7 @@ pub fn run(plan: &Plan) -> Result<Report> {
     let folder = Folder::claim(plan).map_err(crate::Error::into_input)?;
     tracing::info!("{}", plan.cost());
     tracing::info!("computing on {}", device::describe(&plan.device));
-    let scorer = folder.prepare(plan)?;
+    let scorer = threads::with(plan.options.threads(), || folder.prepare(plan))?;
     let outcome = schedule::run_all(plan, room, &scorer, &folder);
     mimetry_kernels::release_buffers();
     let report = rebuild_report(folder.path());

@@ -156,7 +156,7 @@ impl Observer for Watch<'_> {
         let start = Instant::now();
         let score = self.scorer.score(copy, |_| false)?;
         let mut record = self.record.borrow_mut();
-        record.result.queries = queries;
+        (record.result.queries, record.result.classes_found) = (queries, copy.classes.len());
         record.result.curve.push(Point { queries, fidelity: score.fidelity, accuracy: score.accuracy });
         record.save(self.folder)?;
         self.scoring_time.update(|time| time + start.elapsed());

@@ -67,6 +67,8 @@ pub fn load(path: &Path, part: Part, options: &Options, wanted: &Wanted) -> Resu
             tracing::warn!("--label has no effect on a folder of images, whose labels are in their own file");
         }
         idx::load(path, part)?
+    } else if path.file_name().is_some_and(|name| name.to_string_lossy().contains("-ubyte")) {
+        return Err(Error::in_file(path, "give the folder that holds the IDX files, not one of them"));
     } else {
         let (table, labels) = columns::typed(&Grid::read(path)?, options, wanted)
             .map_err(|cause| Error::in_file(path, cause))?;

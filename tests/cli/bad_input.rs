@@ -77,6 +77,7 @@ fn tables_that_cannot_be_used() {
 fn image_folders_that_cannot_be_used() {
     let sandbox = Sandbox::with_bars();
     let predict = "predict --target bars.safetensors --data set";
+    sandbox.refuses(&format!("{predict}/t10k-images-idx3-ubyte"), "give the folder");
     sandbox.write("set/.DS_Store", "");
     sandbox.refuses(predict, "no IDX image file");
     sandbox.write("set/t10k-labels-idx1-ubyte", idx(&[2], &[0, 1]));

@@ -26,17 +26,22 @@ fn largest_gap(a: &[f32], b: &[f32]) -> f32 {
 #[ignore = "needs the wgpu build; run scripts/test-gpu"]
 fn the_first_rounds_match_the_cpus() {
     let sandbox = Sandbox::with_bars();
+    // Selection is off, since a rounding error can swap two candidates and so change a whole image.
+    let flags = "--copy lenet --score-rows 24 --set cabage.selection=false --set cabage.rate=0.02 \
+                 --set cabage.replay_steps=1 --set cabage.generator_steps=1";
     let run = |device: &str, rounds: usize| {
-        let flags =
-            "--copy lenet --set cabage.replay_steps=1 --set cabage.generator_steps=1 --set cabage.rate=0.02";
         let out = format!("{device}{rounds}");
         sandbox.ok(&format!("{CABAGE} {flags} --budget {} --device {device} --out {out}", 24 * rounds));
-        weights(&sandbox, &out)
+        (weights(&sandbox, &out), sandbox.read(&format!("{out}/trials/cabage-seed0/ledger.bin")))
     };
+    let first_gap = largest_gap(&run("cpu", 1).0, &run("wgpu", 1).0);
+    // The second round's queries come from updated generators. A few pixels round to the next byte.
     let (cpu, gpu) = (run("cpu", 2), run("wgpu", 2));
-    let (gap, one_round) = (largest_gap(&cpu, &gpu), largest_gap(&cpu, &run("cpu", 3)));
-    println!("the weights differ by at most {gap}; one more round moves them by {one_round}");
-    assert!(gap < 1e-3 && one_round > 1e-2);
+    let (second_gap, one_round) = (largest_gap(&cpu.0, &gpu.0), largest_gap(&cpu.0, &run("cpu", 3).0));
+    let other_bytes = cpu.1.iter().zip(&gpu.1).filter(|(cpu, gpu)| cpu != gpu).count();
+    println!("weights differ by {first_gap} and then {second_gap}, where a round moves them by {one_round}");
+    println!("{other_bytes} of the ledger's {} bytes differ", cpu.1.len());
+    assert!(first_gap < 1e-5 && second_gap < one_round / 50.0 && other_bytes < cpu.1.len() / 50);
 }
 
 #[test]

@@ -17,7 +17,7 @@ use crate::explain::{Background, Explainer, Local};
 use crate::support::progress::Progress;
 use crate::support::threads;
 
-const BATCH: usize = 400;
+const BATCH: usize = 1000;
 
 #[derive(Args, Serialize)]
 pub struct Explain {

@@ -16,7 +16,7 @@ use crate::support::rng;
 use crate::target::{Opened, Target};
 
 /// Rows are explained this many at a time. The size is fixed, so that no result depends on threads.
-const CHUNK: usize = 50;
+const CHUNK: usize = 250;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
@@ -154,14 +154,15 @@ impl Local {
             _ => random::search(problem, &mut rng::seeded(seed, "random explainer"))?,
         };
         sparsity::undo_small_changes(problem, &mut found)?;
+        found.sort_by_key(|candidate| candidate.row);
         let labels = problem.judge(&found)?;
         let mut kept: Vec<(Candidate, String)> = Vec::new();
         for (candidate, label) in found.into_iter().zip(labels) {
-            let is_new =
-                !kept.iter().any(|(other, _)| other.row == candidate.row && other.cells == candidate.cells);
+            let mut same_row = kept.iter().rev().take_while(|(other, _)| other.row == candidate.row);
+            let is_new = same_row.all(|(other, _)| other.cells != candidate.cells);
             kept.extend(label.filter(|_| is_new).map(|label| (candidate, label)));
         }
-        kept.sort_by_key(|(candidate, _)| candidate.row);
+
         Ok(kept)
     }
 }

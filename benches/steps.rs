@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use burn::tensor::activation::log_softmax;
 use burn::tensor::{Device, Distribution, Tensor};
-use mimetry_kernels::{self as kernels, Conv, Norm, Rule, Size, Step};
+use mimetry_kernels::{self as kernels, Conv, Norm, Rule, Size, Step, Sweep};
 
 const WARM_UP: usize = 3;
 const MEASURE_FOR: Duration = Duration::from_secs(2);
@@ -34,7 +34,7 @@ fn lenet(device: &Device) -> Work {
         let mut next = || parameters.next().expect("the lengths are listed");
         for (side, inputs, channels) in [(28, 1, 16), (14, 16, 32)] {
             let input = Size { height: side, width: side, channels: inputs };
-            x = Conv { input, channels, kernel: 5, upsample: false }.apply(x, next(), next());
+            x = Conv { input, channels, kernel: 5, sweep: Sweep::same(5) }.apply(x, next(), next());
             x = Norm { input: Size { channels, ..input }, slope: 0.0, pool: true }
                 .apply(x, next(), next(), None)
                 .0;
@@ -56,7 +56,7 @@ fn block(channels: usize, side: usize, device: &Device) -> Work {
     let forward = move |x: Tensor<2>, parameters: &[Tensor<1>]| {
         let mut y = x.clone();
         for (layer, slope) in parameters.chunks(3).zip([0.0, 1.0]) {
-            y = Conv { input, channels, kernel: 3, upsample: false }.apply(
+            y = Conv { input, channels, kernel: 3, sweep: Sweep::same(3) }.apply(
                 y,
                 layer[0].clone(),
                 no_bias.clone(),
@@ -93,7 +93,7 @@ fn step_seconds(work: Work, device: &Device) -> f64 {
     let mut parameters: Vec<Tensor<1>> =
         work.parameter_lengths.iter().map(|&length| random([length], device)).collect();
     let mut moments: Vec<_> = parameters.iter().map(|parameter| vec![parameter.zeros_like()]).collect();
-    let step = Step { rule: Rule::Sgd { decay: 5e-4 }, rate: 0.01, l1: 0.0, number: 1 };
+    let step = Step { rule: Rule::Sgd { momentum: 0.9, decay: 5e-4 }, rate: 0.01, l1: 0.0, number: 1 };
     median_seconds(device, move || {
         let tracked: Vec<Tensor<1>> =
             parameters.drain(..).map(|each| each.autodiff().require_grad()).collect();
@@ -112,7 +112,7 @@ fn product_seconds(device: &Device) -> f64 {
         input: Size { height: 16, width: 16, channels: 512 },
         channels: 512,
         kernel: 1,
-        upsample: false,
+        sweep: Sweep::same(1),
     };
     let (x, weight, bias) =
         (random([128, 256 * 512], device), random([512 * 512], device), random([512], device));

@@ -36,7 +36,7 @@ pub use audit::{Settings, audit};
 pub use data::{Images, Inputs, Table, Value};
 pub use error::{Error, Result};
 pub use explain::{Counterfactuals, Explainer};
-pub use report::{Explanations, Point, Report, Trial};
+pub use report::{Comparison, Estimate, Explanations, Point, Report, Summary, Told, Trial};
 pub use target::{Answers, Target};
 
 /// For Mimetry's own front ends. Anything here may change in any release.

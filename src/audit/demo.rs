@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{AuditOptions, Settings};
 use crate::Result;
 use crate::data::{self, Kind, Part, Wanted};
-use crate::model::{self, Arch};
+use crate::model::{self, Arch, Training};
 use crate::support::{files, threads};
 
 struct Demo {
@@ -65,10 +65,8 @@ pub fn demo(kind: Kind, out: &Path, settings: Settings) -> Result<Settings> {
         let training = with(Settings::new(), demo.for_training)?;
         let rows = data::load(&inputs.join(demo.training), Part::Train, &training.read(), &Wanted::All)?;
         let options: AuditOptions = settings.read();
-        threads::with(options.threads(), || {
-            model::train(&rows, &demo.arch, &training.fit(), options.device, 0)
-        })?
-        .save(&target)?;
+        let training = Training { device: options.device, ..training.training(&demo.arch, 0) };
+        threads::with(options.threads(), || model::train(&rows, &training, &target))?;
     }
     with(settings, demo.for_the_audit)?
         .set("target", target.display())?

@@ -18,10 +18,12 @@ use crate::oracle::{Entries, Reveal};
 use crate::report::{self, Report};
 use crate::score::Scorer;
 use crate::support::files;
+use crate::support::numbers::Share;
 use crate::{Error, Result};
 
 pub const LEDGER_FILE: &str = "ledger.bin";
 pub const COPY_FILE: &str = "copy.safetensors";
+pub const CHECKPOINT_FILE: &str = "checkpoint.bin";
 const AUDIT_FILE: &str = "audit.json";
 const SETTINGS_FILE: &str = "settings.toml";
 const SCORING_FILE: &str = "scoring.bin";
@@ -50,8 +52,14 @@ pub struct TrialRecord {
 }
 
 impl TrialRecord {
-    pub fn begin(settings: Flat, result: report::Trial) -> Self {
-        Self { format: FORMAT, settings, ended: false, result }
+    /// Keeps the curve of an earlier run with these settings, since a checkpoint skips its points.
+    pub fn begin(settings: Flat, mut result: report::Trial, trial_folder: &Path) -> Result<Self> {
+        let earlier = read_record::<Self>(&trial_folder.join(TRIAL_FILE))?;
+        if let Some(earlier) = earlier.filter(|earlier| difference(&earlier.settings, &settings).is_none()) {
+            (result.queries, result.curve) = (earlier.result.queries, earlier.result.curve);
+        }
+        let record = Self { format: FORMAT, settings, ended: false, result };
+        record.save(trial_folder).map(|()| record)
     }
 
     pub fn save(&self, trial_folder: &Path) -> Result<()> {
@@ -120,8 +128,9 @@ impl Folder {
 
     /// Probes the target, and gets and keeps its answers to the scoring inputs.
     pub fn prepare(&self, plan: &Plan) -> Result<Scorer> {
-        let classes =
-            plan.subject.probe(plan.chosen().iter().any(|trial| trial.setup.reveal == Reveal::Scores))?;
+        let classes = plan
+            .subject
+            .probe(plan.chosen().iter().any(|trial| trial.setup.task.answers == Reveal::Scores))?;
         let _alone = wait_for_turn(&self.path)?;
         let (scorer, mut warnings) =
             plan.subject.scorer(classes.as_deref(), &self.path.join(SCORING_FILE))?;
@@ -135,6 +144,9 @@ impl Folder {
             scoring_queries: scorer.len(),
             probe_queries: plan.subject.probe_size(),
             warnings,
+            reach: plan.options.reach.iter().map(|accuracy| accuracy.0).collect(),
+            summaries: Vec::new(),
+            comparisons: Vec::new(),
             trials: Vec::new(),
             unfinished: Vec::new(),
             not_begun: 0,
@@ -163,8 +175,8 @@ impl Folder {
     }
 }
 
-/// Gathers every trial in a run folder, and writes the reports.
-pub fn rebuild_report(path: &Path) -> Result<Report> {
+/// Gathers every trial in a run folder, and writes the reports. `reach` replaces the audit's own, if it has any.
+pub fn rebuild_report(path: &Path, reach: &[Share]) -> Result<Report> {
     let Some(record) = read_record::<AuditRecord>(&path.join(AUDIT_FILE))? else {
         return Err(Error::in_file(
             path,
@@ -182,6 +194,10 @@ pub fn rebuild_report(path: &Path) -> Result<Report> {
     for record in records {
         if record.ended { &mut report.trials } else { &mut report.unfinished }.push(record.result);
     }
+    if !reach.is_empty() {
+        report.reach = reach.iter().map(|accuracy| accuracy.0).collect();
+    }
+    report.summarise();
     report.save(path)?;
     Ok(report)
 }
@@ -205,6 +221,7 @@ fn difference(stored: &Flat, now: &Flat) -> Option<String> {
     Some(match key.as_str() {
         "target" => "the target has changed".into(),
         "data" => "the data has changed, or the columns, types or label taken from it".into(),
+        "proxy" => "the proxy images have changed".into(),
         "train_data" => "train_data, the explainer's training rows, has changed".into(),
         _ => {
             format!("{key} was {before} and is now {}", now.get(key).map_or("unset".into(), Value::to_string))

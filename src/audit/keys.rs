@@ -37,7 +37,7 @@ static GROUPS: LazyLock<Vec<Group>> = LazyLock::new(|| {
     let whole_audit = [of::<AuditOptions>(), of::<data::Options>(), of::<target::Options>()];
     let methods = REGISTRY.iter().map(|method| -> Normalise {
         Box::new(|tree| {
-            Ok(json!({ method.name: (method.configure)(section(&tree, method.name))?.settings() }))
+            Ok(json!({ method.section(): (method.configure)(section(&tree, &method.section()))?.settings() }))
         })
     });
     let by_trial = [of::<TrialOptions>(), of::<explain::Options>()].into_iter().chain(methods);
@@ -195,7 +195,17 @@ mod tests {
     fn the_manual_lists_every_setting() {
         let manual = include_str!("../../docs/settings.md");
         for key in GROUPS.iter().flat_map(|group| group.defaults.keys()) {
-            assert!(manual.contains(&format!("| `{key}` |")), "{key}");
+            // The image methods share one table, with a column each.
+            let (section, field) = key.split_once('.').unwrap_or_default();
+            let cells =
+                |start: String| Some(manual.lines().find(|line| line.starts_with(&start))?.split('|'));
+            let column =
+                cells("| Setting |".into()).unwrap().position(|cell| cell.trim() == format!("`{section}`"));
+            let default = column.and_then(|column| cells(format!("| `.{field}` |"))?.nth(column));
+            assert!(
+                manual.contains(&format!("| `{key}` |")) || default.is_some_and(|cell| cell != " "),
+                "{key}"
+            );
         }
     }
 }

@@ -5,8 +5,11 @@ mod folder;
 mod keys;
 mod options;
 mod plan;
+mod presets;
+mod reproduce;
 mod schedule;
 mod settings;
+mod setup;
 mod subject;
 mod trial;
 
@@ -14,6 +17,7 @@ pub use demo::demo;
 pub use folder::rebuild_report;
 pub use options::AuditOptions;
 pub use plan::Plan;
+pub use reproduce::Reproduction;
 pub use settings::Settings;
 pub use subject::open_target;
 
@@ -42,6 +46,6 @@ pub fn run(plan: &Plan) -> Result<Report> {
     let scorer = threads::with(plan.options.threads(), || folder.prepare(plan))?;
     let outcome = schedule::run_all(plan, room, &scorer, &folder);
     mimetry_kernels::release_buffers();
-    let report = rebuild_report(folder.path());
+    let report = rebuild_report(folder.path(), &[]);
     outcome.and(report)
 }

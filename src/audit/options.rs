@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::refuse;
 use crate::method::KnowledgeLevel;
-use crate::model::{Arch, device, fit};
+use crate::model::{Arch, device, recipe};
 use crate::oracle::Reveal;
-use crate::support::numbers::{Count, Share};
+use crate::support::numbers::{Amount, Count, Share};
 use crate::{Error, Result};
 
 pub const MAX_TRIALS: usize = 10_000;
@@ -27,9 +27,25 @@ pub struct AuditOptions {
     pub split_seed: u32,
     pub score_rows: Option<Count<1_000_000_000>>,
     pub fail_above: Option<Share>,
+    /// Accuracies, for which the report gives the queries needed.
+    pub reach: Vec<Share>,
+    pub ledger: Keep,
+    /// In seconds.
+    pub checkpoint_every: Option<Amount>,
     pub device: device::Choice,
     pub threads: Option<Count<1024>>,
     pub trial: Option<usize>,
+}
+
+/// What a ledger holds of each query.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Keep {
+    /// Hashes, if the target is a file and the inputs would be large.
+    #[default]
+    Auto,
+    Inputs,
+    Hashes,
 }
 
 /// What may differ between trials, and so may be swept.
@@ -40,14 +56,16 @@ pub struct TrialOptions {
     pub answers: Reveal,
     pub copy: Arch,
     pub knowledge: KnowledgeLevel,
-    /// An empty path means none, so that a sweep can compare with and without.
+    /// Here and for the proxy an empty path means none, so that a sweep can compare with and without.
     pub train_data: Option<PathBuf>,
-    pub fit: fit::Options,
+    pub proxy: Option<PathBuf>,
+    pub curve_points: Option<Count<10_000>>,
+    pub fit: recipe::Options,
 }
 
 impl AuditOptions {
     pub fn data(&self) -> Result<&PathBuf> {
-        required(&self.data, "--data, a table or a folder of images")
+        required(&self.data, "--data, a table or an image set")
     }
 
     pub fn out(&self) -> Result<&PathBuf> {
@@ -58,9 +76,19 @@ impl AuditOptions {
         required(&self.target, "--target, an .onnx or .safetensors file")
     }
 
+    pub fn checkpoint_every(&self) -> f64 {
+        self.checkpoint_every.map_or(600.0, |seconds| seconds.0)
+    }
+
     pub fn threads(&self) -> usize {
         self.threads
             .map_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get), |threads| threads.0)
+    }
+}
+
+impl TrialOptions {
+    pub fn proxy(&self) -> Option<&PathBuf> {
+        self.proxy.as_ref().filter(|path| !path.as_os_str().is_empty())
     }
 }
 

@@ -1,25 +1,22 @@
 //! From settings to a checked list of trials. Planning spends no query and writes nothing.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::fmt;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use burn::tensor::Device;
 use indicatif::DecimalBytes;
-use serde_json::{Value, json};
 
 use super::keys::{self, Flat};
 use super::options::{MAX_TRIALS, TrialOptions};
+use super::setup::Planner;
 use super::subject::Subject;
-use super::trial::{Setup, Trial};
+use super::trial::Trial;
 use super::{AuditOptions, Settings};
 use crate::Result;
-use crate::data::{self, Kind, Table};
+use crate::data::Kind;
 use crate::error::refuse;
-use crate::explain::{Background, Explainer, Local};
-use crate::method::{Entry, Knowledge, KnowledgeLevel, REGISTRY, TableKnowledge, Task};
-use crate::model::Input;
+use crate::method::{Entry, REGISTRY, Use};
 use crate::support::numbers::grouped;
 use crate::support::text::{self, counted};
 use crate::support::{memory, names};
@@ -37,23 +34,27 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(settings: &Settings) -> Result<Self> {
+        Self::of(Subject::load(settings, &settings.read())?, settings)
+    }
+
+    pub(super) fn of(subject: Subject, settings: &Settings) -> Result<Self> {
         let options: AuditOptions = settings.read();
-        let subject = Subject::load(settings, &options)?;
         let kind = subject.scoring.inputs.kind();
-        let methods = methods(&options.method, kind)?;
+        let mut methods = methods(&options.method, kind)?;
         let seeds = options.seeds.map_or(if kind == Kind::Table { 5 } else { 1 }, |seeds| seeds.0);
 
         let device = options.device.open(kind)?;
-        let mut planner = Planner {
-            subject: &subject,
-            device: &device,
-            training_rows: HashMap::new(),
-            warnings: Vec::new(),
-        };
+        let mut planner = Planner::new(&subject, &device);
         let (variants, mut trials) = (settings.variants()?, Vec::new());
         for &method in &methods {
             let mut planned = HashSet::new();
             for (variant, settings) in &variants {
+                if options.method.is_empty()
+                    && method.uses.contains(&Use::Proxy)
+                    && settings.read::<TrialOptions>().proxy().is_none()
+                {
+                    continue;
+                }
                 let setup = Arc::new(planner.setup(method, variant, settings)?);
                 // A setting that this method does not read makes no new trial for it.
                 if planned.insert(setup.name()) {
@@ -64,18 +65,26 @@ impl Plan {
                 }
             }
         }
+        methods.retain(|method| trials.iter().any(|trial| trial.setup.entry.name == method.name));
         if let Some(trial) = options.trial.filter(|&trial| trial >= trials.len()) {
             refuse!("there is no trial {trial}; they run from 0 to {}, as --dry-run shows", trials.len() - 1);
         }
 
         let mut resolved: Flat = trials.iter().flat_map(|trial| trial.setup.settings.clone()).collect();
-        for key in settings.values.keys().chain(settings.sweep.keys()) {
+        for key in settings
+            .values
+            .keys()
+            .chain(settings.sweep.keys())
+            .chain(settings.listed.iter().flat_map(Flat::keys))
+        {
             if keys::varies_by_trial(key)? && !resolved.contains_key(key) {
                 tracing::warn!("{key} has no effect, since no method of this audit reads it");
             }
         }
         // Fingerprints stand in for what is not a setting.
-        resolved.retain(|key, _| keys::varies_by_trial(key).is_ok() && key != "train_data");
+        resolved.retain(|key, _| {
+            keys::varies_by_trial(key).is_ok() && !["train_data", "proxy"].contains(&key.as_str())
+        });
         resolved.extend([
             ("method".into(), methods.iter().map(|method| method.name).collect()),
             ("seeds".into(), seeds.into()),
@@ -93,7 +102,10 @@ impl Plan {
     /// How many trials the memory holds at once.
     pub(super) fn room(&self) -> Result<usize> {
         let largest = self.chosen().iter().map(|trial| trial.setup.memory).max().unwrap_or(0);
-        memory::how_many_fit(largest, "use a smaller --copy, --budget, cabage.batch or cabage.capacity")
+        memory::how_many_fit(
+            largest,
+            "use a smaller --copy, --budget, or batch or capacity of the method, as in --set cabage.batch=100",
+        )
     }
 
     pub(super) fn cost(&self) -> String {
@@ -115,101 +127,14 @@ fn methods(named: &[String], kind: Kind) -> Result<Vec<&'static Entry>> {
     }
     Ok(available
         .into_iter()
-        .filter(|method| named.is_empty() || named.iter().any(|name| name == method.name))
-        .collect())
-}
-
-struct Planner<'a> {
-    subject: &'a Subject,
-    device: &'a Device,
-    training_rows: HashMap<PathBuf, Table>,
-    warnings: Vec<String>,
-}
-
-impl Planner<'_> {
-    fn setup(&mut self, entry: &'static Entry, variant: &Flat, given: &Settings) -> Result<Setup> {
-        let options: TrialOptions = given.read();
-        let (knowledge, usual_budget) = match (&self.subject.pool, Input::of(&self.subject.scoring.inputs)) {
-            (Some(pool), _) => (Knowledge::Table(TableKnowledge::new(options.knowledge, pool.clone())), 1000),
-            (None, input) => (Knowledge::Image(input.shape()), 10_000),
-        };
-        let task = Task {
-            budget: options.budget.map_or(usual_budget, |budget| budget.0),
-            copy: options.copy.resolve(&knowledge.input())?,
-            fit: options.fit.clone(),
-            device: self.device.clone(),
-            knowledge,
-        };
-        let method = (entry.configure)(keys::section(&keys::nest(&given.values), entry.name))
-            .expect("each value was checked");
-        let mut settings = keys::flatten(&json!({
-            "budget": task.budget, "answers": options.answers, "copy": task.copy, entry.name: method.settings(),
-        }));
-
-        let mut explainer = None;
-        if let Some(pool) = &self.subject.pool {
-            settings.extend(keys::flatten(
-                &json!({ "knowledge": options.knowledge, "fit": task.fit.recipe(&task.knowledge.input()) }),
-            ));
-            // It is built even where it is not used, so that a mistake in its settings is never passed over.
-            let (built, its_settings) = self.explainer(pool, &options, given)?;
-            if entry.uses_explainer {
-                explainer = Some(built);
-                settings.extend(its_settings);
+        .filter(|method| {
+            if named.is_empty() {
+                method.runs_by_default
+            } else {
+                named.iter().any(|name| name == method.name)
             }
-            if options.knowledge == KnowledgeLevel::Rows && task.budget > pool.len() {
-                let (budget, rows) = (grouped(task.budget), grouped(pool.len()));
-                let warning = format!(
-                    "the budget of {budget} is more than the {rows} rows that may be queried; the rest are made up, column by column"
-                );
-                if !self.warnings.contains(&warning) {
-                    self.warnings.push(warning);
-                }
-            }
-        }
-        let variant = variant
-            .iter()
-            .filter(|(key, _)| settings.contains_key(*key))
-            .map(|(key, value)| (key.clone(), value.clone()))
-            .collect();
-        Ok(Setup {
-            entry,
-            memory: method.plan(&task)?,
-            method,
-            variant,
-            task,
-            reveal: options.answers,
-            explainer,
-            settings,
         })
-    }
-
-    fn explainer(
-        &mut self,
-        pool: &Table,
-        options: &TrialOptions,
-        given: &Settings,
-    ) -> Result<(Arc<dyn Explainer>, Flat)> {
-        if let Some(custom) = &given.explainer {
-            return Ok((
-                Arc::clone(custom),
-                Flat::from([("custom explainer".into(), custom.fingerprint().into())]),
-            ));
-        }
-        let background = match options.train_data.as_ref().filter(|path| !path.as_os_str().is_empty()) {
-            None => Background::RangesAndLevels(pool.schema().clone()),
-            Some(path) => {
-                if !self.training_rows.contains_key(path) {
-                    self.training_rows.insert(path.clone(), data::load_like(path, pool.schema())?);
-                }
-                Background::TrainingRows(self.training_rows[path].clone())
-            }
-        };
-        let local = Local::new(Arc::clone(&self.subject.target), &background, &given.read())?;
-        let mut settings = keys::flatten_options(local.options());
-        settings.insert("train_data".into(), Value::from(local.fingerprint()));
-        Ok((Arc::new(local), settings))
-    }
+        .collect())
 }
 
 impl fmt::Display for Plan {

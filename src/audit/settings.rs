@@ -9,16 +9,17 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::keys::{self, Flat};
-use super::options::{MAX_TRIALS, TrialOptions};
+use super::options::{AuditOptions, MAX_TRIALS, TrialOptions};
 use crate::error::refuse;
 use crate::explain::Explainer;
-use crate::model::fit;
+use crate::model::{Arch, Training};
 use crate::support::files;
 use crate::target::Target;
 use crate::{Error, Result};
 
 const FORMAT: u32 = 1;
 const SWEEP: &str = "sweep.";
+const VARIANTS: &str = "variants";
 
 /// What to audit, and how. The keys are those of the command line's `--set` and `--config`.
 ///
@@ -36,6 +37,8 @@ const SWEEP: &str = "sweep.";
 pub struct Settings {
     pub(super) values: Flat,
     pub(super) sweep: BTreeMap<String, Vec<Value>>,
+    /// Settings that change together. Each set is crossed with the sweep.
+    pub(super) listed: Vec<Flat>,
     pub(super) target: Option<Arc<dyn Target>>,
     pub(super) explainer: Option<Arc<dyn Explainer>>,
 }
@@ -59,20 +62,40 @@ impl Settings {
     ///
     /// # Errors
     /// If the file cannot be read, or as for [`set`](Self::set).
-    pub fn set_from_file(mut self, path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let table: toml::Table =
-            files::read_text(path)?.parse().map_err(|cause| Error::in_file(path, cause))?;
+    pub fn set_from_file(self, path: impl AsRef<Path>) -> Result<Self> {
+        self.set_from_toml(path.as_ref(), &files::read_text(path.as_ref())?)
+    }
+
+    pub(super) fn set_from_toml(mut self, path: &Path, text: &str) -> Result<Self> {
+        let table: toml::Table = text.parse().map_err(|cause| Error::in_file(path, cause))?;
         let mut given = keys::flatten_options(&table);
         if let Some(format) = given.remove("format") {
             let format = serde_json::from_value(format)
                 .map_err(|_| Error::in_file(path, "format must be a number"))?;
             files::check_format(path, format, FORMAT)?;
         }
+        let listed = given.remove(VARIANTS);
         for (key, value) in &given {
             self.assign(key, value).map_err(|cause| Error::in_file(path, cause))?;
         }
+        if let Some(listed) = listed {
+            self.listed = self.accept_variants(&listed).map_err(|cause| Error::in_file(path, cause))?;
+        }
         Ok(self)
+    }
+
+    fn accept_variants(&self, listed: &Value) -> Result<Vec<Flat>> {
+        let Some(tables) = listed.as_array().filter(|tables| tables.iter().all(Value::is_object)) else {
+            refuse!("{VARIANTS} must be a list of tables, each under [[{VARIANTS}]]");
+        };
+        let accept = |(key, value): (String, Value)| {
+            let key = key.replace('-', "_");
+            if !keys::varies_by_trial(&key)? || self.sweep.contains_key(&key) {
+                refuse!("{key} is swept or holds for a whole audit, so it cannot be in [[{VARIANTS}]]");
+            }
+            keys::accept(&key, &value).map(|value| (key, value))
+        };
+        tables.iter().map(|table| keys::flatten(table).into_iter().map(accept).collect()).collect()
     }
 
     /// Audits this target, in place of the file that `target` names.
@@ -89,6 +112,7 @@ impl Settings {
 
     pub(crate) fn assign(&mut self, key: &str, given: &Value) -> Result<()> {
         let key = key.trim().replace('-', "_");
+        self.listed.iter_mut().for_each(|variant| drop(variant.remove(key.trim_start_matches(SWEEP))));
         let Some(swept) = key.strip_prefix(SWEEP) else {
             self.sweep.remove(&key);
             self.values.insert(key.clone(), keys::accept(&key, given)?);
@@ -118,16 +142,19 @@ impl Settings {
         serde_json::from_value(keys::nest(&self.values)).expect("each value was checked when it was set")
     }
 
-    pub(crate) fn fit(&self) -> fit::Options {
-        self.read::<TrialOptions>().fit
+    pub(crate) fn training<'a>(&self, arch: &'a Arch, seed: u64) -> Training<'a> {
+        let (options, fit) = (self.read::<AuditOptions>(), self.read::<TrialOptions>().fit);
+        Training { arch, fit, seed, device: options.device, checkpoint_every: options.checkpoint_every() }
     }
 
-    /// Every combination of the swept values, and these settings with it in place.
+    /// Every combination of the listed variants and swept values, and these settings with it in place.
     pub(super) fn variants(&self) -> Result<Vec<(Flat, Self)>> {
-        if self.sweep.values().fold(1usize, |count, values| count.saturating_mul(values.len())) > MAX_TRIALS {
+        let mut variants = if self.listed.is_empty() { vec![Flat::new()] } else { self.listed.clone() };
+        if self.sweep.values().fold(variants.len(), |count, values| count.saturating_mul(values.len()))
+            > MAX_TRIALS
+        {
             refuse!("the sweep has more than {MAX_TRIALS} variants; sweep fewer values");
         }
-        let mut variants = vec![Flat::new()];
         for (key, values) in &self.sweep {
             let extended = |variant: Flat| {
                 values.iter().map(move |value| {
@@ -147,14 +174,22 @@ impl Settings {
     /// As a file that [`Self::set_from_file`] reads, with `resolved` in place of the defaults.
     pub(super) fn to_toml(&self, resolved: Flat) -> String {
         let mut flat = self.values.clone();
-        flat.extend(resolved);
+        flat.extend(
+            resolved
+                .into_iter()
+                .filter(|(key, _)| !self.listed.iter().any(|variant| variant.contains_key(key))),
+        );
         // These describe one run, not the audit.
         flat.retain(|key, value| {
             !value.is_null()
                 && !self.sweep.contains_key(key)
-                && !["out", "trial", "threads", "device"].contains(&key.as_str())
+                && !["out", "trial", "threads", "device", "checkpoint_every"].contains(&key.as_str())
         });
         flat.extend(self.sweep.iter().map(|(key, values)| (format!("{SWEEP}{key}"), values.clone().into())));
+        flat.extend(
+            (!self.listed.is_empty())
+                .then(|| (VARIANTS.into(), self.listed.iter().map(keys::nest).collect())),
+        );
         format!(
             "format = {FORMAT}\n\n{}",
             toml::to_string(&keys::nest(&flat)).expect("settings are plain data")
@@ -168,6 +203,7 @@ impl fmt::Debug for Settings {
             .debug_struct("Settings")
             .field("values", &self.values)
             .field("sweep", &self.sweep)
+            .field("variants", &self.listed)
             .finish_non_exhaustive()
     }
 }

@@ -7,7 +7,7 @@ use rand::seq::SliceRandom;
 
 use super::keys::{self, Flat};
 use super::{AuditOptions, Settings};
-use crate::data::{Dataset, Inputs, Part, Table};
+use crate::data::{Dataset, Images, Inputs, Part, Shape, Table};
 use crate::error::refuse;
 use crate::oracle::{Api, Oracle, Reveal};
 use crate::score::Scorer;
@@ -64,6 +64,13 @@ impl Subject {
             ("score_rows".into(), order.len().into()),
         ]);
         Ok(Self { target: Arc::new(target), pool, scoring: data.pick(&order), identity })
+    }
+
+    /// Blank images and a target that cannot answer, to cost an audit whose files are not at hand.
+    pub fn imagined(shape: Shape, scoring_images: usize) -> Self {
+        let images = Images::new(shape, vec![0; scoring_images * shape.values()]);
+        let scoring = Dataset { inputs: Inputs::Images(images), labels: None };
+        Self { target: Arc::new(Opened::imagined(shape)), pool: None, scoring, identity: Flat::new() }
     }
 
     pub fn probe_size(&self) -> usize {

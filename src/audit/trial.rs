@@ -4,62 +4,23 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use serde_json::{Map, Value};
-
-use super::folder::{COPY_FILE, LEDGER_FILE, TrialRecord};
-use super::keys::Flat;
-use crate::explain::Explainer;
-use crate::method::{Configured, Entry, Job, Observer, Task};
-use crate::model::{Input, Model, Network};
-use crate::oracle::{Api, Entries, Oracle, Reveal};
-use crate::report::{self, Explanations, Point};
-use crate::score::Scorer;
+use super::Plan;
+use super::folder::{CHECKPOINT_FILE, COPY_FILE, LEDGER_FILE, TrialRecord};
+use super::setup::Setup;
+use crate::method::{Job, Observer, Use};
+use crate::model::Model;
+use crate::oracle::{Api, Entries, Oracle};
+use crate::report::{self, Explanations, Point, Told};
+use crate::score::{Score, Scorer};
+use crate::support::checkpoint::Checkpoint;
 use crate::support::rng;
-use crate::target::Target;
 use crate::{Error, Result};
-
-/// What the seeds of one method and variant share.
-pub struct Setup {
-    pub entry: &'static Entry,
-    pub method: Box<dyn Configured>,
-    pub variant: Map<String, Value>,
-    pub task: Task,
-    pub reveal: Reveal,
-    pub explainer: Option<Arc<dyn Explainer>>,
-    /// Every setting that bears on the result, resolved.
-    pub settings: Flat,
-    pub memory: usize,
-}
 
 pub struct Trial {
     pub setup: Arc<Setup>,
     pub seed: u64,
-}
-
-impl Setup {
-    /// The variant is hashed, since its values are the user's text and this names a folder.
-    pub fn name(&self) -> String {
-        if self.variant.is_empty() {
-            return self.entry.name.to_owned();
-        }
-        let hash = blake3::hash(Value::from(self.variant.clone()).to_string().as_bytes());
-        format!("{}-{}", self.entry.name, &hash.to_hex()[..12])
-    }
-
-    /// Roughly the bytes of a trial's ledger and copy, for a target with ten classes.
-    pub fn disk(&self) -> usize {
-        let input = self.task.knowledge.input();
-        let input_bytes = match &input {
-            Input::Table(schema) => size_of::<f64>() * schema.columns.len(),
-            Input::Image(shape) => shape.values(),
-        };
-        let counterfactuals = self.settings.get("k").and_then(Value::as_u64).unwrap_or(0) as usize;
-        let answer_bytes = if self.reveal == Reveal::Scores { 41 } else { 1 };
-        let weights = Network::parameter_count(input.shape(), &self.task.copy.layers(input.shape(), 10));
-        self.task.budget * (1 + counterfactuals) * (input_bytes + answer_bytes) + size_of::<f32>() * weights
-    }
 }
 
 impl Trial {
@@ -72,31 +33,44 @@ impl Trial {
         report::Trial { method, defence: "none".into(), variant, seed: self.seed, ..report::Trial::default() }
     }
 
-    /// Runs in `folder` from the seed, taking from the ledger whatever it already holds.
-    pub fn run(
-        &self,
-        target: &dyn Target,
-        scorer: &Scorer,
-        folder: &Path,
-        progress: &dyn Fn(f64),
-    ) -> Result<()> {
+    /// Runs in `folder` from its checkpoint or its seed, taking from the ledger whatever that already holds.
+    pub fn run(&self, plan: &Plan, scorer: &Scorer, folder: &Path, progress: &dyn Fn(f64)) -> Result<()> {
         let setup = &self.setup;
-        let record = TrialRecord::begin(setup.settings.clone(), self.blank_report());
-        record.save(folder)?;
-        let api = Api { target, explainer: setup.explainer.as_deref(), reveal: setup.reveal };
-        let mut oracle = Oracle::open(api, setup.task.budget, self.seed, &folder.join(LEDGER_FILE))?;
+        let told = Told {
+            class_count: setup.entry.uses.contains(&Use::ClassCount).then(|| scorer.class_count()),
+            proxy_images: setup.task.proxy.as_ref().map(|proxy| proxy.images.len()),
+        };
+        let class_count = told.class_count;
+        let record = TrialRecord::begin(
+            setup.settings.clone(),
+            report::Trial { told, ..self.blank_report() },
+            folder,
+        )?;
+        let (target, explainer) = (plan.subject.target.as_ref(), setup.explainer.as_deref());
+        let api = Api { target, explainer, reveal: setup.task.answers };
+        let mut oracle = Oracle::open(api, setup.task.budget, self.seed, &folder.join(LEDGER_FILE))?
+            .keeping_inputs(setup.keeps_inputs);
+        let work = (&plan.subject.identity, &setup.settings, self.seed);
+        let checkpoint =
+            Checkpoint::new(folder.join(CHECKPOINT_FILE), &work, plan.options.checkpoint_every());
 
-        let watch =
-            Watch { record: RefCell::new(record), scoring_time: Cell::default(), scorer, folder, progress };
-        let start = Instant::now();
-        let job = Job {
+        let watch = Watch {
+            record: RefCell::new(record),
+            start: Instant::now(),
+            added: Cell::default(),
+            scorer,
+            folder,
+            progress,
+        };
+        let copy = setup.method.run(Job {
             task: &setup.task,
             oracle: &mut oracle,
+            class_count,
             rng: rng::seeded(self.seed, "method"),
+            checkpoint: &checkpoint,
             observer: &watch,
-        };
-        let copy = setup.method.run(job);
-        let seconds = start.elapsed().saturating_sub(watch.scoring_time.get()).as_secs_f64();
+        });
+        let seconds = watch.seconds();
 
         let mut record = watch.record.into_inner();
         let result = &mut record.result;
@@ -108,18 +82,22 @@ impl Trial {
                 copy.save(&folder.join(COPY_FILE))?;
                 (result.fidelity, result.fidelity_unseen, result.accuracy) =
                     (Some(score.fidelity), score.fidelity_unseen, score.accuracy);
-                result.curve.push(Point {
-                    queries: result.queries,
-                    fidelity: score.fidelity,
-                    accuracy: score.accuracy,
-                });
+                add_point(result, result.queries, &score);
             }
             Err(diverged @ Error::Diverged) => result.error = Some(diverged.to_string()),
             Err(other) => return Err(other),
         }
         record.ended = true;
-        record.save(folder)
+        record.save(folder)?;
+        checkpoint.discard();
+        Ok(())
     }
+}
+
+/// The points of an earlier run stay until this one comes to them.
+fn add_point(result: &mut report::Trial, queries: usize, score: &Score) {
+    result.curve.retain(|point| point.queries < queries);
+    result.curve.push(Point { queries, fidelity: score.fidelity, accuracy: score.accuracy });
 }
 
 /// Counts the explanations into `result`, and returns the scoring inputs that were also queries.
@@ -127,12 +105,12 @@ fn review_ledger(ledger: &Path, scorer: &Scorer, result: &mut report::Trial) -> 
     let mut seen = HashSet::new();
     for exchange in Entries::open(ledger)? {
         let exchange = exchange?;
-        seen.extend(scorer.matches(&exchange.inputs));
+        seen.extend(scorer.matches(exchange.inputs.hashes()));
         if let Some(found) = exchange.counterfactuals {
             let total = result.explanations.get_or_insert_with(Explanations::default);
             total.counterfactuals += found.rows.len();
             total.unexplained +=
-                exchange.inputs.len().saturating_sub(found.explained.iter().collect::<HashSet<_>>().len());
+                exchange.answers.len().saturating_sub(found.explained.iter().collect::<HashSet<_>>().len());
             total.evaluations += found.evaluations;
         }
     }
@@ -141,7 +119,9 @@ fn review_ledger(ledger: &Path, scorer: &Scorer, result: &mut report::Trial) -> 
 
 struct Watch<'a> {
     record: RefCell<TrialRecord>,
-    scoring_time: Cell<Duration>,
+    start: Instant,
+    /// The seconds of earlier runs, less those spent on scoring.
+    added: Cell<f64>,
     scorer: &'a Scorer,
     folder: &'a Path,
     progress: &'a dyn Fn(f64),
@@ -152,14 +132,22 @@ impl Observer for Watch<'_> {
         (self.progress)(share_done);
     }
 
-    fn checkpoint(&self, queries: usize, copy: &Model) -> Result<()> {
+    fn point(&self, queries: usize, copy: &Model) -> Result<()> {
         let start = Instant::now();
         let score = self.scorer.score(copy, |_| false)?;
         let mut record = self.record.borrow_mut();
         (record.result.queries, record.result.classes_found) = (queries, copy.classes.len());
-        record.result.curve.push(Point { queries, fidelity: score.fidelity, accuracy: score.accuracy });
+        add_point(&mut record.result, queries, &score);
         record.save(self.folder)?;
-        self.scoring_time.update(|time| time + start.elapsed());
+        self.add_seconds(-start.elapsed().as_secs_f64());
         Ok(())
+    }
+
+    fn seconds(&self) -> f64 {
+        self.start.elapsed().as_secs_f64() + self.added.get()
+    }
+
+    fn add_seconds(&self, seconds: f64) {
+        self.added.update(|added| added + seconds);
     }
 }

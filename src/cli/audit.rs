@@ -17,7 +17,8 @@ pub struct Audit {
     /// The run folder. Given again, the audit resumes
     #[arg(long, value_name = "DIR")]
     out: Option<String>,
-    /// For tables counterfactual and random; for images cabage and random [default: both]
+    /// For tables counterfactual, random. For images cabage, disguide, ideal, dfme, dfms, dual-students,
+    /// knockoff, random [default: the first and the last, and knockoff with --proxy]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     method: Vec<String>,
     /// Queries a trial, such as 25000, 25k or 2M [default: 1k for tables, 10k for images]
@@ -29,7 +30,7 @@ pub struct Audit {
     /// What the API reveals [default: label]
     #[arg(long, value_name = "label|scores")]
     answers: Option<String>,
-    /// The copy: mlp, mlp:75,50, lenet, cnn, or auto, which is mlp for tables and cnn for images [default: auto]
+    /// The copy: mlp, mlp:75,50, lenet, cnn, alexnet, vgg16, resnet18, resnet34, or auto, which is mlp for tables and cnn for images [default: auto]
     #[arg(long, value_name = "ARCH")]
     copy: Option<String>,
     /// What a table method knows of the data [default: rows]
@@ -38,6 +39,12 @@ pub struct Audit {
     /// The target's training rows, for the explainer. Without them it gets only ranges and levels
     #[arg(long, value_name = "D")]
     train_data: Option<String>,
+    /// Images of something else, for knockoff and dfms
+    #[arg(long, value_name = "D")]
+    proxy: Option<String>,
+    /// Report the queries needed to reach these accuracies, such as 0.8,0.9
+    #[arg(long, value_name = "A,B")]
+    reach: Option<String>,
     /// The most inputs that score the copies [default: half a table, or all the test images]
     #[arg(long, value_name = "N")]
     score_rows: Option<String>,

@@ -12,7 +12,7 @@ use crate::{Result, Settings};
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Data")]
 struct DataFlags {
-    /// A CSV table, or a folder of IDX images
+    /// A CSV table, or images: IDX, CIFAR or SVHN files, NumPy arrays, or a folder a class
     #[arg(long, value_name = "D")]
     data: Option<String>,
     /// The table's column of true labels
@@ -27,7 +27,7 @@ struct DataFlags {
     /// Columns to leave out
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     ignore: Vec<String>,
-    /// The shape of the images, where the data is flat rows of pixels
+    /// The shape to give the images, where neither they nor the target settle it
     #[arg(long, value_name = "1x28x28")]
     shape: Option<String>,
 }
@@ -110,10 +110,13 @@ pub struct CommonFlags {
 impl CommonFlags {
     /// The file, then `--set`, then all the command's `flags` that were given.
     pub fn settings(&self, flags: &impl Serialize) -> Result<Settings> {
-        let mut settings = match &self.config {
-            Some(path) => Settings::new().set_from_file(path)?,
-            None => Settings::new(),
-        };
+        self.settings_over(Settings::new(), flags)
+    }
+
+    pub fn settings_over(&self, mut settings: Settings, flags: &impl Serialize) -> Result<Settings> {
+        if let Some(path) = &self.config {
+            settings = settings.set_from_file(path)?;
+        }
         for pair in &self.set {
             let (key, value) = split("--set", pair)?;
             settings = settings.set(key, value)?;

@@ -7,6 +7,7 @@ mod flags;
 mod output;
 mod predict;
 mod report;
+mod reproduce;
 mod train;
 
 use std::process::ExitCode;
@@ -30,6 +31,8 @@ enum Command {
     Audit(Box<audit::Audit>),
     /// Rebuild the reports of a run folder, even an unfinished one
     Report(report::Report),
+    /// Rerun a table or figure of the CaBaGE paper
+    Reproduce(Box<reproduce::Reproduce>),
     /// Train a reference target
     Train(train::Train),
     /// Print a target's answers as CSV
@@ -42,7 +45,8 @@ enum Command {
 pub fn main() -> ExitCode {
     let command = Command::parse();
     output::show_progress_and_warnings();
-    let resumes = matches!(command, Command::Demo(_) | Command::Audit(_));
+    let resumes =
+        matches!(command, Command::Demo(_) | Command::Audit(_) | Command::Reproduce(_) | Command::Train(_));
     // Every answer is on disk before it is used, so there is nothing to wind down.
     let handler = ctrlc::set_handler(move || {
         tracing::info!("interrupted{}", if resumes { "; run the same command again to go on" } else { "" });
@@ -55,6 +59,7 @@ pub fn main() -> ExitCode {
         Command::Demo(demo) => demo.run(),
         Command::Audit(audit) => audit.run(),
         Command::Report(report) => report.run(),
+        Command::Reproduce(reproduce) => reproduce.run(),
         Command::Train(train) => train.run(),
         Command::Predict(predict) => predict.run(),
         Command::Explain(explain) => explain.run(),

@@ -9,20 +9,20 @@ use serde::Serialize;
 use super::flags::CommonFlags;
 use super::output;
 use crate::audit::AuditOptions;
-use crate::data::{self, Part, Wanted};
+use crate::data::{self, Inputs, Part, Wanted};
 use crate::error::refuse;
 use crate::model::{self, Arch};
 use crate::support::numbers::{grouped, percent};
-use crate::support::{files, threads};
+use crate::support::threads;
 use crate::{Result, score};
 
 #[derive(Args, Serialize)]
 pub struct Train {
-    /// Where to save the model
+    /// Where to save the model. Run again after an interruption, training goes on from its checkpoint
     #[arg(long, value_name = "M.safetensors")]
     #[serde(skip)]
     out: PathBuf,
-    /// mlp, mlp:75,50, lenet, cnn, or auto, which is mlp for tables and cnn for images
+    /// mlp, mlp:75,50, lenet, cnn, alexnet, vgg16, resnet18, resnet34, or auto, which is mlp for tables and cnn for images
     #[arg(long, value_name = "ARCH", default_value = "auto", value_parser = |typed: &str| Arch::try_from(typed.to_owned()))]
     #[serde(skip)]
     arch: Arch,
@@ -30,6 +30,14 @@ pub struct Train {
     #[arg(long, value_name = "N")]
     #[serde(rename = "fit.epochs")]
     epochs: Option<String>,
+    /// For images: quick, or paper for the CaBaGE paper's 240 epochs [default: quick]
+    #[arg(long, value_name = "quick|paper")]
+    #[serde(rename = "fit.recipe")]
+    recipe: Option<String>,
+    /// Change each image at random: flip, shift, or shift-flip, which is what the bare flag means
+    #[arg(long, value_name = "HOW", num_args = 0..=1, default_missing_value = "shift-flip")]
+    #[serde(rename = "fit.augment")]
+    augment: Option<String>,
     /// The source of all randomness
     #[arg(long, value_name = "N", default_value_t = 0)]
     #[serde(skip)]
@@ -46,13 +54,15 @@ impl Train {
         if self.out.extension().is_none_or(|extension| extension != "safetensors") {
             refuse!("--out must end in .safetensors");
         }
-        let load = |part| data::load(options.data()?, part, &settings.read(), &Wanted::All);
-        let (training, test) = (load(Part::Train)?, load(Part::Test)?);
-        files::check_writable(&self.out)?;
+        let load = |part, wanted| data::load(options.data()?, part, &settings.read(), &wanted);
+        let training = load(Part::Train, Wanted::All)?;
+        let test = match &training.inputs {
+            Inputs::Images(images) => load(Part::Test, Wanted::Images(images.shape.into()))?,
+            Inputs::Table(_) => load(Part::Test, Wanted::All)?,
+        };
 
         let (model, accuracy) = threads::with(options.threads(), || {
-            let model = model::train(&training, &self.arch, &settings.fit(), options.device, self.seed)?;
-            model.save(&self.out)?;
+            let model = model::train(&training, &settings.training(&self.arch, self.seed), &self.out)?;
             score::accuracy(&model, &test).map(|accuracy| (model, accuracy))
         })?;
         output::print(format_args!(

@@ -4,19 +4,20 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::delimited::Grid;
-use super::{Cells, Domain, Options, Schema, Table};
+use super::{Cells, Domain, Frame, Options, Schema, Table};
 use crate::support::names;
 
 /// More levels than this mark an identifier or free text, whose encoding would swamp the rest.
 const MAX_LEVELS: usize = 1000;
 
-/// The columns that a target takes.
+/// What a target takes.
 pub enum Wanted {
     All,
     /// These, whatever their order in the file. Others are ignored.
     Named(Vec<(String, Reading)>),
     /// This many, in the file's order.
     Count(usize, Reading),
+    Images(Frame),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,7 +86,7 @@ fn find(grid: &Grid, name: &str, asker: &str) -> Result<usize, String> {
 fn choose(grid: &Grid, wanted: &Wanted, left_out: &[usize]) -> Result<Vec<(usize, String, Reading)>, String> {
     let mut positions: Vec<usize> = (0..grid.names.len()).filter(|at| !left_out.contains(at)).collect();
     let reading = match wanted {
-        Wanted::All => Reading::Infer,
+        Wanted::All | Wanted::Images(_) => Reading::Infer,
         Wanted::Named(columns) => {
             let locate = |(name, reading): &(String, Reading)| match find(grid, name, "the target takes")? {
                 position if positions.contains(&position) => Ok((position, name.clone(), *reading)),

@@ -1,4 +1,4 @@
-//! Images of one shape, with 8-bit pixels.
+//! Images of one shape.
 
 use std::fmt;
 
@@ -70,9 +70,15 @@ pub struct Images {
     pub(crate) shape: Shape,
     /// Indexed by image, channel, row, column.
     pub(crate) bytes: Vec<u8>,
+    /// The pixels from −1 to 1, if they are finer than `bytes`, which then holds them rounded.
+    pub(crate) floats: Option<Vec<f32>>,
 }
 
 impl Images {
+    pub(crate) fn new(shape: Shape, bytes: Vec<u8>) -> Self {
+        Self { shape, bytes, floats: None }
+    }
+
     /// The number of images.
     pub fn len(&self) -> usize {
         self.bytes.len() / self.shape.values()
@@ -90,26 +96,53 @@ impl Images {
 
     /// All pixels, from 0 to 1, indexed by image, channel, row, column.
     pub fn pixels(&self) -> Vec<f32> {
-        self.bytes.iter().map(|&byte| f32::from(byte) / 255.0).collect()
+        match &self.floats {
+            Some(floats) => floats.iter().map(|value| (value + 1.0) / 2.0).collect(),
+            None => self.bytes.iter().map(|&byte| f32::from(byte) / 255.0).collect(),
+        }
     }
 
     /// All pixels from −1 to 1, as our networks take them.
     pub(crate) fn encode(&self) -> Vec<f32> {
-        self.bytes.iter().map(|&byte| f32::from(byte) / 127.5 - 1.0).collect()
+        self.floats
+            .clone()
+            .unwrap_or_else(|| self.bytes.iter().map(|&byte| f32::from(byte) / 127.5 - 1.0).collect())
     }
 
     /// The nearest 8-bit images to values from −1 to 1.
     pub(crate) fn quantised(shape: Shape, encoded: &[f32]) -> Self {
-        Self { shape, bytes: encoded.iter().map(|value| ((value + 1.0) * 127.5 + 0.5) as u8).collect() }
+        Self::new(shape, encoded.iter().map(|value| ((value + 1.0) * 127.5 + 0.5) as u8).collect())
+    }
+
+    /// Images with exactly these values from −1 to 1.
+    pub(crate) fn unrounded(shape: Shape, encoded: Vec<f32>) -> Self {
+        let rounded = Self::quantised(shape, &encoded);
+        Self { floats: Some(encoded), ..rounded }
     }
 
     pub(crate) fn image(&self, index: usize) -> &[u8] {
-        &self.bytes[index * self.shape.values()..][..self.shape.values()]
+        self.part(&self.bytes, index)
+    }
+
+    pub(crate) fn hash(&self, index: usize) -> blake3::Hash {
+        let Some(floats) = &self.floats else { return blake3::hash(self.image(index)) };
+        blake3::hash(
+            &self.part(floats, index).iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>(),
+        )
     }
 
     pub(crate) fn pick(&self, indices: impl IntoIterator<Item = usize>) -> Self {
-        let images: Vec<&[u8]> = indices.into_iter().map(|index| self.image(index)).collect();
-        Self { shape: self.shape, bytes: images.concat() }
+        let indices: Vec<usize> = indices.into_iter().collect();
+        let floats = self.floats.as_ref().map(|floats| self.parts(floats, &indices));
+        Self { shape: self.shape, bytes: self.parts(&self.bytes, &indices), floats }
+    }
+
+    fn part<'a, T>(&self, values: &'a [T], index: usize) -> &'a [T] {
+        &values[index * self.shape.values()..][..self.shape.values()]
+    }
+
+    fn parts<T: Copy>(&self, values: &[T], indices: &[usize]) -> Vec<T> {
+        indices.iter().map(|&index| self.part(values, index)).collect::<Vec<_>>().concat()
     }
 }
 
@@ -125,7 +158,7 @@ mod tests {
 
     #[test]
     fn every_byte_survives_encoding() {
-        let images = Images { shape: Shape::flat(256), bytes: (0..=255).collect() };
+        let images = Images::new(Shape::flat(256), (0..=255).collect());
         assert_eq!(Images::quantised(images.shape, &images.encode()), images);
     }
 

@@ -5,7 +5,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::delimited::Grid;
-use super::{Domain, Images, Inputs, Schema, Shape, Table, Wanted, columns, idx};
+use super::sets::{self, Found};
+use super::{Domain, Frame, Images, Inputs, Schema, Shape, Table, Wanted, columns};
 use crate::error::refuse;
 use crate::{Error, Result};
 
@@ -56,29 +57,38 @@ impl Dataset {
 }
 
 pub fn load(path: &Path, part: Part, options: &Options, wanted: &Wanted) -> Result<Dataset> {
-    let mut data = if path.is_dir() {
-        if !(options.categorical.is_empty() && options.numeric.is_empty() && options.ignore.is_empty()) {
-            refuse!(
-                "--categorical, --numeric and --ignore are for tables, and {} is a folder",
-                path.display()
-            );
-        }
-        if options.label.is_some() {
-            tracing::warn!("--label has no effect on a folder of images, whose labels are in their own file");
-        }
-        idx::load(path, part)?
-    } else if path.file_name().is_some_and(|name| name.to_string_lossy().contains("-ubyte")) {
-        return Err(Error::in_file(path, "give the folder that holds the IDX files, not one of them"));
-    } else {
-        let (table, labels) = columns::typed(&Grid::read(path)?, options, wanted)
-            .map_err(|cause| Error::in_file(path, cause))?;
-        Dataset { inputs: Inputs::Table(table), labels }
+    let in_file = |cause: String| Error::in_file(path, cause);
+    let frame = match (options.shape, wanted) {
+        (Some(shape), _) => Some(shape.into()),
+        (None, &Wanted::Images(frame)) => Some(frame),
+        _ => None,
     };
-    if let Some(shape) = options.shape {
-        data.inputs =
-            Inputs::Images(shaped(data.inputs, shape).map_err(|cause| Error::in_file(path, cause))?);
-    }
-    Ok(data)
+    let (inputs, labels) = match sets::read(path, part, frame)? {
+        Found::Table(grid, beside) => {
+            let (table, labels) = columns::typed(&grid, options, wanted).map_err(in_file)?;
+            (Inputs::Table(table), labels.or(beside))
+        }
+        Found::Images(images, labels) => {
+            if !(options.categorical.is_empty() && options.numeric.is_empty() && options.ignore.is_empty()) {
+                refuse!(
+                    "--categorical, --numeric and --ignore are for tables, and {} holds images",
+                    path.display()
+                );
+            }
+            if options.label.is_some() {
+                tracing::warn!("--label has no effect on images, which come with their own labels");
+            }
+            (Inputs::Images(images), labels)
+        }
+    };
+    let inputs = match (inputs, options.shape, frame) {
+        (Inputs::Images(images), _, Some(frame)) if !is_flat(images.shape) => {
+            Inputs::Images(framed(images, frame).map_err(in_file)?)
+        }
+        (inputs, Some(shape), _) => Inputs::Images(shaped(inputs, shape).map_err(in_file)?),
+        (inputs, ..) => inputs,
+    };
+    Ok(Dataset { inputs, labels })
 }
 
 /// Reads a second table with the columns and types of a first. Its other columns are ignored.
@@ -87,35 +97,39 @@ pub fn load_like(path: &Path, first: &Schema) -> Result<Table> {
     typed.map(|(table, _)| table).map_err(|cause| Error::in_file(path, cause))
 }
 
-/// Gives a shape to data that has none: flat IDX rows, or a table with a column a pixel.
+fn is_flat(shape: Shape) -> bool {
+    shape.channels == 1 && shape.height == 1
+}
+
+fn framed(images: Images, frame: Frame) -> Result<Images, String> {
+    let shape = frame.shape_for(images.shape)?;
+    if shape != images.shape {
+        tracing::info!("converting images of {} to {shape}", images.shape);
+    }
+    images.converted(shape)
+}
+
+/// Gives a shape to data that has none: flat rows of an array, or a table with a column a pixel.
 fn shaped(inputs: Inputs, shape: Shape) -> Result<Images, String> {
     let images = match inputs {
         Inputs::Images(images) => images,
         Inputs::Table(table) => pixel_rows(&table)?,
     };
-    let is_flat = images.shape.channels == 1 && images.shape.height == 1;
-    match images.shape {
-        own if own == shape || is_flat && own.values() == shape.values() => Ok(Images { shape, ..images }),
-        own if is_flat => Err(format!(
-            "--shape {shape} needs {} values a row, not {}; name a label column with --label",
-            shape.values(),
-            own.width
-        )),
-        own => Err(format!("its images are {own}, but --shape says {shape}; leave the flag out")),
+    if images.shape.values() != shape.values() {
+        let (needed, own) = (shape.values(), images.shape.values());
+        return Err(format!(
+            "--shape {shape} needs {needed} values a row, not {own}; name a label column with --label"
+        ));
     }
+    Ok(Images { shape, ..images })
 }
 
 fn pixel_rows(table: &Table) -> Result<Images, String> {
-    let mut brightest = 0f64;
     for column in &table.schema().columns {
-        match column.domain {
-            Domain::Numeric { min: 0.0.., max: max @ ..=255.0, .. } => brightest = brightest.max(max),
-            _ => {
-                return Err(format!("with --shape, column {:?} must hold pixels from 0 to 255", column.name));
-            }
+        if !matches!(column.domain, Domain::Numeric { min: 0.0.., max: ..=255.0, .. }) {
+            return Err(format!("with --shape, column {:?} must hold pixels from 0 to 255", column.name));
         }
     }
-    let scale = if brightest <= 1.0 { 255.0 } else { 1.0 };
-    let bytes = (0..table.len()).flat_map(|row| table.row(row)).map(|pixel| (pixel * scale).round() as u8);
-    Ok(Images { shape: Shape { channels: 1, height: 1, width: table.width() }, bytes: bytes.collect() })
+    let bytes = sets::pixels((0..table.len()).flat_map(|row| table.row(row)).copied())?;
+    Ok(Images::new(Shape { channels: 1, height: 1, width: table.width() }, bytes))
 }

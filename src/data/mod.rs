@@ -1,17 +1,21 @@
 //! Tables and image sets: their schemas, their files, and their encoding as numbers.
 
+mod augment;
 mod columns;
 mod delimited;
 mod encoding;
-mod idx;
+mod frame;
 mod images;
 mod load;
 mod schema;
+mod sets;
 mod table;
 
+pub use augment::Augment;
 pub use columns::{Reading, Wanted};
 pub use delimited::CsvWriter;
 pub use encoding::{Encoder, Rule};
+pub use frame::{Frame, luma};
 pub use images::{Images, Shape, transpose_each};
 pub use load::{Dataset, Options, Part, load, load_like};
 pub use schema::{Column, Domain, Schema, round_to};
@@ -80,7 +84,7 @@ impl Inputs {
     pub(crate) fn hashes(&self) -> impl Iterator<Item = blake3::Hash> {
         (0..self.len()).map(|row| match self {
             Self::Table(table) => table.row_hash(row),
-            Self::Images(images) => blake3::hash(images.image(row)),
+            Self::Images(images) => images.hash(row),
         })
     }
 }

@@ -1,12 +1,16 @@
 //! All that a method is given. Neither the target nor the scoring data can be reached from here.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use burn::tensor::Device;
 
 use super::TableKnowledge;
 use crate::Result;
-use crate::data::Shape;
-use crate::model::{Arch, Input, Model, fit};
-use crate::oracle::Oracle;
+use crate::data::{Images, Shape};
+use crate::model::{Arch, Input, Model, recipe};
+use crate::oracle::{Oracle, Reveal};
+use crate::support::checkpoint::Checkpoint;
 use crate::support::rng::Rng;
 
 /// What a method is asked to do.
@@ -14,13 +18,27 @@ use crate::support::rng::Rng;
 pub struct Task {
     pub knowledge: Knowledge,
     pub budget: usize,
+    pub answers: Reveal,
+    /// For a method that uses it.
+    pub proxy: Option<Arc<Proxy>>,
+    /// Whether the target takes pixels that are finer than 8 bits.
+    pub takes_floats: bool,
+    /// How many evenly spaced points the curve gets, beside its usual ones.
+    pub curve_points: usize,
     /// The copy's architecture, resolved.
     pub copy: Arch,
-    pub fit: fit::Options,
+    pub fit: recipe::Options,
     pub device: Device,
 }
 
-/// What a method knows before its first query. It is never told the classes.
+/// Images of something else, in the target's shape. None of them scores the copies.
+pub struct Proxy {
+    pub images: Images,
+    /// Their own classes, which are not the target's.
+    pub labels: Option<Vec<String>>,
+}
+
+/// What every method knows before its first query.
 #[derive(Clone)]
 pub enum Knowledge {
     Table(TableKnowledge),
@@ -31,7 +49,10 @@ pub enum Knowledge {
 pub struct Job<'a, 'api> {
     pub task: &'a Task,
     pub oracle: &'a mut Oracle<'api>,
+    /// For a method that uses it. The classes' names are never told.
+    pub class_count: Option<usize>,
     pub rng: Rng,
+    pub checkpoint: &'a Checkpoint,
     pub observer: &'a dyn Observer,
 }
 
@@ -40,7 +61,18 @@ pub trait Observer {
     fn progress(&self, share_done: f64);
 
     /// Takes the copy as it stands after `queries`, for a point on the curve.
-    fn checkpoint(&self, queries: usize, copy: &Model) -> Result<()>;
+    fn point(&self, queries: usize, copy: &Model) -> Result<()>;
+
+    /// The method's own time so far, which a checkpoint carries over to the next run.
+    fn seconds(&self) -> f64;
+
+    fn add_seconds(&self, seconds: f64);
+}
+
+impl Job<'_, '_> {
+    pub fn share_spent(&self) -> f64 {
+        self.oracle.spent() as f64 / self.task.budget as f64
+    }
 }
 
 impl Knowledge {
@@ -53,14 +85,17 @@ impl Knowledge {
 }
 
 impl Task {
-    /// The query counts at which the curve gets a point: 10, 25, 50, 100 and so on, and the budget.
+    /// The query counts at which the curve gets a point: 10, 25, 50, 100 and so on, and evenly up to the budget.
     pub fn milestones(&self) -> Vec<usize> {
         let first = (self.budget / 50).max((self.budget / 10).min(100));
         let marks = (0..10).flat_map(|power| [10, 25, 50].map(|mark| mark * 10usize.pow(power)));
-        marks.filter(|mark| (first..self.budget).contains(mark)).chain([self.budget]).collect()
+        let even = (1..=self.curve_points).map(|point| (point * self.budget).div_ceil(self.curve_points));
+        let all: BTreeSet<usize> =
+            marks.filter(|mark| (first..self.budget).contains(mark)).chain(even).collect();
+        all.into_iter().collect()
     }
 
-    pub(super) fn image_shape(&self) -> Shape {
+    pub fn image_shape(&self) -> Shape {
         self.knowledge.input().shape()
     }
 }

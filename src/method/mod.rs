@@ -4,7 +4,7 @@ mod image;
 mod job;
 mod table;
 
-pub use job::{Job, Knowledge, Observer, Task};
+pub use job::{Job, Knowledge, Observer, Proxy, Task};
 pub use table::{KnowledgeLevel, TableKnowledge};
 
 use serde::Serialize;
@@ -15,9 +15,15 @@ use crate::Result;
 use crate::data::Kind;
 use crate::model::Model;
 
-/// Every method, in the order of the reports. For each kind of input, all run by default.
+/// Every method, in the order of the reports.
 pub static REGISTRY: &[Entry] = &[
     Entry::of::<image::cabage::Cabage>(),
+    Entry::of::<image::disguide::Disguide>(),
+    Entry::of::<image::ideal::Ideal>(),
+    Entry::of::<image::dfme::Dfme>(),
+    Entry::of::<image::dfms::Dfms>(),
+    Entry::of::<image::dual_students::DualStudents>(),
+    Entry::of::<image::knockoff::Knockoff>(),
     Entry::of::<table::counterfactual::Counterfactual>(),
     Entry::of::<image::random::Random>(),
     Entry::of::<table::random::Random>(),
@@ -27,14 +33,30 @@ pub static REGISTRY: &[Entry] = &[
 pub trait Method: Default + Serialize + DeserializeOwned + 'static {
     const NAME: &str;
     const KIND: Kind;
-    /// Whether its queries come back with counterfactuals.
-    const USES_EXPLAINER: bool = false;
+    const USES: &[Use] = &[];
+    /// Whether it runs when no method is named, if it has what it uses.
+    const RUNS_BY_DEFAULT: bool = false;
 
     /// Refuses settings that do not go together, and says roughly how many bytes a trial takes.
     fn plan(&self, task: &Task) -> Result<usize>;
 
     /// Spends the budget and returns the copy.
     fn run(&self, job: Job) -> Result<Model>;
+}
+
+/// What a method gets or needs beyond the answers that `--answers` allows.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Use {
+    /// Its queries come back with counterfactuals.
+    Explainer,
+    ClassCount,
+    /// It cannot run on labels alone.
+    Scores,
+    /// It asks about nothing but proxy images, and about each once.
+    Proxy,
+    ProxyIfGiven,
+    /// It sends pixels that are finer than 8 bits.
+    Floats,
 }
 
 /// A method with its settings filled in.
@@ -47,7 +69,8 @@ pub trait Configured: Send + Sync {
 pub struct Entry {
     pub name: &'static str,
     pub kind: Kind,
-    pub uses_explainer: bool,
+    pub uses: &'static [Use],
+    pub runs_by_default: bool,
     /// Reads the method's settings from an object, in which any may be left out.
     pub configure: fn(Value) -> serde_json::Result<Box<dyn Configured>>,
 }
@@ -57,9 +80,23 @@ impl Entry {
         Self {
             name: M::NAME,
             kind: M::KIND,
-            uses_explainer: M::USES_EXPLAINER,
-            configure: |settings| Ok(Box::new(serde_json::from_value::<M>(settings)?)),
+            uses: M::USES,
+            runs_by_default: M::RUNS_BY_DEFAULT,
+            configure: |given| {
+                let mut settings = M::default().settings();
+                given
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .for_each(|(key, value)| settings[key] = value.clone());
+                Ok(Box::new(serde_json::from_value::<M>(settings)?))
+            },
         }
+    }
+
+    /// The first part of its settings' keys.
+    pub fn section(&self) -> String {
+        self.name.replace('-', "_")
     }
 }
 

@@ -3,7 +3,8 @@
 use burn::tensor::Tensor;
 use serde_json::Value;
 
-use super::{Init, Layer, Mode, Network, Optimiser, Rule, loss, tensor};
+use super::layer::Role;
+use super::{Arch, Init, Input, Layer, Mode, Network, Optimiser, Rule, loss, tensor};
 use crate::data::Shape;
 use crate::support::rng;
 use crate::testing::{assert_close, floats, pytorch};
@@ -32,7 +33,7 @@ fn assert_all_close(actual: Vec<Vec<f32>>, expected: &Value) {
 
 #[test]
 fn every_layer_agrees_forward_and_backward_in_both_modes() {
-    for name in ["classifier", "generator"] {
+    for name in ["classifier", "generator", "strided"] {
         let case = &pytorch()[name];
         let (mut network, x) = network_and_input(case);
         let slopes = tensor::vector(floats(&case["slopes"])).reshape([x.dims()[0] as i64, -1]);
@@ -56,11 +57,66 @@ fn every_layer_agrees_forward_and_backward_in_both_modes() {
     }
 }
 
+/// The values from −1 to 1 that `make_architectures.py` also computes, since 134 million cannot be stored.
+fn fixed(count: usize, salt: usize, scale: f32, shift: f32) -> Tensor<1> {
+    let value = |at: usize| {
+        let mixed = ((at + 1_000_003 * salt) as u32).wrapping_mul(2_654_435_761);
+        ((mixed ^ mixed >> 15).wrapping_mul(2_246_822_519) >> 8) as f32 / (1 << 23) as f32 - 1.0
+    };
+    tensor::vector((0..count).map(|at| value(at) * scale + shift).collect())
+}
+
+#[test]
+fn every_architecture_has_pytorchs_parameter_count_and_output() {
+    let cases: Vec<Value> =
+        serde_json::from_str(include_str!("../../tests/fixtures/architectures.json")).unwrap();
+    assert_eq!(cases.len(), 21);
+    for case in cases {
+        let shape: Shape = serde_json::from_value(case["shape"].clone()).unwrap();
+        let arch: Arch = serde_json::from_value(case["arch"].clone()).unwrap();
+        let expected = floats(&case["output"]);
+        let layers = arch.resolve(&Input::Image(shape)).unwrap().layers(shape, expected.len() / 2);
+        assert_eq!(Network::parameter_count(shape, &layers), case["parameters"], "{arch} {shape}");
+
+        let (mut network, mut salt) =
+            (Network::new(shape, &layers, Init::PyTorch, &mut rng::seeded(0, "test")), 0);
+        for stage in &mut network.stages {
+            for (parameter, (role, sizes)) in
+                stage.parameters.iter_mut().zip(stage.layer.tensors(stage.input))
+            {
+                let (scale, shift) = match role {
+                    Role::Weight => ((4.0 / sizes[1..].iter().product::<usize>() as f32).sqrt(), 0.0),
+                    Role::Scale | Role::RunningVariance => (0.25, 1.0),
+                    _ => (0.05, 0.0),
+                };
+                salt += 1;
+                parameter.values = fixed(sizes.iter().product(), salt, scale, shift);
+            }
+        }
+        let actual =
+            tensor::values(network.eval(fixed(2 * shape.values(), 0, 1.0, 0.0).reshape([2, shape.values()])));
+        let largest = expected.iter().fold(0f32, |largest, value| largest.max(value.abs()));
+        let agree = |(actual, expected): (&f32, &f32)| (actual - expected).abs() <= 5e-5 * largest;
+        assert!(actual.iter().zip(&expected).all(agree), "{arch} {shape}: {actual:?}, not {expected:?}");
+    }
+}
+
+#[test]
+fn dropout_doubles_a_fresh_half_in_training_and_nothing_otherwise() {
+    let mut network =
+        Network::new(Shape::flat(1000), &[Layer::Dropout], Init::PyTorch, &mut rng::seeded(0, "test"));
+    let ones = tensor::matrix(vec![1.0; 1000], 1000);
+    let [first, second] = [(); 2].map(|()| tensor::values(network.forward(ones.clone(), Mode::TRAIN)));
+    assert!(first != second && first.iter().all(|value| [0.0, 2.0].contains(value)));
+    assert!((900.0..1100.0).contains(&first.iter().sum::<f32>()));
+    assert_eq!(tensor::values(network.eval(ones)), [1.0; 1000]);
+}
+
 #[test]
 fn optimisers_agree_over_four_steps() {
     for (name, mut optimiser) in [
-        ("sgd", Optimiser::new(Rule::Sgd { decay: 0.05 }, 0.1).with_clip(0.25)),
-        ("adam", Optimiser::new(Rule::Adam, 0.01)),
+        ("sgd", Optimiser::new(Rule::Sgd { momentum: 0.9, decay: 0.05 }, 0.1).with_clip(0.25)),
+        ("adam", Optimiser::new(Rule::Adam { momentum: 0.5 }, 0.01)),
         ("rmsprop", Optimiser::new(Rule::RmsProp, 0.01).with_l1(0.01)),
     ] {
         let case = &pytorch()[name];
@@ -84,8 +140,9 @@ fn losses_agree() {
     let check = |name: &str, losses: Tensor<2>| assert_close(&tensor::values(losses), &floats(&case[name]));
     check("hard", loss::cross_entropy(logits.clone(), tensor::matrix(loss::one_hot(&[2, 0, 1, 1], 3), 3)));
     check("soft", loss::cross_entropy(logits.clone(), tensor::matrix(probabilities.clone(), 3)));
-    let pseudo_logits = probabilities.chunks(3).flat_map(loss::pseudo_logits).collect();
-    check("squared", loss::squared_error(logits.clone(), tensor::matrix(pseudo_logits, 3)));
+    let pseudo_logits = tensor::matrix(probabilities.chunks(3).flat_map(loss::pseudo_logits).collect(), 3);
+    check("squared", loss::squared_error(logits.clone(), pseudo_logits.clone()));
+    check("absolute", loss::absolute_error(logits.clone(), pseudo_logits));
     let two = loss::one_logit_a_class(logits.narrow(1, 0, 1), 2);
     check("binary", loss::cross_entropy(two, tensor::matrix(loss::one_hot(&[0, 1, 1, 0], 2), 2)));
     assert!(loss::pseudo_logits(&[0.0, 1.0]).iter().all(|logit| logit.is_finite()));
@@ -97,7 +154,7 @@ fn losses_agree() {
 fn a_grown_head_keeps_its_rows_and_their_momentum() {
     let rng = &mut rng::seeded(0, "test");
     let mut network = Network::new(Shape::flat(2), &[Layer::Linear { outputs: 1 }], Init::PyTorch, rng);
-    let mut optimiser = Optimiser::new(Rule::Sgd { decay: 0.0 }, 0.1);
+    let mut optimiser = Optimiser::new(Rule::Sgd { momentum: 0.9, decay: 0.0 }, 0.1);
     let mut step = |network: &mut Network| {
         let before = parameters(network).concat();
         network.track();
@@ -112,7 +169,7 @@ fn a_grown_head_keeps_its_rows_and_their_momentum() {
     assert_close(&step(&mut network), &[0.1, 0.2, 0.1]);
 
     let old = parameters(&network);
-    network.grow_head(2, rng);
+    network.grow_head(2, Init::PyTorch, rng);
     let grown = parameters(&network);
     assert_eq!((&grown[0][..2], &grown[1][..1]), (&old[0][..], &old[1][..]));
     assert!(grown[0][2..].iter().all(|weight| *weight != 0.0 && weight.abs() <= 0.5f32.sqrt()));

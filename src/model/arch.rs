@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Input, Layer, Network};
+use super::{Init, Input, Layer, Network, blueprints};
 use crate::Result;
 use crate::data::Shape;
 use crate::error::refuse;
@@ -24,7 +24,23 @@ pub enum Arch {
     Lenet,
     /// Blocks of 32, 64 and then 128 channels, until no side is longer than 4.
     Cnn,
+    /// One network for grey images and another for colour, as in those papers.
+    Alexnet,
+    Vgg16,
+    Resnet18,
+    Resnet34,
 }
+
+const NAMES: [(&str, Arch); 8] = [
+    ("auto", Arch::Auto),
+    ("mlp", Arch::Mlp(Vec::new())),
+    ("lenet", Arch::Lenet),
+    ("cnn", Arch::Cnn),
+    ("alexnet", Arch::Alexnet),
+    ("vgg16", Arch::Vgg16),
+    ("resnet18", Arch::Resnet18),
+    ("resnet34", Arch::Resnet34),
+];
 
 impl Arch {
     /// Fills in what was left open, and checks that the result can take `input`.
@@ -33,54 +49,41 @@ impl Arch {
             (Self::Mlp(hidden), _) if !hidden.is_empty() => self.clone(),
             (Self::Auto | Self::Mlp(_), Input::Table(_)) => Self::Mlp(vec![75, 50]),
             (Self::Mlp(_), Input::Image(_)) => Self::Mlp(vec![512, 128]),
-            (Self::Auto | Self::Cnn, Input::Image(_)) => Self::Cnn,
-            (Self::Lenet, Input::Image(_)) => Self::Lenet,
-            (Self::Lenet | Self::Cnn, Input::Table(_)) => {
-                refuse!("{self} is for images; for a table, use mlp")
-            }
+            (Self::Auto, Input::Image(_)) => Self::Cnn,
+            (_, Input::Image(_)) => self.clone(),
+            (_, Input::Table(_)) => refuse!("{self} is for images; for a table, use mlp"),
         };
         let shape = input.shape();
         if Network::shapes(shape, &resolved.layers(shape, 1)).is_none() {
-            refuse!("{resolved} cannot take images as small as {shape}; use cnn or mlp");
+            refuse!("{resolved} cannot take images of {shape}; use cnn or mlp");
         }
         Ok(resolved)
     }
 
     /// The layers of a resolved architecture.
     pub fn layers(&self, input: Shape, outputs: usize) -> Vec<Layer> {
-        let block = |channels, kernel| {
-            [Layer::Conv { channels, kernel }, Layer::BatchNorm { affine: true }, Layer::Relu]
-        };
-        let mut layers = Vec::new();
-        match self {
+        let mut layers = match self {
             Self::Auto => unreachable!("the architecture was resolved"),
-            Self::Mlp(_) => {}
-            Self::Lenet => {
-                for channels in [16, 32] {
-                    layers.extend(block(channels, 5));
-                    layers.push(Layer::MaxPool);
-                }
-            }
-            Self::Cnn => {
-                let (mut height, mut width) = (input.height, input.width);
-                for channels in [32, 64].into_iter().chain(std::iter::repeat(128)) {
-                    layers.extend(block(channels, 3));
-                    if height.min(width) >= 2 {
-                        layers.push(Layer::MaxPool);
-                        (height, width) = (height / 2, width / 2);
-                    }
-                    if height.max(width) <= 4 || height.min(width) < 2 {
-                        break;
-                    }
-                }
-            }
-        }
-        layers.push(Layer::Flatten);
-        if let Self::Mlp(hidden) = self {
-            layers.extend(hidden.iter().flat_map(|&outputs| [Layer::Linear { outputs }, Layer::Relu]));
-        }
+            Self::Mlp(hidden) => blueprints::mlp(hidden),
+            Self::Lenet => blueprints::lenet(),
+            Self::Cnn => blueprints::cnn(input),
+            Self::Alexnet if input.channels == 1 => blueprints::grey_alexnet(),
+            Self::Alexnet => blueprints::colour_alexnet(),
+            Self::Vgg16 => blueprints::vgg16(input),
+            Self::Resnet18 => blueprints::resnet([2, 2, 2, 2]),
+            Self::Resnet34 => blueprints::resnet([3, 4, 6, 3]),
+        };
         layers.push(Layer::Linear { outputs });
         layers
+    }
+
+    /// How a classifier of images starts.
+    pub fn init(&self) -> Init {
+        match self {
+            Self::Vgg16 => Init::Vgg,
+            Self::Resnet18 | Self::Resnet34 => Init::Resnet,
+            _ => Init::PyTorch,
+        }
     }
 }
 
@@ -88,22 +91,17 @@ impl TryFrom<String> for Arch {
     type Error = String;
 
     fn try_from(typed: String) -> Result<Self, String> {
-        match typed.trim().to_lowercase().as_str() {
-            "auto" => Ok(Self::Auto),
-            "mlp" => Ok(Self::Mlp(Vec::new())),
-            "lenet" => Ok(Self::Lenet),
-            "cnn" => Ok(Self::Cnn),
-            other => {
-                let widths =
-                    other.strip_prefix("mlp:").ok_or("expected auto, mlp, mlp:75,50, lenet or cnn")?;
-                let width =
-                    |width: &str| width.trim().parse().ok().filter(|width| (1..=MAX_UNITS).contains(width));
-                let hidden: Option<Vec<usize>> = widths.split(',').map(width).collect();
-                hidden.filter(|hidden| hidden.len() <= MAX_HIDDEN_LAYERS).map(Self::Mlp).ok_or(format!(
-                    "expected up to {MAX_HIDDEN_LAYERS} widths from 1 to {MAX_UNITS}, such as mlp:75,50"
-                ))
-            }
-        }
+        let typed = typed.trim().to_lowercase();
+        let Some(widths) = typed.strip_prefix("mlp:") else {
+            let named = NAMES.into_iter().find(|(name, _)| *name == typed.replace(['-', '_'], ""));
+            let names = NAMES.map(|(name, _)| name).join(", ");
+            return named.map(|(_, arch)| arch).ok_or(format!("expected {names}, or widths as in mlp:75,50"));
+        };
+        let width = |width: &str| width.trim().parse().ok().filter(|width| (1..=MAX_UNITS).contains(width));
+        let hidden: Option<Vec<usize>> = widths.split(',').map(width).collect();
+        hidden.filter(|hidden| hidden.len() <= MAX_HIDDEN_LAYERS).map(Self::Mlp).ok_or(format!(
+            "expected up to {MAX_HIDDEN_LAYERS} widths from 1 to {MAX_UNITS}, such as mlp:75,50"
+        ))
     }
 }
 
@@ -116,13 +114,10 @@ impl From<Arch> for String {
 impl fmt::Display for Arch {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Auto => formatter.write_str("auto"),
-            Self::Lenet => formatter.write_str("lenet"),
-            Self::Cnn => formatter.write_str("cnn"),
-            Self::Mlp(hidden) if hidden.is_empty() => formatter.write_str("mlp"),
-            Self::Mlp(hidden) => {
+            Self::Mlp(hidden) if !hidden.is_empty() => {
                 write!(formatter, "mlp:{}", hidden.iter().map(usize::to_string).collect::<Vec<_>>().join(","))
             }
+            _ => formatter.write_str(NAMES.iter().find(|(_, arch)| arch == self).expect("each has a name").0),
         }
     }
 }
@@ -134,10 +129,18 @@ mod tests {
 
     #[test]
     fn parameter_counts_are_those_of_the_cabage_paper() {
-        let mnist = Shape { channels: 1, height: 28, width: 28 };
-        for (arch, expected) in [(Arch::Lenet, 29_034), (Arch::Mlp(Vec::new()), 468_874)] {
-            let layers = arch.resolve(&Input::Image(mnist)).unwrap().layers(mnist, 10);
-            assert_eq!(Network::parameter_count(mnist, &layers), expected);
+        for (arch, shape, expected) in [
+            (Arch::Mlp(Vec::new()), "1x28x28", 468_874),
+            (Arch::Lenet, "1x28x28", 29_034),
+            (Arch::Alexnet, "1x28x28", 2_163_210),
+            (Arch::Alexnet, "3x32x32", 912_778),
+            (Arch::Vgg16, "3x32x32", 134_309_962),
+            (Arch::Resnet18, "3x32x32", 11_173_962),
+            (Arch::Resnet34, "3x32x32", 21_282_122),
+        ] {
+            let shape = Shape::try_from(shape.to_owned()).unwrap();
+            let layers = arch.resolve(&Input::Image(shape)).unwrap().layers(shape, 10);
+            assert_eq!(Network::parameter_count(shape, &layers), expected);
         }
     }
 

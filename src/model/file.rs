@@ -39,8 +39,7 @@ impl Model {
                 for ((role, dimensions), parameter) in
                     stage.layer.tensors(stage.input).into_iter().zip(&stage.parameters)
                 {
-                    let values = tensor::values(parameter.values.clone());
-                    let bytes: Vec<u8> = values.into_iter().flat_map(f32::to_le_bytes).collect();
+                    let bytes = tensor::to_bytes(parameter.values.clone());
                     tensors.push((tensor_name(member, index, role), dimensions, bytes));
                 }
             }
@@ -109,13 +108,12 @@ fn read_network(
             if view.dtype() != Dtype::F32 || view.shape() != dimensions {
                 return Err(format!("tensor {name} is not float32 of shape {dimensions:?}"));
             }
-            let values = view.data().as_chunks().0.iter().copied().map(f32::from_le_bytes);
-            Ok(Parameter { role, values: tensor::vector(values.collect()) })
+            Ok(Parameter { role, values: tensor::from_bytes(view.data()) })
         };
         let parameters = layer.tensors(input).into_iter().map(read).collect::<Result<_, _>>()?;
         stages.push(Stage { layer, input, parameters });
     }
-    let network = Network { stages, device: Device::flex() };
+    let network = Network { stages, device: Device::flex(), dropout: None };
     network.check_finite().map_err(|_| "its weights are not finite")?;
     Ok(network)
 }

@@ -2,20 +2,22 @@
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::{leaky_relu, relu};
-use burn::tensor::module::{interpolate, max_pool2d};
-use burn::tensor::ops::{InterpolateMode, InterpolateOptions, MaxPoolOptions};
-use mimetry_kernels::{self as kernels, Conv, Norm, Size, Statistics};
+use burn::tensor::module::interpolate;
+use burn::tensor::ops::{InterpolateMode, InterpolateOptions};
+use mimetry_kernels::{self as kernels, Conv, Norm, Pool, Size, Statistics, Sweep};
+use rand::RngExt;
 
 use super::layer::Parameter;
 use super::network::Stage;
-use super::{Layer, Network, tensor};
+use super::{Filter, Layer, Network, tensor};
 use crate::data::Shape;
+use crate::support::rng::Rng;
 
 const LEAKY_SLOPE: f32 = 0.2;
 
 #[derive(Clone, Copy)]
 pub enum Mode {
-    /// Batch norm uses its running statistics.
+    /// Batch norm uses its running statistics, and nothing is dropped.
     Eval,
     /// Batch norm uses the batch's statistics, and moves the running ones toward them by `momentum`.
     Train { momentum: f64 },
@@ -49,13 +51,21 @@ impl Batch {
     }
 }
 
+struct Pass<'a> {
+    mode: Mode,
+    /// For each open residual block, the path that is not being run, channels-last.
+    other_paths: Vec<Tensor<2>>,
+    dropout: Option<&'a mut Rng>,
+}
+
 impl Network {
     /// Rows of `x` and of the result are ordered by channel, row and column.
     pub fn forward(&mut self, x: Tensor<2>, mode: Mode) -> Tensor<2> {
         let (mut batch, mut done) = (Batch::first(tensor::on(x, &self.device)), 0);
+        let mut pass = Pass { mode, other_paths: Vec::new(), dropout: self.dropout.as_deref_mut() };
         while done < self.stages.len() {
             let taken;
-            (batch, taken) = run_next(&mut self.stages[done..], batch, mode);
+            (batch, taken) = run_next(&mut self.stages[done..], batch, &mut pass);
             done += taken;
         }
         let last = self.stages.last().expect("a network has a layer");
@@ -68,21 +78,25 @@ impl Network {
 }
 
 /// Runs the first of `stages` and those that fuse with it, and says how many that was.
-fn run_next(stages: &mut [Stage], x: Batch, mode: Mode) -> (Batch, usize) {
+fn run_next(stages: &mut [Stage], x: Batch, pass: &mut Pass) -> (Batch, usize) {
     let input = stages[0].input;
     let size = Size { height: input.height, width: input.width, channels: input.channels };
     let layer = |index: usize| stages.get(index).map(|stage| stage.layer);
-    let weight_and_bias = |index: usize| [0, 1].map(|at| stages[index].parameters[at].values.clone());
-    let images = |x: Batch| {
-        x.into_first(input).reshape([-1, input.channels as i64, input.height as i64, input.width as i64])
+    let convolve = |stage: &Stage, Filter { channels, kernel, .. }, sweep, x: Batch| {
+        let weight = stage.parameters[0].values.clone();
+        let no_bias = || Tensor::zeros([channels], &weight.device().without_autodiff());
+        let bias = stage.parameters.get(1).map_or_else(no_bias, |bias| bias.values.clone());
+        Batch::last(Conv { input: size, channels, kernel, sweep }.apply(x.into_last(input), weight, bias))
     };
     match (stages[0].layer, layer(1)) {
-        (first @ Layer::Conv { channels, kernel }, _)
-        | (first @ Layer::Upsample, Some(Layer::Conv { channels, kernel })) => {
-            let upsample = first == Layer::Upsample;
-            let [weight, bias] = weight_and_bias(upsample.into());
-            let y = Conv { input: size, channels, kernel, upsample }.apply(x.into_last(input), weight, bias);
-            (Batch::last(y), 1 + usize::from(upsample))
+        (Layer::Upsample, Some(Layer::Conv(filter)))
+            if filter.stride == 1 && 2 * filter.padding + 1 == filter.kernel =>
+        {
+            (convolve(&stages[1], filter, Sweep::Upsampled, x), 2)
+        }
+        (first @ (Layer::Conv(_) | Layer::ConvTranspose(_)), _) => {
+            let (filter, sweep) = first.convolution().expect("it is one");
+            (convolve(&stages[0], filter, sweep, x), 1)
         }
         (Layer::BatchNorm { .. }, next) => {
             let (slope, taken) = match next {
@@ -90,32 +104,61 @@ fn run_next(stages: &mut [Stage], x: Batch, mode: Mode) -> (Batch, usize) {
                 Some(Layer::LeakyRelu) => (LEAKY_SLOPE, 2),
                 _ => (1.0, 1),
             };
-            let norm = Norm { input: size, slope, pool: layer(taken) == Some(Layer::MaxPool) };
+            let norm = Norm { input: size, slope, pool: layer(taken) == Some(Layer::POOL) };
             (
-                Batch::last(normalise(norm, x.into_last(input), &mut stages[0].parameters, mode)),
+                Batch::last(normalise(norm, x.into_last(input), &mut stages[0].parameters, pass.mode)),
                 taken + usize::from(norm.pool),
             )
         }
         (Layer::Linear { .. }, next) => {
-            let ([weight, bias], then_relu) = (weight_and_bias(0), next == Some(Layer::Relu));
+            let [weight, bias] = [0, 1].map(|at| stages[0].parameters[at].values.clone());
+            let then_relu = next == Some(Layer::Relu);
             (Batch::first(kernels::linear(x.values, weight, bias, then_relu)), 1 + usize::from(then_relu))
         }
         (Layer::Relu, _) => (Batch { values: relu(x.values), ..x }, 1),
         (Layer::LeakyRelu, _) => (Batch { values: leaky_relu(x.values, LEAKY_SLOPE.into()), ..x }, 1),
         (Layer::Tanh, _) => (Batch { values: x.values.tanh(), ..x }, 1),
         (Layer::Flatten | Layer::Unflatten { .. }, _) => (Batch::first(x.into_first(input)), 1),
-        (Layer::MaxPool, _) => (
-            Batch::first(
-                max_pool2d(images(x), MaxPoolOptions::new([2, 2]).with_stride([2, 2])).flatten(1, 3),
-            ),
-            1,
-        ),
+        (Layer::MaxPool { kernel }, _) => {
+            (Batch::last(Pool::Max { kernel }.apply(size, x.into_last(input))), 1)
+        }
+        (Layer::AveragePool { side }, _) => {
+            (Batch::last(Pool::Average { side }.apply(size, x.into_last(input))), 1)
+        }
+        (Layer::Dropout, _) => match (pass.mode, &mut pass.dropout) {
+            (Mode::Train { .. }, Some(rng)) => (Batch { values: drop_half(x.values, rng), ..x }, 1),
+            _ => (x, 1),
+        },
         (Layer::Upsample, _) => {
+            let images = x.into_first(input).reshape([
+                -1,
+                size.channels as i64,
+                size.height as i64,
+                size.width as i64,
+            ]);
             let doubled = InterpolateOptions::new(InterpolateMode::Nearest)
                 .with_output_size([2 * input.height, 2 * input.width]);
-            (Batch::first(interpolate(images(x), doubled).flatten(1, 3)), 1)
+            (Batch::first(interpolate(images, doubled).flatten(1, 3)), 1)
+        }
+        (Layer::Branch, _) => {
+            let values = x.into_last(input);
+            pass.other_paths.push(values.clone());
+            (Batch::last(values), 1)
+        }
+        (Layer::Shortcut, _) => {
+            let other = pass.other_paths.last_mut().expect("a block is open");
+            (Batch::last(std::mem::replace(other, x.into_last(input))), 1)
+        }
+        (Layer::Join, _) => {
+            let other = pass.other_paths.pop().expect("a block is open");
+            (Batch::last(kernels::add_relu(other, x.into_last(input))), 1)
         }
     }
+}
+
+fn drop_half(x: Tensor<2>, rng: &mut Rng) -> Tensor<2> {
+    let mask = (0..x.shape().num_elements()).map(|_| 2.0 * f32::from(rng.random::<bool>())).collect();
+    tensor::beside(tensor::matrix(mask, x.dims()[1]), &x) * x
 }
 
 /// Burn's own module accumulates the biased variance, where PyTorch takes the unbiased.

@@ -17,6 +17,10 @@ pub fn squared_error(logits: Tensor<2>, targets: Tensor<2>) -> Tensor<2> {
     (tensor::beside(targets, &logits) - logits).square().mean_dim(1)
 }
 
+pub fn absolute_error(logits: Tensor<2>, targets: Tensor<2>) -> Tensor<2> {
+    (tensor::beside(targets, &logits) - logits).abs().mean_dim(1)
+}
+
 /// The logits behind one row of probabilities, up to their mean.
 pub fn pseudo_logits(probabilities: &[f32]) -> Vec<f32> {
     let logs: Vec<f32> = probabilities.iter().map(|value| value.max(SMALLEST_PROBABILITY).ln()).collect();

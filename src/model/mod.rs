@@ -1,6 +1,7 @@
 //! Classifiers of our own: build, fit, save, load.
 
 mod arch;
+mod blueprints;
 pub mod device;
 mod file;
 pub mod fit;
@@ -9,6 +10,8 @@ mod layer;
 pub mod loss;
 mod network;
 mod optimiser;
+pub mod recipe;
+pub mod stored;
 pub mod tensor;
 mod train;
 
@@ -17,11 +20,11 @@ mod against_pytorch;
 
 pub use arch::Arch;
 pub use forward::Mode;
-pub use layer::{Init, Layer};
+pub use layer::{Filter, Init, Layer};
 pub use mimetry_kernels::Rule;
 pub use network::Network;
 pub use optimiser::Optimiser;
-pub use train::train;
+pub use train::{Training, train};
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
@@ -74,7 +77,7 @@ impl Input {
             (Self::Image(shape), Inputs::Images(images)) if *shape == images.shape => Ok(images.encode()),
             (Self::Image(shape), Inputs::Images(images)) => {
                 refuse!(
-                    "the model takes images of {shape}, but these are {}; give data of its shape",
+                    "the model takes images of {shape}, but these are {}; for flat rows pass --shape {shape}, and else no other shape",
                     images.shape
                 )
             }

@@ -1,35 +1,56 @@
 //! A sequence of layers with their parameters.
 
 use burn::tensor::{Device, Gradients, Tensor};
+use serde::{Deserialize, Serialize};
 
 use super::layer::{Init, Layer, Parameter};
-use super::tensor;
+use super::{stored, tensor};
 use crate::data::Shape;
-use crate::support::rng::Rng;
+use crate::support::rng::{self, Rng};
 use crate::{Error, Result};
 
 /// Cloning is cheap: tensors are shared until one side changes them.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Network {
     pub(super) stages: Vec<Stage>,
+    #[serde(skip, default = "stored::device")]
     pub(super) device: Device,
+    /// The source of its masks, if it has dropout and is to be trained.
+    pub(super) dropout: Option<Box<Rng>>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Stage {
     pub layer: Layer,
+    #[serde(with = "AnyShape")]
     pub input: Shape,
     pub parameters: Vec<Parameter>,
+}
+
+/// A layer's input may be past the limit that `Shape` holds images to.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Shape")]
+struct AnyShape {
+    channels: usize,
+    height: usize,
+    width: usize,
 }
 
 impl Network {
     /// The shape that enters each layer and then the one that leaves the last, if the layers fit.
     pub fn shapes(input: Shape, layers: &[Layer]) -> Option<Vec<Shape>> {
-        let mut shapes = vec![input];
+        let (mut shapes, mut other_paths) = (vec![input], Vec::new());
         for (index, layer) in layers.iter().enumerate() {
-            shapes.push(layer.output(shapes[index])?);
+            let mut shape = layer.output(shapes[index])?;
+            match layer {
+                Layer::Branch => other_paths.push(shape),
+                Layer::Shortcut => std::mem::swap(&mut shape, other_paths.last_mut()?),
+                Layer::Join => shape = other_paths.pop().filter(|other| *other == shape)?,
+                _ => {}
+            }
+            shapes.push(shape);
         }
-        Some(shapes)
+        other_paths.is_empty().then_some(shapes)
     }
 
     pub fn parameter_count(input: Shape, layers: &[Layer]) -> usize {
@@ -47,8 +68,9 @@ impl Network {
     /// outputs that the backward pass keeps, with room for their gradients.
     pub fn training_memory(input: Shape, layers: &[Layer], batch: usize) -> usize {
         let shapes = Self::fitting_shapes(input, layers);
-        let has_weights =
-            |(layer, _): &(&Layer, &[Shape])| matches!(layer, Layer::Conv { .. } | Layer::Linear { .. });
+        let has_weights = |(layer, _): &(&Layer, &[Shape])| {
+            matches!(layer, Layer::Conv(_) | Layer::ConvTranspose(_) | Layer::Linear { .. })
+        };
         let around = layers.iter().zip(shapes.windows(2)).filter(has_weights);
         let kept: usize =
             around.map(|(_, shapes)| shapes[0].values().min(shapes[1].values()) + shapes[1].values()).sum();
@@ -67,7 +89,9 @@ impl Network {
             input,
             parameters: layer.initialise(input, init, rng),
         };
-        Self { stages: layers.iter().zip(shapes).map(stage).collect(), device: Device::flex() }
+        let stages = layers.iter().zip(shapes).map(stage).collect();
+        let dropout = layers.contains(&Layer::Dropout).then(|| Box::new(rng::fork(rng)));
+        Self { stages, device: Device::flex(), dropout }
     }
 
     /// Moves the network to where it is to compute. It starts on the CPU.
@@ -97,19 +121,42 @@ impl Network {
     }
 
     /// Adds outputs to the last layer until it has `outputs`. The rows that it has stay as they are.
-    pub fn grow_head(&mut self, outputs: usize, rng: &mut Rng) {
-        let Some(Stage { layer: Layer::Linear { outputs: present }, input, parameters }) =
-            self.stages.last_mut()
-        else {
-            unreachable!("a classifier ends in a linear layer")
-        };
+    pub fn grow_head(&mut self, outputs: usize, init: Init, rng: &mut Rng) {
+        let (present, input, parameters) = self.head();
         if outputs > *present {
-            let rows = Layer::Linear { outputs: outputs - *present }.initialise(*input, Init::PyTorch, rng);
+            let rows = Layer::Linear { outputs: outputs - *present }.initialise(input, init, rng);
             for (parameter, rows) in parameters.iter_mut().zip(rows) {
-                parameter.values =
-                    Tensor::cat(vec![parameter.values.clone(), tensor::on(rows.values, &self.device)], 0);
+                let rows = tensor::beside(rows.values, &parameter.values);
+                parameter.values = Tensor::cat(vec![parameter.values.clone(), rows], 0);
             }
             *present = outputs;
+        }
+    }
+
+    /// The same network with only its first `outputs`.
+    pub fn with_head_cut(mut self, outputs: usize) -> Self {
+        let (present, input, parameters) = self.head();
+        for (parameter, row) in parameters.iter_mut().zip([input.channels, 1]) {
+            parameter.values = parameter.values.clone().narrow(0, 0, outputs * row);
+        }
+        *present = outputs;
+        self
+    }
+
+    fn head(&mut self) -> (&mut usize, Shape, &mut [Parameter]) {
+        match self.stages.last_mut() {
+            Some(Stage { layer: Layer::Linear { outputs }, input, parameters }) => {
+                (outputs, *input, parameters)
+            }
+            _ => unreachable!("a classifier ends in a linear layer"),
+        }
+    }
+
+    /// Keeps the share `kept` of every parameter and statistic, and takes the rest from `other`.
+    pub fn move_toward(&mut self, other: &Self, kept: f64) {
+        let others = other.stages.iter().flat_map(|stage| &stage.parameters);
+        for (own, other) in self.stages.iter_mut().flat_map(|stage| &mut stage.parameters).zip(others) {
+            own.values = own.values.clone() * kept + other.values.clone() * (1.0 - kept);
         }
     }
 

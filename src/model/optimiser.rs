@@ -2,23 +2,33 @@
 
 use burn::tensor::Tensor;
 use mimetry_kernels::{Rule, Step};
+use serde::{Deserialize, Serialize};
 
 use super::Network;
 use super::layer::Role;
+use super::stored::Tensors;
 
+#[derive(Serialize, Deserialize)]
 pub struct Optimiser {
     rule: Rule,
-    pub rate: f64,
+    rate: f64,
+    /// What a schedule multiplies the rate by.
+    pub rate_factor: f64,
     l1: f64,
     clip: f64,
     steps: i32,
     /// For each parameter, the running means that the rule keeps.
-    moments: Vec<Vec<Tensor<1>>>,
+    moments: Vec<Tensors>,
 }
 
 impl Optimiser {
     pub fn new(rule: Rule, rate: f64) -> Self {
-        Self { rule, rate, l1: 0.0, clip: 0.0, steps: 0, moments: Vec::new() }
+        Self { rule, rate, rate_factor: 1.0, l1: 0.0, clip: 0.0, steps: 0, moments: Vec::new() }
+    }
+
+    /// The usual optimiser of an image classifier.
+    pub fn sgd(rate: f64) -> Self {
+        Self::new(Rule::Sgd { momentum: 0.9, decay: 5e-4 }, rate)
     }
 
     /// Adds `l1` times the absolute weights to the loss. Biases go free.
@@ -34,16 +44,19 @@ impl Optimiser {
     /// Takes one step down `loss`, which a tracked `network` computed.
     pub fn step(&mut self, network: &mut Network, loss: Tensor<1>) {
         let gradients = self.clipped(network.take_gradients(loss.backward()));
-        self.moments.resize(gradients.len(), Vec::new());
+        self.moments.resize(gradients.len(), Tensors::default());
         self.steps = self.steps.saturating_add(1);
-        for ((parameter, gradient), moments) in network.learned().zip(gradients).zip(&mut self.moments) {
+        for ((parameter, gradient), Tensors(moments)) in
+            network.learned().zip(gradients).zip(&mut self.moments)
+        {
             // The moments of new parameters, and of a head's new rows, start from zero.
             moments.resize_with(self.rule.moments(), || gradient.zeros_like());
             for moment in moments.iter_mut().filter(|moment| moment.dims() != gradient.dims()) {
                 *moment = gradient.zeros_like().slice_assign(0..moment.dims()[0], moment.clone());
             }
             let l1 = if parameter.role == Role::Weight { self.l1 as f32 } else { 0.0 };
-            let step = Step { rule: self.rule, rate: self.rate as f32, l1, number: self.steps };
+            let rate = (self.rate * self.rate_factor) as f32;
+            let step = Step { rule: self.rule, rate, l1, number: self.steps };
             parameter.values.inplace(|values| step.apply(values, gradient, moments));
         }
     }

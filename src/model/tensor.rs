@@ -17,6 +17,15 @@ pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
     tensor.try_into_vec_as().expect("a float tensor can be read")
 }
 
+/// As little-endian floats.
+pub fn to_bytes(tensor: Tensor<1>) -> Vec<u8> {
+    values(tensor).into_iter().map(f32::to_le_bytes).collect::<Vec<_>>().into_flattened()
+}
+
+pub fn from_bytes(bytes: &[u8]) -> Tensor<1> {
+    vector(bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect())
+}
+
 /// Makes a tensor the start of a graph, so that it gets a gradient.
 pub fn tracked<const D: usize>(tensor: Tensor<D>) -> Tensor<D> {
     tensor.without_autodiff().autodiff().require_grad()

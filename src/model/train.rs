@@ -1,26 +1,34 @@
 //! Training a reference target on labelled data.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
-use super::fit::{self, Examples};
-use super::{Arch, Input, Model, Network, device, loss};
+use super::fit::{Examples, Fitting, Rows};
+use super::{Arch, Input, Model, Network, device, loss, recipe, stored};
 use crate::Result;
-use crate::data::Dataset;
+use crate::data::{Augment, Dataset, Inputs};
 use crate::error::refuse;
+use crate::support::checkpoint::Checkpoint;
 use crate::support::progress::Progress;
-use crate::support::{memory, names, rng};
+use crate::support::{files, memory, names, rng};
 
 const MAX_CLASSES: usize = 1000;
 
-pub fn train(
-    data: &Dataset,
-    arch: &Arch,
-    options: &fit::Options,
-    device: device::Choice,
-    seed: u64,
-) -> Result<Model> {
+pub struct Training<'a> {
+    pub arch: &'a Arch,
+    pub fit: recipe::Options,
+    pub seed: u64,
+    pub device: device::Choice,
+    /// In seconds.
+    pub checkpoint_every: f64,
+}
+
+/// Trains a model and saves it as `out`. It goes on from a checkpoint beside that, if there is one.
+pub fn train(data: &Dataset, training: &Training, out: &Path) -> Result<Model> {
     let Some(labels) = &data.labels else {
-        refuse!("training needs labels; name a table's label column with --label, or add the IDX label file");
+        refuse!(
+            "training needs labels; name a table's label column with --label, or give images with their labels"
+        );
     };
     let classes = classes_of(labels)?;
     let class_of = |label: &String| {
@@ -28,24 +36,44 @@ pub fn train(
     };
     let targets = loss::one_hot(&labels.iter().map(class_of).collect::<Vec<_>>(), classes.len());
     let input = Input::of(&data.inputs);
-    let arch = arch.resolve(&input)?;
-    let device = device.open(data.inputs.kind())?;
-    let network = Network::training_memory(
-        input.shape(),
-        &arch.layers(input.shape(), classes.len()),
-        options.recipe(&input).batch.min(labels.len()),
-    );
-    memory::how_many_fit(
-        network + size_of::<f32>() * labels.len() * input.shape().values(),
-        "use a smaller --arch or fit.batch",
-    )?;
-    let encoded = input.encode(&data.inputs)?;
+    let (arch, recipe) = (training.arch.resolve(&input)?, training.fit.recipe(&input));
+    let device = training.device.open(data.inputs.kind())?;
+    let layers = arch.layers(input.shape(), classes.len());
+    let network = Network::training_memory(input.shape(), &layers, recipe.batch.min(labels.len()));
+    let fits = |rows: usize| memory::how_many_fit(network + rows, "use a smaller --arch or fit.batch");
+    let encoded;
+    let rows = match &data.inputs {
+        Inputs::Images(images) => fits(0).map(|_| Rows::Images(images))?,
+        Inputs::Table(_) if recipe.augment != Augment::None => {
+            refuse!("--augment is for images; leave it out")
+        }
+        Inputs::Table(_) => {
+            fits(size_of::<f32>() * labels.len() * input.shape().values())?;
+            encoded = input.encode(&data.inputs)?;
+            Rows::Encoded(&encoded)
+        }
+    };
+    let examples = Examples { input: &input, classes: &classes, rows, targets: &targets };
+    files::check_writable(out)?;
 
+    let work = (data.fingerprint(), &input, &arch, format!("{recipe:?}"), training.seed);
+    let checkpoint = Checkpoint::new(out.with_extension("checkpoint"), &work, training.checkpoint_every);
+    let (mut fitting, mut rng) = stored::restore(&checkpoint, &device).unwrap_or_else(|| {
+        let mut rng = rng::seeded(training.seed, "train");
+        (Fitting::new(&arch, &examples, &recipe, &device, &mut rng), rng)
+    });
+    if fitting.epochs_left < recipe.epochs {
+        tracing::info!("going on from the checkpoint after epoch {}", recipe.epochs - fitting.epochs_left);
+    }
     let progress = Progress::new(format!("training {arch}"), 1);
-    let examples = Examples { input: &input, classes: &classes, encoded: &encoded, targets: &targets };
-    fit::fit(&arch, &examples, options, &device, &mut rng::seeded(seed, "train"), &|done| {
-        progress.set(0, done)
-    })
+    while fitting.epochs_left > 0 {
+        fitting.epoch(&examples, &recipe, &mut rng, &|done| progress.set(0, done))?;
+        checkpoint.save_if_due(&(&fitting, &rng))?;
+    }
+    let model = fitting.into_model(&examples);
+    model.save(out)?;
+    checkpoint.discard();
+    Ok(model)
 }
 
 /// The distinct labels in order.

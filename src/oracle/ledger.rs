@@ -31,19 +31,27 @@ impl Ledger {
     }
 
     /// The next exchange that was paid for earlier. Once this gives `None`, appending may begin.
-    pub fn replay(&mut self) -> Result<Option<Exchange>> {
+    /// An exchange that no longer `applies` is dropped, with all that follow it.
+    pub fn replay(&mut self, applies: impl Fn(&Exchange) -> bool) -> Result<Option<Exchange>> {
         let Some(entries) = &mut self.paid_for else { return Ok(None) };
-        let next = entries.next().transpose()?;
-        if next.is_none() {
+        let start = entries.end_of_last;
+        match entries.next().transpose()? {
+            Some(exchange) if applies(&exchange) => return Ok(Some(exchange)),
             // A record that a crash cut short was never used, so nothing is lost with it.
-            let end = entries.end_of_last;
-            self.file
-                .set_len(end)
-                .and_then(|()| io::Seek::seek(&mut self.file, io::SeekFrom::Start(end)))
-                .map_err(|cause| Error::write(&self.path, cause))?;
-            self.paid_for = None;
-        }
-        Ok(next)
+            _ => self
+                .file
+                .set_len(start)
+                .and_then(|()| io::Seek::seek(&mut self.file, io::SeekFrom::Start(start)))
+                .map_err(|cause| Error::write(&self.path, cause))?,
+        };
+        self.paid_for = None;
+        Ok(None)
+    }
+
+    /// Makes [`Self::replay`] start again from the first exchange.
+    pub fn rewind(&mut self) -> Result<()> {
+        self.paid_for = Some(Entries::open(&self.path)?);
+        Ok(())
     }
 
     pub fn append(&mut self, exchange: &Exchange) -> Result<()> {

@@ -5,7 +5,7 @@ mod ledger;
 mod record;
 
 pub use ledger::Entries;
-pub use record::Exchange;
+pub use record::{Exchange, Sent};
 
 use std::path::Path;
 
@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use self::ledger::Ledger;
 use crate::data::{Inputs, Table};
-use crate::explain::Explainer;
-use crate::target::{self, Target};
+use crate::explain::{Counterfactuals, Explainer};
+use crate::target::{self, Answers, Target};
 use crate::{Error, Result};
 
 /// What `--answers` lets a method see.
@@ -42,6 +42,7 @@ pub struct Oracle<'a> {
     spent: usize,
     seed: u64,
     classes: Vec<String>,
+    keeps_inputs: bool,
 }
 
 /// The answers to a batch. Classes are positions in [`Oracle::classes`].
@@ -59,7 +60,38 @@ pub struct Reply {
 impl<'a> Oracle<'a> {
     /// Opens the ledger at `path`, or starts one. `seed` is for the explainer.
     pub fn open(api: Api<'a>, budget: usize, seed: u64, path: &Path) -> Result<Self> {
-        Ok(Self { api, ledger: Ledger::open(path)?, budget, spent: 0, seed, classes: Vec::new() })
+        Ok(Self {
+            api,
+            ledger: Ledger::open(path)?,
+            budget,
+            spent: 0,
+            seed,
+            classes: Vec::new(),
+            keeps_inputs: true,
+        })
+    }
+
+    /// Off, the ledger holds only a hash of each input. A resumed trial that asks something else must
+    /// then ask again from there, which suits only a target that costs nothing.
+    pub fn keeping_inputs(self, keeps_inputs: bool) -> Self {
+        Self { keeps_inputs, ..self }
+    }
+
+    /// Before the first query, passes over the exchanges that add up to `spent`, for a method that has a
+    /// checkpoint from then. If the ledger has no such point, it passes over none and returns `false`.
+    pub fn skip_to(&mut self, spent: usize) -> Result<bool> {
+        while self.spent < spent {
+            let Some(Exchange { answers, counterfactuals, .. }) = self.ledger.replay(|_| true)? else {
+                break;
+            };
+            self.spent += answers.len();
+            self.number_classes(&answers, counterfactuals.as_ref())?;
+        }
+        if self.spent == spent {
+            return Ok(true);
+        }
+        (self.spent, self.classes) = (0, Vec::new());
+        self.ledger.rewind().map(|()| false)
     }
 
     pub fn spent(&self) -> usize {
@@ -80,20 +112,30 @@ impl<'a> Oracle<'a> {
         if inputs.len() > self.left() {
             return Err(Error::OverBudget { asked: inputs.len(), left: self.left() });
         }
-        let exchange = match self.ledger.replay()? {
+        let applies = |paid_for: &Exchange| match &paid_for.inputs {
+            Sent::Inputs(_) => true,
+            Sent::Hashes(hashes) => inputs.hashes().eq(hashes.iter().copied()),
+        };
+        let Exchange { inputs: sent, answers, counterfactuals } = match self.ledger.replay(applies)? {
             Some(paid_for) => paid_for,
             None => {
-                let exchange = self.send(inputs)?;
+                let exchange = self.send(&inputs)?;
                 self.ledger.append(&exchange)?;
                 exchange
             }
         };
-        self.spent += exchange.inputs.len();
-        self.number_classes(exchange)
+        self.spent += answers.len();
+        let (labels, their_labels) = self.number_classes(&answers, counterfactuals.as_ref())?;
+        Ok(Reply {
+            inputs: if let Sent::Inputs(sent) = sent { sent } else { inputs },
+            labels,
+            scores: answers.scores,
+            counterfactuals: counterfactuals.map(|found| (found.rows, their_labels)),
+        })
     }
 
-    fn send(&self, inputs: Inputs) -> Result<Exchange> {
-        let counterfactuals = match (self.api.explainer, &inputs) {
+    fn send(&self, inputs: &Inputs) -> Result<Exchange> {
+        let counterfactuals = match (self.api.explainer, inputs) {
             (Some(explainer), Inputs::Table(rows)) => {
                 let found = explainer.explain(rows, (self.seed << 40).wrapping_add(self.spent as u64))?;
                 if found.rows.columns() != rows.columns()
@@ -104,11 +146,11 @@ impl<'a> Oracle<'a> {
                     ));
                 }
                 // Its schema could tell a method of ranges and levels that no answer has shown.
-                Some(crate::Counterfactuals { rows: found.rows.detached(), ..found })
+                Some(Counterfactuals { rows: found.rows.detached(), ..found })
             }
             _ => None,
         };
-        let answers = target::ask(self.api.target, &inputs)?;
+        let answers = target::ask(self.api.target, inputs)?;
         let answers = match self.api.reveal {
             Reveal::Label => answers.labels_only(),
             Reveal::Scores if answers.scores.is_none() => {
@@ -116,19 +158,27 @@ impl<'a> Oracle<'a> {
             }
             Reveal::Scores => answers,
         };
+        let inputs = if self.keeps_inputs {
+            Sent::Inputs(inputs.clone())
+        } else {
+            Sent::Hashes(inputs.hashes().collect())
+        };
         Ok(Exchange { inputs, answers, counterfactuals })
     }
 
-    fn number_classes(&mut self, exchange: Exchange) -> Result<Reply> {
-        let Exchange { inputs, answers, counterfactuals } = exchange;
+    /// The labels of the answers and of the counterfactuals, as positions among the classes.
+    fn number_classes(
+        &mut self,
+        answers: &Answers,
+        found: Option<&Counterfactuals>,
+    ) -> Result<(Vec<usize>, Vec<usize>)> {
         let labels = answers.labels_among(&mut self.classes);
-        let counterfactuals = counterfactuals.map(|found| {
-            (found.rows, crate::Answers::from_labels(&found.labels).labels_among(&mut self.classes))
-        });
+        let their_labels = Answers::from_labels(found.iter().flat_map(|found| &found.labels))
+            .labels_among(&mut self.classes);
         if answers.scores.is_some() && answers.classes != self.classes {
             return Err(Error::target("its classes changed between one answer and another"));
         }
-        Ok(Reply { inputs, labels, scores: answers.scores, counterfactuals })
+        Ok((labels, their_labels))
     }
 }
 

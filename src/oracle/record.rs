@@ -13,9 +13,25 @@ use crate::target::Answers;
 
 #[derive(Debug, PartialEq)]
 pub struct Exchange {
-    pub inputs: Inputs,
+    pub inputs: Sent,
     pub answers: Answers,
     pub counterfactuals: Option<Counterfactuals>,
+}
+
+/// The inputs of an exchange, as far as the ledger keeps them.
+#[derive(Debug, PartialEq)]
+pub enum Sent {
+    Inputs(Inputs),
+    Hashes(Vec<blake3::Hash>),
+}
+
+impl Sent {
+    pub fn hashes(&self) -> Vec<blake3::Hash> {
+        match self {
+            Self::Inputs(inputs) => inputs.hashes().collect(),
+            Self::Hashes(hashes) => hashes.clone(),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -31,7 +47,16 @@ struct Stored<'a> {
 #[derive(Serialize, Deserialize)]
 enum StoredInputs<'a> {
     Table(#[serde(borrow)] StoredTable<'a>),
-    Images { dimensions: [usize; 3], bytes: &'a [u8] },
+    Images {
+        dimensions: [usize; 3],
+        bytes: &'a [u8],
+    },
+    /// From −1 to 1.
+    FloatImages {
+        dimensions: [usize; 3],
+        values: Cow<'a, [f32]>,
+    },
+    Hashes(Vec<[u8; 32]>),
 }
 
 type StoredTable<'a> = Vec<(String, StoredCells<'a>)>;
@@ -55,9 +80,15 @@ impl Exchange {
     pub fn to_bytes(&self) -> Vec<u8> {
         let stored = Stored {
             inputs: match &self.inputs {
-                Inputs::Table(table) => StoredInputs::Table(store(table)),
-                Inputs::Images(images) => {
-                    StoredInputs::Images { dimensions: images.dimensions(), bytes: &images.bytes }
+                Sent::Inputs(Inputs::Table(table)) => StoredInputs::Table(store(table)),
+                Sent::Inputs(Inputs::Images(images)) => match &images.floats {
+                    Some(floats) => {
+                        StoredInputs::FloatImages { dimensions: images.dimensions(), values: floats.into() }
+                    }
+                    None => StoredInputs::Images { dimensions: images.dimensions(), bytes: &images.bytes },
+                },
+                Sent::Hashes(hashes) => {
+                    StoredInputs::Hashes(hashes.iter().map(|hash| *hash.as_bytes()).collect())
                 }
             },
             classes: Cow::from(&self.answers.classes),
@@ -76,12 +107,19 @@ impl Exchange {
     /// `None` if the bytes are not a whole exchange whose parts agree.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
         let stored: Stored = postcard::from_bytes(bytes).ok()?;
-        let inputs = match stored.inputs {
-            StoredInputs::Table(columns) => Inputs::Table(restore(columns)?),
-            StoredInputs::Images { dimensions: [channels, height, width], bytes } => Inputs::Images(Images {
-                shape: Shape::checked(channels, height, width).ok()?,
-                bytes: bytes.to_vec(),
-            }),
+        let shape = |[channels, height, width]: [usize; 3]| Shape::checked(channels, height, width).ok();
+        let whole = |inputs: Inputs| (inputs.len(), Sent::Inputs(inputs));
+        let (count, inputs) = match stored.inputs {
+            StoredInputs::Table(columns) => whole(Inputs::Table(restore(columns)?)),
+            StoredInputs::Images { dimensions, bytes } => {
+                whole(Inputs::Images(Images::new(shape(dimensions)?, bytes.to_vec())))
+            }
+            StoredInputs::FloatImages { dimensions, values } => {
+                whole(Inputs::Images(Images::unrounded(shape(dimensions)?, values.into())))
+            }
+            StoredInputs::Hashes(hashes) => {
+                (hashes.len(), Sent::Hashes(hashes.into_iter().map(Into::into).collect()))
+            }
         };
         let answers = Answers {
             classes: stored.classes.into(),
@@ -95,12 +133,9 @@ impl Exchange {
             }
             None => None,
         };
-        let agree = answers.len() == inputs.len()
+        let agree = answers.len() == count
             && answers.labels.iter().all(|&label| label < answers.classes.len())
-            && answers
-                .scores
-                .as_ref()
-                .is_none_or(|scores| scores.len() == inputs.len() * answers.classes.len());
+            && answers.scores.as_ref().is_none_or(|scores| scores.len() == count * answers.classes.len());
         agree.then_some(Self { inputs, answers, counterfactuals })
     }
 }

@@ -3,7 +3,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::*;
 use crate::data::Value;
-use crate::target::Answers;
 
 /// Answers "low" below 10 and "high" from there, never "unused", and counts what it is asked.
 #[derive(Default)]
@@ -124,5 +123,31 @@ fn damage_before_the_last_record_is_reported_and_left_alone() {
         fs::write(bench.ledger(), &damaged).unwrap();
         assert!(bench.ask_both().unwrap_err().to_string().contains("damaged after byte 12"));
         assert_eq!(fs::read(bench.ledger()).unwrap(), damaged);
+    }
+}
+
+#[test]
+fn a_ledger_of_hashes_serves_the_same_questions_and_asks_others_again() {
+    let bench = Bench::new();
+    let ask = |second: f64| {
+        let mut oracle = bench.oracle(Reveal::Label, 4).keeping_inputs(false);
+        let replies = [&[1.0, 2.0][..], &[second], &[3.0]].map(|values| oracle.ask(rows(values)).unwrap());
+        assert_eq!((&replies[1].inputs, oracle.left()), (&rows(&[second]), 0));
+        (replies[1].labels[0], bench.target.0.swap(0, Ordering::Relaxed))
+    };
+    assert_eq!([20.0, 20.0, 5.0, 5.0].map(ask), [(1, 4), (1, 0), (0, 2), (0, 0)]);
+}
+
+#[test]
+fn skipping_reaches_the_end_of_an_exchange_or_does_nothing() {
+    let bench = Bench::new();
+    bench.ask_both().unwrap();
+    for (to, reached, next) in [(2, true, &[30.0][..]), (1, false, &[1.0, 20.0]), (5, false, &[1.0, 20.0])] {
+        let mut oracle = bench.oracle(Reveal::Label, 9);
+        assert_eq!(
+            (oracle.skip_to(to).unwrap(), oracle.classes().len()),
+            (reached, 2 * usize::from(reached))
+        );
+        assert_eq!(oracle.ask(rows(&[7.0])).unwrap().inputs, rows(next));
     }
 }

@@ -1,7 +1,10 @@
 //! An audit's results: as types, which are also `report.json`, as CSV, and in plain words.
 
 mod curves;
+mod summary;
 mod terminal;
+
+pub use summary::{Comparison, Estimate, Summary};
 
 use std::path::Path;
 
@@ -35,6 +38,15 @@ pub struct Report {
     pub probe_queries: usize,
     /// What a reader must know before trusting the figures.
     pub warnings: Vec<String>,
+    /// The accuracies for which the summaries give the queries needed.
+    #[serde(default)]
+    pub reach: Vec<f64>,
+    /// One for each method and variant, in the order of the trials.
+    #[serde(default)]
+    pub summaries: Vec<Summary>,
+    /// Tests between the summaries that have several seeds.
+    #[serde(default)]
+    pub comparisons: Vec<Comparison>,
     /// The trials that have ended.
     pub trials: Vec<Trial>,
     /// The trials that were begun and have not ended, with their curves so far.
@@ -55,6 +67,9 @@ pub struct Trial {
     pub variant: Map<String, Value>,
     /// The source of all the trial's randomness.
     pub seed: u64,
+    /// What the method was given, beyond the form of the inputs.
+    #[serde(default)]
+    pub told: Told,
     /// The queries spent.
     pub queries: usize,
     /// The copy's fidelity. `None` if there is no copy.
@@ -73,6 +88,16 @@ pub struct Trial {
     pub explanations: Option<Explanations>,
     /// Why an ended trial has no copy.
     pub error: Option<String>,
+}
+
+/// What a method did not have to find out by its queries.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Told {
+    /// The number of the target's classes.
+    pub class_count: Option<usize>,
+    /// How many real images of something else it had.
+    pub proxy_images: Option<usize>,
 }
 
 /// A point on a trial's curve.
@@ -108,8 +133,8 @@ impl Report {
 
     /// The group with the highest mean fidelity, and that mean.
     pub(crate) fn strongest(&self) -> Option<(&[Trial], f64)> {
-        let rated = self.groups().filter_map(|group| Some((group, mean(group, |trial| trial.fidelity)?)));
-        rated.reduce(|best, next| if next.1 > best.1 { next } else { best })
+        let at = self.strongest_summary()?;
+        Some((self.groups().nth(at)?, self.summaries[at].fidelity.as_ref()?.mean))
     }
 
     pub(crate) fn save(&self, folder: &Path) -> Result<()> {
@@ -134,10 +159,4 @@ impl Trial {
         };
         self.variant.iter().map(pair).collect::<Vec<_>>().join(" ")
     }
-}
-
-/// The mean of a measure over the trials that have it.
-fn mean(trials: &[Trial], measure: impl Fn(&Trial) -> Option<f64>) -> Option<f64> {
-    let values: Vec<f64> = trials.iter().filter_map(measure).collect();
-    (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Formatter};
 
-use super::{Report, Trial, mean};
+use super::{Comparison, Estimate, Report, Summary, Trial};
 use crate::support::numbers::{grouped, percent};
 use crate::support::text::{self, counted};
 
@@ -11,12 +11,20 @@ impl fmt::Display for Report {
         self.verdict(out)?;
         if !self.trials.is_empty() {
             write!(out, "\n{}\n", self.table())?;
+            self.comparisons_and_reach(out)?;
             let inputs = counted(self.scoring_queries, "input", "inputs");
             writeln!(
                 out,
                 "Fidelity is how often the copy agrees with the target, on {inputs} held back from the methods."
             )?;
             writeln!(out, "The floor is the fidelity of always giving the target's commonest answer.")?;
+            if self
+                .summaries
+                .iter()
+                .any(|summary| summary.fidelity.as_ref().is_some_and(|mean| mean.seeds > 1))
+            {
+                writeln!(out, "After ± stands the 95% interval over seeds.")?;
+            }
             if let Some(accuracy) = self.target_accuracy {
                 writeln!(out, "The target's own accuracy on those inputs is {}.", percent(accuracy))?;
             }
@@ -68,7 +76,7 @@ impl Report {
 
     fn table(&self) -> String {
         let header = ["method", "seeds", "queries", "fidelity", "lowest to highest", "floor", "accuracy"];
-        let row = |trials: &[Trial]| {
+        let row = |(trials, summary): (&[Trial], &Summary)| {
             let shown = |share: Option<f64>| share.map_or("-".into(), percent);
             let fidelities = || trials.iter().filter_map(|trial| trial.fidelity);
             let (lowest, highest) = (fidelities().reduce(f64::min), fidelities().reduce(f64::max));
@@ -79,25 +87,98 @@ impl Report {
                     copies => format!("{copies} of {}", trials.len()),
                 },
                 grouped(queries(trials)),
-                shown(mean(trials, |trial| trial.fidelity)),
+                with_margin(summary.fidelity.as_ref()),
                 if fidelities().count() > 1 {
                     format!("{} to {}", shown(lowest), shown(highest))
                 } else {
                     "-".into()
                 },
                 percent(self.floor),
-                shown(mean(trials, |trial| trial.accuracy)),
+                with_margin(summary.accuracy.as_ref()),
             ]
         };
         text::columns(
-            &[header.map(String::from).into()].into_iter().chain(self.groups().map(row)).collect::<Vec<_>>(),
+            &[header.map(String::from).into()]
+                .into_iter()
+                .chain(self.groups().zip(&self.summaries).map(row))
+                .collect::<Vec<_>>(),
         )
+    }
+
+    /// The strongest method against each other one, and the queries needed for each accuracy asked about.
+    fn comparisons_and_reach(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let groups: Vec<&[Trial]> = self.groups().collect();
+        if let Some(best) = self.strongest_summary().filter(|_| !self.comparisons.is_empty()) {
+            let mut rows = vec![vec![
+                format!("{} leads", groups[best][0].title()),
+                "in fidelity by".into(),
+                "in accuracy by".into(),
+            ]];
+            for other in (0..groups.len()).filter(|&other| other != best) {
+                let lead = |measure: &str| {
+                    let pair = (best.min(other), best.max(other));
+                    let is_it =
+                        |test: &&Comparison| (test.first, test.second) == pair && test.measure == measure;
+                    self.comparisons.iter().find(is_it).map_or("-".into(), |test| {
+                        let points = if test.first == best { 100.0 } else { -100.0 } * test.difference;
+                        let p = if test.p_adjusted < 0.001 {
+                            "< 0.001".into()
+                        } else {
+                            format!("= {:.3}", test.p_adjusted)
+                        };
+                        format!("{points:.1} (p {p})")
+                    })
+                };
+                rows.push(vec![groups[other][0].title(), lead("fidelity"), lead("accuracy")]);
+            }
+            writeln!(
+                out,
+                "{}Leads are in points, and p is from Welch's t-test with Holm's correction.\n",
+                text::columns(&rows)
+            )?;
+        }
+        if !self.reach.is_empty() && self.target_accuracy.is_some() {
+            let mut rows = vec![
+                ["queries to an accuracy of".into()]
+                    .into_iter()
+                    .chain(self.reach.iter().copied().map(percent))
+                    .collect(),
+            ];
+            for (trials, summary) in groups.iter().zip(&self.summaries) {
+                let needed = summary.queries_to_reach.iter().map(|needed| match needed {
+                    None => "not reached".into(),
+                    Some(Estimate { mean, seeds, .. }) if *seeds < trials.len() => {
+                        format!("{} on {seeds} of {} seeds", grouped(mean.round() as usize), trials.len())
+                    }
+                    Some(Estimate { mean, margin, .. }) => [Some(mean), margin.as_ref()]
+                        .into_iter()
+                        .flatten()
+                        .map(|count| grouped(count.round() as usize))
+                        .collect::<Vec<_>>()
+                        .join(" ± "),
+                });
+                rows.push([trials[0].title()].into_iter().chain(needed).collect());
+            }
+            writeln!(out, "{}", text::columns(&rows))?;
+        }
+        Ok(())
     }
 
     fn notes(&self) -> Vec<String> {
         let mut notes = self.warnings.clone();
+        if !self.reach.is_empty() && self.target_accuracy.is_none() {
+            notes.push("without true labels there is no accuracy to reach".into());
+        }
         for trials in self.groups() {
-            let title = trials[0].title();
+            let (title, told) = (trials[0].title(), &trials[0].told);
+            notes.extend(
+                told.class_count.map(|count| format!("{title} was told the number of classes, {count}")),
+            );
+            notes.extend(
+                told.proxy_images.map(|count| {
+                    format!("{title} was given {}", counted(count, "proxy image", "proxy images"))
+                }),
+            );
             for trial in trials {
                 notes.extend(
                     trial.error.as_ref().map(|error| format!("{title}, seed {}: {error}", trial.seed)),
@@ -138,4 +219,14 @@ impl Report {
 
 fn queries(trials: &[Trial]) -> usize {
     trials.iter().map(|trial| trial.queries).max().unwrap_or(0)
+}
+
+fn with_margin(share: Option<&Estimate>) -> String {
+    match share {
+        None => "-".into(),
+        Some(Estimate { mean, margin: None, .. }) => percent(*mean),
+        Some(Estimate { mean, margin: Some(margin), .. }) => {
+            format!("{} ± {:.1}", percent(*mean), 100.0 * margin)
+        }
+    }
 }

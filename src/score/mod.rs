@@ -1,5 +1,7 @@
 //! How good a copy is, on inputs that its method never saw.
 
+pub mod statistics;
+
 use std::collections::{BTreeMap, HashMap};
 
 use crate::Result;
@@ -15,6 +17,7 @@ pub struct Scorer {
     /// The true labels, spelt as the target spells its classes.
     truth: Option<Vec<String>>,
     positions: HashMap<blake3::Hash, Vec<usize>>,
+    class_count: usize,
 }
 
 pub struct Score {
@@ -37,7 +40,9 @@ impl Scorer {
             .hashes()
             .enumerate()
             .for_each(|(position, hash)| positions.entry(hash).or_default().push(position));
-        (Self { inputs: data.inputs, answers, truth, positions }, mismatch)
+        let seen = || counts(&answers).len().max(truth.as_deref().map_or(0, |truth| counts(truth).len()));
+        let class_count = classes.map_or_else(seen, <[String]>::len);
+        (Self { inputs: data.inputs, answers, truth, positions, class_count }, mismatch)
     }
 
     pub fn len(&self) -> usize {
@@ -47,6 +52,11 @@ impl Scorer {
     /// The classes that the target gave, in order.
     pub fn classes(&self) -> Vec<String> {
         distinct(&self.answers)
+    }
+
+    /// How many classes the target has: as its scores show, or else as its answers and the true labels do.
+    pub fn class_count(&self) -> usize {
+        self.class_count
     }
 
     /// The fidelity of always giving the target's commonest answer.
@@ -63,9 +73,9 @@ impl Scorer {
         self.truth.as_deref().map(commonest_share)
     }
 
-    /// The scoring inputs that equal one of `queries`.
-    pub fn matches(&self, queries: &Inputs) -> impl Iterator<Item = usize> {
-        queries.hashes().filter_map(|hash| self.positions.get(&hash)).flatten().copied()
+    /// The scoring inputs that have one of these `hashes`.
+    pub fn matches(&self, hashes: impl IntoIterator<Item = blake3::Hash>) -> impl Iterator<Item = usize> {
+        hashes.into_iter().filter_map(|hash| self.positions.get(&hash)).flatten().copied()
     }
 
     /// `seen` says whether the scoring input at a position was also a query.
@@ -175,7 +185,7 @@ mod tests {
             &mut rng::seeded(0, "test"),
         );
         let always_one = Model { input, classes: vec!["1".into()], networks: vec![network] };
-        let seen: Vec<usize> = scorer.matches(&rows(&[9.0, 1.0])).collect();
+        let seen: Vec<usize> = scorer.matches(rows(&[9.0, 1.0]).hashes()).collect();
         let score = scorer.score(&always_one, |position| seen.contains(&position)).unwrap();
         assert_eq!(
             (score.fidelity, score.fidelity_unseen, score.accuracy),

@@ -47,9 +47,14 @@ pub fn create_folder(path: &Path) -> Result<()> {
 
 /// Replaces `path` in one step.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_with(path, |file| file.write_all(bytes))
+}
+
+/// As [`write`], for content that is too large to hold twice.
+pub fn write_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
     let replace = || -> io::Result<()> {
         let mut draft = draft_beside(path)?;
-        draft.write_all(bytes)?;
+        fill(draft.as_file_mut())?;
         draft.as_file().sync_data()?;
         draft.persist(path)?;
         Ok(())

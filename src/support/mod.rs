@@ -1,5 +1,6 @@
 //! Small helpers that every layer may use.
 
+pub mod checkpoint;
 pub mod files;
 pub mod memory;
 pub mod names;

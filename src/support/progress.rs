@@ -1,7 +1,7 @@
 //! Progress with the time left: a bar on a terminal, and a line now and then in a log.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{LazyLock, Mutex};
+use std::sync::{LazyLock, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -19,6 +19,8 @@ pub struct Progress {
     bar: ProgressBar,
     parts: Vec<AtomicU64>,
     next_line: Mutex<Instant>,
+    /// The first share heard of, and when. Work that resumes does not start from zero.
+    first: OnceLock<(f64, Instant)>,
 }
 
 impl Progress {
@@ -31,6 +33,7 @@ impl Progress {
             bar: bar.with_style(style).with_prefix(title.into()),
             parts: (0..parts).map(|_| AtomicU64::new(0)).collect(),
             next_line: Mutex::new(Instant::now() + FIRST_LINE_AFTER),
+            first: OnceLock::new(),
         }
     }
 
@@ -39,10 +42,12 @@ impl Progress {
         let steps = (share.clamp(0.0, 1.0) * STEPS_PER_PART as f64) as u64;
         self.bar.inc(steps.saturating_sub(self.parts[part].fetch_max(steps, Ordering::Relaxed)));
         let done = self.bar.position() as f64 / (self.parts.len() as u64 * STEPS_PER_PART) as f64;
-        if done == 0.0 || done >= 1.0 {
+        let &(first, since) = self.first.get_or_init(|| (done, Instant::now()));
+        if done <= first || done >= 1.0 {
             return;
         }
-        let left = format!("about {} left", HumanDuration(self.bar.elapsed().mul_f64((1.0 - done) / done)));
+        let left =
+            format!("about {} left", HumanDuration(since.elapsed().mul_f64((1.0 - done) / (done - first))));
         if !BARS.is_hidden() {
             self.bar.set_message(left);
         } else if let Ok(mut next_line) = self.next_line.try_lock()

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::onnx::{self, Onnx};
 use super::saved::Saved;
 use super::{Answers, Target};
-use crate::data::{self, Dataset, Inputs, Part, Wanted};
+use crate::data::{self, Dataset, Inputs, Part, Shape, Wanted};
 use crate::error::refuse;
-use crate::model::Model;
+use crate::model::{Input, Model};
 use crate::support::names;
 use crate::{Error, Result};
 
@@ -59,6 +59,15 @@ impl Opened {
         Self::new(Source::Custom(target), options)
     }
 
+    /// A model of ours with no network. It can be planned for, and must not be asked.
+    pub fn imagined(shape: Shape) -> Self {
+        let model = Model { input: Input::Image(shape), classes: Vec::new(), networks: Vec::new() };
+        Self {
+            source: Source::Saved(Saved { model: Arc::new(model), hash: blake3::hash(&[]) }),
+            classes: Vec::new(),
+        }
+    }
+
     fn new(source: Source, options: &Options) -> Result<Self> {
         if !matches!(source, Source::Onnx(_)) && options.onnx != onnx::Options::default() {
             refuse!(
@@ -104,6 +113,16 @@ impl Opened {
             Source::Custom(_) => Ok(()),
         }
         .map_err(|cause| Error::in_file(path, cause))
+    }
+
+    /// Whether pixels may be finer than 8 bits.
+    pub fn takes_floats(&self) -> bool {
+        !matches!(&self.source, Source::Onnx(onnx) if !onnx.takes_floats())
+    }
+
+    /// Whether asking again costs nothing but time.
+    pub fn is_file(&self) -> bool {
+        !matches!(self.source, Source::Custom(_))
     }
 
     /// The model itself, where it is ours. Only explainers may see it: they work for the owner.

@@ -11,7 +11,7 @@ use crate::{Error, Result};
 
 pub struct Saved {
     pub model: Arc<Model>,
-    hash: blake3::Hash,
+    pub hash: blake3::Hash,
 }
 
 impl Saved {
@@ -23,7 +23,7 @@ impl Saved {
     pub fn wanted(&self) -> Wanted {
         match &self.model.input {
             Input::Table(schema) => Wanted::like(schema),
-            Input::Image(_) => Wanted::All,
+            &Input::Image(shape) => Wanted::Images(shape.into()),
         }
     }
 

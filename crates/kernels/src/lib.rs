@@ -23,6 +23,7 @@ pub use cpu::simd::instruction_set;
 
 use burn::backend::DispatchDevice;
 use burn::tensor::Tensor;
+use serde::{Deserialize, Serialize};
 
 /// The size of each image in a batch.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,17 +48,48 @@ fn on_cpu<const D: usize>(tensor: &Tensor<D>) -> bool {
     matches!(tensor.device().without_autodiff().as_dispatch(), DispatchDevice::Flex(_))
 }
 
-/// A convolution with stride 1, padded so that the image keeps its size.
+/// A convolution with a square kernel.
 #[derive(Clone, Copy, Debug)]
 pub struct Conv {
     /// The size before any upsampling.
     pub input: Size,
     /// The channels of the output.
     pub channels: usize,
-    /// The side of the kernel, which is odd.
+    /// The side of the kernel.
     pub kernel: usize,
-    /// Whether both sides are first doubled by nearest neighbour.
-    pub upsample: bool,
+    /// How the kernel moves over the image.
+    pub sweep: Sweep,
+}
+
+/// How a kernel moves over an image.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[expect(missing_docs, reason = "the fields are PyTorch's")]
+pub enum Sweep {
+    /// As in PyTorch's `Conv2d`.
+    Window { stride: usize, padding: usize },
+    /// Both sides are doubled by nearest neighbour, and an odd kernel then keeps that size.
+    Upsampled,
+    /// As in PyTorch's `ConvTranspose2d`, whose weights have the input channel first.
+    Transposed { stride: usize, padding: usize },
+}
+
+impl Sweep {
+    /// The sweep with which an odd `kernel` keeps an image's size.
+    pub fn same(kernel: usize) -> Self {
+        Self::Window { stride: 1, padding: kernel / 2 }
+    }
+
+    /// What becomes of an image's `side`, if anything is left of it.
+    pub fn side(self, side: usize, kernel: usize) -> Option<usize> {
+        match self {
+            Self::Window { stride, padding } => {
+                Some((side + 2 * padding).checked_sub(kernel)?.checked_div(stride)? + 1)
+            }
+            Self::Upsampled => Some(2 * side),
+            Self::Transposed { stride, padding } => ((side - 1) * stride + kernel).checked_sub(2 * padding),
+        }
+        .filter(|&side| side > 0)
+    }
 }
 
 impl Conv {
@@ -71,8 +103,25 @@ impl Conv {
     }
 
     fn output(self) -> Size {
-        let scale = 1 + usize::from(self.upsample);
-        Size { height: scale * self.input.height, width: scale * self.input.width, channels: self.channels }
+        let side = |side| self.sweep.side(side, self.kernel).expect("the kernel fits the image");
+        Size { height: side(self.input.height), width: side(self.input.width), channels: self.channels }
+    }
+}
+
+/// Pooling on its own. [`Norm`] has the commonest kind built in.
+#[derive(Clone, Copy, Debug)]
+#[expect(missing_docs, reason = "the names say it")]
+pub enum Pool {
+    /// The largest of each window, with stride 2.
+    Max { kernel: usize },
+    /// Means that fill a square image, as in PyTorch's `AdaptiveAvgPool2d`.
+    Average { side: usize },
+}
+
+impl Pool {
+    /// Pools images of size `input`.
+    pub fn apply(self, input: Size, x: Tensor<2>) -> Tensor<2> {
+        if on_cpu(&x) { cpu::pool::apply(self, input, x) } else { plain::pool(self, input, x) }
     }
 }
 
@@ -139,15 +188,20 @@ pub fn transpose(x: Tensor<2>, rows: usize) -> Tensor<2> {
 }
 
 /// How an optimiser turns gradients into changes. Each is PyTorch's of that name.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Rule {
-    /// Momentum 0.9.
+    /// Stochastic gradient descent.
     Sgd {
+        /// The share of its velocity that a step keeps.
+        momentum: f32,
         /// The weight decay.
         decay: f32,
     },
-    /// Betas 0.9 and 0.999, epsilon 1e-8.
-    Adam,
+    /// The second beta is 0.999, and epsilon 1e-8.
+    Adam {
+        /// The first beta.
+        momentum: f64,
+    },
     /// With Keras's defaults: decay 0.9, epsilon 1e-7.
     RmsProp,
 }
@@ -155,7 +209,7 @@ pub enum Rule {
 impl Rule {
     /// How many running means it keeps for each parameter.
     pub fn moments(self) -> usize {
-        if matches!(self, Self::Adam) { 2 } else { 1 }
+        if matches!(self, Self::Adam { .. }) { 2 } else { 1 }
     }
 }
 
@@ -183,8 +237,8 @@ impl Step {
     }
 
     /// Adam's rate and the factor on its mean square, which undo the moments' start at zero.
-    fn adam_corrections(self) -> (f32, f32) {
+    fn adam_corrections(self, momentum: f64) -> (f32, f32) {
         let settled = |beta: f64| (1.0 - beta.powi(self.number)) as f32;
-        (self.rate / settled(0.9), settled(0.999).recip())
+        (self.rate / settled(momentum), settled(0.999).recip())
     }
 }

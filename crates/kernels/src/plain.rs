@@ -2,10 +2,12 @@
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::{leaky_relu, relu};
-use burn::tensor::module::{self, batch_norm, batch_norm_train, conv2d, max_pool2d};
-use burn::tensor::ops::{ConvOptions, MaxPoolOptions};
+use burn::tensor::module::{
+    self, adaptive_avg_pool2d, batch_norm, batch_norm_train, conv_transpose2d, conv2d, max_pool2d,
+};
+use burn::tensor::ops::{ConvOptions, ConvTransposeOptions, MaxPoolOptions};
 
-use crate::{Conv, Norm, Rule, Size, Statistics, Step};
+use crate::{Conv, Norm, Pool, Rule, Size, Statistics, Step, Sweep};
 
 fn channels_first(x: Tensor<2>, size: Size) -> Tensor<4> {
     let batch = x.dims()[0];
@@ -16,22 +18,35 @@ fn channels_last(x: Tensor<4>) -> Tensor<2> {
     x.permute([0, 2, 3, 1]).flatten(1, 3)
 }
 
-pub fn conv(conv: Conv, mut x: Tensor<2>, weight: Tensor<1>, bias: Tensor<1>) -> Tensor<2> {
-    let Size { height, width, channels } = conv.input;
-    if conv.upsample {
-        let batch = x.dims()[0];
-        let doubled = x.reshape([batch * height, 1, width, 1, channels]).expand([
-            batch * height,
-            2,
-            width,
-            2,
-            channels,
-        ]);
-        x = doubled.reshape([batch, 4 * conv.input.values()]);
+pub fn conv(conv: Conv, x: Tensor<2>, weight: Tensor<1>, bias: Tensor<1>) -> Tensor<2> {
+    let (Size { height, width, channels }, side) = (conv.input, conv.kernel);
+    match conv.sweep {
+        Sweep::Window { stride, padding } => {
+            let weight = weight.reshape([conv.channels, channels, side, side]);
+            let options = ConvOptions::new([stride; 2], [padding; 2], [1, 1], 1);
+            channels_last(conv2d(channels_first(x, conv.input), weight, Some(bias), options))
+        }
+        Sweep::Upsampled => {
+            let (batch, input) = (x.dims()[0], Size { channels, ..conv.output() });
+            let rows = x.reshape([batch * height, 1, width, 1, channels]);
+            let doubled =
+                rows.expand([batch * height, 2, width, 2, channels]).reshape([batch, input.values()]);
+            self::conv(Conv { input, sweep: Sweep::same(side), ..conv }, doubled, weight, bias)
+        }
+        Sweep::Transposed { stride, padding } => {
+            let weight = weight.reshape([channels, conv.channels, side, side]);
+            let options = ConvTransposeOptions::new([stride; 2], [padding; 2], [0, 0], [1, 1], 1);
+            channels_last(conv_transpose2d(channels_first(x, conv.input), weight, Some(bias), options))
+        }
     }
-    let weight = weight.reshape([conv.channels, channels, conv.kernel, conv.kernel]);
-    let options = ConvOptions::new([1, 1], [conv.kernel / 2; 2], [1, 1], 1);
-    channels_last(conv2d(channels_first(x, Size { channels, ..conv.output() }), weight, Some(bias), options))
+}
+
+pub fn pool(pool: Pool, input: Size, x: Tensor<2>) -> Tensor<2> {
+    let x = channels_first(x, input);
+    channels_last(match pool {
+        Pool::Max { kernel } => max_pool2d(x, MaxPoolOptions::new([kernel; 2]).with_stride([2, 2])),
+        Pool::Average { side } => adaptive_avg_pool2d(x, [side; 2]),
+    })
 }
 
 pub fn norm(
@@ -96,13 +111,13 @@ pub fn step(step: Step, values: Tensor<1>, mut gradient: Tensor<1>, moments: &mu
         moments[moment].clone()
     };
     let change = match step.rule {
-        Rule::Sgd { decay } => update(0, 0.9, gradient + values.clone() * decay) * step.rate,
+        Rule::Sgd { momentum, decay } => update(0, momentum, gradient + values.clone() * decay) * step.rate,
         Rule::RmsProp => {
             gradient.clone() / (update(0, 0.9, gradient.square() * 0.1).sqrt() + 1e-7) * step.rate
         }
-        Rule::Adam => {
-            let (rate, correction) = step.adam_corrections();
-            let mean = update(0, 0.9, gradient.clone() * 0.1);
+        Rule::Adam { momentum } => {
+            let (rate, correction) = step.adam_corrections(momentum);
+            let mean = update(0, momentum as f32, gradient.clone() * (1.0 - momentum));
             mean / ((update(1, 0.999, gradient.square() * 0.001) * correction).sqrt() + 1e-8) * rate
         }
     };

@@ -11,7 +11,7 @@ use proptest::test_runner::{Config, RngSeed};
 
 use crate::cpu::conv::Choice;
 use crate::cpu::simd::MAX_LANES;
-use crate::{Conv, Norm, Rule, Size, Statistics, Step, cpu, plain};
+use crate::{Conv, Norm, Pool, Rule, Size, Statistics, Step, Sweep, cpu, plain};
 
 type Operation<'a> = &'a (dyn Fn(&[Tensor<1>]) -> Tensor<2> + Sync);
 
@@ -89,6 +89,10 @@ fn rows(values: &Tensor<1>, batch: usize) -> Tensor<2> {
     values.clone().reshape([batch as i64, -1])
 }
 
+fn fits(conv: Conv) -> bool {
+    conv.sweep.side(conv.input.height.min(conv.input.width), conv.kernel).is_some()
+}
+
 fn compare_conv(conv: Conv, choice: Choice, batch: usize, tracked: usize) {
     let weights = conv.channels * conv.input.channels * conv.kernel.pow(2);
     compare(
@@ -149,18 +153,43 @@ proptest! {
     #![proptest_config(Config { cases: 60, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn direct_convolution(input in size(1), channels in channels(), half in 0..3usize, batch in 1..5usize, tracked in 0..8usize) {
-        compare_conv(Conv { input, channels, kernel: 2 * half + 1, upsample: false }, Choice::Direct, batch, tracked);
+    fn direct_convolution(input in size(1), channels in channels(), kernel in 1..6usize, stride in 1..3usize, padding in 0..3usize, batch in 1..5usize, tracked in 0..8usize) {
+        let conv = Conv { input, channels, kernel, sweep: Sweep::Window { stride, padding } };
+        prop_assume!(fits(conv));
+        compare_conv(conv, Choice::Direct, batch, tracked);
     }
 
     #[test]
-    fn convolution_by_taps(input in size(1), channels in channels(), half in 0..3usize, upsample: bool, batch in 1..4usize, tracked in 0..8usize) {
-        compare_conv(Conv { input, channels, kernel: 2 * half + 1, upsample }, Choice::Taps, batch, tracked);
+    fn convolution_by_taps(input in size(1), channels in channels(), half in 0..3usize, padding in prop::option::of(0..3usize), batch in 1..4usize, tracked in 0..8usize) {
+        let sweep = padding.map_or(Sweep::Upsampled, |padding| Sweep::Window { stride: 1, padding });
+        let conv = Conv { input, channels, kernel: 2 * half + 1, sweep };
+        prop_assume!(fits(conv));
+        compare_conv(conv, Choice::Taps, batch, tracked);
     }
 
     #[test]
-    fn winograd_convolution(input in size(1), channels in channels(), half in 1..3usize, batch in 1..5usize, tracked in 0..8usize) {
-        compare_conv(Conv { input, channels, kernel: 2 * half + 1, upsample: false }, Choice::Winograd, batch, tracked);
+    fn transposed_convolution(input in size(1), channels in channels(), kernel in 1..5usize, stride in 1..3usize, padding in 0..2usize, batch in 1..4usize, tracked in 0..8usize) {
+        let conv = Conv { input, channels, kernel, sweep: Sweep::Transposed { stride, padding } };
+        prop_assume!(fits(conv));
+        compare_conv(conv, Choice::Taps, batch, tracked);
+    }
+
+    #[test]
+    fn winograd_convolution(input in size(1), channels in channels(), half in 1..3usize, padding in 0..3usize, batch in 1..5usize, tracked in 0..8usize) {
+        let conv = Conv { input, channels, kernel: 2 * half + 1, sweep: Sweep::Window { stride: 1, padding } };
+        prop_assume!(fits(conv));
+        compare_conv(conv, Choice::Winograd, batch, tracked);
+    }
+
+    #[test]
+    fn pooling(input in size(3), largest: bool, kernel in 2..4usize, side in 1..8usize, batch in 1..4usize) {
+        let pool = if largest { Pool::Max { kernel } } else { Pool::Average { side } };
+        compare(
+            &|given| cpu::pool::apply(pool, input, rows(&given[0], batch)),
+            &|given| plain::pool(pool, input, rows(&given[0], batch)),
+            &[(noise(batch * input.values(), 0) * 4.0).round()],
+            1,
+        );
     }
 
     #[test]
@@ -201,7 +230,7 @@ proptest! {
 
     #[test]
     fn optimiser_steps(length in 1..70_000usize, rule in 0..3usize, l1 in prop::sample::select(&[0.0f32, 0.1])) {
-        let rule = [Rule::Sgd { decay: 0.05 }, Rule::Adam, Rule::RmsProp][rule];
+        let rule = [Rule::Sgd { momentum: 0.7, decay: 0.05 }, Rule::Adam { momentum: 0.5 }, Rule::RmsProp][rule];
         let steps = |apply: Descent, start: &Tensor<1>| {
             let mut moments = vec![start.zeros_like(); rule.moments()];
             let step = |values, number| apply(Step { rule, rate: 0.01, l1, number }, values, noise(length, number as usize) + 1.2, &mut moments);
@@ -220,10 +249,15 @@ proptest! {
 fn batches_that_are_split_into_many_pieces() {
     let input = Size { height: 13, width: 15, channels: 16 };
     for choice in [Choice::Direct, Choice::Taps, Choice::Winograd] {
-        compare_conv(Conv { input, channels: 16, kernel: 3, upsample: false }, choice, 67, 7);
+        compare_conv(Conv { input, channels: 16, kernel: 3, sweep: Sweep::same(3) }, choice, 67, 7);
     }
     compare_conv(
-        Conv { input: Size { height: 8, width: 8, channels: 128 }, channels: 96, kernel: 3, upsample: false },
+        Conv {
+            input: Size { height: 8, width: 8, channels: 128 },
+            channels: 96,
+            kernel: 3,
+            sweep: Sweep::same(3),
+        },
         Choice::Winograd,
         30,
         7,

@@ -4,33 +4,31 @@
 //! Generators learn to make images on which two clones disagree, and the clones learn the target's
 //! answers to those images. One round:
 //!
-//! 1. Update the generators against the clones (`generators.rs`).
-//! 2. Generate a pool of candidates, and select a batch of them (`selection.rs`).
-//! 3. Ask the target. A class not seen before widens the clones' heads (`clones.rs`).
-//! 4. Update the clones on the new batch, and then on batches from the store (`replay.rs`).
+//! 1. Update the generators against the clones (`parts/generators.rs`).
+//! 2. Generate a pool of candidates, and select a batch of them (`parts/selection.rs`).
+//! 3. Ask the target. A class not seen before widens the clones' heads (`parts/clones.rs`).
+//! 4. Update the clones on the new batch, and then on batches from the store (`parts/replay.rs`).
 //!
 //! Two guards are not in the paper, and without them the clones diverge: the generators' batch-norm
 //! statistics are settled before the first queries, and the clones' gradients are clipped.
 
 use serde::{Deserialize, Serialize};
 
-use super::generators::Generators;
-use super::learner::{self, Learner};
-use super::selection;
+use super::parts::generators::{self, Generators, SETTLE};
+use super::parts::learner::{self, Learner};
+use super::parts::rounds::{self, Rounds};
+use super::parts::selection;
 use crate::Result;
 use crate::data::Kind;
 use crate::error::refuse;
 use crate::method::{Job, Method, Task};
-use crate::model::{Mode, Model};
+use crate::model::{Mode, Model, Network};
 use crate::support::numbers::{Amount, Count};
 
 const CLONES: usize = 2;
-/// Batch norm takes its running statistics from one batch alone.
-const SETTLE: Mode = Mode::Train { momentum: 1.0 };
 
 /// The defaults are the paper's.
 #[derive(Serialize, Deserialize)]
-#[serde(default)]
 pub struct Cabage {
     /// Off, there is one generator.
     ensemble: bool,
@@ -63,51 +61,64 @@ impl Cabage {
     fn members(&self) -> usize {
         if self.ensemble { self.generators.0 } else { 1 }
     }
+
+    fn new_generators(&self, job: &mut Job) -> Generators {
+        Generators::new(job.task, self.members(), self.generator_rate.0, &mut job.rng).with_some_grey()
+    }
 }
 
 impl Method for Cabage {
     const NAME: &str = "cabage";
     const KIND: Kind = Kind::Image;
+    const RUNS_BY_DEFAULT: bool = true;
 
     fn plan(&self, task: &Task) -> Result<usize> {
         let batch = self.learning.batch.0;
         if batch < self.members() {
             refuse!("cabage.batch is {batch}, too few for {} generators to share; raise it", self.members());
         }
-        Ok(Generators::memory(task.image_shape(), self.members(), batch) + self.learning.memory(task, CLONES))
+        Ok(Generators::memory(task, self.members(), batch) + self.learning.memory(task, CLONES))
     }
 
     fn run(&self, job: Job) -> Result<Model> {
-        let Job { task, oracle, mut rng, observer } = job;
-        let new_generators = |rng: &mut _| Generators::new(task, self.members(), self.generator_rate.0, rng);
-        let mut generators = new_generators(&mut rng);
-        let mut learner = Learner::new(task, &self.learning, CLONES, &mut rng);
-        let batch = self.learning.batch.0;
+        rounds::run(self, job)
+    }
+}
 
-        while oracle.left() > 0 {
-            let count = batch.min(oracle.left());
-            let classes = oracle.classes().len();
-            let queries = if classes < 2 {
-                // With one class the clones cannot disagree, so new generators look for a second.
-                if classes == 1 {
-                    generators = new_generators(&mut rng);
-                }
-                generators.generate(1, batch, SETTLE, &mut rng)?.pick(0..count)
+impl Rounds for Cabage {
+    type State = (Generators, Learner);
+
+    fn begin(&self, job: &mut Job) -> Self::State {
+        (self.new_generators(job), Learner::new(CLONES, &self.learning, job))
+    }
+
+    fn round(&self, (generators, learner): &mut Self::State, job: &mut Job) -> Result<()> {
+        let (batch, classes) = (self.learning.batch.0, job.oracle.classes().len());
+        let count = batch.min(job.oracle.left());
+        let queries = if classes < 2 {
+            // With one class the clones cannot disagree, so new generators look for a second.
+            if classes == 1 {
+                *generators = self.new_generators(job);
+            }
+            generators.generate(1, batch, SETTLE, &mut job.rng)?.pick(0..count)
+        } else {
+            generators.set_rate_factor(self.learning.clones.rate_factor(job));
+            for _ in 0..self.generator_steps.0 {
+                let loss = |logits| generators::dispute(logits, None);
+                generators.update(&learner.clones.networks(), batch, loss, &mut job.rng);
+            }
+            if self.selection {
+                let pool = generators.generate(self.pool_factor.0, batch, Mode::Eval, &mut job.rng)?;
+                let candidates = selection::rate(&learner.clones.opinions(&pool), classes);
+                pool.pick(selection::select(&candidates, classes, count, &mut job.rng))
             } else {
-                for _ in 0..self.generator_steps.0 {
-                    generators.update(&learner.clones, batch, &mut rng);
-                }
-                generators.check_finite()?;
-                if self.selection {
-                    let pool = generators.generate(self.pool_factor.0, batch, Mode::Eval, &mut rng)?;
-                    let candidates = selection::rate(&learner.clones.opinions(&pool), classes);
-                    pool.pick(selection::select(&candidates, classes, count, &mut rng))
-                } else {
-                    generators.generate(1, batch, Mode::Eval, &mut rng)?.pick(0..count)
-                }
-            };
-            learner.ask_and_learn(queries, oracle, observer, &mut rng)?;
-        }
-        Ok(learner.copy(oracle))
+                generators.generate(1, batch, Mode::Eval, &mut job.rng)?.pick(0..count)
+            }
+        };
+        learner.ask_and_learn(queries, &self.learning, job)
+    }
+
+    fn copy((_, learner): &Self::State) -> Option<Vec<Network>> {
+        Some(learner.clones.networks())
     }
 }

@@ -1,9 +1,12 @@
-//! Methods for images, and the parts that they share.
+//! Methods for images, one file each, and the parts that they share.
 
 pub mod cabage;
-mod clones;
-mod generators;
-mod learner;
+pub mod dfme;
+pub mod dfms;
+pub mod disguide;
+pub mod dual_students;
+pub mod ideal;
+pub mod knockoff;
 pub mod random;
-mod replay;
-mod selection;
+
+mod parts;

@@ -3,11 +3,12 @@
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use super::learner::{self, Learner};
+use super::parts::learner::{Learner, Options};
+use super::parts::rounds::{self, Rounds};
 use crate::Result;
 use crate::data::{Images, Kind};
 use crate::method::{Job, Method, Task};
-use crate::model::Model;
+use crate::model::{Model, Network};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Random {}
@@ -15,20 +16,32 @@ pub struct Random {}
 impl Method for Random {
     const NAME: &str = "random";
     const KIND: Kind = Kind::Image;
+    const RUNS_BY_DEFAULT: bool = true;
 
     fn plan(&self, task: &Task) -> Result<usize> {
-        Ok(learner::Options::default().memory(task, 1))
+        Ok(Options::default().memory(task, 1))
     }
 
     fn run(&self, job: Job) -> Result<Model> {
-        let Job { task, oracle, mut rng, observer } = job;
-        let (shape, options) = (task.image_shape(), learner::Options::default());
-        let mut learner = Learner::new(task, &options, 1, &mut rng);
-        while oracle.left() > 0 {
-            let bytes =
-                (0..options.batch.0.min(oracle.left()) * shape.values()).map(|_| rng.random()).collect();
-            learner.ask_and_learn(Images { shape, bytes }, oracle, observer, &mut rng)?;
-        }
-        Ok(learner.copy(oracle))
+        rounds::run(self, job)
+    }
+}
+
+impl Rounds for Random {
+    type State = Learner;
+
+    fn begin(&self, job: &mut Job) -> Learner {
+        Learner::new(1, &Options::default(), job)
+    }
+
+    fn round(&self, learner: &mut Learner, job: &mut Job) -> Result<()> {
+        let (shape, options) = (job.task.image_shape(), Options::default());
+        let bytes =
+            (0..options.batch.0.min(job.oracle.left()) * shape.values()).map(|_| job.rng.random()).collect();
+        learner.ask_and_learn(Images::new(shape, bytes), &options, job)
+    }
+
+    fn copy(learner: &Learner) -> Option<Vec<Network>> {
+        Some(learner.clones.networks())
     }
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::transfer;
 use crate::Result;
 use crate::data::Kind;
-use crate::method::{Job, Method, Task};
+use crate::method::{Job, Method, Task, Use};
 use crate::model::Model;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -21,7 +21,8 @@ pub struct Counterfactual {}
 impl Method for Counterfactual {
     const NAME: &str = "counterfactual";
     const KIND: Kind = Kind::Table;
-    const USES_EXPLAINER: bool = true;
+    const USES: &[Use] = &[Use::Explainer];
+    const RUNS_BY_DEFAULT: bool = true;
 
     fn plan(&self, task: &Task) -> Result<usize> {
         Ok(transfer::memory(task))

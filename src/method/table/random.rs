@@ -14,6 +14,7 @@ pub struct Random {}
 impl Method for Random {
     const NAME: &str = "random";
     const KIND: Kind = Kind::Table;
+    const RUNS_BY_DEFAULT: bool = true;
 
     fn plan(&self, task: &Task) -> Result<usize> {
         Ok(transfer::memory(task))

@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::data::Inputs;
 use crate::method::{Job, Knowledge, Task};
-use crate::model::fit::{self, Examples};
+use crate::model::fit::{Examples, Fitting, Rows};
 use crate::model::{Input, Model, Network, loss};
 use crate::oracle::Reply;
 use crate::support::numbers::argmax;
@@ -49,7 +49,7 @@ impl TransferSet {
 
 /// Sends queries drawn in advance, and at each milestone fits a new copy to all that came back.
 pub fn query_and_fit(job: Job) -> Result<Model> {
-    let Job { task, oracle, mut rng, observer } = job;
+    let Job { task, oracle, mut rng, observer, .. } = job;
     let Knowledge::Table(knowledge) = &task.knowledge else { unreachable!("this method is for tables") };
     let queries = knowledge.draw(task.budget, &mut rng);
     let mut set = TransferSet {
@@ -74,15 +74,19 @@ pub fn query_and_fit(job: Job) -> Result<Model> {
         let examples = Examples {
             input: &set.input,
             classes: oracle.classes(),
-            encoded: &set.encoded,
+            rows: Rows::Encoded(&set.encoded),
             targets: &targets,
         };
         let progress = |share: f64| observer.progress((work_done + share * milestone as f64) / work);
-        let fitted =
-            fit::fit(&task.copy, &examples, &task.fit, &task.device, &mut rng::fork(&mut rng), &progress)?;
+        let (recipe, rng) = (task.fit.recipe(&set.input), &mut rng::fork(&mut rng));
+        let mut fitting = Fitting::new(&task.copy, &examples, &recipe, &task.device, rng);
+        while fitting.epochs_left > 0 {
+            fitting.epoch(&examples, &recipe, rng, &progress)?;
+        }
+        let fitted = fitting.into_model(&examples);
         work_done += milestone as f64;
         if oracle.left() > 0 {
-            observer.checkpoint(oracle.spent(), &fitted)?;
+            observer.point(oracle.spent(), &fitted)?;
         }
         copy = Some(fitted);
     }

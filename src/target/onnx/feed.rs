@@ -65,6 +65,10 @@ impl Feed {
             .any(|port| port.element == Element::String && (self.ports.len() == 1 || port.name == column))
     }
 
+    pub fn takes_floats(&self) -> bool {
+        self.ports.iter().all(|port| matches!(port.element, Element::Float32 | Element::Float64))
+    }
+
     pub fn wanted(&self) -> Wanted {
         let reading =
             |port: &Port| if port.element == Element::String { Reading::Levels } else { Reading::Infer };
@@ -72,7 +76,8 @@ impl Feed {
             [only] => match only.dimensions[..] {
                 [_] => Wanted::Count(1, reading(only)),
                 [_, width @ (1..)] => Wanted::Count(width as usize, reading(only)),
-                _ => Wanted::All,
+                [_, _] => Wanted::All,
+                _ => Wanted::Images(pixels::frame(&only.dimensions)),
             },
             ports => Wanted::Named(ports.iter().map(|port| (port.name.clone(), reading(port))).collect()),
         }

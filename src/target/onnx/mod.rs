@@ -60,6 +60,10 @@ impl Onnx {
         })
     }
 
+    pub fn takes_floats(&self) -> bool {
+        self.feed.takes_floats()
+    }
+
     pub fn wanted(&self) -> Wanted {
         self.feed.wanted()
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::data::{Images, Shape, transpose_each};
+use crate::data::{Frame, Images, Shape, transpose_each};
 use crate::error::refuse;
 use crate::support::numbers::Amount;
 
@@ -16,6 +16,19 @@ pub struct Scaling {
     /// One value, or one a channel.
     pub pixel_mean: Vec<Amount>,
     pub pixel_std: Vec<Amount>,
+}
+
+/// What a model input with these `dimensions` fixes of an image, where its layout is clear.
+pub fn frame(dimensions: &[i64]) -> Frame {
+    let ([height, width], channels) = match dimensions[1..] {
+        [1 | 3, _, 1 | 3] => return Frame::default(),
+        [channels @ (1 | 3), height, width] | [height, width, channels @ (1 | 3)] => {
+            ([height, width], channels)
+        }
+        [height, width] => ([height, width], 1),
+        _ => return Frame::default(),
+    };
+    Frame { channels: Some(channels as usize), sides: height.try_into().ok().zip(width.try_into().ok()) }
 }
 
 /// The shape and values of the tensor for a model input with these `dimensions`.
@@ -48,11 +61,15 @@ pub fn arrange(
     if max == 0.0 || deviations.contains(&0.0) {
         refuse!("--pixel-max and --pixel-std must be above 0");
     }
-    let planes = images.bytes.chunks(images.shape.area()).zip(means.iter().zip(&deviations).cycle());
-    let scaled = planes.flat_map(|(plane, (mean, deviation))| {
-        plane.iter().map(move |&byte| (f64::from(byte) * max / 255.0 - mean) / deviation)
-    });
-    let mut values: Vec<f64> = scaled.collect();
+    let mut values: Vec<f64> = match &images.floats {
+        Some(floats) => floats.iter().map(|&value| (f64::from(value) + 1.0) * max / 2.0).collect(),
+        None => images.bytes.iter().map(|&byte| f64::from(byte) * max / 255.0).collect(),
+    };
+    for (plane, (mean, deviation)) in
+        values.chunks_mut(images.shape.area()).zip(means.iter().zip(&deviations).cycle())
+    {
+        plane.iter_mut().for_each(|value| *value = (*value - mean) / deviation);
+    }
     if is_channels_last {
         values = transpose_each(&values, channels, images.shape.area());
     }

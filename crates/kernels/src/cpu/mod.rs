@@ -3,6 +3,7 @@
 pub mod conv;
 pub mod linear;
 pub mod norm;
+pub mod pool;
 pub mod residual;
 pub mod step;
 pub mod transpose;

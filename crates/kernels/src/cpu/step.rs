@@ -34,9 +34,9 @@ fn descend(step: Step, values: &mut [f32], gradient: &[f32], moments: &mut [&mut
     let with_l1 = |slope: f32, value: f32| slope + if value == 0.0 { 0.0 } else { step.l1.copysign(value) };
     let pairs = values.iter_mut().zip(gradient);
     match (step.rule, moments) {
-        (Rule::Sgd { decay }, [velocity]) => {
+        (Rule::Sgd { momentum, decay }, [velocity]) => {
             for ((value, &slope), velocity) in pairs.zip(&mut **velocity) {
-                *velocity = 0.9 * *velocity + (with_l1(slope, *value) + decay * *value);
+                *velocity = momentum * *velocity + (with_l1(slope, *value) + decay * *value);
                 *value -= step.rate * *velocity;
             }
         }
@@ -47,11 +47,12 @@ fn descend(step: Step, values: &mut [f32], gradient: &[f32], moments: &mut [&mut
                 *value -= slope / (square.sqrt() + 1e-7) * step.rate;
             }
         }
-        (Rule::Adam, [mean, square]) => {
-            let (rate, correction) = step.adam_corrections();
+        (Rule::Adam { momentum }, [mean, square]) => {
+            let (rate, correction) = step.adam_corrections(momentum);
+            let (kept, added) = (momentum as f32, (1.0 - momentum) as f32);
             for (((value, &slope), mean), square) in pairs.zip(&mut **mean).zip(&mut **square) {
                 let slope = with_l1(slope, *value);
-                *mean = 0.9 * *mean + 0.1 * slope;
+                *mean = kept * *mean + added * slope;
                 *square = 0.999 * *square + 0.001 * slope * slope;
                 *value -= *mean / ((*square * correction).sqrt() + 1e-8) * rate;
             }

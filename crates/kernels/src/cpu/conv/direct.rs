@@ -1,11 +1,11 @@
 //! Direct convolution: the product reads each pixel's patch straight from the padded image.
-//! It suits a first layer, whose few channels would not pay for a transform.
+//! It suits a first layer, whose few channels would not pay for a transform, and any stride.
 
 use super::Scheme;
 use crate::cpu::buffer::Buffer;
 use crate::cpu::product::{Left, Offsets, Right, Start, multiply};
 use crate::cpu::transpose;
-use crate::{Conv, Size};
+use crate::{Conv, Size, Sweep};
 
 pub struct Direct {
     conv: Conv,
@@ -17,22 +17,28 @@ pub struct Direct {
 }
 
 fn images_at_a_time(conv: Conv) -> usize {
-    256usize.div_ceil(conv.input.area())
+    256usize.div_ceil(conv.output().area())
+}
+
+fn stride_and_padding(conv: Conv) -> (usize, usize) {
+    let Sweep::Window { stride, padding } = conv.sweep else { panic!("only a window reads patches") };
+    (stride, padding)
 }
 
 fn corners(conv: Conv, padded: Size, images: usize) -> Offsets {
+    let (output, stride) = (conv.output(), stride_and_padding(conv).0);
     let rows =
-        (0..images).flat_map(|image| (0..conv.input.height).map(move |row| image * padded.height + row));
+        (0..images).flat_map(|image| (0..output.height).map(move |row| image * padded.height + row * stride));
     Offsets::new(rows.flat_map(|row| {
-        (0..conv.input.width).map(move |column| (row * padded.width + column) * padded.channels)
+        (0..output.width).map(move |column| (row * padded.width + column * stride) * padded.channels)
     }))
 }
 
 impl Direct {
     pub fn new(conv: Conv) -> Self {
-        assert!(!conv.upsample);
         let (Size { height, width, channels }, side) = (conv.input, conv.kernel);
-        let padded = Size { height: height + side - 1, width: width + side - 1, channels };
+        let margins = 2 * stride_and_padding(conv).1;
+        let padded = Size { height: height + margins, width: width + margins, channels };
         let offset =
             |channel: usize, tap: usize| (tap / side * padded.width + tap % side) * channels + channel;
         let patch = Offsets::new(
@@ -47,7 +53,7 @@ impl Direct {
 
     /// Where each row of `images` images starts among the padded ones.
     fn row_starts(&self, images: usize) -> impl Iterator<Item = usize> {
-        let (padded, margin, height) = (self.padded, self.conv.kernel / 2, self.conv.input.height);
+        let (padded, margin, height) = (self.padded, stride_and_padding(self.conv).1, self.conv.input.height);
         (0..images * height).map(move |row| {
             ((row / height * padded.height + row % height + margin) * padded.width + margin) * padded.channels
         })
@@ -108,7 +114,7 @@ impl Scheme for Direct {
         sums: Option<(Start, &mut [f32])>,
     ) {
         let (channels, images) = (self.conv.channels, x.len() / self.conv.input.values());
-        let pixels = images * self.conv.input.area();
+        let pixels = images * self.conv.output().area();
         self.with_corners(x, |corners| {
             if let Some((start, sums)) = sums {
                 let patches = Left { values: &self.pad(x), rows: corners, columns: &self.patch };

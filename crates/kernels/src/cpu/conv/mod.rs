@@ -13,7 +13,7 @@ use super::buffer::Buffer;
 use super::graph::{self, Adjoint, Operand};
 use super::product::Start;
 use super::simd::add_rows;
-use crate::Conv;
+use crate::{Conv, Sweep};
 
 /// The most partial sums of a weight gradient, and so the most threads that work on one.
 const MAX_SHARES: usize = 16;
@@ -27,12 +27,13 @@ pub enum Choice {
 
 pub fn fastest(conv: Conv) -> Choice {
     let (inputs, outputs) = (conv.input.channels, conv.channels);
-    if conv.upsample || outputs < inputs.min(8) {
-        Choice::Taps
-    } else if inputs.min(outputs) >= 16 && winograd::saves_work(conv) {
-        Choice::Winograd
-    } else {
-        Choice::Direct
+    match conv.sweep {
+        Sweep::Upsampled | Sweep::Transposed { .. } => Choice::Taps,
+        Sweep::Window { stride: 1, .. } if outputs < inputs.min(8) => Choice::Taps,
+        Sweep::Window { stride: 1, .. } if inputs.min(outputs) >= 16 && winograd::saves_work(conv) => {
+            Choice::Winograd
+        }
+        Sweep::Window { .. } => Choice::Direct,
     }
 }
 

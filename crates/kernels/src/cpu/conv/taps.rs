@@ -3,15 +3,16 @@
 //!
 //! After upsampling, four taps land on copies of one pixel and share its product. So this takes a
 //! quarter of the multiplications, exactly, and the enlarged image never exists. It also suits a
-//! last layer, whose taps fill a vector where its few channels would not.
+//! last layer, whose taps fill a vector where its few channels would not. A transposed convolution
+//! is this by definition.
 
 use pulp::Simd;
 
 use super::Scheme;
-use crate::Conv;
 use crate::cpu::buffer::Buffer;
 use crate::cpu::product::{Left, Offsets, Right, Start, multiply};
 use crate::cpu::simd::{Isa, Vector, vectorised};
+use crate::{Conv, Sweep};
 
 pub struct Taps {
     conv: Conv,
@@ -23,19 +24,29 @@ pub struct Taps {
     bounds: Vec<usize>,
 }
 
+/// The input position that a tap of the output position `at` lands on, along one axis.
+fn landing(conv: Conv, at: usize, tap: usize) -> Option<usize> {
+    match conv.sweep {
+        Sweep::Window { stride, padding } => (at * stride + tap).checked_sub(padding),
+        Sweep::Upsampled => Some((at + tap).checked_sub(conv.kernel / 2)? / 2),
+        Sweep::Transposed { stride, padding } => {
+            Some((at + padding).checked_sub(tap).filter(|spread| spread.is_multiple_of(stride))? / stride)
+        }
+    }
+}
+
 impl Taps {
     pub fn new(conv: Conv) -> Self {
-        let (output, side, scale) = (conv.output(), conv.kernel, 1 + usize::from(conv.upsample));
+        let (output, side) = (conv.output(), conv.kernel);
         let width = (side * side * conv.channels).next_multiple_of(Isa::widest().lanes());
         // For each output position along one axis: the taps that land inside, with their input positions.
-        let landings = |length: usize| -> Vec<Vec<(usize, usize)>> {
-            let landing = |at: usize, tap: usize| {
-                Some((tap, (at + tap).checked_sub(side / 2).filter(|&at| at < length)? / scale))
-            };
-            (0..length).map(|at| (0..side).filter_map(|tap| landing(at, tap)).collect()).collect()
+        let landings = |outputs: usize, inputs: usize| -> Vec<Vec<(usize, usize)>> {
+            let inside = |at, tap| Some((tap, landing(conv, at, tap).filter(|&input| input < inputs)?));
+            (0..outputs).map(|at| (0..side).filter_map(|tap| inside(at, tap)).collect()).collect()
         };
-        let (mut sources, mut bounds, columns) = (Vec::new(), vec![0], landings(output.width));
-        for rows in landings(output.height) {
+        let (mut sources, mut bounds, columns) =
+            (Vec::new(), vec![0], landings(output.width, conv.input.width));
+        for rows in landings(output.height, conv.input.height) {
             for columns in &columns {
                 for &(tap_row, row) in &rows {
                     let source = |&(tap, column): &(usize, usize)| {
@@ -53,8 +64,12 @@ impl Taps {
     /// The filling repeats a weight: nothing reads its products, and their slopes are zero.
     fn weight_offsets(&self) -> (Offsets, Offsets) {
         let (taps, inputs, outputs) = (self.conv.kernel.pow(2), self.conv.input.channels, self.conv.channels);
-        let products = (0..self.width).map(|at| at % outputs * inputs * taps + (at / outputs).min(taps - 1));
-        (Offsets::every(taps, inputs), Offsets::new(products))
+        let (input_step, output_step) = match self.conv.sweep {
+            Sweep::Transposed { .. } => (outputs * taps, taps),
+            _ => (taps, inputs * taps),
+        };
+        let products = (0..self.width).map(|at| at % outputs * output_step + (at / outputs).min(taps - 1));
+        (Offsets::every(input_step, inputs), Offsets::new(products))
     }
 
     #[inline(always)]

@@ -15,13 +15,13 @@ use super::Scheme;
 use crate::cpu::buffer::Buffer;
 use crate::cpu::product::Start;
 use crate::cpu::transpose;
-use crate::{Conv, Size};
+use crate::{Conv, Size, Sweep};
 
 pub fn saves_work(conv: Conv) -> bool {
     let tiles_along = |length: usize| length.div_ceil(SIDE + 1 - conv.kernel);
     matches!(conv.kernel, 3 | 5)
-        && 3 * POINTS * tiles_along(conv.input.height) * tiles_along(conv.input.width)
-            < 2 * conv.input.area() * conv.kernel.pow(2)
+        && 3 * POINTS * tiles_along(conv.output().height) * tiles_along(conv.output().width)
+            < 2 * conv.output().area() * conv.kernel.pow(2)
 }
 
 /// Tiles give `OUT` × `OUT` outputs of a kernel with side `KERNEL`.
@@ -34,10 +34,11 @@ pub struct Winograd<const OUT: usize, const KERNEL: usize> {
 
 impl<const OUT: usize, const KERNEL: usize> Winograd<OUT, KERNEL> {
     pub fn new(conv: Conv) -> Self {
-        assert!(!conv.upsample && conv.kernel == KERNEL);
+        let Sweep::Window { stride: 1, padding } = conv.sweep else { panic!("tiles need a stride of 1") };
+        assert_eq!(conv.kernel, KERNEL);
         Self {
-            input: Tiling::new(conv.input, OUT, KERNEL / 2),
-            output: Tiling::new(conv.output(), OUT, 0),
+            input: Tiling::new(conv.input, conv.output(), OUT, padding),
+            output: Tiling::new(conv.output(), conv.output(), OUT, 0),
             inputs: conv.input.channels,
             outputs: conv.channels,
         }
@@ -45,7 +46,8 @@ impl<const OUT: usize, const KERNEL: usize> Winograd<OUT, KERNEL> {
 
     /// A kernel is an image of one tile.
     fn kernels(channels: usize) -> Tiling<OfWeights, KERNEL> {
-        Tiling::new(Size { height: KERNEL, width: KERNEL, channels }, KERNEL, 0)
+        let kernel = Size { height: KERNEL, width: KERNEL, channels };
+        Tiling::new(kernel, kernel, KERNEL, 0)
     }
 }
 

@@ -23,8 +23,8 @@ pub struct Tiling<T, const N: usize> {
 }
 
 impl<T: Transform<N>, const N: usize> Tiling<T, N> {
-    /// Tiles lie `stride` apart, and the first starts `margin` beyond the top left corner.
-    pub fn new(image: Size, stride: usize, margin: usize) -> Self {
+    /// Tiles lie `stride` apart over `output`, and the first starts `margin` beyond the top left corner.
+    pub fn new(image: Size, output: Size, stride: usize, margin: usize) -> Self {
         let place = |row: usize, column: usize| match (row.wrapping_sub(margin), column.wrapping_sub(margin))
         {
             (row, column) if row < image.height && column < image.width => {
@@ -35,9 +35,9 @@ impl<T: Transform<N>, const N: usize> Tiling<T, N> {
         let tile = |top, left| {
             std::array::from_fn(|row| std::array::from_fn(|column| place(top + row, left + column)))
         };
-        let tops = (0..image.height).step_by(stride);
+        let tops = (0..output.height).step_by(stride);
         let tiles =
-            tops.flat_map(|top| (0..image.width).step_by(stride).map(move |left| tile(top, left))).collect();
+            tops.flat_map(|top| (0..output.width).step_by(stride).map(move |left| tile(top, left))).collect();
         Self { image, tiles, transform: PhantomData }
     }
 

@@ -8,13 +8,18 @@ use std::collections::VecDeque;
 
 use rand::RngExt;
 use rand::seq::index;
+use serde::{Deserialize, Serialize};
 
+use crate::method::Task;
+use crate::oracle::Reveal;
 use crate::support::rng::Rng;
 
 /// Keeps the draw defined where every image is the hardest of its batch.
 const LEAST_EASE: f32 = 1e-8;
 
+#[derive(Serialize, Deserialize)]
 pub struct Example {
+    #[serde(with = "serde_bytes")]
     pub pixels: Box<[u8]>,
     pub label: usize,
     /// The target's pseudo-logits, where it gives scores.
@@ -26,6 +31,14 @@ pub struct Example {
 impl Example {
     pub fn new(pixels: &[u8], label: usize, logits: Option<Vec<f32>>) -> Self {
         Self { pixels: pixels.into(), label, logits: logits.map(Vec::into_boxed_slice), ease: 0.0 }
+    }
+
+    /// The most bytes that one takes in a store, with scores for up to 100 classes.
+    pub fn memory(task: &Task) -> usize {
+        const ALLOCATION: usize = 32;
+        let logits = if task.answers == Reveal::Scores { 100 * size_of::<f32>() + ALLOCATION } else { 0 };
+        // A bank that has just grown has as many empty places as full ones.
+        2 * size_of::<Self>() + task.image_shape().values() + ALLOCATION + logits
     }
 
     pub fn record_losses(batch: &mut [Self], losses: &[f32]) {
@@ -41,6 +54,7 @@ fn eases(losses: &[f32]) -> impl Iterator<Item = f32> {
 /// A bank, and a position in it. It holds until the next [`Replay::admit`].
 pub type Place = (usize, usize);
 
+#[derive(Serialize, Deserialize)]
 pub struct Replay {
     /// One for each class, by the target's label, or a single one if not balanced.
     banks: Vec<VecDeque<Example>>,

@@ -1,0 +1,68 @@
+//! `mimetry reproduce`
+
+use std::process::ExitCode;
+
+use clap::Args;
+use serde::Serialize;
+
+use super::flags::{CommonFlags, TargetFlags};
+use super::{audit, output};
+use crate::Result;
+use crate::audit::Reproduction;
+
+#[derive(Args, Serialize)]
+#[command(
+    mut_arg("data", |flag| flag.help("A folder that holds the data sets, each under its name; or one row's data set")),
+    mut_arg("target", |flag| flag.help("One row's target, in place of one trained with the paper's recipe")),
+)]
+pub struct Reproduce {
+    /// A preset such as table1, or one row of it such as table1/mnist-lenet. Without it, all are listed
+    #[serde(skip)]
+    preset: Option<String>,
+    /// Where the targets and each row's run folder go. Given again, the work resumes
+    #[arg(long, value_name = "DIR")]
+    out: Option<String>,
+    /// Other methods than the preset's
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    method: Vec<String>,
+    /// Another budget than the paper's
+    #[arg(long, value_name = "N")]
+    budget: Option<String>,
+    /// Another number of seeds than the paper's
+    #[arg(long, value_name = "N")]
+    seeds: Option<String>,
+    /// Passes over the data for each target [default: 240]
+    #[arg(long, value_name = "N")]
+    #[serde(rename = "fit.epochs")]
+    epochs: Option<String>,
+    /// Print the cost, and stop. This needs no data
+    #[arg(long)]
+    #[serde(skip)]
+    dry_run: bool,
+    /// Run only one row's trial with this number
+    #[arg(long, value_name = "I")]
+    trial: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    target: TargetFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    common: CommonFlags,
+}
+
+impl Reproduce {
+    pub fn run(self) -> Result<ExitCode> {
+        let mut code = ExitCode::SUCCESS;
+        let Some(name) = &self.preset else { return output::print(Reproduction::list()).map(|()| code) };
+        let reproduction = Reproduction::new(name, |preset| self.common.settings_over(preset, &self))?;
+        if self.dry_run {
+            return output::print(reproduction.cost()?).map(|()| code);
+        }
+        reproduction.run(|row, plan| {
+            output::print(format_args!("{row}\n\n"))?;
+            code = Some(audit::run_and_judge(plan)?).filter(|&own| own != ExitCode::SUCCESS).unwrap_or(code);
+            output::print("\n")
+        })?;
+        Ok(code)
+    }
+}

@@ -1,0 +1,54 @@
+//! From an array of numbers to images.
+
+use crate::data::{Images, Shape, transpose_each};
+
+/// The most bytes in an array, unpacked.
+pub const MAX_BYTES: u64 = 1 << 32;
+
+/// The bytes of an array whose header gives these `sizes`, if that is within the limit.
+pub fn promised_bytes(sizes: &[usize], bytes_each: usize) -> Result<u64, String> {
+    match sizes.iter().fold(bytes_each as u64, |product, &size| product.saturating_mul(size as u64)) {
+        promised @ 1..=MAX_BYTES => Ok(promised),
+        _ => Err(format!("its header gives the sizes {sizes:?}, outside the limit of 1 byte to 4 GiB")),
+    }
+}
+
+/// The first of the `sizes` counts the images. Channels may come first or last.
+pub fn images(sizes: &[usize], mut bytes: Vec<u8>) -> Result<Images, String> {
+    let (shape, channels_last) = match *sizes {
+        [_, values] => (Shape::checked(1, 1, values)?, false),
+        [_, height, width] => (Shape::checked(1, height, width)?, false),
+        [_, height, width, channels @ (1 | 3)] | [_, height @ (5..), width, channels @ (2 | 4)] => {
+            (Shape::checked(channels, height, width)?, true)
+        }
+        [_, channels, height, width] => (Shape::checked(channels, height, width)?, false),
+        _ => return Err(format!("it has {} dimensions, and images have 2 to 4", sizes.len())),
+    };
+    if channels_last {
+        bytes = transpose_each(&bytes, shape.area(), shape.channels);
+    }
+    Ok(Images::new(shape, bytes))
+}
+
+/// Pixels run from 0 to 255, or from 0 to 1 if none is larger.
+pub fn pixels(values: impl Iterator<Item = f64> + Clone) -> Result<Vec<u8>, String> {
+    if let Some(value) = values.clone().find(|value| !(0.0..=255.0).contains(value)) {
+        return Err(format!(
+            "it has the pixel {value}; give pixels from 0 to 1 or to 255, and any normalising as --pixel-mean and --pixel-std"
+        ));
+    }
+    let scale = if values.clone().all(|value| value <= 1.0) { 255.0 } else { 1.0 };
+    Ok(values.map(|value| (value * scale).round() as u8).collect())
+}
+
+/// Reorders an array from Fortran's and MATLAB's order, in which the first index runs fastest.
+pub fn row_major<T: Clone>(sizes: &[usize], values: &[T]) -> Vec<T> {
+    let source = |mut at: usize| {
+        sizes.iter().rev().fold(0, |source, size| {
+            let index = at % size;
+            at /= size;
+            source * size + index
+        })
+    };
+    (0..values.len()).map(|at| values[source(at)].clone()).collect()
+}

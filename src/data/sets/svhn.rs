@@ -1,0 +1,64 @@
+//! SVHN's cropped digits: MATLAB files with the images in `X` and the labels in `y`.
+
+use std::path::Path;
+
+use matfile::{MatFile, NumericData};
+
+use super::{Found, array, name, only};
+use crate::data::{Images, Part, Shape, transpose_each};
+use crate::support::files;
+use crate::{Error, Result};
+
+pub fn is_matlab(name: &str) -> bool {
+    name.ends_with(".mat")
+}
+
+pub fn read(given: &Path, files: &[&Path], part: Part) -> Result<Found> {
+    let path = only(given, &part.choose(files.iter().copied(), |file| name(file)))?;
+    parse(&files::read(path)?).map_err(|cause| Error::in_file(path, cause))
+}
+
+fn parse(bytes: &[u8]) -> Result<Found, String> {
+    if bytes.starts_with(b"MATLAB 7.3") {
+        return Err("this is MATLAB's format 7.3; give SVHN's cropped digits, or save it with -v7".into());
+    }
+    let damaged = "it is truncated, or not a MATLAB file; download it again";
+    let file = MatFile::parse(bytes).map_err(|_| damaged)?;
+    let [x, y] = ["X", "y"].map(|name| {
+        file.find_by_name(name)
+            .ok_or(format!("it has no array {name}; it is truncated, or not laid out as SVHN is"))
+    });
+    let (x, y) = (x?, y?);
+    // MATLAB drops a last dimension of one.
+    let (shape, count) = match x.size()[..] {
+        [height, width, channels] => (Shape::checked(channels, height, width)?, 1),
+        [height, width, channels, count @ (1..)] => (Shape::checked(channels, height, width)?, count),
+        _ => return Err(format!("X has the sizes {:?}, not height, width, channels and images", x.size())),
+    };
+    let pixels = match x.data() {
+        NumericData::UInt8 { real, .. } => transpose_each(real, shape.width, shape.height),
+        other => transpose_each(&array::pixels(numbers(other).into_iter())?, shape.width, shape.height),
+    };
+    let digits = numbers(y.data());
+    if digits.len() != count {
+        return Err(format!("y has {} labels for {count} images", digits.len()));
+    }
+    if let Some(label) = digits.iter().find(|label| label.fract() != 0.0 || !(0.0..=10.0).contains(*label)) {
+        return Err(format!("y has the label {label}, and SVHN's are 1 to 10"));
+    }
+    // The label 10 is the digit 0.
+    let labels = digits.iter().map(|digit| (digit % 10.0).to_string()).collect();
+    Ok(Found::Images(Images::new(shape, pixels), Some(labels)))
+}
+
+fn numbers(data: &NumericData) -> Vec<f64> {
+    macro_rules! widen {
+        ($($kind:ident),*) => {
+            match data {
+                NumericData::Double { real, .. } => real.clone(),
+                $(NumericData::$kind { real, .. } => real.iter().map(|&value| value as f64).collect(),)*
+            }
+        };
+    }
+    widen!(Int8, UInt8, Int16, UInt16, Int32, UInt32, Int64, UInt64, Single)
+}

@@ -1,0 +1,13 @@
+//! What image methods are built from.
+
+pub mod auto_augment;
+pub mod bandit;
+pub mod clones;
+pub mod generator;
+pub mod generators;
+pub mod learner;
+pub mod lesson;
+pub mod replay;
+pub mod rounds;
+pub mod selection;
+pub mod shapes;

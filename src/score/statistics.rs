@@ -1,0 +1,65 @@
+//! Intervals and tests over seeds.
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::statistics::Statistics;
+
+/// Half the width of the 95% interval of the mean, by Student's t. One value has none.
+pub fn margin(values: &[f64]) -> Option<f64> {
+    let t = StudentsT::new(0.0, 1.0, values.len() as f64 - 1.0).ok()?.inverse_cdf(0.975);
+    Some(t * squared_error(values).sqrt())
+}
+
+/// Welch's two-sided test of equal means, as t and p. There is none without spread.
+pub fn welch(first: &[f64], second: &[f64]) -> Option<(f64, f64)> {
+    let error = squared_error(first) + squared_error(second);
+    let part = |values: &[f64]| squared_error(values).powi(2) / (values.len() as f64 - 1.0);
+    // Equal values may leave a variance that is only rounding.
+    let freedom = (error > 1e-24).then(|| error.powi(2) / (part(first) + part(second)))?;
+    let t = (first.mean() - second.mean()) / error.sqrt();
+    Some((t, 2.0 * StudentsT::new(0.0, 1.0, freedom).ok()?.sf(t.abs())))
+}
+
+/// Holm's correction for making all these tests at once.
+pub fn holm(p_values: &[f64]) -> Vec<f64> {
+    let mut order: Vec<usize> = (0..p_values.len()).collect();
+    order.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
+    let (mut adjusted, mut highest) = (vec![0.0; order.len()], 0f64);
+    for (rank, &test) in order.iter().enumerate() {
+        highest = highest.max((order.len() - rank) as f64 * p_values[test]);
+        adjusted[test] = highest.min(1.0);
+    }
+    adjusted
+}
+
+fn squared_error(values: &[f64]) -> f64 {
+    values.variance() / values.len() as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIRST: [f64; 3] = [0.9412, 0.9533, 0.9391];
+    const SECOND: [f64; 5] = [0.9123, 0.8807, 0.9355, 0.9018, 0.9240];
+
+    /// From SciPy's `t.interval`, and `ttest_ind` with `equal_var=False`.
+    #[test]
+    fn the_interval_and_the_test_are_scipys() {
+        let (t, p) = welch(&FIRST, &SECOND).unwrap();
+        for (actual, expected) in [(margin(&FIRST).unwrap(), 0.01903947), (t, 3.23632909), (p, 0.02046547)] {
+            assert!((actual - expected).abs() < 1e-7, "{actual}, not {expected}");
+        }
+    }
+
+    #[test]
+    fn one_seed_or_no_spread_gives_no_test() {
+        assert_eq!((margin(&[0.5]), margin(&[0.5, 0.5])), (None, Some(0.0)));
+        assert_eq!((welch(&[0.5], &SECOND), welch(&[0.1; 3], &[0.7; 3])), (None, None));
+        assert!(welch(&[0.1135; 3], &SECOND).is_some());
+    }
+
+    #[test]
+    fn holm_by_hand() {
+        assert_eq!(holm(&[0.25, 0.0625, 0.1875, 0.75]), [0.5625, 0.25, 0.5625, 0.75]);
+    }
+}

@@ -8,6 +8,7 @@ fn settings_that_cannot_work() {
     let sandbox = Sandbox::with_loans();
     sandbox.write("typo.toml", "[gradient]\nproximty = 1\n");
     sandbox.write("broken.toml", "budget = \n");
+    sandbox.write("variants.toml", "[[variants]]\nseeds = 2\n");
     sandbox.write("newer.toml", "format = 2\n");
     for (flags, cause) in [
         ("--budget lots", "budget cannot be \"lots\""),
@@ -19,6 +20,8 @@ fn settings_that_cannot_work() {
         ("--set cabage.selecton=false", "did you mean \"cabage.selection\""),
         ("--config typo.toml", "did you mean \"gradient.proximity\""),
         ("--config broken.toml", "line 1"),
+        ("--config variants.toml", "cannot be in [[variants]]"),
+        ("--reach 90", "from 0 to 1"),
         ("--config newer.toml", "upgrade"),
         ("--config absent.toml", "absent.toml: no such file"),
         ("--sweep seeds=1,2", "cannot be swept"),
@@ -77,9 +80,9 @@ fn tables_that_cannot_be_used() {
 fn image_folders_that_cannot_be_used() {
     let sandbox = Sandbox::with_bars();
     let predict = "predict --target bars.safetensors --data set";
-    sandbox.refuses(&format!("{predict}/t10k-images-idx3-ubyte"), "give the folder");
+    sandbox.refuses(&format!("{predict}/t10k-images-idx3-ubyte"), "no such file");
     sandbox.write("set/.DS_Store", "");
-    sandbox.refuses(predict, "no IDX image file");
+    sandbox.refuses(predict, "no IDX, CIFAR");
     sandbox.write("set/t10k-labels-idx1-ubyte", idx(&[2], &[0, 1]));
     for (images, cause) in [
         (b"P5 8 8 255".to_vec(), "not an IDX file"),
@@ -88,7 +91,7 @@ fn image_folders_that_cannot_be_used() {
         (idx(&[2_000_000_000, 28, 28], &[]), "outside the limit"),
         (idx(&[0, 8, 8], &[]), "outside the limit"),
         (idx(&[3, 8, 8], &[0; 192]), "2 labels for 3 images"),
-        (idx(&[2, 4, 4], &[0; 32]), "takes images of 1x8x8, but these are 1x4x4"),
+        (idx(&[2, 5, 8, 8], &[0; 640]), "cannot be converted"),
     ] {
         sandbox.write("set/t10k-images-idx3-ubyte", images);
         sandbox.refuses(predict, cause);

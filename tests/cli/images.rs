@@ -18,6 +18,36 @@ fn each_architecture_learns_from_the_train_part_and_predicts_the_test_part() {
 }
 
 #[test]
+fn the_large_architectures_train_and_are_saved() {
+    let sandbox = Sandbox::new();
+    for (arch, shape, images, flags) in [
+        ("alexnet", "1x28x28", 60, "--epochs 3 --set fit.rate=0.02"),
+        ("alexnet", "3x18x18", 60, "--epochs 3 --set fit.rate=0.02"),
+        ("resnet18", "3x8x8", 60, "--epochs 8 --set fit.rate=0.02"),
+        ("resnet34", "1x8x8", 60, "--epochs 8 --set fit.rate=0.02"),
+    ] {
+        sandbox.write_bands("bands", images, 8);
+        sandbox.ok(&format!("train --data bands --shape {shape} --arch {arch} --set fit.batch=12 {flags} --out model.safetensors"));
+        let predicted = sandbox.ok("predict --target model.safetensors --data bands");
+        assert!(agreement(&labels(&predicted), &["0", "1", "2"].repeat(20)) > 0.9, "{arch}");
+    }
+    sandbox
+        .refuses("train --data bands --arch alexnet --out model.safetensors", "cannot take images of 1x8x8");
+}
+
+#[test]
+fn images_are_converted_to_the_targets_shape() {
+    let sandbox = Sandbox::with_bars();
+    sandbox.write_bands("large", 30, 20);
+    let predicted = sandbox.ok("predict --target bars.safetensors --data large/images-idx3-ubyte");
+    assert_eq!(labels(&predicted), ["0", "1", "2"].repeat(10));
+    for onnx in ["@torch_fixed_batch.onnx", "@torch_channels_last.onnx"] {
+        let predict = format!("predict --target {onnx} --data large");
+        assert_eq!(sandbox.ok(&predict), sandbox.ok(&format!("{predict} --shape 3x6x8")));
+    }
+}
+
+#[test]
 fn flat_rows_become_images_with_a_shape() {
     let sandbox = Sandbox::with_bars();
     let expected = sandbox.ok("predict --target bars.safetensors --data bars");

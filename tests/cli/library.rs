@@ -99,6 +99,72 @@ fn every_method_spends_exactly_its_budget_and_every_query_is_reported() {
 }
 
 #[test]
+fn each_baseline_spends_exactly_its_budget_even_on_a_single_class() {
+    let sandbox = Sandbox::with_bars();
+    let proxy = sandbox.path("bars").display().to_string();
+    for (budget, always_young) in [(1, false), (2, false), (37, false), (37, true)] {
+        let (meter, typed) = (Arc::new(Meter { always_young, ..Meter::default() }), budget.to_string());
+        let settings = [
+            ("method", "disguide,ideal,dfms,dual-students,knockoff"),
+            ("budget", &typed),
+            ("proxy", &proxy),
+            ("copy", "mlp:4"),
+            ("sweep.ideal.augment", "false,true"),
+            ("ideal.generator_steps", "1"),
+            ("knockoff.epochs", "1"),
+            ("disguide.batch", "8"),
+            ("ideal.batch", "8"),
+            ("dfms.batch", "8"),
+            ("dual_students.batch", "8"),
+        ];
+        let report = audit(&sandbox, &meter, "bars", &format!("{budget}{always_young}"), &settings).unwrap();
+        assert!(
+            report.trials.iter().all(|trial| trial.queries == budget && trial.fidelity.is_some()),
+            "{report}"
+        );
+        assert_eq!(meter.asked(), 6 * budget + report.scoring_queries + report.probe_queries);
+    }
+}
+
+/// Scores an image by its first pixel, and counts the images that are finer than 8 bits.
+#[derive(Default)]
+struct Fine(AtomicUsize);
+
+impl Target for Fine {
+    fn answer(&self, inputs: &Inputs) -> Result<Answers> {
+        let Inputs::Images(images) = inputs else { unreachable!() };
+        let (pixels, is_fine) =
+            (images.pixels(), |pixel: &f32| (pixel * 255.0 - (pixel * 255.0).round()).abs() > 0.01);
+        self.0.fetch_add(
+            pixels.chunks(64).filter(|image| image.iter().any(is_fine)).count(),
+            Ordering::Relaxed,
+        );
+        Answers::from_scores(
+            ["a", "b"],
+            pixels.chunks(64).flat_map(|image| [image[0], 1.0 - image[0]]).collect(),
+        )
+    }
+
+    fn fingerprint(&self) -> String {
+        "fine".into()
+    }
+}
+
+#[test]
+fn only_dfme_sends_floats_and_it_pays_for_its_probes() {
+    let (sandbox, target) = (Sandbox::with_bars(), Arc::<Fine>::default());
+    let mut settings = Settings::new().with_target(target.clone());
+    for (key, value) in
+        [("method", "dfme,random"), ("answers", "scores"), ("budget", "99"), ("dfme.batch", "8")]
+    {
+        settings = settings.set(key, value).unwrap();
+    }
+    let settings = settings.set("data", sandbox.path("bars").display()).unwrap();
+    let report = mimetry::audit(&settings.set("out", sandbox.path("run").display()).unwrap()).unwrap();
+    assert_eq!((report.trials[0].queries, target.0.load(Ordering::Relaxed)), (99, 99));
+}
+
+#[test]
 fn no_scoring_row_or_value_reaches_a_method() {
     let sandbox = Sandbox::new();
     sandbox.write(

@@ -123,7 +123,7 @@ fn what_does_not_fit_is_named() {
         ("--target @sklearn_pipeline.onnx --data half_years.csv", "cannot hold 30.5"),
         ("--target @sklearn_pipeline.onnx --data bars", "holds images"),
         ("--target @xgboost.onnx --data @loans.csv", "takes 4 columns, but there are 5"),
-        ("--target @torch_fixed_batch.onnx --data bars", "images of 1x8x8 do not fit"),
+        ("--target @torch_fixed_batch.onnx --data bars --shape 1x8x8", "images of 1x8x8 do not fit"),
         ("--target @torch_fixed_batch.onnx --data @loans_coded.csv", "--shape"),
         ("--target @torch_flat.onnx --data @colour --scores probabilities", "--scores logits"),
         ("--target @sklearn_regressor.onnx --data @loans_coded.csv", "regressor"),

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::audit::AUDIT;
 use crate::images::CABAGE;
+use crate::methods::BARS;
 use crate::sandbox::{Sandbox, each};
 
 /// Starts an audit, and returns once `file` has grown past `bytes`.
@@ -44,6 +45,57 @@ fn a_killed_audit_resumes_to_the_same_report() {
             assert!(sandbox.read(&file("cut", name)) == sandbox.read(&file("whole", name)), "{name}");
         }
     }
+}
+
+#[test]
+fn each_image_method_goes_on_from_its_checkpoint_to_the_same_copy() {
+    let sandbox = Sandbox::with_bars();
+    for (method, flags) in [
+        ("cabage", "--set cabage.batch=8 --set cabage.generators=2 --set ledger=hashes"),
+        ("disguide", "--set disguide.batch=8"),
+        ("ideal", "--set ideal.batch=8 --set ideal.generator_steps=2"),
+        ("dfme", "--set dfme.batch=2 --answers scores"),
+        ("dfms", "--set dfms.batch=8"),
+        ("dual-students", "--set dual_students.batch=2"),
+        ("knockoff", "--proxy bars --set knockoff.adaptive=true --answers scores"),
+    ] {
+        let audit = |run: &str| format!("{BARS} --method {method} --budget 160 {flags} --out {run}-{method}");
+        let file = |run: &str, name: &str| format!("{run}-{method}/trials/{method}-seed0/{name}");
+        sandbox.ok(&audit("whole"));
+        let third = sandbox.read(&file("whole", "ledger.bin")).len() as u64 / 3;
+        let mut child =
+            start(&sandbox, &(audit("cut") + " --set checkpoint_every=0"), &file("cut", "ledger.bin"), third);
+        child.kill().unwrap();
+        child.wait().unwrap();
+
+        let run = sandbox.run(&audit("cut"));
+        assert!(run.stderr.contains("going on from the checkpoint"), "{method}: {}", run.stderr);
+        assert_eq!(sandbox.report(&format!("cut-{method}")), sandbox.report(&format!("whole-{method}")));
+        for name in ["ledger.bin", "copy.safetensors"] {
+            assert!(
+                sandbox.read(&file("cut", name)) == sandbox.read(&file("whole", name)),
+                "{method} {name}"
+            );
+        }
+        assert!(!sandbox.path(&file("cut", "checkpoint.bin")).exists());
+    }
+}
+
+#[test]
+fn training_goes_on_from_its_checkpoint_to_the_same_model() {
+    let sandbox = Sandbox::with_bars();
+    let train = "train --data bars --arch lenet --recipe paper --augment --epochs 30 --out";
+    sandbox.ok(&format!("{train} whole.safetensors"));
+    let mut child =
+        start(&sandbox, &format!("{train} cut.safetensors --set checkpoint_every=0"), "cut.checkpoint", 0);
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let checkpoint = sandbox.read("cut.checkpoint");
+    assert!(sandbox.run(&format!("{train} cut.safetensors")).stderr.contains("going on from the checkpoint"));
+    assert!(sandbox.read("cut.safetensors") == sandbox.read("whole.safetensors"));
+
+    sandbox.write("cut.checkpoint", checkpoint);
+    assert!(sandbox.run(&format!("{train} cut.safetensors --seed 1")).stderr.contains("from other work"));
 }
 
 #[cfg(unix)]

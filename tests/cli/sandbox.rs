@@ -41,6 +41,17 @@ impl Sandbox {
         sandbox
     }
 
+    /// Writes `count` images of noise with a bright band, whose place is the class, as IDX files.
+    pub fn write_bands(&self, folder: &str, count: u32, side: u32) {
+        let (mut rng, area) = (ChaCha8Rng::seed_from_u64(2), side * side);
+        let is_bright = |at: u32| at % area * 3 / area == at / area % 3;
+        let pixels: Vec<u8> =
+            (0..count * area).map(|at| 100 * u8::from(is_bright(at)) + rng.random_range(0..150)).collect();
+        let labels: Vec<u8> = (0..count).map(|image| (image % 3) as u8).collect();
+        self.write(&format!("{folder}/images-idx3-ubyte"), idx(&[count, side, side], &pixels));
+        self.write(&format!("{folder}/labels-idx1-ubyte"), idx(&[count], &labels));
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }

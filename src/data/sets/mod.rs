@@ -112,3 +112,6 @@ fn only<'a>(folder: &Path, chosen: &[&'a Path]) -> Result<&'a Path> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

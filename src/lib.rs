@@ -35,8 +35,8 @@ mod testing;
 pub use audit::{Settings, audit};
 pub use data::{Images, Inputs, Table, Value};
 pub use error::{Error, Result};
-pub use explain::{Counterfactuals, Explainer};
-pub use report::{Comparison, Estimate, Explanations, Point, Report, Summary, Told, Trial};
+pub use explain::{Counterfactuals, Explainer, Explanations};
+pub use report::{Comparison, Estimate, Gain, Point, Report, Summary, Told, Trial};
 pub use target::{Answers, Target};
 
 /// For Mimetry's own front ends. Anything here may change in any release.

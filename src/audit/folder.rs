@@ -128,9 +128,8 @@ impl Folder {
 
     /// Probes the target, and gets and keeps its answers to the scoring inputs.
     pub fn prepare(&self, plan: &Plan) -> Result<Scorer> {
-        let classes = plan
-            .subject
-            .probe(plan.chosen().iter().any(|trial| trial.setup.task.answers == Reveal::Scores))?;
+        let needs_scores = plan.chosen().iter().any(|trial| trial.setup.task.answers == Reveal::Scores);
+        let classes = plan.subject.probe(plan.probe_size(), needs_scores)?;
         let _alone = wait_for_turn(&self.path)?;
         let (scorer, mut warnings) =
             plan.subject.scorer(classes.as_deref(), &self.path.join(SCORING_FILE))?;
@@ -142,11 +141,12 @@ impl Folder {
             target_accuracy: scorer.target_accuracy(),
             classes: scorer.classes(),
             scoring_queries: scorer.len(),
-            probe_queries: plan.subject.probe_size(),
+            probe_queries: plan.probe_size(),
             warnings,
             reach: plan.options.reach.iter().map(|accuracy| accuracy.0).collect(),
             summaries: Vec::new(),
             comparisons: Vec::new(),
+            explanations_add: None,
             trials: Vec::new(),
             unfinished: Vec::new(),
             not_begun: 0,
@@ -221,6 +221,7 @@ fn difference(stored: &Flat, now: &Flat) -> Option<String> {
     Some(match key.as_str() {
         "target" => "the target has changed".into(),
         "data" => "the data has changed, or the columns, types or label taken from it".into(),
+        "log" => "the log has changed".into(),
         "proxy" => "the proxy images have changed".into(),
         "train_data" => "train_data, the explainer's training rows, has changed".into(),
         _ => {

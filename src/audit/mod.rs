@@ -3,8 +3,10 @@
 mod demo;
 mod folder;
 mod keys;
+mod log;
 mod options;
 mod plan;
+mod planner;
 mod presets;
 mod reproduce;
 mod schedule;

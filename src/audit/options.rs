@@ -56,10 +56,12 @@ pub struct TrialOptions {
     pub answers: Reveal,
     pub copy: Arch,
     pub knowledge: KnowledgeLevel,
-    /// Here and for the proxy an empty path means none, so that a sweep can compare with and without.
+    /// Here and below an empty path means none, so that a sweep can compare with and without.
     pub train_data: Option<PathBuf>,
     pub proxy: Option<PathBuf>,
-    pub curve_points: Option<Count<10_000>>,
+    pub log: Option<PathBuf>,
+    pub log_label: Option<String>,
+    pub curve_points: Option<Count<10_000, 0>>,
     pub fit: recipe::Options,
 }
 
@@ -87,14 +89,26 @@ impl AuditOptions {
 }
 
 impl TrialOptions {
+    pub fn train_data(&self) -> Option<&PathBuf> {
+        given(&self.train_data)
+    }
+
     pub fn proxy(&self) -> Option<&PathBuf> {
-        self.proxy.as_ref().filter(|path| !path.as_os_str().is_empty())
+        given(&self.proxy)
+    }
+
+    pub fn log(&self) -> Option<&PathBuf> {
+        given(&self.log)
     }
 }
 
+fn given(path: &Option<PathBuf>) -> Option<&PathBuf> {
+    path.as_ref().filter(|path| !path.as_os_str().is_empty())
+}
+
 fn required<'a>(path: &'a Option<PathBuf>, what: &str) -> Result<&'a PathBuf, Error> {
-    match path {
-        Some(path) if !path.as_os_str().is_empty() => Ok(path),
-        _ => refuse!("give {what}"),
+    match given(path) {
+        Some(path) => Ok(path),
+        None => refuse!("give {what}"),
     }
 }

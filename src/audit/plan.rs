@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use burn::tensor::Device;
 use indicatif::DecimalBytes;
+use serde_json::Value;
 
 use super::keys::{self, Flat};
 use super::options::{MAX_TRIALS, TrialOptions};
-use super::setup::Planner;
+use super::planner::Planner;
 use super::subject::Subject;
 use super::trial::Trial;
 use super::{AuditOptions, Settings};
@@ -17,9 +18,12 @@ use crate::Result;
 use crate::data::Kind;
 use crate::error::refuse;
 use crate::method::{Entry, REGISTRY, Use};
+use crate::oracle::Reveal;
 use crate::support::numbers::grouped;
 use crate::support::text::{self, counted};
 use crate::support::{memory, names};
+
+const PROBE_ROWS: usize = 16;
 
 /// Displaying it gives what `--dry-run` prints.
 pub struct Plan {
@@ -49,10 +53,7 @@ impl Plan {
         for &method in &methods {
             let mut planned = HashSet::new();
             for (variant, settings) in &variants {
-                if options.method.is_empty()
-                    && method.uses.contains(&Use::Proxy)
-                    && settings.read::<TrialOptions>().proxy().is_none()
-                {
+                if options.method.is_empty() && !applies(method, &settings.read()) {
                     continue;
                 }
                 let setup = Arc::new(planner.setup(method, variant, settings)?);
@@ -70,20 +71,31 @@ impl Plan {
             refuse!("there is no trial {trial}; they run from 0 to {}, as --dry-run shows", trials.len() - 1);
         }
 
-        let mut resolved: Flat = trials.iter().flat_map(|trial| trial.setup.settings.clone()).collect();
+        // A value that differs from trial to trial is left to be resolved again.
+        let mut resolved = Flat::new();
+        for (key, value) in
+            trials.iter().filter(|trial| trial.seed == 0).flat_map(|trial| &trial.setup.settings)
+        {
+            if resolved.entry(key.clone()).or_insert_with(|| value.clone()) != value {
+                resolved.insert(key.clone(), Value::Null);
+            }
+        }
+        let logs = trials.iter().any(|trial| trial.setup.log.is_some());
         for key in settings
             .values
             .keys()
             .chain(settings.sweep.keys())
             .chain(settings.listed.iter().flat_map(Flat::keys))
         {
-            if keys::varies_by_trial(key)? && !resolved.contains_key(key) {
+            if keys::varies_by_trial(key)? && !resolved.contains_key(key) && !(key == "train_data" && logs) {
                 tracing::warn!("{key} has no effect, since no method of this audit reads it");
             }
         }
         // Fingerprints stand in for what is not a setting.
-        resolved.retain(|key, _| {
-            keys::varies_by_trial(key).is_ok() && !["train_data", "proxy"].contains(&key.as_str())
+        resolved.retain(|key, value| {
+            !value.is_null()
+                && keys::varies_by_trial(key).is_ok()
+                && !["train_data", "proxy", "log"].contains(&key.as_str())
         });
         resolved.extend([
             ("method".into(), methods.iter().map(|method| method.name).collect()),
@@ -108,15 +120,29 @@ impl Plan {
         )
     }
 
+    /// An audit of a log alone needs no probe.
+    pub(super) fn probe_size(&self) -> usize {
+        let asks = self.trials.iter().any(|trial| trial.setup.new_queries() > 0);
+        if asks { PROBE_ROWS.min(self.subject.scoring.inputs.len()) } else { 0 }
+    }
+
     pub(super) fn cost(&self) -> String {
         format!(
             "{} with {} in all, and beside those {} to probe the target and {} to score the copies",
             counted(self.chosen().len(), "trial", "trials"),
-            counted(self.chosen().iter().map(|trial| trial.setup.task.budget).sum(), "query", "queries"),
-            self.subject.probe_size(),
+            counted(self.chosen().iter().map(|trial| trial.setup.new_queries()).sum(), "query", "queries"),
+            self.probe_size(),
             grouped(self.subject.scoring.inputs.len()),
         )
     }
+}
+
+/// Whether a default method has what it needs. Given a log, only that is audited.
+fn applies(method: &Entry, options: &TrialOptions) -> bool {
+    let uses = |what| method.uses.contains(&what);
+    (method.kind == Kind::Image || uses(Use::Log) == options.log().is_some())
+        && (!uses(Use::Proxy) || options.proxy().is_some())
+        && (!uses(Use::Scores) || options.answers == Reveal::Scores)
 }
 
 fn methods(named: &[String], kind: Kind) -> Result<Vec<&'static Entry>> {
@@ -146,7 +172,7 @@ impl fmt::Display for Plan {
                 trial.blank_report().title(),
                 self.options.trial.unwrap_or(index).to_string(),
                 trial.seed.to_string(),
-                grouped(trial.setup.task.budget),
+                grouped(trial.setup.new_queries()),
                 DecimalBytes(trial.setup.disk() as u64).to_string(),
                 DecimalBytes(trial.setup.memory as u64).to_string(),
             ]);

@@ -7,8 +7,9 @@ use rand::seq::SliceRandom;
 
 use super::keys::{self, Flat};
 use super::{AuditOptions, Settings};
-use crate::data::{Dataset, Images, Inputs, Part, Shape, Table};
+use crate::data::{Dataset, Inputs, Part, Table};
 use crate::error::refuse;
+use crate::model::Input;
 use crate::oracle::{Api, Oracle, Reveal};
 use crate::score::Scorer;
 use crate::support::numbers::percent;
@@ -17,7 +18,6 @@ use crate::support::rng;
 use crate::target::{self, Opened, Target};
 use crate::{Error, Result};
 
-const PROBE_ROWS: usize = 16;
 const SCORING_BATCH: usize = 1000;
 
 pub struct Subject {
@@ -27,6 +27,7 @@ pub struct Subject {
     pub scoring: Dataset,
     /// All that the trials of one folder must have in common.
     pub identity: Flat,
+    pub is_imagined: bool,
 }
 
 pub fn open_target(settings: &Settings) -> Result<Opened> {
@@ -63,23 +64,28 @@ impl Subject {
             ("split_seed".into(), options.split_seed.into()),
             ("score_rows".into(), order.len().into()),
         ]);
-        Ok(Self { target: Arc::new(target), pool, scoring: data.pick(&order), identity })
+        Ok(Self { target: Arc::new(target), pool, scoring: data.pick(&order), identity, is_imagined: false })
     }
 
-    /// Blank images and a target that cannot answer, to cost an audit whose files are not at hand.
-    pub fn imagined(shape: Shape, scoring_images: usize) -> Self {
-        let images = Images::new(shape, vec![0; scoring_images * shape.values()]);
-        let scoring = Dataset { inputs: Inputs::Images(images), labels: None };
-        Self { target: Arc::new(Opened::imagined(shape)), pool: None, scoring, identity: Flat::new() }
+    /// Blank inputs and a target that cannot answer, to cost an audit whose files are not at hand.
+    pub fn imagined(inputs: Inputs) -> Self {
+        let target = Arc::new(Opened::imagined(Input::of(&inputs)));
+        let pool = if let Inputs::Table(table) = &inputs { Some(table.clone()) } else { None };
+        Self {
+            target,
+            pool,
+            scoring: Dataset { inputs, labels: None },
+            identity: Flat::new(),
+            is_imagined: true,
+        }
     }
 
-    pub fn probe_size(&self) -> usize {
-        PROBE_ROWS.min(self.scoring.inputs.len())
-    }
-
-    /// Tries the target on a few rows, and returns all its classes if it gives scores.
-    pub fn probe(&self, needs_scores: bool) -> Result<Option<Vec<String>>> {
-        let answers = self.target.answer(&self.scoring.inputs.pick(0..self.probe_size()))?;
+    /// Tries the target on `count` inputs, and returns all its classes if it gives scores.
+    pub fn probe(&self, count: usize, needs_scores: bool) -> Result<Option<Vec<String>>> {
+        if count == 0 {
+            return Ok(None);
+        }
+        let answers = self.target.answer(&self.scoring.inputs.pick(0..count))?;
         if needs_scores && answers.scores.is_none() {
             refuse!("the target gives labels only; leave out --answers scores");
         }

@@ -9,10 +9,12 @@ use std::time::Instant;
 use super::Plan;
 use super::folder::{CHECKPOINT_FILE, COPY_FILE, LEDGER_FILE, TrialRecord};
 use super::setup::Setup;
+use crate::data::Inputs;
+use crate::explain::Yardstick;
 use crate::method::{Job, Observer, Use};
-use crate::model::Model;
-use crate::oracle::{Api, Entries, Oracle};
-use crate::report::{self, Explanations, Point, Told};
+use crate::model::{Arch, Model};
+use crate::oracle::{self, Api, Entries, Oracle, Sent};
+use crate::report::{self, Point, Told};
 use crate::score::{Score, Scorer};
 use crate::support::checkpoint::Checkpoint;
 use crate::support::rng;
@@ -43,9 +45,13 @@ impl Trial {
         let class_count = told.class_count;
         let record = TrialRecord::begin(
             setup.settings.clone(),
-            report::Trial { told, ..self.blank_report() },
+            report::Trial { told, copy: setup.task.copy.to_string(), ..self.blank_report() },
             folder,
         )?;
+        if let Some(log) = &setup.log {
+            let exchanges = log.exchanges(&setup.task.milestones(), &scorer.classes())?;
+            oracle::replace_ledger(&folder.join(LEDGER_FILE), &exchanges)?;
+        }
         let (target, explainer) = (plan.subject.target.as_ref(), setup.explainer.as_deref());
         let api = Api { target, explainer, reveal: setup.task.answers };
         let mut oracle = Oracle::open(api, setup.task.budget, self.seed, &folder.join(LEDGER_FILE))?
@@ -76,7 +82,7 @@ impl Trial {
         let result = &mut record.result;
         (result.queries, result.classes_found, result.seconds) =
             (oracle.spent(), oracle.classes().len(), seconds);
-        let seen = review_ledger(&folder.join(LEDGER_FILE), scorer, result)?;
+        let seen = review_ledger(&folder.join(LEDGER_FILE), scorer, setup.yardstick.as_ref(), result)?;
         match copy.and_then(|copy| Ok((scorer.score(&copy, |position| seen.contains(&position))?, copy))) {
             Ok((score, copy)) => {
                 copy.save(&folder.join(COPY_FILE))?;
@@ -100,20 +106,24 @@ fn add_point(result: &mut report::Trial, queries: usize, score: &Score) {
     result.curve.push(Point { queries, fidelity: score.fidelity, accuracy: score.accuracy });
 }
 
-/// Counts the explanations into `result`, and returns the scoring inputs that were also queries.
-fn review_ledger(ledger: &Path, scorer: &Scorer, result: &mut report::Trial) -> Result<HashSet<usize>> {
-    let mut seen = HashSet::new();
+/// Measures the explanations into `result`, and returns the scoring inputs that were also queries.
+fn review_ledger(
+    ledger: &Path,
+    scorer: &Scorer,
+    yardstick: Option<&Yardstick>,
+    result: &mut report::Trial,
+) -> Result<HashSet<usize>> {
+    let (mut seen, mut tally) = (HashSet::new(), yardstick.map(Yardstick::tally));
     for exchange in Entries::open(ledger)? {
         let exchange = exchange?;
         seen.extend(scorer.matches(exchange.inputs.hashes()));
-        if let Some(found) = exchange.counterfactuals {
-            let total = result.explanations.get_or_insert_with(Explanations::default);
-            total.counterfactuals += found.rows.len();
-            total.unexplained +=
-                exchange.answers.len().saturating_sub(found.explained.iter().collect::<HashSet<_>>().len());
-            total.evaluations += found.evaluations;
+        if let Some((tally, found)) = tally.as_mut().zip(exchange.counterfactuals) {
+            let queries =
+                if let Sent::Inputs(Inputs::Table(rows)) = &exchange.inputs { Some(rows) } else { None };
+            tally.add(queries, &exchange.answers, &found)?;
         }
     }
+    result.explanations = tally.and_then(|tally| tally.total());
     Ok(seen)
 }
 
@@ -141,6 +151,14 @@ impl Observer for Watch<'_> {
         record.save(self.folder)?;
         self.add_seconds(-start.elapsed().as_secs_f64());
         Ok(())
+    }
+
+    fn chose(&self, copy: &Arch) {
+        self.record.borrow_mut().result.copy = copy.to_string();
+    }
+
+    fn note(&self, note: &str) {
+        self.record.borrow_mut().result.notes.push(note.into());
     }
 
     fn seconds(&self) -> f64 {

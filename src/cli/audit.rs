@@ -17,8 +17,9 @@ pub struct Audit {
     /// The run folder. Given again, the audit resumes
     #[arg(long, value_name = "DIR")]
     out: Option<String>,
-    /// For tables counterfactual, random. For images cabage, disguide, ideal, dfme, dfms, dual-students,
-    /// knockoff, random [default: the first and the last, and knockoff with --proxy]
+    /// For tables active, active-counterfactual, counterfactual, dualcf, clamping, equations, log, pool, random.
+    /// For images cabage, disguide, ideal, dfme, dfms, dual-students, knockoff, random
+    /// [default: the strongest that apply, and random]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     method: Vec<String>,
     /// Queries a trial, such as 25000, 25k or 2M [default: 1k for tables, 10k for images]
@@ -30,7 +31,8 @@ pub struct Audit {
     /// What the API reveals [default: label]
     #[arg(long, value_name = "label|scores")]
     answers: Option<String>,
-    /// The copy: mlp, mlp:75,50, lenet, cnn, alexnet, vgg16, resnet18, resnet34, or auto, which is mlp for tables and cnn for images [default: auto]
+    /// The copy: mlp, mlp:75,50, linear, linear-tanh, trees, lenet, cnn, alexnet, vgg16, resnet18, resnet34.
+    /// For tables auto chooses by cross-validation, and A/B among those named; for images it is cnn [default: auto]
     #[arg(long, value_name = "ARCH")]
     copy: Option<String>,
     /// What a table method knows of the data [default: rows]
@@ -39,6 +41,12 @@ pub struct Audit {
     /// The target's training rows, for the explainer. Without them it gets only ranges and levels
     #[arg(long, value_name = "D")]
     train_data: Option<String>,
+    /// What the API has already answered: rows and labels as CSV, or DiCE's JSON. Only that is then audited
+    #[arg(long, value_name = "F")]
+    log: Option<String>,
+    /// The log's column of answers [default: label, or else as --label]
+    #[arg(long, value_name = "COL")]
+    log_label: Option<String>,
     /// Images of something else, for knockoff and dfms
     #[arg(long, value_name = "D")]
     proxy: Option<String>,

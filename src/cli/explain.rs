@@ -13,9 +13,10 @@ use crate::Result;
 use crate::audit::{self, AuditOptions};
 use crate::data::{self, CsvWriter, Inputs, Part};
 use crate::error::refuse;
-use crate::explain::{Background, Explainer, Local};
+use crate::explain::{Background, Explainer, Local, Yardstick};
 use crate::support::progress::Progress;
 use crate::support::threads;
+use crate::target::Target;
 
 const BATCH: usize = 1000;
 
@@ -56,11 +57,13 @@ impl Explain {
         let rows = data::load_like(&self.rows, training.schema())?;
         target.check(&self.rows, &Inputs::Table(rows.clone()))?;
         let background = match self.ranges_only {
-            true => Background::RangesAndLevels(training.schema().clone()),
-            false => Background::TrainingRows(training),
+            true => Background::RangesAndLevels(&training),
+            false => Background::TrainingRows(&training),
         };
-        let explainer = Local::new(target, &background, &settings.read())?;
+        let explainer = Local::new(Arc::clone(&target), background, &settings.read())?;
         let wanted = explainer.options().k.0;
+        let yardstick = Yardstick::new(&training, Some(&training), Some(wanted));
+        let mut tally = yardstick.tally();
 
         options.device.open_for_target()?;
         let progress = Progress::new("explaining", 1);
@@ -70,6 +73,7 @@ impl Explain {
             let found = threads::with(options.threads(), || {
                 explainer.explain(&batch, (u64::from(self.seed) << 32) + start as u64)
             })?;
+            tally.add(Some(&batch), &target.answer(&Inputs::Table(batch.clone()))?, &found)?;
             for ((values, row), label) in found.rows.rows().zip(&found.explained).zip(&found.labels) {
                 csv.row(
                     [(start + row).to_string(), label.clone()]
@@ -90,6 +94,7 @@ impl Explain {
             progress.set(0, (start + batch.len()) as f64 / rows.len() as f64);
         }
         drop(progress);
+        tally.total().inspect(|quality| tracing::info!("{quality}"));
         output::print(csv.finish())?;
         Ok(ExitCode::SUCCESS)
     }

@@ -64,8 +64,8 @@ pub struct TargetFlags {
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Counterfactuals")]
 pub struct ExplainerFlags {
-    /// How they are found [default: gradient for models from `train`, else random]
-    #[arg(long, value_name = "gradient|random")]
+    /// How they are found [default: gradient for networks from `train`, else random]
+    #[arg(long, value_name = "gradient|random|genetic|kdtree|nearest")]
     explainer: Option<String>,
     /// How many each row gets [default: 1]
     #[arg(long, value_name = "N")]

@@ -16,7 +16,7 @@ use crate::audit::Reproduction;
     mut_arg("target", |flag| flag.help("One row's target, in place of one trained with the paper's recipe")),
 )]
 pub struct Reproduce {
-    /// A preset such as table1, or one row of it such as table1/mnist-lenet. Without it, all are listed
+    /// A preset such as table1 or s1, or one row of it such as table1/mnist-lenet. Without it, all are listed
     #[serde(skip)]
     preset: Option<String>,
     /// Where the targets and each row's run folder go. Given again, the work resumes
@@ -31,7 +31,7 @@ pub struct Reproduce {
     /// Another number of seeds than the paper's
     #[arg(long, value_name = "N")]
     seeds: Option<String>,
-    /// Passes over the data for each target [default: 240]
+    /// Passes over the data for each target [default: 240 for images, 100 for tables]
     #[arg(long, value_name = "N")]
     #[serde(rename = "fit.epochs")]
     epochs: Option<String>,

@@ -22,7 +22,7 @@ pub struct Train {
     #[arg(long, value_name = "M.safetensors")]
     #[serde(skip)]
     out: PathBuf,
-    /// mlp, mlp:75,50, lenet, cnn, alexnet, vgg16, resnet18, resnet34, or auto, which is mlp for tables and cnn for images
+    /// mlp, mlp:75,50, linear, linear-tanh, trees, lenet, cnn, alexnet, vgg16, resnet18, resnet34, or auto, which is mlp for tables and cnn for images
     #[arg(long, value_name = "ARCH", default_value = "auto", value_parser = |typed: &str| Arch::try_from(typed.to_owned()))]
     #[serde(skip)]
     arch: Arch,

@@ -7,9 +7,6 @@ use super::delimited::Grid;
 use super::{Cells, Domain, Frame, Options, Schema, Table};
 use crate::support::names;
 
-/// More levels than this mark an identifier or free text, whose encoding would swamp the rest.
-const MAX_LEVELS: usize = 1000;
-
 /// What a target takes.
 pub enum Wanted {
     All,
@@ -136,9 +133,10 @@ fn filled(grid: &Grid, column: usize) -> Result<Vec<&str>, String> {
 }
 
 fn read(grid: &Grid, column: usize, reading: Reading) -> Result<Cells<'_>, String> {
-    let cells = filled(grid, column)?;
-    // A mostly numeric column with a stray `NA` must not pass as a categorical one.
-    let mostly_numeric = || 2 * cells.iter().filter(|cell| resembles_number(cell)).count() >= cells.len();
+    let cells = grid.column(column);
+    let present = || cells.iter().filter(|cell| !names::means_missing(cell));
+    // A mostly numeric column with a stray `$5` must not pass as a categorical one.
+    let mostly_numeric = || 2 * present().filter(|cell| resembles_number(cell)).count() >= present().count();
     if reading == Reading::Numbers || reading == Reading::Infer && mostly_numeric() {
         let remedy = match reading {
             Reading::Infer => "correct it, or pass the column to --categorical",
@@ -149,12 +147,6 @@ fn read(grid: &Grid, column: usize, reading: Reading) -> Result<Cells<'_>, Strin
         });
     }
     let (name, levels) = (&grid.names[column], cells.iter().copied().collect::<BTreeSet<_>>());
-    if levels.len() > MAX_LEVELS {
-        let count = levels.len();
-        return Err(format!(
-            "column {name:?} has {count} different texts, and the limit is {MAX_LEVELS}; leave it out with --ignore"
-        ));
-    }
     if let Some([one, other]) = names::lookalikes(levels) {
         tracing::warn!("column {name:?} has both {one:?} and {other:?}, which count as different levels");
     }
@@ -181,6 +173,7 @@ fn numbers(cells: &[&str], separator: u8) -> Result<Vec<f64>, (usize, &'static s
     } else {
         cell.parse::<f64>()
     } {
+        _ if names::means_missing(cell) => Ok(f64::NAN),
         Ok(number) if number.abs() <= f64::from(f32::MAX) => Ok(number),
         Ok(_) => Err((row, "is not a finite number")),
         Err(_) if could_be_thousands(cell) => Err((row, "has a comma that may mark thousands or decimals")),
@@ -192,7 +185,7 @@ fn numbers(cells: &[&str], separator: u8) -> Result<Vec<f64>, (usize, &'static s
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::data::Value::{Level, Number};
+    use crate::data::Value::{Level, Missing, Number};
 
     fn table(text: &str, options: &Options, wanted: &Wanted) -> Result<Table, String> {
         typed(&Grid::parse(text).unwrap(), options, wanted).map(|(table, _)| table)
@@ -210,16 +203,24 @@ mod tests {
     #[test]
     fn a_cell_that_is_nearly_a_number_is_never_taken_as_a_level() {
         for (cell, cause) in [
-            ("NA", "not a plain number"),
+            ("unknown", "not a plain number"),
             ("inf", "not a finite"),
             ("1e39", "not a finite"),
             ("$5", "not a plain number"),
             ("1,234", "thousands or decimals"),
-            ("", "is empty"),
         ] {
             let text = format!("a;b\n1;x\n2;y\n{cell};z\n");
             let message = table(&text, &Options::default(), &Wanted::All).unwrap_err();
             assert!(message.contains("line 4, column \"a\"") && message.contains(cause), "{message}");
+        }
+    }
+
+    #[test]
+    fn each_mark_of_a_missing_number_reads_the_same() {
+        let rows = [vec![Missing, Level("x")], vec![Missing, Level("")], vec![Number(1.5), Level("NA")]];
+        for mark in ["", "NA", "?", "nan", "NaN", "#N/A", "NULL"] {
+            let read = table(&format!("a;b\n{mark};x\nn/a;\n1,5;NA\n"), &Options::default(), &Wanted::All);
+            assert_eq!(read.unwrap(), Table::new(&["a", "b"], &rows).unwrap(), "{mark}");
         }
     }
 

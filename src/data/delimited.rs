@@ -72,6 +72,12 @@ impl Grid {
         Ok(Self { separator, names, positions, rows })
     }
 
+    /// Cells that did not come from CSV. Each row has one for each name, and stands for a line.
+    pub fn of(names: Vec<String>, rows: Vec<Vec<String>>) -> Self {
+        let rows = (1..).zip(rows.into_iter().map(StringRecord::from)).collect();
+        Self { separator: b',', positions: (0..names.len()).collect(), names, rows }
+    }
+
     pub fn column(&self, column: usize) -> Vec<&str> {
         self.rows.iter().map(|(_, row)| unguarded(&row[self.positions[column]])).collect()
     }

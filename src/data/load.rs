@@ -126,7 +126,7 @@ fn shaped(inputs: Inputs, shape: Shape) -> Result<Images, String> {
 
 fn pixel_rows(table: &Table) -> Result<Images, String> {
     for column in &table.schema().columns {
-        if !matches!(column.domain, Domain::Numeric { min: 0.0.., max: ..=255.0, .. }) {
+        if !matches!(column.domain, Domain::Numeric { min: 0.0.., max: ..=255.0, missing: false, .. }) {
             return Err(format!("with --shape, column {:?} must hold pixels from 0 to 255", column.name));
         }
     }

@@ -1,8 +1,10 @@
 //! Tables and image sets: their schemas, their files, and their encoding as numbers.
 
+mod answered;
 mod augment;
 mod columns;
 mod delimited;
+mod dice;
 mod encoding;
 mod frame;
 mod images;
@@ -11,6 +13,7 @@ mod schema;
 mod sets;
 mod table;
 
+pub use answered::Answered;
 pub use augment::Augment;
 pub use columns::{Reading, Wanted};
 pub use delimited::CsvWriter;
@@ -18,7 +21,7 @@ pub use encoding::{Encoder, Rule};
 pub use frame::{Frame, luma};
 pub use images::{Images, Shape, transpose_each};
 pub use load::{Dataset, Options, Part, load, load_like};
-pub use schema::{Column, Domain, Schema, round_to};
+pub use schema::{Column, Domain, Schema, round_to, row_key, same};
 pub use table::{Cells, Table, Value};
 
 /// A batch of inputs for a classifier.

@@ -21,7 +21,15 @@ pub struct Column {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Domain {
-    Numeric { min: f64, max: f64, decimals: u8 },
+    Numeric {
+        min: f64,
+        max: f64,
+        decimals: u8,
+        /// Whether a value may be missing.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        missing: bool,
+    },
+    /// A missing value is a level like any other.
     Categorical { levels: Vec<String> },
 }
 
@@ -46,21 +54,37 @@ impl Schema {
 
 impl Domain {
     /// The tightest numeric domain that holds `values`.
-    pub fn spanning(values: &[f64]) -> Self {
+    pub fn spanning(cells: &[f64]) -> Self {
+        let values: Vec<f64> = cells.iter().copied().filter(|cell| !cell.is_nan()).collect();
         let min = values.iter().copied().reduce(f64::min).unwrap_or(0.0);
         let max = values.iter().copied().reduce(f64::max).unwrap_or(0.0);
         // Models compute in 32 bits, which cannot tell finer steps of the range apart.
         let finest = (6.0 - (max - min).log10().floor()).clamp(0.0, 20.0) as u8;
         let exact = |&decimals: &u8| values.iter().all(|&value| round_to(value, decimals) == value);
-        Self::Numeric { min, max, decimals: (0..finest).find(exact).unwrap_or(finest) }
+        let decimals = (0..finest).find(exact).unwrap_or(finest);
+        Self::Numeric { min, max, decimals, missing: values.len() < cells.len() }
     }
 
     pub fn encoded_width(&self) -> usize {
         match self {
-            Self::Numeric { .. } => 1,
+            &Self::Numeric { missing, .. } => 1 + usize::from(missing),
             Self::Categorical { levels } => levels.len(),
         }
     }
+}
+
+/// Whether two cells hold one value. Two missing ones do.
+pub fn same(a: f64, b: f64) -> bool {
+    a == b || a.is_nan() && b.is_nan()
+}
+
+/// Equal for rows whose cells are all the [`same`].
+pub fn row_key(cells: &[f64]) -> Vec<u64> {
+    cells.iter().map(|&cell| cell_bits(cell)).collect()
+}
+
+pub(super) fn cell_bits(cell: f64) -> u64 {
+    if cell.is_nan() { f64::NAN } else { cell + 0.0 }.to_bits()
 }
 
 pub fn round_to(value: f64, decimals: u8) -> f64 {

@@ -4,16 +4,17 @@ use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Column, Domain, Schema};
+use super::schema::cell_bits;
+use super::{Column, Domain, Schema, same};
 use crate::Result;
 use crate::error::refuse;
 use crate::support::names;
 
 /// Rows with named columns, each of which holds either numbers or levels.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Table {
     schema: Arc<Schema>,
-    /// Row by row. A level is stored as its position in the schema.
+    /// Row by row. A level is stored as its position in the schema, and a missing number as NaN.
     cells: Vec<f64>,
 }
 
@@ -23,8 +24,10 @@ pub struct Table {
 pub enum Value<'a> {
     /// A value of a numeric column, in the user's own units.
     Number(f64),
-    /// A value of a categorical column.
+    /// A value of a categorical column. An empty cell is the empty level.
     Level(&'a str),
+    /// No value, in a numeric column.
+    Missing,
 }
 
 /// The values of one column.
@@ -102,22 +105,56 @@ impl Table {
 
     /// The same rows under a schema that also has the levels of `other`'s columns of the same name.
     pub(crate) fn with_levels_of(&self, other: &Schema) -> Result<Self> {
-        let mut schema = Schema::clone(&self.schema);
-        for column in &mut schema.columns {
-            match (&mut column.domain, &other.columns[other.position(&column.name)?].domain) {
-                (Domain::Categorical { levels }, Domain::Categorical { levels: more }) => {
-                    let is_new = |level: &&String| names::find_level(levels, level).is_none();
-                    let new: Vec<String> = more.iter().filter(is_new).cloned().collect();
-                    levels.extend(new);
-                }
-                (Domain::Numeric { .. }, Domain::Numeric { .. }) => {}
-                _ => refuse!(
-                    "column {:?} holds numbers in one table and text in another; pass it to --categorical",
-                    column.name
-                ),
+        let mut table = self.clone();
+        table.take_levels_of(other)?;
+        Ok(table)
+    }
+
+    /// Adds the rows of `other`, whose columns and levels are matched by name. Levels keep their positions.
+    pub(crate) fn append(&mut self, other: &Self) -> Result<()> {
+        if Arc::ptr_eq(&self.schema, &other.schema) {
+            self.cells.extend(&other.cells);
+        } else if !other.is_empty() {
+            let sources = self.take_levels_of(other.schema())?;
+            for row in other.cells.chunks(other.width()) {
+                self.cells.extend(sources.iter().map(|(source, codes)| match codes {
+                    Some(codes) => codes[row[*source] as usize] as f64,
+                    None => row[*source],
+                }));
             }
         }
-        Ok(Self { schema: Arc::new(schema), cells: self.cells.clone() })
+        Ok(())
+    }
+
+    /// Returns for each column its position in `other`, and the position here of each of `other`'s levels.
+    fn take_levels_of(&mut self, other: &Schema) -> Result<Vec<(usize, Option<Vec<usize>>)>> {
+        let merge = |Column { name, domain }: &mut Column| {
+            let source = other.position(name)?;
+            match (domain, &other.columns[source].domain) {
+                (Domain::Categorical { levels }, Domain::Categorical { levels: more }) => {
+                    let found = names::find_levels(levels, more).into_iter().zip(more);
+                    let mut add = |level: &String| {
+                        levels.push(level.clone());
+                        levels.len() - 1
+                    };
+                    Ok((
+                        source,
+                        Some(found.map(|(code, level)| code.unwrap_or_else(|| add(level))).collect()),
+                    ))
+                }
+                (Domain::Numeric { .. }, Domain::Numeric { .. }) => Ok((source, None)),
+                _ => refuse!(
+                    "column {name:?} holds numbers in one table and text in another; pass it to --categorical"
+                ),
+            }
+        };
+        Arc::make_mut(&mut self.schema).columns.iter_mut().map(merge).collect()
+    }
+
+    /// The numeric columns that lack a value, each with the first row in which it does.
+    pub(crate) fn gaps(&self) -> impl Iterator<Item = (&str, usize)> {
+        let first = |column: usize| self.column(column).position(f64::is_nan);
+        self.columns().into_iter().enumerate().filter_map(move |(column, name)| Some((name, first(column)?)))
     }
 
     /// Other rows under this table's schema.
@@ -148,6 +185,7 @@ impl Table {
     pub(crate) fn value(&self, row: usize, column: usize) -> Value<'_> {
         let cell = self.row(row)[column];
         match &self.schema.columns[column].domain {
+            Domain::Numeric { .. } if cell.is_nan() => Value::Missing,
             Domain::Numeric { .. } => Value::Number(cell),
             Domain::Categorical { levels } => Value::Level(&levels[cell as usize]),
         }
@@ -157,29 +195,37 @@ impl Table {
         let mut bytes = Vec::new();
         for column in 0..self.width() {
             match self.value(row, column) {
-                Value::Number(number) => bytes.extend((number + 0.0).to_le_bytes()),
                 // No UTF-8 text holds 0xff, so it ends a level without doubt.
                 Value::Level(level) => bytes.extend(level.bytes().chain([0xff])),
+                _ => bytes.extend(cell_bits(self.row(row)[column]).to_le_bytes()),
             }
         }
         blake3::hash(&bytes)
     }
 }
 
+impl PartialEq for Table {
+    fn eq(&self, other: &Self) -> bool {
+        self.schema == other.schema
+            && self.cells.len() == other.cells.len()
+            && self.cells.iter().zip(&other.cells).all(|(&a, &b)| same(a, b))
+    }
+}
+
 impl<'a> Cells<'a> {
-    fn gather(values: impl Iterator<Item = Value<'a>>) -> Option<Self> {
-        let (mut numbers, mut levels) = (Vec::new(), Vec::new());
-        for value in values {
-            match value {
-                Value::Number(number) => numbers.push(number.is_finite().then_some(number)?),
-                Value::Level(level) => levels.push(level),
-            }
-        }
-        match (numbers.is_empty(), levels.is_empty()) {
-            (_, true) => Some(Self::Numbers(numbers)),
-            (true, false) => Some(Self::Levels(levels)),
-            (false, false) => None,
-        }
+    fn gather(values: impl Iterator<Item = Value<'a>> + Clone) -> Option<Self> {
+        let number = |value| match value {
+            Value::Number(number) => number.is_finite().then_some(number),
+            Value::Missing => Some(f64::NAN),
+            Value::Level(_) => None,
+        };
+        let level = |value| match value {
+            Value::Level(level) => Some(level),
+            Value::Missing => Some(""),
+            Value::Number(_) => None,
+        };
+        let numbers = values.clone().map(number).collect::<Option<_>>().map(Self::Numbers);
+        numbers.or_else(|| values.map(level).collect::<Option<_>>().map(Self::Levels))
     }
 
     fn coded(self) -> (Domain, Vec<f64>) {
@@ -200,6 +246,7 @@ impl fmt::Display for Value<'_> {
         match self {
             Self::Number(number) => number.fmt(formatter),
             Self::Level(level) => level.fmt(formatter),
+            Self::Missing => Ok(()),
         }
     }
 }
@@ -217,10 +264,23 @@ mod tests {
     #[test]
     fn a_detached_table_forgets_the_rows_left_behind() {
         let nurses = people().pick([0, 2]).detached();
-        assert_eq!(nurses.schema().columns[0].domain, Domain::Numeric { min: 30.0, max: 40.0, decimals: 0 });
+        assert_eq!(nurses.schema().columns[0].domain, Domain::spanning(&[30.0, 40.0]));
         assert_eq!(nurses.schema().columns[1].domain, Domain::Categorical { levels: vec!["nurse".into()] });
         assert_eq!(nurses.row_hash(1), people().row_hash(2));
         assert_ne!(nurses.row_hash(0), people().row_hash(2));
+    }
+
+    #[test]
+    fn appended_rows_keep_their_values_under_other_positions() {
+        let more = [vec![Level("pilot"), Value::Missing], vec![Level("Nurse"), Number(5.0)]];
+        let mut all = people();
+        all.append(&Table::new(&["job", "age"], &more).unwrap()).unwrap();
+        let rows: Vec<_> = all.rows().skip(2).collect();
+        assert_eq!(
+            rows,
+            [[Number(40.0), Level("nurse")], [Value::Missing, Level("pilot")], [Number(5.0), Level("nurse")]]
+        );
+        assert_eq!((all.gaps().collect::<Vec<_>>(), &all), (vec![("age", 3)], &all.clone()));
     }
 
     #[test]

@@ -1,27 +1,31 @@
 //! Our own explainers: a search, then the sparsity pass, then the target's word on each result.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::collections::HashSet;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::distance::{self, Spread};
+use super::problem::{Candidate, Problem};
 use super::space::Space;
-use super::{Counterfactuals, Explainer, gradient, random, sparsity};
+use super::{Counterfactuals, Explainer, genetic, gradient, kdtree, nearest, random, sparsity};
 use crate::Result;
-use crate::data::{Inputs, Schema, Table};
+use crate::data::{Dataset, Inputs, Schema, Table, row_key};
 use crate::error::refuse;
+use crate::model::Dense;
 use crate::support::numbers::{Count, Share};
 use crate::support::rng;
 use crate::target::{Opened, Target};
 
 /// Rows are explained this many at a time. The size is fixed, so that no result depends on threads.
-const CHUNK: usize = 250;
+const CHUNK: usize = 64;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Options {
-    /// By default `gradient` for our own models, and otherwise `random`.
+    /// By default `gradient` for our own networks, and otherwise `random`.
     pub explainer: Option<Search>,
     /// Counterfactuals a row.
     pub k: Count<100>,
@@ -51,94 +55,75 @@ impl Default for Options {
 pub enum Search {
     Gradient,
     Random,
+    Genetic,
+    Kdtree,
+    Nearest,
 }
 
 /// What an explainer knows of the data.
-#[derive(Clone)]
-pub enum Background {
-    RangesAndLevels(Schema),
-    TrainingRows(Table),
-}
-
-impl Background {
-    pub fn schema(&self) -> &Schema {
-        match self {
-            Self::RangesAndLevels(schema) => schema,
-            Self::TrainingRows(rows) => rows.schema(),
-        }
-    }
+#[derive(Clone, Copy)]
+pub enum Background<'a> {
+    /// It keeps no more of these rows than that.
+    RangesAndLevels(&'a Table),
+    TrainingRows(&'a Table),
 }
 
 pub struct Local {
     target: Arc<Opened>,
+    /// The target, where it has a gradient.
+    network: Option<Dense>,
+    search: Search,
     background: Schema,
+    /// The background without its identifiers and rare levels.
+    usual: Schema,
     /// One for each column of the background. Only training rows give them.
-    spreads: Option<Vec<sparsity::Spread>>,
+    spreads: Option<Vec<Spread>>,
+    /// The distinct training rows for a search that starts from them, and the target's answers once it has.
+    training: Option<(Table, OnceLock<Vec<String>>)>,
     options: Options,
     fingerprint: String,
 }
 
-/// The rows that a search works on, and its means of asking about others.
-pub struct Problem<'a> {
-    pub rows: &'a Table,
-    /// The target's answer to each.
-    pub labels: &'a [String],
-    pub space: &'a Space,
-    pub k: usize,
-    target: &'a dyn Target,
-    evaluations: &'a AtomicU64,
-}
-
-/// A counterfactual in the making.
-pub struct Candidate {
-    /// The position of the row that it explains.
-    pub row: usize,
-    pub cells: Vec<f64>,
-}
-
-impl Problem<'_> {
-    /// The target's answer to each candidate that differs from the answer to its row.
-    pub fn judge(&self, candidates: &[Candidate]) -> Result<Vec<Option<String>>> {
-        if candidates.is_empty() {
-            return Ok(Vec::new());
-        }
-        self.count(candidates.len());
-        let cells = candidates.iter().flat_map(|candidate| &candidate.cells).copied().collect();
-        let answers = self.target.answer(&Inputs::Table(self.rows.with_cells(cells)))?;
-        let changed = |(label, candidate): (&str, &Candidate)| {
-            (label != self.labels[candidate.row]).then(|| label.into())
-        };
-        Ok(answers.labels().zip(candidates).map(changed).collect())
-    }
-
-    pub fn count(&self, evaluations: usize) {
-        self.evaluations.fetch_add(evaluations as u64, Ordering::Relaxed);
-    }
-}
-
 impl Local {
     /// Checks the options against the target and the data. No query is spent.
-    pub fn new(target: Arc<Opened>, background: &Background, options: &Options) -> Result<Self> {
-        let search = match (options.explainer, target.model()) {
-            (Some(Search::Gradient), None) => {
-                refuse!("the gradient explainer needs a model from `mimetry train`; use --explainer random")
-            }
-            (Some(search), _) => search,
-            (None, Some(_)) => Search::Gradient,
-            (None, None) => Search::Random,
+    pub fn new(target: Arc<Opened>, background: Background, options: &Options) -> Result<Self> {
+        let (rows, training) = match background {
+            Background::RangesAndLevels(rows) => (rows, None),
+            Background::TrainingRows(rows) => (rows, Some(rows)),
         };
+        let network = target.model().and_then(|model| Dense::of(model));
+        let search =
+            options.explainer.unwrap_or(if network.is_some() { Search::Gradient } else { Search::Random });
+        match search {
+            Search::Gradient if network.is_none() => refuse!(
+                "the target has no gradient, which only a network from `mimetry train` has; use --explainer random, genetic, kdtree or nearest"
+            ),
+            Search::Kdtree if training.is_none() => refuse!(
+                "the kdtree explainer needs the target's training rows; give an audit --train-data, and `explain` no --ranges-only"
+            ),
+            _ => {}
+        }
         let options = Options { explainer: Some(search), ..options.clone() };
-        let schema = background.schema().clone();
-        Space::new(&schema, &schema, None, &options)?;
-        let (spreads, fingerprint) = match background {
-            Background::RangesAndLevels(_) => (None, "none".into()),
-            Background::TrainingRows(rows) => {
-                let fingerprint =
-                    crate::data::Dataset { inputs: Inputs::Table(rows.clone()), labels: None }.fingerprint();
-                (Some(sparsity::spreads(rows, options.sparsity.0)), fingerprint)
-            }
+        let (background, usual) = (rows.schema().clone(), rows.model_schema());
+        Space::new(&background, &usual, &options)?;
+
+        let fingerprint =
+            |rows: &Table| Dataset { inputs: Inputs::Table(rows.clone()), labels: None }.fingerprint();
+        let distinct = |rows: &Table| {
+            let mut seen = HashSet::new();
+            (rows.pick((0..rows.len()).filter(|&row| seen.insert(row_key(rows.row(row))))), OnceLock::new())
         };
-        Ok(Self { target, background: schema, spreads, options, fingerprint })
+        Ok(Self {
+            spreads: training.map(|rows| distance::spreads(rows, options.sparsity.0)),
+            fingerprint: training.map_or("none".into(), fingerprint),
+            training: training.filter(|_| !matches!(search, Search::Gradient | Search::Random)).map(distinct),
+            target,
+            network,
+            search,
+            background,
+            usual,
+            options,
+        })
     }
 
     /// The options, with the default search filled in.
@@ -146,39 +131,67 @@ impl Local {
         &self.options
     }
 
-    fn solve(&self, problem: &Problem, seed: u64) -> Result<Vec<(Candidate, String)>> {
-        let mut found = match (self.options.explainer, self.target.model()) {
-            (Some(Search::Gradient), Some(model)) => {
-                gradient::search(problem, model, &self.options.gradient)?
-            }
-            _ => random::search(problem, &mut rng::seeded(seed, "random explainer"))?,
-        };
-        sparsity::undo_small_changes(problem, &mut found)?;
-        found.sort_by_key(|candidate| candidate.row);
-        let labels = problem.judge(&found)?;
-        let mut kept: Vec<(Candidate, String)> = Vec::new();
-        for (candidate, label) in found.into_iter().zip(labels) {
-            let mut same_row = kept.iter().rev().take_while(|(other, _)| other.row == candidate.row);
-            let is_new = same_row.all(|(other, _)| other.cells != candidate.cells);
-            kept.extend(label.filter(|_| is_new).map(|label| (candidate, label)));
-        }
+    fn labels(&self, rows: &Table) -> Result<Vec<String>> {
+        Ok(self.target.answer(&Inputs::Table(rows.clone()))?.labels().map(String::from).collect())
+    }
 
-        Ok(kept)
+    /// The training rows under the schema of `like`, and their answers.
+    fn training(&self, like: &Table) -> Result<Option<(Table, &[String])>> {
+        let Some((rows, labels)) = &self.training else { return Ok(None) };
+        let labels = match labels.get() {
+            Some(known) => known,
+            None => self.labels(rows).map(|given| labels.get_or_init(|| given))?,
+        };
+        let mut converted = like.pick([]);
+        converted.append(rows)?;
+        Ok(Some((converted, labels)))
+    }
+
+    fn solve(&self, problem: &Problem, seed: u64) -> Result<Vec<(Candidate, String)>> {
+        let rng = &mut rng::seeded(seed, "explainer");
+        let mut found = match self.search {
+            Search::Gradient => {
+                let (model, network) = self.target.model().zip(self.network.as_ref()).expect("`new` checked");
+                gradient::search(problem, model, network, &self.options.gradient)
+            }
+            Search::Random => problem.each_row(|row| random::search(problem, row, rng)),
+            Search::Genetic => problem.each_row(|row| genetic::search(problem, row, rng)),
+            Search::Kdtree => problem.each_row(|row| Ok(kdtree::search(problem, row))),
+            Search::Nearest => nearest::search(problem, rng),
+        }?;
+        found.sort_by_key(|candidate| candidate.row);
+        let mut sparse = found.clone();
+        sparsity::undo_small_changes(problem, &mut sparse)?;
+        // Where the pass makes two of a row's counterfactuals one, the second stays as it was.
+        let mut seen = HashSet::new();
+        let mut is_new = |candidate: &Candidate| seen.insert((candidate.row, row_key(&candidate.cells)));
+        let either = sparse.into_iter().zip(found).map(<[Candidate; 2]>::from);
+        let kept: Vec<Candidate> = either.filter_map(|either| either.into_iter().find(&mut is_new)).collect();
+        let labels = problem.judge(&kept)?;
+        Ok(kept.into_iter().zip(labels).filter_map(|(candidate, label)| Some((candidate, label?))).collect())
     }
 }
 
 impl Explainer for Local {
     fn explain(&self, rows: &Table, seed: u64) -> Result<Counterfactuals> {
         let all = rows.with_levels_of(&self.background)?;
-        let space = Space::new(all.schema(), &self.background, self.spreads.as_deref(), &self.options)?;
-        let evaluations = AtomicU64::new(all.len() as u64);
+        let mut space = Space::new(all.schema(), &self.usual, &self.options)?;
+        if let Some(spreads) = &self.spreads {
+            let spread = |name: &str| Ok(spreads[self.background.position(name)?]);
+            space.take_spreads(all.columns().into_iter().map(spread).collect::<Result<_>>()?);
+        }
+        let (training, evaluations) = (self.training(&all)?, AtomicU64::new(all.len() as u64));
         let explain_from = |start: usize| {
             let rows = all.pick(start..all.len().min(start + CHUNK));
-            let answers = self.target.answer(&Inputs::Table(rows.clone()))?;
-            let labels: Vec<String> = answers.labels().map(String::from).collect();
-            let (target, k) = (self.target.as_ref(), self.options.k.0);
-            let problem =
-                Problem { rows: &rows, labels: &labels, space: &space, k, target, evaluations: &evaluations };
+            let problem = Problem {
+                rows: &rows,
+                labels: &self.labels(&rows)?,
+                training: training.as_ref().map(|(rows, labels)| (rows, *labels)),
+                space: &space,
+                k: self.options.k.0,
+                target: self.target.as_ref(),
+                evaluations: &evaluations,
+            };
             Ok((start, self.solve(&problem, seed.wrapping_add(start as u64))?))
         };
         let chunks: Vec<_> =

@@ -1,13 +1,20 @@
 //! Counterfactual explainers. They work for the model's owner, so they may see the model.
 
-pub mod gradient;
+mod distance;
+mod genetic;
+mod gradient;
+mod kdtree;
 mod local;
+mod nearest;
 mod objective;
+mod problem;
+mod quality;
 mod random;
 mod space;
 mod sparsity;
 
 pub use local::{Background, Local, Options};
+pub use quality::{Explanations, Yardstick};
 
 use crate::Result;
 use crate::data::Table;

@@ -38,9 +38,11 @@ impl Objective<'_> {
     /// Diversity is the determinant of the points' likenesses, which is largest when they lie far apart.
     fn add_diversity(&self, points: &[f32], gradient: &mut [f32]) -> f32 {
         let points: Vec<&[f32]> = points.chunks(self.weights.len()).collect();
-        let likeness = DMatrix::from_fn(points.len(), points.len(), |i, j| {
-            1.0 / (1.0 + f64::from(self.distance(points[i], points[j]))) + if i == j { 1e-4 } else { 0.0 }
-        });
+        let mut likeness = DMatrix::from_diagonal_element(points.len(), points.len(), 1.0 + 1e-4);
+        for (i, j) in (0..points.len()).flat_map(|i| (0..i).map(move |j| (i, j))) {
+            likeness[(i, j)] = 1.0 / (1.0 + f64::from(self.distance(points[i], points[j])));
+            likeness[(j, i)] = likeness[(i, j)];
+        }
         let factors = likeness.clone().lu();
         let reward = self.options.diversity.0 * factors.determinant();
         if let Some(inverse) = factors.try_inverse() {
@@ -55,7 +57,15 @@ impl Objective<'_> {
     }
 
     fn distance(&self, a: &[f32], b: &[f32]) -> f32 {
-        self.weights.iter().zip(a).zip(b).map(|((weight, a), b)| weight * (a - b).abs()).sum()
+        // Sums side by side let the compiler use vector instructions.
+        let [(weights, last_weights), (a, last_a), (b, last_b)] =
+            [&self.weights, a, b].map(<[f32]>::as_chunks::<8>);
+        let mut sums = [0.0; 8];
+        for ((weights, a), b) in weights.iter().zip(a).zip(b) {
+            (0..8).for_each(|at| sums[at] += weights[at] * (a[at] - b[at]).abs());
+        }
+        let last = last_weights.iter().zip(last_a).zip(last_b).map(|((weight, a), b)| weight * (a - b).abs());
+        last.chain(sums).sum()
     }
 
     /// Adds `factor` times the gradient of the distance with respect to `a`.

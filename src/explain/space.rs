@@ -4,9 +4,9 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::Options;
-use super::sparsity::Spread;
+use super::distance::{Ruler, Spread};
 use crate::Result;
-use crate::data::{Domain, Schema, round_to};
+use crate::data::{Domain, Schema, round_to, same};
 use crate::error::refuse;
 use crate::support::names;
 use crate::support::rng::Rng;
@@ -14,13 +14,18 @@ use crate::support::rng::Rng;
 pub struct Space {
     /// One for each column of the rows being explained.
     pub allowed: Vec<Allowed>,
-    /// Likewise, where there are training rows.
+    /// Whether `--range` names the column.
+    is_ranged: Vec<bool>,
+    pub ruler: Ruler,
+    /// Only training rows give them.
     pub spreads: Option<Vec<Spread>>,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Allowed {
     Frozen,
+    /// It never changes either, but a neighbour with another one is still a neighbour.
+    Identifier,
     /// Both ends lie on the grid of `decimals`.
     Interval {
         low: f64,
@@ -32,29 +37,22 @@ pub enum Allowed {
 }
 
 impl Space {
-    /// `rows` must have all the levels of `background`, to whose columns `spreads` belong.
-    pub fn new(
-        rows: &Schema,
-        background: &Schema,
-        spreads: Option<&[Spread]>,
-        options: &Options,
-    ) -> Result<Self> {
-        let sources: Vec<usize> =
-            rows.columns.iter().map(|column| background.position(&column.name)).collect::<Result<_>>()?;
-        let mut allowed = Vec::new();
-        for (column, &source) in rows.columns.iter().zip(&sources) {
-            allowed.push(match (&background.columns[source].domain, &column.domain) {
-                (&Domain::Numeric { min, max, decimals }, _) => Allowed::Interval {
+    /// `rows` must have all the levels of `usual`, which lacks their identifiers.
+    pub fn new(rows: &Schema, usual: &Schema, options: &Options) -> Result<Self> {
+        let (mut allowed, mut ruler, ranges) = (Vec::new(), Ruler(Vec::new()), Ruler::of_ranges(usual));
+        for column in &rows.columns {
+            let source = usual.columns.iter().position(|known| known.name == column.name);
+            ruler.0.push(source.and_then(|source| ranges.0[source]));
+            allowed.push(match (source.map(|source| &usual.columns[source].domain), &column.domain) {
+                (Some(&Domain::Numeric { min, max, decimals, .. }), _) => Allowed::Interval {
                     low: round_to(min, decimals),
                     high: round_to(max, decimals),
                     decimals,
                 },
-                (Domain::Categorical { levels: known }, Domain::Categorical { levels }) => Allowed::Levels(
-                    known.iter().filter_map(|level| names::find_level(levels, level)).collect(),
-                ),
-                (Domain::Categorical { .. }, Domain::Numeric { .. }) => {
-                    unreachable!("the types were compared")
+                (Some(Domain::Categorical { levels: known }), Domain::Categorical { levels }) => {
+                    Allowed::Levels(names::find_levels(levels, known).into_iter().flatten().collect())
                 }
+                _ => Allowed::Identifier,
             });
         }
         let position =
@@ -73,16 +71,50 @@ impl Space {
             allowed[column] = narrowed(&allowed[column], &rows.columns[column].domain, limits)
                 .or_else(|cause| refuse!("--range {range:?}: {cause}"))?;
         }
-        for &column in &taken[..options.freeze.len()] {
-            allowed[column] = Allowed::Frozen;
-        }
-        if allowed.iter().all(|allowed| *allowed == Allowed::Frozen) {
+        let (frozen, ranged) = taken.split_at(options.freeze.len());
+        frozen.iter().for_each(|&column| allowed[column] = Allowed::Frozen);
+        let is_ranged = (0..allowed.len()).map(|column| ranged.contains(&column)).collect();
+        let space = Self { allowed, is_ranged, ruler, spreads: None };
+        if space.free_columns().is_empty() {
             refuse!("--freeze leaves no column that a counterfactual could change");
         }
-        Ok(Self {
-            allowed,
-            spreads: spreads.map(|spreads| sources.iter().map(|&source| spreads[source]).collect()),
-        })
+        Ok(space)
+    }
+
+    /// Measures distances by the training rows' spread in each column.
+    pub fn take_spreads(&mut self, spreads: Vec<Spread>) {
+        self.ruler.0.iter_mut().zip(&spreads).for_each(|(unit, spread)| *unit = unit.and(Some(spread.unit)));
+        self.spreads = Some(spreads);
+    }
+
+    pub fn free_columns(&self) -> Vec<usize> {
+        let is_free =
+            |&column: &usize| !matches!(self.allowed[column], Allowed::Frozen | Allowed::Identifier);
+        (0..self.allowed.len()).filter(is_free).collect()
+    }
+
+    /// Whether a counterfactual may have `cell` where its row has `own`. A missing value or an unusual
+    /// level may stay, unless `--range` says otherwise, but no counterfactual brings one in.
+    pub fn permits(&self, column: usize, own: f64, cell: f64) -> bool {
+        let may_stay = same(own, cell) && !self.is_ranged[column];
+        match &self.allowed[column] {
+            Allowed::Frozen | Allowed::Identifier => may_stay,
+            Allowed::Interval { low, high, .. } => {
+                (*low..=*high).contains(&cell) || may_stay && cell.is_nan()
+            }
+            Allowed::Levels(levels) => may_stay || levels.contains(&(cell as usize)),
+        }
+    }
+
+    pub fn nearest_permitted(&self, column: usize, own: f64, cell: f64) -> f64 {
+        match &self.allowed[column] {
+            _ if self.permits(column, own, cell) => cell,
+            &Allowed::Interval { low, high, .. } if !cell.is_nan() => cell.clamp(low, high),
+            _ if self.permits(column, own, own) => own,
+            &Allowed::Interval { low, high, .. } => own.max(low).min(high),
+            Allowed::Levels(levels) => levels[0] as f64,
+            Allowed::Frozen | Allowed::Identifier => own,
+        }
     }
 }
 
@@ -118,18 +150,10 @@ fn narrowed(current: &Allowed, domain: &Domain, limits: &str) -> Result<Allowed,
 }
 
 impl Allowed {
-    pub fn contains(&self, cell: f64) -> bool {
-        match self {
-            Self::Frozen => true,
-            Self::Interval { low, high, .. } => (*low..=*high).contains(&cell),
-            Self::Levels(levels) => levels.contains(&(cell as usize)),
-        }
-    }
-
     /// A uniform draw, in place of `cell`.
     pub fn draw(&self, cell: f64, rng: &mut Rng) -> f64 {
         match self {
-            Self::Frozen => cell,
+            Self::Frozen | Self::Identifier => cell,
             &Self::Interval { low, high, decimals } => round_to(rng.random_range(low..=high), decimals),
             Self::Levels(levels) => *levels.choose(rng).expect("a column has a level") as f64,
         }
@@ -147,7 +171,7 @@ mod tests {
         let table = Table::new(&["age", "job"], &rows).unwrap();
         let texts = |texts: &[&str]| texts.iter().map(|text| text.to_string()).collect();
         let options = Options { freeze: texts(freeze), range: texts(range), ..Options::default() };
-        Space::new(table.schema(), table.schema(), None, &options).map(|space| space.allowed)
+        Space::new(table.schema(), table.schema(), &options).map(|space| space.allowed)
     }
 
     #[test]

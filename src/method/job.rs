@@ -23,7 +23,7 @@ pub struct Task {
     pub proxy: Option<Arc<Proxy>>,
     /// Whether the target takes pixels that are finer than 8 bits.
     pub takes_floats: bool,
-    /// How many evenly spaced points the curve gets, beside its usual ones.
+    /// How many evenly spaced points the curve gets, beside its usual ones. With 0 it has only its end.
     pub curve_points: usize,
     /// The copy's architecture, resolved.
     pub copy: Arch,
@@ -63,6 +63,12 @@ pub trait Observer {
     /// Takes the copy as it stands after `queries`, for a point on the curve.
     fn point(&self, queries: usize, copy: &Model) -> Result<()>;
 
+    /// Takes the architecture of the copy, where the method chose it.
+    fn chose(&self, copy: &Arch);
+
+    /// Takes something that a reader of the result must know.
+    fn note(&self, note: &str);
+
     /// The method's own time so far, which a checkpoint carries over to the next run.
     fn seconds(&self) -> f64;
 
@@ -87,12 +93,26 @@ impl Knowledge {
 impl Task {
     /// The query counts at which the curve gets a point: 10, 25, 50, 100 and so on, and evenly up to the budget.
     pub fn milestones(&self) -> Vec<usize> {
+        if self.curve_points == 0 {
+            return vec![self.budget];
+        }
         let first = (self.budget / 50).max((self.budget / 10).min(100));
         let marks = (0..10).flat_map(|power| [10, 25, 50].map(|mark| mark * 10usize.pow(power)));
         let even = (1..=self.curve_points).map(|point| (point * self.budget).div_ceil(self.curve_points));
         let all: BTreeSet<usize> =
             marks.filter(|mark| (first..self.budget).contains(mark)).chain(even).collect();
         all.into_iter().collect()
+    }
+
+    /// How a copy of a table is fitted. `auto` fits many, so its networks take the quick recipe.
+    pub fn recipe(&self) -> recipe::Recipe {
+        let recipe = self.fit.recipe.or((self.copy == Arch::Auto).then_some(recipe::Named::Quick));
+        recipe::Options { recipe, ..self.fit.clone() }.recipe(&self.knowledge.input())
+    }
+
+    pub fn table_knowledge(&self) -> &TableKnowledge {
+        let Knowledge::Table(knowledge) = &self.knowledge else { unreachable!("the method is for tables") };
+        knowledge
     }
 
     pub fn image_shape(&self) -> Shape {

@@ -24,7 +24,14 @@ pub static REGISTRY: &[Entry] = &[
     Entry::of::<image::dfms::Dfms>(),
     Entry::of::<image::dual_students::DualStudents>(),
     Entry::of::<image::knockoff::Knockoff>(),
+    Entry::of::<table::active::Active>(),
+    Entry::of::<table::active::ActiveCounterfactual>(),
     Entry::of::<table::counterfactual::Counterfactual>(),
+    Entry::of::<table::dualcf::DualCf>(),
+    Entry::of::<table::clamping::Clamping>(),
+    Entry::of::<table::equations::Equations>(),
+    Entry::of::<table::log::Log>(),
+    Entry::of::<table::pool::Pool>(),
     Entry::of::<image::random::Random>(),
     Entry::of::<table::random::Random>(),
 ];
@@ -38,7 +45,10 @@ pub trait Method: Default + Serialize + DeserializeOwned + 'static {
     const RUNS_BY_DEFAULT: bool = false;
 
     /// Refuses settings that do not go together, and says roughly how many bytes a trial takes.
-    fn plan(&self, task: &Task) -> Result<usize>;
+    /// The default suits a method for tables.
+    fn plan(&self, task: &Task) -> Result<usize> {
+        Ok(table::memory(task))
+    }
 
     /// Spends the budget and returns the copy.
     fn run(&self, job: Job) -> Result<Model>;
@@ -57,6 +67,10 @@ pub enum Use {
     ProxyIfGiven,
     /// It sends pixels that are finer than 8 bits.
     Floats,
+    /// Its budget is all the rows that may be queried.
+    WholePool,
+    /// Its ledger starts out holding a log of past answers, and its budget is those.
+    Log,
 }
 
 /// A method with its settings filled in.

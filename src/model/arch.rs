@@ -11,13 +11,23 @@ use crate::error::refuse;
 
 const MAX_HIDDEN_LAYERS: usize = 16;
 const MAX_UNITS: usize = 8192;
+/// That of the counterfactual paper.
+const TABLE_MLP: [usize; 2] = [75, 50];
 
 /// What `--arch` and `--copy` name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum Arch {
+    /// A copy of a table becomes whichever family fits the answers best.
     #[default]
     Auto,
+    /// Likewise, among these.
+    BestOf(Vec<Arch>),
+    Linear,
+    /// A linear term plus a few tanh units.
+    LinearTanh,
+    /// Boosted.
+    Trees,
     /// The widths of the hidden layers. With none given, those of the paper for that kind of input.
     Mlp(Vec<usize>),
     /// The LeNet of the IDEAL and CaBaGE papers, which is not LeNet-5.
@@ -31,8 +41,11 @@ pub enum Arch {
     Resnet34,
 }
 
-const NAMES: [(&str, Arch); 8] = [
+const NAMES: [(&str, Arch); 11] = [
     ("auto", Arch::Auto),
+    ("linear", Arch::Linear),
+    ("linear-tanh", Arch::LinearTanh),
+    ("trees", Arch::Trees),
     ("mlp", Arch::Mlp(Vec::new())),
     ("lenet", Arch::Lenet),
     ("cnn", Arch::Cnn),
@@ -47,11 +60,20 @@ impl Arch {
     pub fn resolve(&self, input: &Input) -> Result<Self> {
         let resolved = match (self, input) {
             (Self::Mlp(hidden), _) if !hidden.is_empty() => self.clone(),
-            (Self::Auto | Self::Mlp(_), Input::Table(_)) => Self::Mlp(vec![75, 50]),
+            (Self::Mlp(_), Input::Table(_)) => Self::Mlp(TABLE_MLP.into()),
+            (Self::BestOf(each), Input::Table(_)) => {
+                Self::BestOf(each.iter().map(|arch| arch.resolve(input)).collect::<Result<_>>()?)
+            }
+            (Self::Auto | Self::Linear | Self::LinearTanh | Self::Trees, Input::Table(_)) => self.clone(),
+            (_, Input::Table(_)) => {
+                refuse!("{self} is for images; for a table, use mlp, linear, linear-tanh or trees")
+            }
             (Self::Mlp(_), Input::Image(_)) => Self::Mlp(vec![512, 128]),
             (Self::Auto, Input::Image(_)) => Self::Cnn,
+            (Self::BestOf(_) | Self::LinearTanh | Self::Trees, Input::Image(_)) => {
+                refuse!("{self} is for tables; for images, use cnn")
+            }
             (_, Input::Image(_)) => self.clone(),
-            (_, Input::Table(_)) => refuse!("{self} is for images; for a table, use mlp"),
         };
         let shape = input.shape();
         if Network::shapes(shape, &resolved.layers(shape, 1)).is_none() {
@@ -60,10 +82,27 @@ impl Arch {
         Ok(resolved)
     }
 
-    /// The layers of a resolved architecture.
+    /// What a resolved architecture may become.
+    pub fn candidates(&self) -> Vec<Self> {
+        match self {
+            Self::Auto => vec![Self::LinearTanh, Self::Linear, Self::Trees, Self::Mlp(TABLE_MLP.into())],
+            Self::BestOf(each) => each.iter().flat_map(Self::candidates).collect(),
+            one => vec![one.clone()],
+        }
+    }
+
+    /// The layers of a resolved architecture. For what is no single network, those of one about as large.
     pub fn layers(&self, input: Shape, outputs: usize) -> Vec<Layer> {
         let mut layers = match self {
-            Self::Auto => unreachable!("the architecture was resolved"),
+            Self::Auto | Self::Trees => blueprints::mlp(&TABLE_MLP),
+            Self::BestOf(each) => {
+                let layers = each.iter().map(|arch| arch.layers(input, outputs));
+                return layers
+                    .max_by_key(|layers| Network::parameter_count(input, layers))
+                    .expect("there are some");
+            }
+            Self::Linear => blueprints::mlp(&[]),
+            Self::LinearTanh => blueprints::linear_tanh(),
             Self::Mlp(hidden) => blueprints::mlp(hidden),
             Self::Lenet => blueprints::lenet(),
             Self::Cnn => blueprints::cnn(input),
@@ -92,8 +131,13 @@ impl TryFrom<String> for Arch {
 
     fn try_from(typed: String) -> Result<Self, String> {
         let typed = typed.trim().to_lowercase();
+        if typed.contains('/') {
+            let each = typed.split('/').map(|one| Self::try_from(one.to_owned()));
+            return each.collect::<Result<_, _>>().map(Self::BestOf);
+        }
         let Some(widths) = typed.strip_prefix("mlp:") else {
-            let named = NAMES.into_iter().find(|(name, _)| *name == typed.replace(['-', '_'], ""));
+            let bare = |name: &str| name.replace(['-', '_'], "");
+            let named = NAMES.into_iter().find(|(name, _)| bare(name) == bare(&typed));
             let names = NAMES.map(|(name, _)| name).join(", ");
             return named.map(|(_, arch)| arch).ok_or(format!("expected {names}, or widths as in mlp:75,50"));
         };
@@ -116,6 +160,9 @@ impl fmt::Display for Arch {
         match self {
             Self::Mlp(hidden) if !hidden.is_empty() => {
                 write!(formatter, "mlp:{}", hidden.iter().map(usize::to_string).collect::<Vec<_>>().join(","))
+            }
+            Self::BestOf(each) => {
+                formatter.write_str(&each.iter().map(Self::to_string).collect::<Vec<_>>().join("/"))
             }
             _ => formatter.write_str(NAMES.iter().find(|(_, arch)| arch == self).expect("each has a name").0),
         }

@@ -6,6 +6,8 @@ use super::Filter;
 use super::Layer::{self, *};
 use crate::data::Shape;
 
+pub const TANH_UNITS: usize = 16;
+
 fn conv(channels: usize, kernel: usize) -> Layer {
     Conv(Filter::same(channels, kernel))
 }
@@ -84,4 +86,9 @@ pub fn resnet(blocks: [usize; 4]) -> Vec<Layer> {
     }
     layers.extend([AveragePool { side: 1 }, Flatten]);
     layers
+}
+
+/// The output sees the input itself beside the tanh units, so those need only learn what is not linear.
+pub fn linear_tanh() -> Vec<Layer> {
+    vec![Linear { outputs: TANH_UNITS }, Tanh, AppendInput]
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::layer::{Parameter, Role};
 use super::network::Stage;
-use super::{Input, Layer, Model, Network, tensor};
+use super::{Input, Layer, Model, Network, Trees, loss, tensor};
 use crate::data::Shape;
 use crate::support::files;
 use crate::{Error, Result};
@@ -25,6 +25,8 @@ struct Description {
     input: Input,
     classes: Vec<String>,
     networks: Vec<Vec<Layer>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    trees: bool,
 }
 
 fn tensor_name(network: usize, layer: usize, role: Role) -> String {
@@ -40,12 +42,13 @@ impl Model {
                     stage.layer.tensors(stage.input).into_iter().zip(&stage.parameters)
                 {
                     let bytes = tensor::to_bytes(parameter.values.clone());
-                    tensors.push((tensor_name(member, index, role), dimensions, bytes));
+                    tensors.push((tensor_name(member, index, role), Dtype::F32, dimensions, bytes));
                 }
             }
         }
-        let views = tensors.iter().map(|(name, dimensions, bytes)| {
-            (name, TensorView::new(Dtype::F32, dimensions.clone(), bytes).expect("the sizes agree"))
+        tensors.extend(self.trees.iter().flat_map(Trees::tensors));
+        let views = tensors.iter().map(|(name, kind, dimensions, bytes)| {
+            (name, TensorView::new(*kind, dimensions.clone(), bytes).expect("the sizes agree"))
         });
         let layers = |network: &Network| network.stages.iter().map(|stage| stage.layer).collect();
         let description = Description {
@@ -53,6 +56,7 @@ impl Model {
             input: self.input.clone(),
             classes: self.classes.clone(),
             networks: self.networks.iter().map(layers).collect(),
+            trees: self.trees.is_some(),
         };
         let description = serde_json::to_string(&description).expect("the description is plain data");
         let bytes = safetensors::serialize(views, Some(HashMap::from([(METADATA_KEY.into(), description)])))
@@ -74,17 +78,19 @@ impl Model {
         else {
             return Err(Error::in_file(path, "Mimetry did not write this file; export other models to ONNX"));
         };
-        let Description { input, classes, networks, .. } =
+        let Description { input, classes, networks, trees, .. } =
             files::parse_versioned(path, description.as_bytes(), FORMAT)?;
-        if networks.is_empty() || matches!(input, Input::Table(_)) && networks.len() > 1 {
-            return Err(damaged(&format_args!("it has {} networks", networks.len())));
+        if networks.is_empty() && !trees || classes.is_empty() || input.shape().values() == 0 {
+            return Err(damaged(&"it is empty"));
         }
         let read = |(member, layers): (usize, &Vec<Layer>)| {
             read_network(&tensors, member, input.shape(), layers, classes.len())
                 .map_err(|cause| damaged(&cause))
         };
         let networks = networks.iter().enumerate().map(read).collect::<Result<_>>()?;
-        Ok(Self { input, classes, networks })
+        let trees =
+            trees.then(|| Trees::read(&tensors, input.shape().values(), loss::outputs_for(classes.len())));
+        Ok(Self { trees: trees.transpose().map_err(|cause| damaged(&cause))?, input, classes, networks })
     }
 }
 

@@ -1,10 +1,11 @@
-//! Fitting a classifier to examples that are all at hand.
+//! Fitting a network, batch by batch, to examples that are all at hand.
 
 use burn::tensor::{Device, Tensor};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 use super::recipe::Recipe;
+use super::table::Samples;
 use super::{Arch, Init, Input, Mode, Model, Network, Optimiser, loss, tensor};
 use crate::Result;
 use crate::data::Images;
@@ -20,8 +21,7 @@ pub struct Examples<'a> {
 }
 
 pub enum Rows<'a> {
-    /// Row by row, as [`Input::encode`] gives them.
-    Encoded(&'a [f32]),
+    Table(&'a Samples),
     /// These are encoded a batch at a time, since floats take four times the memory.
     Images(&'a Images),
 }
@@ -41,7 +41,7 @@ impl Fitting {
         let (shape, classes) = (examples.input.shape(), examples.classes.len());
         let optimiser = Optimiser::new(recipe.rule, recipe.rate).with_l1(recipe.l1);
         let (init, optimiser, outputs) = match examples.input {
-            Input::Table(_) => (Init::Glorot, optimiser, if classes == 2 { 1 } else { classes }),
+            Input::Table(_) => (Init::Glorot, optimiser, loss::outputs_for(classes)),
             Input::Image(_) => (arch.init(), optimiser.with_clip(1.0), classes),
         };
         Self {
@@ -67,17 +67,24 @@ impl Fitting {
         for (batch, rows) in self.order.chunks(recipe.batch).enumerate() {
             let done = ((before + batch) as f64 + 0.5) / (recipe.epochs * batches) as f64;
             self.optimiser.rate_factor = recipe.schedule.factor(done);
-            let inputs = match examples.rows {
-                Rows::Encoded(encoded) => gather(encoded, width, rows),
-                Rows::Images(images) => tensor::matrix(
-                    recipe.augment.apply(images.pick(rows.iter().copied()), rng).encode(),
-                    width,
-                ),
-            };
             self.network.track();
-            let logits = loss::one_logit_a_class(self.network.forward(inputs, Mode::TRAIN), classes);
-            let losses = loss::cross_entropy(logits, gather(examples.targets, classes, rows));
-            self.optimiser.step(&mut self.network, losses.mean());
+            let loss = match examples.rows {
+                Rows::Table(samples) => {
+                    let outputs = self.network.forward(gather(&samples.encoded, width, rows), Mode::TRAIN);
+                    let (mut slopes, count) = (tensor::values(outputs.clone()), outputs.dims()[1]);
+                    for (&row, slopes) in rows.iter().zip(slopes.chunks_mut(count)) {
+                        samples.loss_and_slopes(row, slopes);
+                        slopes.iter_mut().for_each(|slope| *slope /= rows.len() as f32);
+                    }
+                    (tensor::beside(tensor::matrix(slopes, count), &outputs) * outputs).sum()
+                }
+                Rows::Images(images) => {
+                    let images = recipe.augment.apply(images.pick(rows.iter().copied()), rng);
+                    let logits = self.network.forward(tensor::matrix(images.encode(), width), Mode::TRAIN);
+                    loss::cross_entropy(logits, gather(examples.targets, classes, rows)).mean()
+                }
+            };
+            self.optimiser.step(&mut self.network, loss);
             if batch % 32 == 0 || matches!(examples.rows, Rows::Images(_)) {
                 progress(done);
             }
@@ -87,11 +94,7 @@ impl Fitting {
     }
 
     pub fn into_model(self, examples: &Examples) -> Model {
-        Model {
-            input: examples.input.clone(),
-            classes: examples.classes.to_vec(),
-            networks: vec![self.network],
-        }
+        Model::of(examples.input.clone(), examples.classes.to_vec(), vec![self.network])
     }
 }
 

@@ -53,6 +53,8 @@ impl Batch {
 
 struct Pass<'a> {
     mode: Mode,
+    /// Kept only if a layer appends it.
+    input: Option<Tensor<2>>,
     /// For each open residual block, the path that is not being run, channels-last.
     other_paths: Vec<Tensor<2>>,
     dropout: Option<&'a mut Rng>,
@@ -62,7 +64,9 @@ impl Network {
     /// Rows of `x` and of the result are ordered by channel, row and column.
     pub fn forward(&mut self, x: Tensor<2>, mode: Mode) -> Tensor<2> {
         let (mut batch, mut done) = (Batch::first(tensor::on(x, &self.device)), 0);
-        let mut pass = Pass { mode, other_paths: Vec::new(), dropout: self.dropout.as_deref_mut() };
+        let appends = self.stages.iter().any(|stage| stage.layer == Layer::AppendInput);
+        let input = appends.then(|| batch.values.clone());
+        let mut pass = Pass { mode, input, other_paths: Vec::new(), dropout: self.dropout.as_deref_mut() };
         while done < self.stages.len() {
             let taken;
             (batch, taken) = run_next(&mut self.stages[done..], batch, &mut pass);
@@ -139,6 +143,9 @@ fn run_next(stages: &mut [Stage], x: Batch, pass: &mut Pass) -> (Batch, usize) {
             let doubled = InterpolateOptions::new(InterpolateMode::Nearest)
                 .with_output_size([2 * input.height, 2 * input.width]);
             (Batch::first(interpolate(images, doubled).flatten(1, 3)), 1)
+        }
+        (Layer::AppendInput, _) => {
+            (Batch::first(Tensor::cat(vec![x.values, pass.input.clone().expect("it was kept")], 1)), 1)
         }
         (Layer::Branch, _) => {
             let values = x.into_last(input);

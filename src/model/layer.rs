@@ -50,6 +50,8 @@ pub enum Layer {
     Shortcut,
     /// Closes the block, with ReLU of the sum of its two paths.
     Join,
+    /// Appends the network's flat input to flat values.
+    AppendInput,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -149,8 +151,8 @@ impl Layer {
                 swept(filter.channels, filter.kernel, sweep)?
             }
             Self::BatchNorm { .. } | Self::Relu | Self::LeakyRelu | Self::Tanh | Self::Dropout => input,
-            // `Network::shapes` follows the two paths of a block.
-            Self::Branch | Self::Shortcut | Self::Join => input,
+            // `Network::shapes` follows the paths that meet here.
+            Self::Branch | Self::Shortcut | Self::Join | Self::AppendInput => input,
             Self::MaxPool { kernel } => swept(channels, kernel, Sweep::Window { stride: 2, padding: 0 })?,
             Self::AveragePool { side } => {
                 (side <= MAX_REACH).then_some(Shape { channels, height: side, width: side })?

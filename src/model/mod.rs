@@ -2,6 +2,7 @@
 
 mod arch;
 mod blueprints;
+mod dense;
 pub mod device;
 mod file;
 pub mod fit;
@@ -12,21 +13,24 @@ mod network;
 mod optimiser;
 pub mod recipe;
 pub mod stored;
+pub mod table;
 pub mod tensor;
 mod train;
+mod trees;
 
 #[cfg(test)]
 mod against_pytorch;
 
 pub use arch::Arch;
+pub use dense::Dense;
 pub use forward::Mode;
 pub use layer::{Filter, Init, Layer};
 pub use mimetry_kernels::Rule;
 pub use network::Network;
 pub use optimiser::Optimiser;
 pub use train::{Training, train};
+pub use trees::Trees;
 
-use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
 
 use serde::{Deserialize, Serialize};
@@ -43,8 +47,9 @@ const CHUNK: usize = 250;
 pub struct Model {
     pub input: Input,
     pub classes: Vec<String>,
-    /// Their probabilities are averaged. A model of tables has one.
+    /// The probabilities of these and of the trees are averaged.
     pub networks: Vec<Network>,
+    pub trees: Option<Trees>,
 }
 
 /// What a model takes.
@@ -58,7 +63,7 @@ pub enum Input {
 impl Input {
     pub fn of(inputs: &Inputs) -> Self {
         match inputs {
-            Inputs::Table(table) => Self::Table(table.schema().clone()),
+            Inputs::Table(table) => Self::Table(table.model_schema()),
             Inputs::Images(images) => Self::Image(images.shape),
         }
     }
@@ -94,30 +99,33 @@ impl Input {
 }
 
 impl Model {
+    pub fn of(input: Input, classes: Vec<String>, networks: Vec<Network>) -> Self {
+        Self { input, classes, networks, trees: None }
+    }
+
     /// One probability for each input and class.
     pub fn probabilities(&self, inputs: &Inputs) -> Result<Vec<f32>> {
-        let of_chunk = |start: usize| {
-            let chunk = inputs.pick(start..inputs.len().min(start + CHUNK));
-            let encoded = tensor::matrix(self.input.encode(&chunk)?, self.input.shape().values());
-            let votes = self.networks.iter().map(|network| softmax(self.logits(network, encoded.clone()), 1));
-            let total = votes.reduce(Tensor::add).expect("a model has a network");
-            Ok(tensor::values(total / self.networks.len() as f32))
+        let of_chunk = |chunk: Inputs| self.of_encoded(&self.input.encode(&chunk)?);
+        // Matching levels by name takes time, so a table is encoded in larger pieces.
+        let size = if matches!(inputs, Inputs::Table(_)) { 8 * CHUNK } else { CHUNK };
+        Ok(inputs.chunks(size).map(of_chunk).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// The same for inputs as [`Input::encode`] gives them.
+    pub fn of_encoded(&self, encoded: &[f32]) -> Result<Vec<f32>> {
+        let (width, classes) = (self.input.shape().values(), self.classes.len());
+        let of_chunk = |chunk: &[f32]| {
+            let rows = tensor::matrix(chunk.to_vec(), width);
+            let of_trees =
+                self.trees.iter().map(|trees| tensor::matrix(trees.logits(chunk, width), trees.outputs));
+            let outputs = self.networks.iter().map(|network| network.eval(rows.clone())).chain(of_trees);
+            let votes: Vec<_> =
+                outputs.map(|outputs| softmax(loss::one_logit_a_class(outputs, classes), 1)).collect();
+            let voters = votes.len() as f32;
+            let total = votes.into_iter().reduce(|total, vote| tensor::beside(vote, &total) + total);
+            tensor::values(total.expect("a model has a network or trees") / voters)
         };
-        let probabilities =
-            (0..inputs.len()).step_by(CHUNK).map(of_chunk).collect::<Result<Vec<_>>>()?.concat();
-        if probabilities.iter().all(|value| value.is_finite()) {
-            Ok(probabilities)
-        } else {
-            Err(Error::Diverged)
-        }
-    }
-
-    /// The logits that a model of tables gives to encoded rows. Gradients reach the rows.
-    pub fn table_logits(&self, encoded: Tensor<2>) -> Tensor<2> {
-        self.logits(&self.networks[0], encoded)
-    }
-
-    fn logits(&self, network: &Network, encoded: Tensor<2>) -> Tensor<2> {
-        loss::one_logit_a_class(network.eval(encoded), self.classes.len())
+        let probabilities: Vec<f32> = encoded.chunks(CHUNK * width).flat_map(of_chunk).collect();
+        probabilities.iter().all(|value| value.is_finite()).then_some(probabilities).ok_or(Error::Diverged)
     }
 }

@@ -46,6 +46,8 @@ impl Network {
                 Layer::Branch => other_paths.push(shape),
                 Layer::Shortcut => std::mem::swap(&mut shape, other_paths.last_mut()?),
                 Layer::Join => shape = other_paths.pop().filter(|other| *other == shape)?,
+                Layer::AppendInput if shape.area() > 1 || input.area() > 1 => return None,
+                Layer::AppendInput => shape = Shape::flat(shape.channels + input.channels),
                 _ => {}
             }
             shapes.push(shape);
@@ -92,6 +94,16 @@ impl Network {
         let stages = layers.iter().zip(shapes).map(stage).collect();
         let dropout = layers.contains(&Layer::Dropout).then(|| Box::new(rng::fork(rng)));
         Self { stages, device: Device::flex(), dropout }
+    }
+
+    /// A network with these values for its learned parameters, one after another.
+    pub fn with_values(input: Shape, layers: &[Layer], mut values: &[f32]) -> Self {
+        let mut network = Self::new(input, layers, Init::Glorot, &mut rng::seeded(0, "replaced"));
+        for parameter in network.learned() {
+            let own = values.split_off(..parameter.values.dims()[0]).expect("each parameter has a value");
+            parameter.values = tensor::vector(own.to_vec());
+        }
+        network
     }
 
     /// Moves the network to where it is to compute. It starts on the CPU.

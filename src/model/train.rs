@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::fit::{Examples, Fitting, Rows};
+use super::table::{Learner, Samples};
 use super::{Arch, Input, Model, Network, device, loss, recipe, stored};
 use crate::Result;
 use crate::data::{Augment, Dataset, Inputs};
@@ -35,26 +36,39 @@ pub fn train(data: &Dataset, training: &Training, out: &Path) -> Result<Model> {
         classes.iter().position(|class| class == tidy(label)).expect("the classes came from the labels")
     };
     let targets = loss::one_hot(&labels.iter().map(class_of).collect::<Vec<_>>(), classes.len());
+    if let Inputs::Table(table) = &data.inputs {
+        table.trimmings()?.iter().for_each(|trimming| tracing::warn!("{trimming}"));
+    }
     let input = Input::of(&data.inputs);
-    let (arch, recipe) = (training.arch.resolve(&input)?, training.fit.recipe(&input));
+    let arch = match (training.arch, &data.inputs) {
+        (Arch::Auto, Inputs::Table(_)) => Arch::Mlp(Vec::new()).resolve(&input)?,
+        (arch, _) => arch.resolve(&input)?,
+    };
+    let recipe = training.fit.recipe(&input);
     let device = training.device.open(data.inputs.kind())?;
     let layers = arch.layers(input.shape(), classes.len());
     let network = Network::training_memory(input.shape(), &layers, recipe.batch.min(labels.len()));
     let fits = |rows: usize| memory::how_many_fit(network + rows, "use a smaller --arch or fit.batch");
-    let encoded;
+    let samples;
     let rows = match &data.inputs {
         Inputs::Images(images) => fits(0).map(|_| Rows::Images(images))?,
         Inputs::Table(_) if recipe.augment != Augment::None => {
             refuse!("--augment is for images; leave it out")
         }
         Inputs::Table(_) => {
-            fits(size_of::<f32>() * labels.len() * input.shape().values())?;
-            encoded = input.encode(&data.inputs)?;
-            Rows::Encoded(&encoded)
+            fits(4 * size_of::<f32>() * labels.len() * input.shape().values())?;
+            samples =
+                Samples::plain(input.clone(), classes.clone(), input.encode(&data.inputs)?, targets.clone());
+            Rows::Table(&samples)
         }
     };
     let examples = Examples { input: &input, classes: &classes, rows, targets: &targets };
     files::check_writable(out)?;
+    if let (Rows::Table(samples), false) = (&examples.rows, matches!(arch, Arch::Mlp(_))) {
+        let learner = Learner { recipe, device: &device, seed: training.seed };
+        let model = learner.fit(&learner.choose(&arch.candidates(), samples)?, samples)?;
+        return model.save(out).map(|()| model);
+    }
 
     let work = (data.fingerprint(), &input, &arch, format!("{recipe:?}"), training.seed);
     let checkpoint = Checkpoint::new(out.with_extension("checkpoint"), &work, training.checkpoint_every);

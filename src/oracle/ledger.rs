@@ -67,6 +67,13 @@ impl Ledger {
     }
 }
 
+/// Makes the ledger at `path` hold just these exchanges.
+pub fn replace_ledger(path: &Path, exchanges: &[Exchange]) -> Result<()> {
+    let mut ledger = Ledger::open(path)?;
+    ledger.replay(|_| false)?;
+    exchanges.iter().try_for_each(|exchange| ledger.append(exchange))
+}
+
 /// Reads a ledger's whole records, one at a time.
 pub struct Entries {
     file: BufReader<File>,

@@ -4,7 +4,7 @@
 mod ledger;
 mod record;
 
-pub use ledger::Entries;
+pub use ledger::{Entries, replace_ledger};
 pub use record::{Exchange, Sent};
 
 use std::path::Path;
@@ -54,7 +54,15 @@ pub struct Reply {
     pub labels: Vec<usize>,
     /// One probability for each input and class.
     pub scores: Option<Vec<f32>>,
-    pub counterfactuals: Option<(Table, Vec<usize>)>,
+    pub counterfactuals: Option<Found>,
+}
+
+/// The counterfactuals that came with a batch.
+pub struct Found {
+    pub rows: Table,
+    pub labels: Vec<usize>,
+    /// For each, the position of its query in the batch.
+    pub explained: Vec<usize>,
 }
 
 impl<'a> Oracle<'a> {
@@ -116,7 +124,7 @@ impl<'a> Oracle<'a> {
             Sent::Inputs(_) => true,
             Sent::Hashes(hashes) => inputs.hashes().eq(hashes.iter().copied()),
         };
-        let Exchange { inputs: sent, answers, counterfactuals } = match self.ledger.replay(applies)? {
+        let exchange = match self.ledger.replay(applies)? {
             Some(paid_for) => paid_for,
             None => {
                 let exchange = self.send(&inputs)?;
@@ -124,13 +132,30 @@ impl<'a> Oracle<'a> {
                 exchange
             }
         };
+        self.reply(exchange, Some(inputs))
+    }
+
+    /// The next batch that was already paid for. It never reaches the target.
+    pub fn recall(&mut self) -> Result<Reply> {
+        match self.ledger.replay(|paid_for| matches!(paid_for.inputs, Sent::Inputs(_)))? {
+            Some(paid_for) => self.reply(paid_for, None),
+            None => Err(Error::Input("the trial's ledger ended early; run the audit again".into())),
+        }
+    }
+
+    fn reply(&mut self, exchange: Exchange, asked: Option<Inputs>) -> Result<Reply> {
+        let Exchange { inputs, answers, counterfactuals } = exchange;
         self.spent += answers.len();
         let (labels, their_labels) = self.number_classes(&answers, counterfactuals.as_ref())?;
         Ok(Reply {
-            inputs: if let Sent::Inputs(sent) = sent { sent } else { inputs },
+            inputs: if let Sent::Inputs(sent) = inputs { sent } else { asked.expect("its hashes matched") },
             labels,
             scores: answers.scores,
-            counterfactuals: counterfactuals.map(|found| (found.rows, their_labels)),
+            counterfactuals: counterfactuals.map(|Counterfactuals { rows, explained, .. }| Found {
+                rows,
+                labels: their_labels,
+                explained,
+            }),
         })
     }
 

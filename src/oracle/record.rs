@@ -134,6 +134,7 @@ impl Exchange {
             None => None,
         };
         let agree = answers.len() == count
+            && counterfactuals.iter().flat_map(|found| &found.explained).all(|&query| query < count)
             && answers.labels.iter().all(|&label| label < answers.classes.len())
             && answers.scores.as_ref().is_none_or(|scores| scores.len() == count * answers.classes.len());
         agree.then_some(Self { inputs, answers, counterfactuals })

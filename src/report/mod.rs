@@ -1,9 +1,11 @@
 //! An audit's results: as types, which are also `report.json`, as CSV, and in plain words.
 
 mod curves;
+mod explanations;
 mod summary;
 mod terminal;
 
+pub use explanations::Gain;
 pub use summary::{Comparison, Estimate, Summary};
 
 use std::path::Path;
@@ -12,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::Result;
+use crate::explain::Explanations;
 use crate::support::files;
 
 pub const FORMAT: u32 = 1;
@@ -47,6 +50,8 @@ pub struct Report {
     /// Tests between the summaries that have several seeds.
     #[serde(default)]
     pub comparisons: Vec<Comparison>,
+    /// What explanations give away. `None` unless methods ran both with and without them.
+    pub explanations_add: Option<Gain>,
     /// The trials that have ended.
     pub trials: Vec<Trial>,
     /// The trials that were begun and have not ended, with their curves so far.
@@ -70,6 +75,9 @@ pub struct Trial {
     /// What the method was given, beyond the form of the inputs.
     #[serde(default)]
     pub told: Told,
+    /// The architecture of the copy, also where the method chose it.
+    #[serde(default)]
+    pub copy: String,
     /// The queries spent.
     pub queries: usize,
     /// The copy's fidelity. `None` if there is no copy.
@@ -86,6 +94,9 @@ pub struct Trial {
     pub classes_found: usize,
     /// What the explainer gave, if the method used it.
     pub explanations: Option<Explanations>,
+    /// What the method has to say of its result.
+    #[serde(default)]
+    pub notes: Vec<String>,
     /// Why an ended trial has no copy.
     pub error: Option<String>,
 }
@@ -110,18 +121,6 @@ pub struct Point {
     pub fidelity: f64,
     /// Its accuracy, if there are true labels.
     pub accuracy: Option<f64>,
-}
-
-/// The counterfactuals that came with a trial's queries.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Explanations {
-    /// How many there were in all.
-    pub counterfactuals: usize,
-    /// The queries that got none.
-    pub unexplained: usize,
-    /// The rows that a built-in explainer put through the target. The owner bears these, not the budget.
-    pub evaluations: u64,
 }
 
 impl Report {

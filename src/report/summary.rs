@@ -81,6 +81,7 @@ impl Report {
             self.compare("accuracy", |trial| trial.accuracy),
         );
         self.comparisons = [fidelity, accuracy].concat();
+        self.explanations_add = self.gain();
     }
 
     fn compare(&self, measure: &str, of: fn(&Trial) -> Option<f64>) -> Vec<Comparison> {

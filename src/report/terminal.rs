@@ -1,5 +1,6 @@
 //! The report in plain words.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Formatter};
 
 use super::{Comparison, Estimate, Report, Summary, Trial};
@@ -12,6 +13,7 @@ impl fmt::Display for Report {
         if !self.trials.is_empty() {
             write!(out, "\n{}\n", self.table())?;
             self.comparisons_and_reach(out)?;
+            self.write_quality(out)?;
             let inputs = counted(self.scoring_queries, "input", "inputs");
             writeln!(
                 out,
@@ -71,7 +73,7 @@ impl Report {
                 (100.0 * closed).floor()
             )?;
         }
-        Ok(())
+        self.write_gain(out)
     }
 
     fn table(&self) -> String {
@@ -179,6 +181,8 @@ impl Report {
                     format!("{title} was given {}", counted(count, "proxy image", "proxy images"))
                 }),
             );
+            let said: BTreeSet<&String> = trials.iter().flat_map(|trial| &trial.notes).collect();
+            notes.extend(said.into_iter().map(|note| format!("{title}: {note}")));
             for trial in trials {
                 notes.extend(
                     trial.error.as_ref().map(|error| format!("{title}, seed {}: {error}", trial.seed)),

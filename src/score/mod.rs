@@ -184,7 +184,7 @@ mod tests {
             Init::Glorot,
             &mut rng::seeded(0, "test"),
         );
-        let always_one = Model { input, classes: vec!["1".into()], networks: vec![network] };
+        let always_one = Model::of(input, vec!["1".into()], vec![network]);
         let seen: Vec<usize> = scorer.matches(rows(&[9.0, 1.0]).hashes()).collect();
         let score = scorer.score(&always_one, |position| seen.contains(&position)).unwrap();
         assert_eq!(

@@ -1,5 +1,6 @@
 //! Matching names as people and exporters spell them.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 
 use unicode_normalization::UnicodeNormalization;
@@ -14,6 +15,25 @@ pub fn find_level(names: &[impl AsRef<str>], wanted: &str) -> Option<usize> {
     find(names, wanted, loose_level)
 }
 
+/// [`find_level`] for each of `wanted`, in time that does not grow with the product of the two lengths.
+pub fn find_levels(names: &[String], wanted: &[String]) -> Vec<Option<usize>> {
+    let exact: HashMap<&String, usize> = names.iter().zip(0..).collect();
+    let loose = LazyCell::new(|| {
+        let mut loose = HashMap::new();
+        for (position, name) in names.iter().enumerate() {
+            loose.entry(loose_level(name)).and_modify(|shared| *shared = None).or_insert(Some(position));
+        }
+        loose
+    });
+    let find = |level: &String| exact.get(level).copied().or_else(|| *loose.get(&loose_level(level))?);
+    wanted.iter().map(|level| (!names.is_empty()).then(|| find(level)).flatten()).collect()
+}
+
+/// Whether a cell is one of the ways in which pandas, R, spreadsheets and databases write "no value".
+pub fn means_missing(cell: &str) -> bool {
+    ["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"].iter().any(|mark| mark.eq_ignore_ascii_case(cell))
+}
+
 /// Two of the distinct `levels` that may be one level, spelt in two ways.
 pub fn lookalikes<'a>(levels: impl IntoIterator<Item = &'a str>) -> Option<[&'a str; 2]> {
     let mut seen = HashMap::new();
@@ -21,6 +41,9 @@ pub fn lookalikes<'a>(levels: impl IntoIterator<Item = &'a str>) -> Option<[&'a 
 }
 
 fn loose_level(level: &str) -> String {
+    if means_missing(level) {
+        return String::new();
+    }
     as_number(level).map_or_else(|| folded(level).trim_end_matches('.').into(), |number| number.to_string())
 }
 
@@ -83,6 +106,16 @@ mod tests {
         assert_eq!(find_level(&["0", "1"], "1.0"), Some(1));
         assert_eq!(find_level(&["0", "1"], "TRUE"), Some(1));
         assert_eq!(find_level(&["<=50K", ">50K"], "=50K"), None);
+    }
+
+    #[test]
+    fn many_levels_are_found_as_one_is() {
+        let names = ["1", "?", "Nurse", "nurse", "NA", "clerk"].map(String::from);
+        let wanted = ["1.0", "NA", "", "NURSE", "nurse", "Clerk", "pilot"].map(String::from);
+        let expected = [Some(0), Some(4), None, None, Some(3), Some(5), None];
+        assert_eq!(find_levels(&names, &wanted), expected);
+        assert_eq!(wanted.map(|level| find_level(&names, &level)), expected);
+        assert_eq!(find_level(&names[..2], ""), Some(1));
     }
 
     #[test]

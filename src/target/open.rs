@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::onnx::{self, Onnx};
 use super::saved::Saved;
 use super::{Answers, Target};
-use crate::data::{self, Dataset, Inputs, Part, Shape, Wanted};
+use crate::data::{self, Dataset, Inputs, Part, Wanted};
 use crate::error::refuse;
 use crate::model::{Input, Model};
 use crate::support::names;
@@ -60,8 +60,8 @@ impl Opened {
     }
 
     /// A model of ours with no network. It can be planned for, and must not be asked.
-    pub fn imagined(shape: Shape) -> Self {
-        let model = Model { input: Input::Image(shape), classes: Vec::new(), networks: Vec::new() };
+    pub fn imagined(input: Input) -> Self {
+        let model = Model::of(input, Vec::new(), Vec::new());
         Self {
             source: Source::Saved(Saved { model: Arc::new(model), hash: blake3::hash(&[]) }),
             classes: Vec::new(),

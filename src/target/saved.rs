@@ -27,22 +27,30 @@ impl Saved {
         }
     }
 
-    /// Refuses inputs that do not fit, and warns of levels that the model never saw.
+    /// Refuses inputs that do not fit, and warns of values that the model never saw.
     pub fn check(&self, inputs: &Inputs) -> Result<()> {
         self.model.input.encode(&inputs.pick([]))?;
         let (Input::Table(schema), Inputs::Table(table)) = (&self.model.input, inputs) else { return Ok(()) };
         for (trained, given) in schema.columns.iter().zip(&table.schema().columns) {
-            if let (Domain::Categorical { levels: known }, Domain::Categorical { levels }) =
-                (&trained.domain, &given.domain)
-            {
-                let new: Vec<&String> =
-                    levels.iter().filter(|level| names::find_level(known, level).is_none()).collect();
-                if !new.is_empty() {
-                    let (name, new) = (&trained.name, names::list(&new));
-                    tracing::warn!(
-                        "the model never saw {new} in column {name:?}, and takes each as no level at all"
-                    );
+            let name = &trained.name;
+            match (&trained.domain, &given.domain) {
+                (Domain::Categorical { levels: known }, Domain::Categorical { levels }) => {
+                    let found = levels.iter().zip(names::find_levels(known, levels));
+                    let new: Vec<&String> =
+                        found.filter(|(_, found)| found.is_none()).map(|(level, _)| level).collect();
+                    if !new.is_empty() {
+                        let new = names::list(&new);
+                        tracing::warn!(
+                            "the model never saw {new} in column {name:?}, and takes each as no level at all"
+                        );
+                    }
                 }
+                (Domain::Numeric { missing: false, .. }, Domain::Numeric { missing: true, .. }) => {
+                    tracing::warn!(
+                        "the model never saw a missing value in column {name:?}, and takes each as the lowest value"
+                    )
+                }
+                _ => {}
             }
         }
         Ok(())

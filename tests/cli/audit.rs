@@ -9,7 +9,8 @@ pub const AUDIT: &str = "audit --target loans.safetensors --data loans.csv --lab
 #[test]
 fn the_report_has_its_keys_and_the_copies_bear_it_out() {
     let sandbox = Sandbox::with_loans();
-    let summary = sandbox.ok(&format!("{AUDIT} --budget 300 --seeds 2 --out run"));
+    let summary =
+        sandbox.ok(&format!("{AUDIT} --method counterfactual,random --budget 300 --seeds 2 --out run"));
     assert!(summary.contains("against a floor of") && summary.contains("lower bound"), "{summary}");
     let report = sandbox.report("run");
     assert_eq!([&report["format"], &report["scoring_queries"], &report["probe_queries"]], [1, 600, 16]);
@@ -54,15 +55,15 @@ fn the_report_has_its_keys_and_the_copies_bear_it_out() {
 #[test]
 fn the_thread_count_changes_nothing() {
     let sandbox = Sandbox::with_loans();
-    for (explainer, seeds) in [("gradient", 1), ("random", 2)] {
+    for (explainer, seeds) in [("gradient", 1), ("random", 2), ("genetic", 1), ("nearest", 1)] {
         let run = |threads: u32| {
             let out = format!("{explainer}{threads}");
             sandbox.ok(&format!(
-                "{AUDIT} --method counterfactual --explainer {explainer} --k 2 --budget 200 --seeds {seeds} --threads {threads} --out {out}"
+                "{AUDIT} --method active-counterfactual --explainer {explainer} --k 2 --budget 200 --seeds {seeds} --threads {threads} --out {out}"
             ));
             (
                 sandbox.report(&out),
-                sandbox.read(&format!("{out}/trials/counterfactual-seed0/copy.safetensors")),
+                sandbox.read(&format!("{out}/trials/active-counterfactual-seed0/copy.safetensors")),
             )
         };
         assert!(run(1) == run(2));
@@ -73,7 +74,7 @@ fn the_thread_count_changes_nothing() {
 fn a_sweep_multiplies_only_the_methods_that_it_bears_on() {
     let sandbox = Sandbox::with_loans();
     sandbox.write("audit.toml", "budget = 999\nseeds = 1\nexplainer = 'random'\n[sweep]\nk = [10, 2]\n");
-    sandbox.ok(&format!("{AUDIT} --config audit.toml --budget 20 --sweep answers=label,scores --out run"));
+    sandbox.ok(&format!("{AUDIT} --method counterfactual,random --config audit.toml --budget 20 --sweep answers=label,scores --out run"));
     let report = sandbox.report("run");
     let expected: Vec<Value> = [("label", 2), ("label", 10), ("scores", 2), ("scores", 10)]
         .map(|(answers, k)| json!({"answers": answers, "k": k}))
@@ -95,7 +96,7 @@ fn a_dry_run_states_the_cost_and_writes_nothing() {
     let plan = sandbox.ok(&format!("{AUDIT} --budget 2k --score-rows 100 --dry-run --out run"));
     assert!(
         plan.contains(
-            "10 trials with 20,000 queries in all, and beside those 16 to probe the target and 100 to score"
+            "20 trials with 40,000 queries in all, and beside those 16 to probe the target and 100 to score"
         ),
         "{plan}"
     );
@@ -106,8 +107,9 @@ fn a_dry_run_states_the_cost_and_writes_nothing() {
 #[test]
 fn a_trial_that_diverges_says_so_and_the_others_finish() {
     let sandbox = Sandbox::with_loans();
-    let run = sandbox
-        .run(&format!("{AUDIT} --method random --seeds 1 --budget 50 --sweep fit.rate=1e38,0.01 --out run"));
+    let run = sandbox.run(&format!(
+        "{AUDIT} --method random --seeds 1 --budget 50 --copy mlp --sweep fit.rate=1e38,0.01 --out run"
+    ));
     assert!(run.code == Some(1) && run.stdout.contains("diverged"), "{}{}", run.stdout, run.stderr);
     let report = sandbox.report("run");
     assert!(each(&report, "fidelity")[0].as_f64().unwrap() > 0.8 && each(&report, "error")[0].is_null());

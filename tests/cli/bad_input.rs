@@ -28,9 +28,12 @@ fn settings_that_cannot_work() {
         ("--sweep k=1,3 --k 5", "given twice"),
         ("--classes a,b,c", "--classes has 3 names"),
         ("--seeds 10k", "more than 10000 trials"),
-        ("--trial 10", "from 0 to 9"),
+        ("--trial 20", "from 0 to 19"),
         ("--method random --freeze height", "no column \"height\""),
         ("--range age=60..20", "empty"),
+        ("--range height=1..2", "no column \"height\""),
+        ("--explainer kdtree", "--train-data"),
+        ("--method clamping --set clamping.level=1", "0.999"),
         ("--ignore age", "the target takes column \"age\""),
         ("--train-data absent.csv", "absent.csv"),
         ("--pixel-mean 0.5", "ONNX targets only"),
@@ -66,7 +69,7 @@ fn tables_that_cannot_be_used() {
         (b"x,y\n1,a\n2,\n", "line 3, column \"y\" is empty"),
         (b"x,y\n1,caf\xe9\n2,b\n", "UTF-8"),
         (b"\x1f\x8b\x08\0\0\0\0\0\0\x03\xab", "truncated"),
-        (identifiers.as_bytes(), "--ignore"),
+        (identifiers.as_bytes(), "identifiers"),
     ] {
         sandbox.write("rows.csv", content);
         sandbox.refuses(&format!("{train} --label y"), cause);

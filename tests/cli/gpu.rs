@@ -60,7 +60,7 @@ fn a_short_cabage_run_learns() {
 fn tables_and_training_run_there_too() {
     let sandbox = Sandbox::with_loans();
     sandbox.ok("train --data loans.csv --label decision --epochs 2 --set fit.rate=0.01 --device wgpu --out loans.safetensors");
-    sandbox.ok(&format!("{AUDIT} --budget 10 --seeds 1 --set fit.epochs=20 --device wgpu --out run"));
+    sandbox.ok(&format!("{AUDIT} --method counterfactual,random --copy mlp --budget 10 --seeds 1 --set fit.epochs=20 --device wgpu --out run"));
     assert!(sandbox.report("run")["target_accuracy"].as_f64().unwrap() > 0.85);
 }
 

@@ -23,8 +23,8 @@ fn the_large_architectures_train_and_are_saved() {
     for (arch, shape, images, flags) in [
         ("alexnet", "1x28x28", 60, "--epochs 3 --set fit.rate=0.02"),
         ("alexnet", "3x18x18", 60, "--epochs 3 --set fit.rate=0.02"),
-        ("resnet18", "3x8x8", 60, "--epochs 8 --set fit.rate=0.02"),
-        ("resnet34", "1x8x8", 60, "--epochs 8 --set fit.rate=0.02"),
+        ("resnet18", "3x8x8", 60, "--epochs 10 --set fit.rate=0.05"),
+        ("resnet34", "1x8x8", 60, "--epochs 10 --set fit.rate=0.05"),
     ] {
         sandbox.write_bands("bands", images, 8);
         sandbox.ok(&format!("train --data bands --shape {shape} --arch {arch} --set fit.batch=12 {flags} --out model.safetensors"));

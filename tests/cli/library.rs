@@ -88,12 +88,17 @@ fn every_method_spends_exactly_its_budget_and_every_query_is_reported() {
     let sandbox = Sandbox::with_bars();
     sandbox.write("loans.csv", loans(100));
     for budget in [1, 7, 61] {
-        for data in ["loans.csv", "bars"] {
+        let for_tables = "active,active-counterfactual,counterfactual,dualcf,clamping,random";
+        for (data, methods, count) in [("loans.csv", for_tables, 6), ("bars", "cabage,random", 2)] {
             let (meter, typed) = (Arc::default(), budget.to_string());
-            let settings = [("budget", typed.as_str()), ("copy", "mlp:4"), ("cabage.batch", "16")];
+            let settings =
+                [("budget", typed.as_str()), ("method", methods), ("copy", "mlp:4"), ("cabage.batch", "16")];
             let report = audit(&sandbox, &meter, data, &format!("{data}{budget}"), &settings).unwrap();
-            assert_eq!(report.trials.iter().map(|trial| trial.queries).collect::<Vec<_>>(), [budget; 2]);
-            assert_eq!(meter.asked(), 2 * budget + report.scoring_queries + report.probe_queries);
+            assert_eq!(
+                report.trials.iter().map(|trial| trial.queries).collect::<Vec<_>>(),
+                vec![budget; count]
+            );
+            assert_eq!(meter.asked(), count * budget + report.scoring_queries + report.probe_queries);
         }
     }
 }
@@ -188,6 +193,21 @@ fn no_scoring_row_or_value_reaches_a_method() {
 }
 
 #[test]
+fn an_audit_of_a_log_asks_only_about_the_scoring_rows() {
+    let (sandbox, meter) = (Sandbox::new(), Arc::<Meter>::default());
+    let ages = (20..60).map(|age| (age, if age < 40 { "young" } else { "old" }));
+    sandbox.write(
+        "log.csv",
+        ages.fold("age,said\n".to_owned(), |csv, (age, said)| csv + &format!("{age},{said}\n")),
+    );
+    sandbox.write("loans.csv", loans(100));
+    let log = sandbox.path("log.csv").display().to_string();
+    let settings = [("log", log.as_str()), ("log_label", "said"), ("ignore", "debt,job,decision")];
+    let report = audit(&sandbox, &meter, "loans.csv", "run", &settings).unwrap();
+    assert_eq!((meter.asked(), report.trials[0].queries, report.trials[0].fidelity), (50, 40, Some(1.0)));
+}
+
+#[test]
 fn a_failed_audit_resumes_without_paying_twice() {
     let sandbox = Sandbox::new();
     sandbox.write("loans.csv", loans(400));
@@ -230,7 +250,7 @@ fn a_trial_that_never_got_an_answer_may_change() {
     let meter = Arc::new(Meter { fail_at: 3, ..Meter::default() });
     audit(&sandbox, &meter, "loans.csv", "run", &[("budget", "10"), ("method", "random")]).unwrap_err();
     let report = audit(&sandbox, &meter, "loans.csv", "run", &[("budget", "20"), ("ignore", "job")]).unwrap();
-    assert_eq!((report.trials.len(), report.unfinished.len()), (2, 0));
+    assert_eq!((report.trials.len(), report.unfinished.len()), (4, 0));
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn classes_can_be_renamed_so_that_accuracy_counts() {
 fn a_pipeline_is_audited_with_the_random_explainer() {
     let sandbox = Sandbox::new();
     sandbox
-        .ok("audit --target @sklearn_pipeline.onnx --data @loans.csv --budget 30 --k 3 --seeds 1 --out run");
+        .ok("audit --target @sklearn_pipeline.onnx --data @loans.csv --method counterfactual --budget 30 --k 3 --seeds 1 --out run");
     let report = sandbox.report("run");
     assert!(sandbox.text("run/settings.toml").contains("explainer = \"random\""));
     assert_eq!(each(&report, "explanations")[0]["counterfactuals"], 90);
@@ -91,7 +91,7 @@ fn a_target_with_one_answer_gets_a_report_that_says_so() {
     let report = sandbox.report("run");
     assert_eq!(report["floor"], 1.0);
     assert!(report["warnings"][0].as_str().unwrap().contains("only one class"));
-    assert_eq!(each(&report, "explanations")[0]["unexplained"], 10);
+    assert_eq!(each(&report, "explanations")[1]["unexplained"], 10);
 }
 
 #[test]

@@ -2,13 +2,14 @@
 
 use std::fs;
 
-use crate::sandbox::{Sandbox, each};
+use crate::sandbox::{Sandbox, each, loans, rows};
 
 #[test]
 fn every_preset_resolves_and_gives_its_cost_without_data() {
     let sandbox = Sandbox::new();
+    let kinds = [("table", 1..=8), ("figure", 2..=6), ("s", 1..=5)];
     let names =
-        (1..=8).map(|table| format!("table{table}")).chain((2..=6).map(|figure| format!("figure{figure}")));
+        kinds.into_iter().flat_map(|(kind, numbers)| numbers.map(move |number| format!("{kind}{number}")));
     for name in names {
         let run = sandbox.run(&format!("reproduce {name} --dry-run"));
         assert!(
@@ -22,7 +23,7 @@ fn every_preset_resolves_and_gives_its_cost_without_data() {
     assert!(sandbox.ok("reproduce").contains("tiny-resnet34"));
     sandbox.refuses("reproduce table9", "\"table8\"");
     sandbox.refuses("reproduce table5/mnist-mlp", "\"cifar10-alexnet\"");
-    sandbox.refuses("reproduce table1 --data . --out run", "none of the folders \"mnist\"");
+    sandbox.refuses("reproduce table1 --data . --out run", "none of \"mnist\"");
 }
 
 #[test]
@@ -42,7 +43,11 @@ fn one_trial_of_each_preset_runs_on_made_up_images() {
         "figure5/cifar100-labels",
         "figure6/cifar100-labels",
     ] {
-        let generators = if row.starts_with("figure6") { "--set cabage.generators=2" } else { "" };
+        let generators = if row.starts_with("figure5") || row.starts_with("figure6") {
+            "--set cabage.generators=2"
+        } else {
+            ""
+        };
         let replay = if row.starts_with("figure4") { "" } else { "--set cabage.replay_steps=1" };
         sandbox.ok(&format!("reproduce {row} {tiny} {generators} {replay}"));
         let report = sandbox.report(&format!("out/{row}"));
@@ -65,4 +70,32 @@ fn a_preset_is_a_settings_file_for_any_target() {
                 .contains("cabage")
         );
     }
+}
+
+#[test]
+fn each_scenario_splits_its_table_and_crosses_its_conditions() {
+    let sandbox = Sandbox::new();
+    sandbox.write("sets/adult.csv", loans(300).replace("decision", "income"));
+    let tiny = "--data sets --out out --seeds 1 --budget 10";
+    for (scenario, trials) in [("s1", 8), ("s2", 8), ("s3", 8), ("s4", 16)] {
+        sandbox.ok(&format!("reproduce {scenario}/adult {tiny}"));
+        assert_eq!(each(&sandbox.report(&format!("out/{scenario}/adult")), "method").len(), trials);
+    }
+    let report = sandbox.report("out/s1/adult");
+    assert_eq!(each(&report, "queries"), [10, 10, 10, 10, 50, 50, 10, 10]);
+    let had_training_rows = |given: &serde_json::Value| given["training_rows"].is_number();
+    assert_eq!(
+        each(&report, "explanations")[..4].iter().map(had_training_rows).collect::<Vec<_>>(),
+        [false, true, false, true]
+    );
+
+    let [training, held_out] =
+        ["train", "held-out"].map(|part| sandbox.text(&format!("out/targets/adult-{part}.csv")));
+    assert_eq!([rows(&training).len(), rows(&held_out).len()], [201, 99]);
+    let granted = |csv: &str| csv.matches("grant").count() as f64 / rows(csv).len() as f64;
+    assert!((granted(&training) - granted(&held_out)).abs() < 0.01);
+
+    assert!(sandbox.ok("reproduce s5 --seeds 1 --dry-run").contains("124 trials"));
+    sandbox.ok(&format!("reproduce s5 {tiny} --trial 1"));
+    assert_eq!(each(&sandbox.report("out/s5/adult"), "variant")[0]["gradient.proximity"], 0.5);
 }

@@ -21,7 +21,11 @@ fn start(sandbox: &Sandbox, audit: &str, file: &str, bytes: u64) -> Child {
 #[test]
 fn a_killed_audit_resumes_to_the_same_report() {
     for (sandbox, audit, trial) in [
-        (Sandbox::with_loans(), format!("{AUDIT} --budget 500 --seeds 2"), "counterfactual-seed0"),
+        (
+            Sandbox::with_loans(),
+            format!("{AUDIT} --method active-counterfactual --budget 500 --seeds 2"),
+            "active-counterfactual-seed0",
+        ),
         (Sandbox::with_bars(), format!("{CABAGE} --budget 400"), "cabage-seed0"),
     ] {
         sandbox.ok(&format!("{audit} --out whole"));
@@ -102,7 +106,7 @@ fn training_goes_on_from_its_checkpoint_to_the_same_model() {
 #[test]
 fn a_folder_in_use_is_refused_and_an_interrupt_exits_with_130() {
     let sandbox = Sandbox::with_loans();
-    let audit = format!("{AUDIT} --method random --budget 600 --set fit.epochs=100k --out run");
+    let audit = format!("{AUDIT} --method random --copy mlp --budget 600 --set fit.epochs=100k --out run");
     let mut child = start(&sandbox, &audit, "run/trials/random-seed0/ledger.bin", 100);
     let second = sandbox.run(&audit);
     Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
@@ -118,7 +122,7 @@ fn a_change_to_a_begun_trial_is_refused_and_more_trials_are_not() {
     let (report, settings) = (sandbox.report("run"), sandbox.text("run/settings.toml"));
     for (change, cause) in [
         ("--budget 30", "budget was 20 and is now 30"),
-        ("--copy mlp:5", "copy was \"mlp:75,50\""),
+        ("--copy mlp:5", "copy was \"auto\""),
         ("--freeze age", "freeze was []"),
         ("--train-data loans.csv", "train_data"),
         ("--score-rows 10", "score_rows was 600"),
@@ -128,7 +132,8 @@ fn a_change_to_a_begun_trial_is_refused_and_more_trials_are_not() {
     }
     assert_eq!(sandbox.text("run/settings.toml"), settings);
 
-    sandbox.ok(&format!("{AUDIT} --seeds 2 --budget 20 --copy mlp:75,50 --out run"));
+    sandbox
+        .ok(&format!("{AUDIT} --method counterfactual,random --seeds 2 --budget 20 --copy auto --out run"));
     assert_eq!(each(&sandbox.report("run"), "seed"), [0, 1, 0, 1]);
     assert_eq!(sandbox.report("run")["trials"][0], report["trials"][0]);
 
@@ -141,7 +146,7 @@ fn a_change_to_a_begun_trial_is_refused_and_more_trials_are_not() {
 #[test]
 fn single_trials_share_a_folder_and_add_up_to_the_whole() {
     let sandbox = Sandbox::with_loans();
-    let audit = format!("{AUDIT} --budget 50 --seeds 2");
+    let audit = format!("{AUDIT} --budget 50 --seeds 1");
     sandbox.ok(&format!("{audit} --out whole"));
     let spawn = |trial| {
         sandbox

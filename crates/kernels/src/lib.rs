@@ -19,6 +19,7 @@ mod plain;
 mod tests;
 
 pub use cpu::buffer::release_buffers;
+pub use cpu::factor::Factor;
 pub use cpu::simd::instruction_set;
 
 use burn::backend::DispatchDevice;

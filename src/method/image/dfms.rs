@@ -2,7 +2,7 @@
 //!
 //! A GAN learns to paint like a set of proxy images, and is steered toward images that a clone spreads
 //! evenly over the classes. Without `--proxy`, those are drawings of random shapes. [`STAGES`] is the
-//! whole method; every length in it is the source's, as a share of its 7.6 million queries.
+//! whole method, with the source's lengths at its 7.6 million queries.
 //!
 //! The source also picks its best epochs on 40,000 more answers. Here the last one counts.
 
@@ -31,7 +31,7 @@ enum Stage {
     /// Asks about a set that is half proxy and half generated images.
     Label,
     /// Trains a new clone on that set.
-    Fit { images: f64 },
+    Fit { epochs: usize },
     /// Spends the rest of the budget, training the clone and the GAN in turns.
     Alternate { diversity: f64 },
 }
@@ -39,10 +39,10 @@ enum Stage {
 const STAGES: [Stage; 7] = [
     Stage::Gan { images: 10.0 / 7.6, diversity: 0.0 },
     Stage::Label,
-    Stage::Fit { images: 10.0 / 7.6 },
+    Stage::Fit { epochs: 200 },
     Stage::Gan { images: 5.0 / 7.6, diversity: 10.0 },
     Stage::Label,
-    Stage::Fit { images: 10.0 / 7.6 },
+    Stage::Fit { epochs: 200 },
     Stage::Alternate { diversity: 500.0 },
 ];
 
@@ -53,7 +53,7 @@ pub struct Dfms {
     generator_rate: Amount,
     /// The clone's highest rate. It has a tenth of it in the last stage.
     rate: Amount,
-    /// Multiplies the stages that cost no query.
+    /// Multiplies the stages that train the GAN alone.
     effort: Count<1000>,
 }
 
@@ -179,7 +179,7 @@ impl Dfms {
         match stage {
             Stage::Gan { images, .. } => free(images).div_ceil(self.batch.0),
             Stage::Label => set_size(task).div_ceil(2 * self.batch.0),
-            Stage::Fit { images } => free(images).div_ceil(2 * self.batch.0),
+            Stage::Fit { epochs } => (epochs * set_size(task)).div_ceil(2 * self.batch.0),
             Stage::Alternate { .. } => task.budget.saturating_sub(2 * set_size(task)).div_ceil(self.batch.0),
         }
     }

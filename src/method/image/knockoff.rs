@@ -177,6 +177,7 @@ impl Knockoff {
             rule: RULE,
             schedule: Schedule::Steps { every: 0.6, factor: 0.1 },
             augment: Default::default(),
+            ..job.task.recipe()
         };
         let begin = || Fitting::new(&job.task.copy, &examples, &recipe, &job.task.device, &mut job.rng);
         match state.fitting.get_or_insert_with(begin) {

@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 use super::transfer;
 use crate::Result;
 use crate::data::Kind;
-use crate::method::{Job, Method, Task, Use};
+use crate::method::{Job, Method, Use};
 use crate::model::Model;
+use crate::model::table::Treatment;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Counterfactual {}
@@ -24,11 +25,7 @@ impl Method for Counterfactual {
     const USES: &[Use] = &[Use::Explainer];
     const RUNS_BY_DEFAULT: bool = true;
 
-    fn plan(&self, task: &Task) -> Result<usize> {
-        Ok(transfer::memory(task))
-    }
-
     fn run(&self, job: Job) -> Result<Model> {
-        transfer::query_and_fit(job)
+        transfer::query_and_fit(job, Treatment::Plain)
     }
 }

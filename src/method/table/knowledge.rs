@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::data::{Domain, Schema, Table, round_to};
 use crate::support::rng::Rng;
 
+/// How often a value is left out, where all that is known is that it may be.
+const MISSING: f64 = 0.1;
+
 /// What `--knowledge` names: the counterfactual paper's scenarios S1, S2 and S3.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -25,15 +28,22 @@ pub enum KnowledgeLevel {
 pub struct TableKnowledge {
     level: KnowledgeLevel,
     pool: Table,
+    /// What a copy takes.
+    schema: Schema,
 }
 
 impl TableKnowledge {
     pub fn new(level: KnowledgeLevel, pool: Table) -> Self {
-        Self { level, pool }
+        Self { level, schema: pool.model_schema(), pool }
     }
 
     pub fn schema(&self) -> &Schema {
-        self.pool.schema()
+        &self.schema
+    }
+
+    /// How many of the first draws are real rows.
+    pub fn real_rows(&self) -> usize {
+        if self.level == KnowledgeLevel::Rows { self.pool.len() } else { 0 }
     }
 
     /// Draws `count` queries. When the real rows run out, the rest come from the marginals.
@@ -51,8 +61,11 @@ impl TableKnowledge {
     }
 
     fn make_up(&self, column: usize, rng: &mut Rng) -> f64 {
-        match (self.level, &self.schema().columns[column].domain) {
-            (KnowledgeLevel::Ranges, &Domain::Numeric { min, max, decimals }) => {
+        match (self.level, &self.pool.schema().columns[column].domain) {
+            (KnowledgeLevel::Ranges, Domain::Numeric { missing: true, .. }) if rng.random_bool(MISSING) => {
+                f64::NAN
+            }
+            (KnowledgeLevel::Ranges, &Domain::Numeric { min, max, decimals, .. }) => {
                 round_to(rng.random_range(min..=max), decimals).clamp(min, max)
             }
             (KnowledgeLevel::Ranges, Domain::Categorical { levels }) => {

@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::transfer;
 use crate::Result;
 use crate::data::Kind;
-use crate::method::{Job, Method, Task};
+use crate::method::{Job, Method};
 use crate::model::Model;
+use crate::model::table::Treatment;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Random {}
@@ -16,11 +17,7 @@ impl Method for Random {
     const KIND: Kind = Kind::Table;
     const RUNS_BY_DEFAULT: bool = true;
 
-    fn plan(&self, task: &Task) -> Result<usize> {
-        Ok(transfer::memory(task))
-    }
-
     fn run(&self, job: Job) -> Result<Model> {
-        transfer::query_and_fit(job)
+        transfer::query_and_fit(job, Treatment::Plain)
     }
 }

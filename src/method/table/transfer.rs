@@ -1,105 +1,188 @@
-//! The transfer set: all that the target has said, as examples for a copy.
+//! The transfer set: all that the target has said, and the copies that are fitted to it.
 
+use rand::RngExt;
+
+use super::TableKnowledge;
 use crate::Result;
-use crate::data::Inputs;
-use crate::method::{Job, Knowledge, Task};
-use crate::model::fit::{Examples, Fitting, Rows};
-use crate::model::{Input, Model, Network, loss};
+use crate::data::{Inputs, Table};
+use crate::method::{Job, Task};
+use crate::model::table::{Learner, Origin, Samples, Treatment};
+use crate::model::{Arch, Input, Model, Network, loss};
 use crate::oracle::Reply;
 use crate::support::numbers::argmax;
-use crate::support::rng;
 
 /// The most queries in one request, which is also the most that a crash can lose.
 const BATCH: usize = 250;
 
-struct TransferSet {
-    input: Input,
-    encoded: Vec<f32>,
-    labels: Vec<usize>,
-    /// For each example, the target's scores if it gave any.
-    scores: Vec<Option<Vec<f32>>>,
+pub struct Transfer<'a, 'api> {
+    pub job: Job<'a, 'api>,
+    pub input: Input,
+    /// Each query and counterfactual, encoded.
+    pub encoded: Vec<f32>,
+    pub examples: Vec<Example>,
+    learner: Learner<'a>,
+    /// Counterfactuals that are ignored still go into a milestone's copy, if they clearly help it.
+    treatment: Treatment,
+    /// The architecture that cross-validation found best, and after how many queries.
+    choice: Option<(Arch, usize)>,
+    /// The sum of the milestones fitted so far.
+    fitted: usize,
 }
 
-impl TransferSet {
-    fn add(&mut self, reply: Reply, classes: usize) -> Result<()> {
+pub struct Example {
+    pub label: usize,
+    pub scores: Option<Vec<f32>>,
+    pub origin: Origin,
+}
+
+impl<'a, 'api> Transfer<'a, 'api> {
+    pub fn new(mut job: Job<'a, 'api>, treatment: Treatment) -> Self {
+        let (task, input) = (job.task, job.task.knowledge.input());
+        let learner = Learner { recipe: task.recipe(), device: &task.device, seed: job.rng.random() };
+        let (encoded, examples) = (Vec::new(), Vec::new());
+        Self { job, input, encoded, examples, learner, treatment, choice: None, fitted: 0 }
+    }
+
+    pub fn knowledge(&self) -> &'a TableKnowledge {
+        self.job.task.table_knowledge()
+    }
+
+    pub fn spent(&self) -> usize {
+        self.job.oracle.spent()
+    }
+
+    /// Asks about `queries`, and keeps all that comes back.
+    pub fn ask(&mut self, queries: Table) -> Result<Reply> {
+        let first = self.spent();
+        let reply = self.job.oracle.ask(Inputs::Table(queries))?;
+        self.add(&reply, first).map(|()| reply)
+    }
+
+    /// Keeps a reply whose queries are numbered from `first`.
+    pub fn add(&mut self, reply: &Reply, first: usize) -> Result<()> {
         self.encoded.extend(self.input.encode(&reply.inputs)?);
-        self.labels.extend(reply.labels);
-        self.scores.extend(
-            reply.scores.iter().flat_map(|scores| scores.chunks(classes)).map(|row| Some(row.to_vec())),
-        );
-        if let Some((rows, labels)) = reply.counterfactuals.filter(|(rows, _)| !rows.is_empty()) {
-            self.encoded.extend(self.input.encode(&Inputs::Table(rows))?);
-            self.labels.extend(labels);
+        let mut scores =
+            reply.scores.iter().flat_map(|scores| scores.chunks(self.job.oracle.classes().len()));
+        self.examples.extend(reply.labels.iter().zip(first..).map(|(&label, query)| Example {
+            label,
+            scores: scores.next().map(Vec::from),
+            origin: Origin { query, is_counterfactual: false },
+        }));
+        self.add_counterfactuals(reply, |explained| first + explained)
+    }
+
+    /// Keeps a reply's counterfactuals alone. `number` gives the query that a row of the reply goes with.
+    pub fn add_counterfactuals(&mut self, reply: &Reply, number: impl Fn(usize) -> usize) -> Result<()> {
+        if let Some(found) = reply.counterfactuals.as_ref().filter(|found| !found.rows.is_empty()) {
+            self.encoded.extend(self.input.encode(&Inputs::Table(found.rows.clone()))?);
+            self.examples.extend(found.labels.iter().zip(&found.explained).map(|(&label, &explained)| {
+                Example {
+                    label,
+                    scores: None,
+                    origin: Origin { query: number(explained), is_counterfactual: true },
+                }
+            }));
         }
-        self.scores.resize(self.labels.len(), None);
+        self.show_progress();
         Ok(())
     }
 
-    fn targets(&self, classes: usize) -> Vec<f32> {
-        let target = |(&label, scores): (&usize, &Option<Vec<f32>>)| {
+    /// Calls `spend` with the queries left until the next milestone, and at each fits a new copy.
+    pub fn at_milestones(mut self, mut spend: impl FnMut(&mut Self, usize) -> Result<()>) -> Result<Model> {
+        let before = self.spent();
+        for milestone in self.job.task.milestones().into_iter().filter(|&milestone| milestone >= before) {
+            while self.spent() < milestone {
+                let left = milestone - self.spent();
+                spend(&mut self, left.min(BATCH))?;
+            }
+            let copy = self.best_copy()?;
+            self.fitted += milestone;
+            self.show_progress();
+            if self.job.oracle.left() == 0 {
+                return Ok(copy);
+            }
+            self.job.observer.point(self.spent(), &copy)?;
+        }
+        unreachable!("the budget is a milestone")
+    }
+
+    fn best_copy(&mut self) -> Result<Model> {
+        let (arch, mut samples) = self.choose(1.0)?;
+        if self.treatment == Treatment::Ignored {
+            let all = self.samples();
+            if all.len() > samples.len() && self.learner.counterfactuals_help(&arch, &all)? {
+                samples = all;
+            }
+        }
+        self.job.observer.chose(&arch);
+        self.learner.fit(&arch, &samples)
+    }
+
+    /// A copy of the architecture that does best, and one of the candidate that is least like it.
+    pub fn copy_and_rival(&mut self, growth: f64) -> Result<(Model, Option<Model>)> {
+        let (chosen, samples) = self.choose(growth)?;
+        let others = self.job.task.copy.candidates().into_iter().filter(|arch| *arch != chosen);
+        let rival =
+            others.min_by_key(|arch| *arch != Arch::Trees).map(|arch| self.learner.fit(&arch, &samples));
+        Ok((self.learner.fit(&chosen, &samples)?, rival.transpose()?))
+    }
+
+    /// The architecture that does best on held-out answers, and what it should learn from.
+    /// A choice stands until the queries have grown by more than `growth` times.
+    fn choose(&mut self, growth: f64) -> Result<(Arch, Samples)> {
+        let mut samples = self.samples();
+        let mut queries = self.examples.iter().filter(|example| !example.origin.is_counterfactual);
+        match self.treatment {
+            // While all the queries are of one class, only counterfactuals show the way to another.
+            Treatment::Ignored if queries.all(|query| query.label == self.examples[0].label) => {}
+            Treatment::Ignored => samples = samples.only(|row| !samples.origins[row].is_counterfactual),
+            other => samples.treatment = other,
+        }
+        let (arch, since) = match self.choice.take() {
+            Some((arch, since)) if self.spent() as f64 <= growth * since as f64 => (arch, since),
+            _ => {
+                let mut candidates = self.job.task.copy.candidates();
+                candidates
+                    .retain(|arch| *arch != Arch::Trees || !matches!(self.treatment, Treatment::Clamped(_)));
+                (self.learner.choose(&candidates, &samples)?, self.spent())
+            }
+        };
+        self.choice = Some((arch.clone(), since));
+        Ok((arch, samples))
+    }
+
+    fn samples(&self) -> Samples {
+        let classes = self.job.oracle.classes().to_vec();
+        let target = |Example { label, scores, .. }: &Example| {
             // The label is the answer, so scores that favour another class are set aside.
-            scores
-                .clone()
-                .filter(|scores| argmax(scores) == label)
-                .unwrap_or_else(|| loss::one_hot(&[label], classes))
+            let scores = scores.clone().filter(|scores| argmax(scores) == *label);
+            scores.unwrap_or_else(|| loss::one_hot(&[*label], classes.len()))
         };
-        self.labels.iter().zip(&self.scores).flat_map(target).collect()
+        let targets = self.examples.iter().flat_map(target).collect();
+        Samples {
+            origins: self.examples.iter().map(|example| example.origin).collect(),
+            ..Samples::plain(self.input.clone(), classes, self.encoded.clone(), targets)
+        }
+    }
+
+    fn show_progress(&self) {
+        let work = self.job.task.milestones().iter().sum::<usize>() + self.job.task.budget;
+        self.job.observer.progress((self.fitted + self.spent()) as f64 / work as f64);
     }
 }
 
-/// Sends queries drawn in advance, and at each milestone fits a new copy to all that came back.
-pub fn query_and_fit(job: Job) -> Result<Model> {
-    let Job { task, oracle, mut rng, observer, .. } = job;
-    let Knowledge::Table(knowledge) = &task.knowledge else { unreachable!("this method is for tables") };
-    let queries = knowledge.draw(task.budget, &mut rng);
-    let mut set = TransferSet {
-        input: task.knowledge.input(),
-        encoded: Vec::new(),
-        labels: Vec::new(),
-        scores: Vec::new(),
-    };
-
-    let milestones = task.milestones();
-    let (mut work_done, work) = (0.0, milestones.iter().sum::<usize>() as f64 + task.budget as f64);
-    let mut copy = None;
-    for milestone in milestones {
-        while oracle.spent() < milestone {
-            let batch = queries.pick(oracle.spent()..milestone.min(oracle.spent() + BATCH));
-            let reply = oracle.ask(Inputs::Table(batch))?;
-            work_done += reply.inputs.len() as f64;
-            set.add(reply, oracle.classes().len())?;
-            observer.progress(work_done / work);
-        }
-        let targets = set.targets(oracle.classes().len());
-        let examples = Examples {
-            input: &set.input,
-            classes: oracle.classes(),
-            rows: Rows::Encoded(&set.encoded),
-            targets: &targets,
-        };
-        let progress = |share: f64| observer.progress((work_done + share * milestone as f64) / work);
-        let (recipe, rng) = (task.fit.recipe(&set.input), &mut rng::fork(&mut rng));
-        let mut fitting = Fitting::new(&task.copy, &examples, &recipe, &task.device, rng);
-        while fitting.epochs_left > 0 {
-            fitting.epoch(&examples, &recipe, rng, &progress)?;
-        }
-        let fitted = fitting.into_model(&examples);
-        work_done += milestone as f64;
-        if oracle.left() > 0 {
-            observer.point(oracle.spent(), &fitted)?;
-        }
-        copy = Some(fitted);
-    }
-    Ok(copy.expect("the budget is a milestone"))
+/// Sends queries that were all drawn in advance.
+pub fn query_and_fit(job: Job, treatment: Treatment) -> Result<Model> {
+    let mut transfer = Transfer::new(job, treatment);
+    let queries = transfer.knowledge().draw(transfer.job.task.budget, &mut transfer.job.rng);
+    transfer.at_milestones(|transfer, count| {
+        transfer.ask(queries.pick(transfer.spent()..transfer.spent() + count)).map(drop)
+    })
 }
 
-/// Roughly the bytes that [`query_and_fit`] takes, with a counterfactual for each query.
+/// Roughly the bytes that a trial takes, with a counterfactual for each query and a few folds in hand.
 pub fn memory(task: &Task) -> usize {
-    let input = task.knowledge.input();
-    let network = Network::training_memory(
-        input.shape(),
-        &task.copy.layers(input.shape(), 2),
-        task.fit.recipe(&input).batch,
-    );
-    network + task.budget * 2 * (64 + 2 * size_of::<f32>() * input.shape().values())
+    let shape = task.knowledge.input().shape();
+    let network = Network::training_memory(shape, &task.copy.layers(shape, 2), task.recipe().batch);
+    network + task.budget * 2 * (64 + 8 * size_of::<f32>() * shape.values())
 }

@@ -1,12 +1,13 @@
 //! Turning inputs into the tensors that an ONNX model takes.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use ort::session::Session;
 use ort::value::{DynValue, Tensor, TensorElementType as Element, ValueType};
 
 use super::{Options, pixels};
-use crate::data::{Domain, Inputs, Reading, Table, Wanted};
+use crate::data::{Domain, Inputs, Reading, Table, Value, Wanted};
 use crate::error::refuse;
 use crate::support::names;
 use crate::{Error, Result};
@@ -16,6 +17,8 @@ const MAX_FIXED_BATCH: i64 = 65_536;
 pub struct Feed {
     ports: Vec<Port>,
     options: Options,
+    /// Those among the levels that the model knows.
+    marks_of_missing: Vec<String>,
 }
 
 /// One input of the model.
@@ -27,7 +30,9 @@ struct Port {
 }
 
 impl Feed {
-    pub fn new(session: &Session, options: &Options) -> Result<Self> {
+    pub fn new(session: &Session, categories: &[Vec<String>], options: &Options) -> Result<Self> {
+        let marks: BTreeSet<&String> =
+            categories.iter().flatten().filter(|level| names::means_missing(level)).collect();
         let mut ports = Vec::new();
         for input in session.inputs() {
             let name = input.name().to_owned();
@@ -50,7 +55,11 @@ impl Feed {
                  export it with a single input, or with one for each column",
                 wide.name
             ),
-            _ => Ok(Self { ports, options: options.clone() }),
+            _ => Ok(Self {
+                ports,
+                options: options.clone(),
+                marks_of_missing: marks.into_iter().cloned().collect(),
+            }),
         }
     }
 
@@ -123,8 +132,11 @@ impl Feed {
         shape[0] = table.len();
         let cells = (0..table.len()).flat_map(|row| columns.clone().map(move |column| (row, column)));
         if port.element == Element::String {
-            let texts: Vec<String> =
-                cells.map(|(row, column)| table.value(row, column).to_string()).collect();
+            let text = |(row, column)| match table.value(row, column) {
+                Value::Level(level) if names::means_missing(level) => self.mark_of_missing(level).to_owned(),
+                value => value.to_string(),
+            };
+            let texts: Vec<String> = cells.map(text).collect();
             return Ok(Tensor::from_string_array((shape, texts.as_slice()))
                 .map_err(Error::target)?
                 .into_dyn());
@@ -136,6 +148,11 @@ impl Feed {
             codes[column - columns.start].as_ref().map_or(cell, |codes| codes[cell as usize])
         };
         port.numbers(shape, &cells.map(number).collect::<Vec<_>>())
+    }
+
+    /// The model's own way of writing "no value", if it has just one.
+    fn mark_of_missing<'a>(&'a self, typed: &'a str) -> &'a str {
+        if let [only] = &self.marks_of_missing[..] { only } else { typed }
     }
 
     /// For a categorical column, the number that the model takes for each level.
@@ -151,9 +168,12 @@ impl Feed {
             }
         }
         let Domain::Categorical { levels } = &table.schema().columns[column].domain else { return Ok(None) };
-        let code = |level: &String| match &order {
-            Some(order) => names::find_level(order, level).map(|code| code as f64),
-            None => names::as_number(level),
+        let code = |level: &String| {
+            match &order {
+                Some(order) => names::find_level(order, level).map(|code| code as f64),
+                None => names::as_number(level),
+            }
+            .or(names::means_missing(level).then_some(f64::NAN))
         };
         match levels.iter().find(|level| code(level).is_none()) {
             Some(level) => refuse!(
@@ -173,6 +193,7 @@ impl Port {
             .find(|value| value.fract() != 0.0 || !(limits.0..=limits.1).contains(*value))
         {
             Some(value) => {
+                let value = if value.is_nan() { "a missing value".into() } else { value.to_string() };
                 refuse!("the target takes {:?} as {}, which cannot hold {value}", self.name, self.element)
             }
             None => Ok(()),

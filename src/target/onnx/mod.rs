@@ -18,6 +18,7 @@ use self::graph::Graph;
 use self::reply::{Raw, Reader, ScoreKind};
 use super::{Answers, Target};
 use crate::data::{Column, Domain, Inputs, Kind, Table, Value, Wanted};
+use crate::error::refuse;
 use crate::support::names;
 use crate::{Error, Result};
 
@@ -48,16 +49,10 @@ impl Onnx {
     pub fn open(path: &Path, options: &Options) -> Result<Self> {
         let (graph, hash) = Graph::read(path)?;
         let session = runtime::session(path)?;
-        let feed = Feed::new(&session, options).map_err(|cause| Error::in_file(path, cause))?;
+        let categories = graph.categories();
+        let feed = Feed::new(&session, &categories, options).map_err(|cause| Error::in_file(path, cause))?;
         let reader = Reader::new(&session, &graph, options).map_err(|cause| Error::in_file(path, cause))?;
-        Ok(Self {
-            path: path.to_owned(),
-            hash,
-            feed,
-            reader,
-            categories: graph.categories(),
-            idle: Mutex::new(vec![session]),
-        })
+        Ok(Self { path: path.to_owned(), hash, feed, reader, categories, idle: Mutex::new(vec![session]) })
     }
 
     pub fn takes_floats(&self) -> bool {
@@ -78,7 +73,10 @@ impl Onnx {
 
     /// An encoder may take a level that it never saw as no level, and say nothing.
     fn warn_of_categories(&self, table: &Table) {
-        let is_known = |level: &&String| self.categories.iter().any(|known| known.contains(level));
+        let known: BTreeSet<&String> = self.categories.iter().flatten().collect();
+        let takes_missing = known.iter().any(|level| names::means_missing(level));
+        let is_known =
+            |level: &&String| known.contains(level) || takes_missing && names::means_missing(level);
         for (position, Column { name, domain }) in table.schema().columns.iter().enumerate() {
             match domain {
                 Domain::Categorical { levels }
@@ -122,8 +120,8 @@ impl Onnx {
         let mut fails = |row: &usize| self.run(session, &inputs.pick([*row]), &mut Raw::default()).is_err();
         let Some(row) = (0..table.len()).find(|row| fails(row)) else { return error };
         let cell = |(column, name): (usize, &&str)| match table.value(row, column) {
-            Value::Number(number) => format!("{name}={number}"),
             Value::Level(level) => format!("{name}={level:?}"),
+            number => format!("{name}={number}"),
         };
         let cells: Vec<String> = table.columns().iter().enumerate().map(cell).collect();
         Error::Input(format!(
@@ -145,6 +143,15 @@ impl Target for Onnx {
                 .map_err(|error| self.blame(&mut session, &chunk, error))?;
         }
         idle().push(session);
+        if let (true, Inputs::Table(table)) = (raw.has_nan(), inputs) {
+            let gaps: Vec<&str> = table.gaps().map(|(name, _)| name).collect();
+            if !gaps.is_empty() {
+                let gaps = names::list(&gaps);
+                refuse!(
+                    "the target cannot take missing values, and {gaps} has some; fill them in or remove those rows"
+                );
+            }
+        }
         self.reader.answers(raw)
     }
 

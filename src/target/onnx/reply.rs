@@ -39,6 +39,12 @@ pub struct Raw {
     scores_a_row: usize,
 }
 
+impl Raw {
+    pub fn has_nan(&self) -> bool {
+        self.scores.iter().any(|score| score.is_nan())
+    }
+}
+
 impl Reader {
     pub fn new(session: &Session, graph: &Graph, options: &Options) -> Result<Self> {
         let stated = options.scores;

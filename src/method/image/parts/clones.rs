@@ -9,6 +9,7 @@ use super::lesson::Lesson;
 use crate::data::Images;
 use crate::method::{Job, Task};
 use crate::model::{Arch, Mode, Network, Optimiser, loss, tensor};
+use crate::oracle::Reveal;
 use crate::support::numbers::{Amount, Share};
 use crate::{Error, Result};
 
@@ -49,13 +50,17 @@ impl Options {
         DROP.powi(self.drops.iter().filter(|drop| drop.0 <= job.share_spent()).count() as i32)
     }
 
-    fn rate_for(&self, arch: &Arch) -> f64 {
-        let usual = match arch {
+    fn rate_for(&self, task: &Task) -> f64 {
+        let mut usual: f64 = match task.copy {
             Arch::Alexnet => 0.004,
             Arch::Mlp(_) | Arch::Vgg16 => 0.01,
             Arch::Resnet18 => 0.03,
             _ => 0.1,
         };
+        // The absolute error has small slopes, and barely moves a clone at less than DisGUIDE's own rate.
+        if task.answers == Reveal::Scores && matches!(self.score_loss, ScoreLoss::Absolute) {
+            usual = usual.max(0.03);
+        }
         self.rate.map_or(usual, |rate| rate.0)
     }
 }
@@ -76,7 +81,7 @@ impl Clones {
         let member = |_| {
             let network =
                 Network::new(shape, &copy.layers(shape, classes), copy.init(), &mut job.rng).on(device);
-            (network, Optimiser::sgd(options.rate_for(copy)).with_clip(options.clip.0))
+            (network, Optimiser::sgd(options.rate_for(job.task)).with_clip(options.clip.0))
         };
         Self { members: (0..count).map(member).collect(), classes, score_loss: options.score_loss }
     }

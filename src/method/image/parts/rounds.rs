@@ -58,5 +58,5 @@ fn model(networks: Vec<Network>, job: &Job) -> Result<Model> {
     networks.iter().try_for_each(Network::check_finite)?;
     let classes = job.oracle.classes().to_vec();
     let networks = networks.into_iter().map(|network| network.with_head_cut(classes.len())).collect();
-    Ok(Model { input: Input::Image(job.task.image_shape()), classes, networks })
+    Ok(Model::of(Input::Image(job.task.image_shape()), classes, networks))
 }

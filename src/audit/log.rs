@@ -1,0 +1,106 @@
+//! A log of past answers, as the exchanges of a ledger.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use crate::data::{Answered, Dataset, Inputs, Schema, Table};
+use crate::explain::Counterfactuals;
+use crate::oracle::{Exchange, Sent};
+use crate::support::names;
+use crate::target::Answers;
+use crate::{Error, Result};
+
+pub struct Log {
+    path: PathBuf,
+    answered: Answered,
+    /// The positions of the rows that are queries.
+    queries: Vec<usize>,
+    /// What `--classes` calls the labels 0, 1, 2.
+    class_names: Vec<String>,
+}
+
+impl Log {
+    pub fn read(
+        path: &Path,
+        schema: &Schema,
+        label_names: &[&str],
+        class_names: Vec<String>,
+    ) -> Result<Self> {
+        let answered = Answered::read(path, schema, label_names)?;
+        answered.rows.trimmings().map_err(|cause| Error::in_file(path, cause))?;
+        let queries = (0..answered.rows.len()).filter(|&row| answered.explains[row].is_none()).collect();
+        Ok(Self { path: path.to_owned(), answered, queries, class_names })
+    }
+
+    pub fn len(&self) -> usize {
+        self.queries.len()
+    }
+
+    /// The first `count` queries with their counterfactuals, under a schema that tells of nothing else.
+    pub fn rows(&self, count: usize) -> Table {
+        self.answered.rows.pick(self.span(0..count)).detached()
+    }
+
+    pub fn fingerprint(&self) -> String {
+        let Answered { rows, labels, explains, scores } = &self.answered;
+        let rows =
+            Dataset { inputs: Inputs::Table(rows.clone()), labels: Some(labels.clone()) }.fingerprint();
+        blake3::hash(&postcard::to_stdvec(&(rows, explains, scores)).expect("it is plain data")).to_string()
+    }
+
+    /// One exchange up to each of `ends`, with the labels spelt as the target spells its `classes`.
+    pub fn exchanges(&self, ends: &[usize], classes: &[String]) -> Result<Vec<Exchange>> {
+        let Answered { rows, labels, explains, scores } = &self.answered;
+        let spelt = |label: &String| self.spelt(label, classes).unwrap_or(label).clone();
+        if labels.iter().all(|label| self.spelt(label, classes).is_none()) && classes.len() > 1 {
+            let cause = format!(
+                "its answers, such as {:?}, are not the target's classes ({}); if they are numbered from 0, list the classes in that order with --classes",
+                labels[0],
+                names::list(classes)
+            );
+            return Err(Error::in_file(&self.path, cause));
+        }
+        let exchange = |(&start, &end): (&usize, &usize)| {
+            let queries = &self.queries[start..end];
+            let given = queries.iter().map(|&row| spelt(&labels[row]));
+            let answers = match scores {
+                None => Answers::from_labels(given),
+                Some((scored, scores)) => {
+                    let scores =
+                        queries.iter().flat_map(|&row| &scores[row * scored.len()..][..scored.len()]);
+                    Answers::from_scores(scored.iter().map(spelt), scores.copied().collect())?
+                        .with_labels(given)?
+                }
+            };
+            let (found, explained): (Vec<usize>, Vec<usize>) = self
+                .span(start..end)
+                .filter_map(|row| Some((row, queries.binary_search(&explains[row]?).ok()?)))
+                .unzip();
+            let labels = found.iter().map(|&row| spelt(&labels[row])).collect();
+            let counterfactuals = Counterfactuals::new(rows.pick(found).detached(), explained, labels)?;
+            Ok(Exchange {
+                inputs: Sent::Inputs(Inputs::Table(rows.pick(queries.iter().copied()))),
+                answers,
+                counterfactuals: (self.len() < rows.len()).then_some(counterfactuals),
+            })
+        };
+        [0].iter().chain(ends).zip(ends).map(exchange).collect::<Result<_>>().map_err(|cause| match cause {
+            Error::Target(cause) => {
+                Error::in_file(&self.path, format_args!("{cause}; correct or remove its p_ columns"))
+            }
+            other => other,
+        })
+    }
+
+    /// The rows of some queries and of their counterfactuals.
+    fn span(&self, queries: Range<usize>) -> Range<usize> {
+        self.queries[queries.start]
+            ..self.queries.get(queries.end).map_or(self.answered.rows.len(), |&next| next)
+    }
+
+    fn spelt<'a>(&'a self, label: &str, classes: &'a [String]) -> Option<&'a String> {
+        let numbered =
+            || self.class_names.get(label.strip_suffix(".0").unwrap_or(label).parse::<usize>().ok()?);
+        names::find_level(classes, label).map(|class| &classes[class]).or_else(numbered)
+    }
+}

@@ -1,0 +1,84 @@
+//! A log of what an API has answered: a table of rows and labels, or DiCE's JSON.
+
+use std::path::Path;
+
+use super::delimited::Grid;
+use super::dice::Export;
+use super::{Domain, Options, Schema, Table, Wanted, columns, round_to};
+use crate::support::{files, names};
+use crate::{Error, Result};
+
+/// Rows with the answers that they got, in the log's order.
+pub struct Answered {
+    pub rows: Table,
+    pub labels: Vec<String>,
+    /// For each row that is a counterfactual, the row that it explains, which comes before it.
+    pub explains: Vec<Option<usize>>,
+    /// The classes that have a `p_` column, and their scores row by row.
+    pub scores: Option<(Vec<String>, Vec<f32>)>,
+}
+
+impl Answered {
+    /// Reads the columns of `schema`. In a table, the answers are in the first of `label_names` that it has.
+    pub fn read(path: &Path, schema: &Schema, label_names: &[&str]) -> Result<Self> {
+        let text = files::read_text(path)?;
+        match text.trim_start().starts_with('{') {
+            true => Export::parse(&text).and_then(|export| Self::of_dice(export, schema)),
+            false => Grid::parse(&text).and_then(|grid| Self::of_table(&grid, schema, label_names)),
+        }
+        .map_err(|cause| Error::in_file(path, cause))
+    }
+
+    fn of_table(grid: &Grid, schema: &Schema, label_names: &[&str]) -> Result<Self, String> {
+        let is_feature = |name: &str| schema.position(name).is_ok();
+        let holds_answers =
+            |name: &&&str| !is_feature(name) && names::find_column(&grid.names, name).is_some();
+        let Some(label) = label_names.iter().find(holds_answers) else {
+            let wanted = names::list(label_names);
+            return Err(format!("it has no column {wanted} for the answers; name theirs with --log-label"));
+        };
+        let (rows, labels) = labelled(grid, schema, label)?;
+        let scored: Vec<&String> =
+            grid.names.iter().filter(|name| name.starts_with("p_") && !is_feature(name)).collect();
+        let wanted =
+            Wanted::Named(scored.iter().map(|&name| (name.clone(), columns::Reading::Numbers)).collect());
+        let scores = columns::typed(grid, &Options::default(), &wanted).ok().map(|(scores, _)| {
+            let values = (0..scores.len()).flat_map(|row| scores.row(row)).map(|&score| score as f32);
+            (scored.iter().map(|name| name["p_".len()..].to_owned()).collect(), values.collect())
+        });
+        Ok(Self { explains: vec![None; rows.len()], rows, labels, scores })
+    }
+
+    fn of_dice(Export { grid, outcome, explains }: Export, schema: &Schema) -> Result<Self, String> {
+        let (rows, mut labels) = labelled(&grid, schema, &outcome)?;
+        // DiCE's gradient method writes the probability of class 1, to three decimals.
+        let probability = |label: &String| label.parse().ok().filter(|value| (0.0..=1.0).contains(value));
+        if let Some(values) = labels.iter().map(probability).collect::<Option<Vec<f64>>>() {
+            let is_one = |(&value, explained): (&f64, &Option<usize>)| match explained {
+                Some(query) if value == 0.5 => values[*query] < 0.5,
+                _ => value >= 0.5,
+            };
+            labels = values.iter().zip(&explains).map(|row| u8::from(is_one(row)).to_string()).collect();
+        }
+        Ok(Self { rows: without_noise(&rows, schema), labels, explains, scores: None })
+    }
+}
+
+fn labelled(grid: &Grid, schema: &Schema, label: &str) -> Result<(Table, Vec<String>), String> {
+    let options = Options { label: Some(label.into()), ..Options::default() };
+    let (rows, labels) = columns::typed(grid, &options, &Wanted::like(schema))?;
+    Ok((rows, labels.expect("a label was named")))
+}
+
+/// DiCE passes numbers through 32 bits, which turns 0.3 into 0.30000001192.
+fn without_noise(rows: &Table, schema: &Schema) -> Table {
+    let clean = |(&cell, column): (&f64, &super::Column)| match column.domain {
+        Domain::Numeric { decimals, .. } if round_to(cell, decimals) as f32 == cell as f32 => {
+            round_to(cell, decimals)
+        }
+        _ => cell,
+    };
+    rows.with_cells(
+        (0..rows.len()).flat_map(|row| rows.row(row).iter().zip(&schema.columns).map(clean)).collect(),
+    )
+}

@@ -1,0 +1,140 @@
+//! The rows that a search works on, and its means of asking about others.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::space::Space;
+use crate::Result;
+use crate::data::{Inputs, Table, row_key};
+use crate::support::rng::Rng;
+use crate::target::Target;
+
+/// In choosing several, a unit of distance from those already chosen makes up for this much from the row.
+const DIVERSITY: f64 = 0.5;
+
+pub struct Problem<'a> {
+    pub rows: &'a Table,
+    /// The target's answer to each.
+    pub labels: &'a [String],
+    /// The distinct training rows under the schema of `rows`, and the target's answers to them.
+    /// Only a search that starts from them gets them.
+    pub training: Option<(&'a Table, &'a [String])>,
+    pub space: &'a Space,
+    pub k: usize,
+    pub target: &'a dyn Target,
+    pub evaluations: &'a AtomicU64,
+}
+
+/// A counterfactual in the making.
+#[derive(Clone)]
+pub struct Candidate {
+    /// The position of the row that it explains.
+    pub row: usize,
+    pub cells: Vec<f64>,
+}
+
+impl Candidate {
+    pub fn with(&self, column: usize, cell: f64) -> Self {
+        let mut changed = self.clone();
+        changed.cells[column] = cell;
+        changed
+    }
+}
+
+impl Problem<'_> {
+    /// The target's answer to each candidate that differs from the answer to its row.
+    pub fn judge(&self, candidates: &[Candidate]) -> Result<Vec<Option<String>>> {
+        if candidates.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.count(candidates.len());
+        let cells = candidates.iter().flat_map(|candidate| &candidate.cells).copied().collect();
+        let answers = self.target.answer(&Inputs::Table(self.rows.with_cells(cells)))?;
+        let changed = |(label, candidate): (&str, &Candidate)| {
+            (label != self.labels[candidate.row]).then(|| label.into())
+        };
+        Ok(answers.labels().zip(candidates).map(changed).collect())
+    }
+
+    /// The candidates that get another answer than their rows.
+    pub fn valid(&self, candidates: Vec<Candidate>) -> Result<Vec<Candidate>> {
+        let verdicts = self.judge(&candidates)?;
+        Ok(candidates
+            .into_iter()
+            .zip(verdicts)
+            .filter_map(|(each, verdict)| verdict.and(Some(each)))
+            .collect())
+    }
+
+    pub fn count(&self, evaluations: usize) {
+        self.evaluations.fetch_add(evaluations as u64, Ordering::Relaxed);
+    }
+
+    /// Runs a search that takes one row at a time.
+    pub fn each_row(&self, search: impl FnMut(usize) -> Result<Vec<Candidate>>) -> Result<Vec<Candidate>> {
+        Ok((0..self.rows.len()).map(search).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// `cells`, with each that a counterfactual of `row` may not have replaced by the nearest that it may.
+    pub fn permitted(&self, row: usize, cells: &[f64]) -> Candidate {
+        let pairs = self.rows.row(row).iter().zip(cells).enumerate();
+        let cells = pairs.map(|(column, (&own, &cell))| self.space.nearest_permitted(column, own, cell));
+        Candidate { row, cells: cells.collect() }
+    }
+
+    /// The row itself, as far as the constraints allow.
+    pub fn start(&self, row: usize) -> Candidate {
+        self.permitted(row, self.rows.row(row))
+    }
+
+    /// A uniform draw from all that is permitted.
+    pub fn anywhere(&self, row: usize, rng: &mut Rng) -> Candidate {
+        let cells = self.rows.row(row).iter().zip(&self.space.allowed);
+        Candidate { row, cells: cells.map(|(&own, allowed)| allowed.draw(own, rng)).collect() }
+    }
+
+    /// How far a candidate lies from its row.
+    pub fn distance(&self, candidate: &Candidate) -> f64 {
+        self.space.ruler.between(self.rows.row(candidate.row), &candidate.cells)
+    }
+
+    /// The `count` distinct candidates of one row that cost least, the cheapest first.
+    pub fn cheapest(
+        &self,
+        candidates: Vec<Candidate>,
+        count: usize,
+        cost: impl Fn(&Candidate) -> f64,
+    ) -> Vec<Candidate> {
+        let mut rated: Vec<(f64, Candidate)> =
+            candidates.into_iter().map(|each| (cost(&each), each)).collect();
+        rated.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut seen = HashSet::new();
+        rated
+            .into_iter()
+            .map(|(_, each)| each)
+            .filter(|each| seen.insert(row_key(&each.cells)))
+            .take(count)
+            .collect()
+    }
+
+    pub fn nearest(&self, candidates: Vec<Candidate>, count: usize) -> Vec<Candidate> {
+        self.cheapest(candidates, count, |candidate| self.distance(candidate))
+    }
+
+    /// k of one row's distinct candidates: the first, and then each time the one that best combines being
+    /// near the row with being far from those chosen.
+    pub fn diverse(&self, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
+        let mut chosen: Vec<Candidate> = candidates.drain(..candidates.len().min(1)).collect();
+        while chosen.len() < self.k {
+            let cost = |candidate: &Candidate| {
+                let gaps =
+                    chosen.iter().map(|other| self.space.ruler.between(&other.cells, &candidate.cells));
+                self.distance(candidate) - DIVERSITY * gaps.fold(f64::INFINITY, f64::min)
+            };
+            let best = candidates.iter().map(cost).enumerate().min_by(|a, b| a.1.total_cmp(&b.1));
+            let Some((best, _)) = best else { break };
+            chosen.push(candidates.remove(best));
+        }
+        chosen
+    }
+}

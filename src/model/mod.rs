@@ -103,6 +103,12 @@ impl Model {
         Self { input, classes, networks, trees: None }
     }
 
+    /// A vote of this model and another of the same architecture, input and classes.
+    pub fn averaged_with(mut self, other: Self) -> Self {
+        self.networks.extend(other.networks);
+        Self { trees: self.trees.zip(other.trees).map(|(own, other)| own.averaged_with(other)), ..self }
+    }
+
     /// One probability for each input and class.
     pub fn probabilities(&self, inputs: &Inputs) -> Result<Vec<f32>> {
         let of_chunk = |chunk: Inputs| self.of_encoded(&self.input.encode(&chunk)?);

@@ -41,6 +41,18 @@ impl Trees {
         logits
     }
 
+    /// Trees whose logits are the mean of these and of `other`'s.
+    pub(super) fn averaged_with(mut self, other: Self) -> Self {
+        let offset = self.nodes.len() as u32;
+        self.roots.extend(other.roots.into_iter().map(|[root, output]| [root + offset, output]));
+        self.nodes.extend(other.nodes.into_iter().map(|node| match node.below {
+            0 => node,
+            _ => Node { below: node.below + offset, above: node.above + offset, ..node },
+        }));
+        self.nodes.iter_mut().filter(|node| node.below == 0).for_each(|leaf| leaf.value /= 2.0);
+        self
+    }
+
     /// The name, type, dimensions and bytes of each tensor in a file.
     pub(super) fn tensors(&self) -> [(String, Dtype, Vec<usize>, Vec<u8>); 3] {
         let roots = self.roots.iter().flatten().flat_map(|number| number.to_le_bytes());
@@ -106,6 +118,9 @@ mod tests {
             nodes: vec![leaf(10.0), split, leaf(-1.0), leaf(2.0)],
         };
         assert_eq!(stored_and_read(&trees).unwrap().logits(&[9.0, 0.4, 0.0, 0.5], 2), [9.0, 12.0]);
+        let mut other = trees.clone();
+        other.nodes[3] = leaf(4.0);
+        assert_eq!(trees.clone().averaged_with(other).logits(&[9.0, 0.4, 0.0, 0.5], 2), [9.0, 13.0]);
         for damaged in [
             Node { above: 1, ..split },
             Node { above: 4, ..split },

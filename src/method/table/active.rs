@@ -8,7 +8,7 @@
 //!    such place left, breed new rows from those already asked about.
 //!
 //! `active-counterfactual` is the same with an explainer. Steering by counterfactuals does as much harm as
-//! good, so it asks just what `active` does, and its copy learns them only if that clearly helps on held-out
+//! good, so it asks just what `active` does, and a second copy that has learned them joins the vote only if that clearly helps on held-out
 //! answers. The exception is a start in which the queries show one class: then they lead to the boundary.
 
 use serde::{Deserialize, Serialize};

@@ -107,15 +107,15 @@ impl<'a, 'api> Transfer<'a, 'api> {
     }
 
     fn best_copy(&mut self) -> Result<Model> {
-        let (arch, mut samples) = self.choose(1.0)?;
-        if self.treatment == Treatment::Ignored {
-            let all = self.samples();
-            if all.len() > samples.len() && self.learner.counterfactuals_help(&arch, &all)? {
-                samples = all;
-            }
-        }
+        let ((arch, samples), all) = (self.choose(1.0)?, self.samples());
         self.job.observer.chose(&arch);
-        self.learner.fit(&arch, &samples)
+        let copy = self.learner.fit(&arch, &samples)?;
+        // Chosen queries lie where the copy is unsure, and so cannot show harm that is done elsewhere.
+        // In a vote, counterfactuals decide only where the copy is unsure.
+        match all.len() > samples.len() && self.learner.counterfactuals_help(&arch, &all)? {
+            true => Ok(copy.averaged_with(self.learner.fit(&arch, &all)?)),
+            false => Ok(copy),
+        }
     }
 
     /// A copy of the architecture that does best, and one of the candidate that is least like it.

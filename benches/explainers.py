@@ -31,8 +31,11 @@ class Network:
     def __init__(self, path: Path) -> None:
         with safe_open(path, "np") as file:
             description = json.loads(file.metadata()["mimetry"])
-            linear = sorted({int(name.split(".")[1]) for name in file.keys()})
-            self.layers = [[file.get_tensor(f"0.{at}.{role}") for role in ("weight", "bias")] for at in linear]
+            layers = enumerate(description["networks"][0])
+            linear = [at for at, layer in layers if layer["type"] == "linear"]
+            self.layers = [
+                [file.get_tensor(f"0.{at}.{role}") for role in ("weight", "bias")] for at in linear
+            ]
         self.columns = description["input"]["table"]["columns"]
         self.numbers = [column["name"] for column in self.columns if column["type"] == "numeric"]
 
@@ -58,7 +61,9 @@ class Network:
         modules = []
         for at, (weight, bias) in enumerate(self.layers):
             linear = torch.nn.Linear(*weight.T.shape)
-            linear.weight.data = torch.tensor(weight if at else weight[:, np.argsort(is_level, kind="stable")])
+            linear.weight.data = torch.tensor(
+                weight if at else weight[:, np.argsort(is_level, kind="stable")]
+            )
             linear.bias.data = torch.tensor(bias)
             modules += [linear, torch.nn.ReLU()]
         return torch.nn.Sequential(*modules[:-1], torch.nn.Sigmoid())
@@ -128,7 +133,9 @@ def main() -> None:
     held_out = pd.read_csv(HELD_OUT).drop(columns=LABEL)[: max(TIMED_ROWS, given.rows)]
     rows = held_out[: given.rows]
 
-    print("| Explainer | CPU ms a row | Times as fast | Valid | Proximity where both are |\n|---|---|---|---|---|")
+    print(
+        "| Explainer | CPU ms a row | Times as fast | Valid | Proximity where both are |\n|---|---|---|---|---|"
+    )
     with tempfile.TemporaryDirectory() as scratch:
         target = Path(scratch) / "target.safetensors"
         command = [given.program, "train", "--data", TRAINING, "--label", LABEL, "--out", target]

@@ -1,5 +1,6 @@
 //! A log of past answers, as the exchanges of a ledger.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -32,6 +33,11 @@ impl Log {
         Ok(Self { path: path.to_owned(), answered, queries, class_names })
     }
 
+    /// The name that the column of answers was found by.
+    pub fn label_column(&self) -> Option<&str> {
+        self.answered.label_column.as_deref()
+    }
+
     pub fn len(&self) -> usize {
         self.queries.len()
     }
@@ -42,7 +48,7 @@ impl Log {
     }
 
     pub fn fingerprint(&self) -> String {
-        let Answered { rows, labels, explains, scores } = &self.answered;
+        let Answered { rows, labels, explains, scores, .. } = &self.answered;
         let rows =
             Dataset { inputs: Inputs::Table(rows.clone()), labels: Some(labels.clone()) }.fingerprint();
         blake3::hash(&postcard::to_stdvec(&(rows, explains, scores)).expect("it is plain data")).to_string()
@@ -50,16 +56,9 @@ impl Log {
 
     /// One exchange up to each of `ends`, with the labels spelt as the target spells its `classes`.
     pub fn exchanges(&self, ends: &[usize], classes: &[String]) -> Result<Vec<Exchange>> {
-        let Answered { rows, labels, explains, scores } = &self.answered;
+        let Answered { rows, labels, explains, scores, .. } = &self.answered;
         let spelt = |label: &String| self.spelt(label, classes).unwrap_or(label).clone();
-        if labels.iter().all(|label| self.spelt(label, classes).is_none()) && classes.len() > 1 {
-            let cause = format!(
-                "its answers, such as {:?}, are not the target's classes ({}); if they are numbered from 0, list the classes in that order with --classes",
-                labels[0],
-                names::list(classes)
-            );
-            return Err(Error::in_file(&self.path, cause));
-        }
+        self.check_labels(classes)?;
         let exchange = |(&start, &end): (&usize, &usize)| {
             let queries = &self.queries[start..end];
             let given = queries.iter().map(|&row| spelt(&labels[row]));
@@ -90,6 +89,28 @@ impl Log {
             }
             other => other,
         })
+    }
+
+    /// An unknown label may be a class too rare for the scoring rows, unless a known one is absent.
+    fn check_labels(&self, classes: &[String]) -> Result<()> {
+        let labels: BTreeSet<&String> = self.answered.labels.iter().collect();
+        let unknown: Vec<&String> =
+            labels.iter().copied().filter(|label| self.spelt(label, classes).is_none()).collect();
+        let is_absent = |class: &String| labels.iter().all(|label| self.spelt(label, classes) != Some(class));
+        let mismatch = format!(
+            "its answers {} are not the target's classes ({})",
+            names::list(&unknown),
+            names::list(classes)
+        );
+        match unknown[..] {
+            [] => {}
+            _ if classes.iter().any(is_absent) => {
+                let remedy = "respell them or, if they are numbered from 0, list the classes in that order with --classes";
+                return Err(Error::in_file(&self.path, format_args!("{mismatch}; {remedy}")));
+            }
+            _ => tracing::warn!("{}: {mismatch}, and count as further ones", self.path.display()),
+        }
+        Ok(())
     }
 
     /// The rows of some queries and of their counterfactuals.

@@ -161,6 +161,13 @@ impl<'a> Planner<'a> {
             None => ["label"].into_iter().chain(truth.as_deref()).collect(),
         };
         let (log, task) = (Log::read(path, pool.schema(), &label_names, classes)?, &mut setup.task);
+        if let Some(name) =
+            log.label_column().filter(|&name| options.log_label.is_none() && Some(name) == truth.as_deref())
+        {
+            self.warn(format!(
+                "the log's column {name:?} is taken as the API's answers; if it holds true labels, name the answers with --log-label"
+            ));
+        }
         task.budget = options.budget.map_or(log.len(), |budget| budget.0);
         if task.budget > log.len() {
             self.warn(format!(

@@ -106,7 +106,7 @@ fn add_point(result: &mut report::Trial, queries: usize, score: &Score) {
     result.curve.push(Point { queries, fidelity: score.fidelity, accuracy: score.accuracy });
 }
 
-/// Measures the explanations into `result`, and returns the scoring inputs that were also queries.
+/// Measures the explanations into `result`, and returns the scoring inputs that the method saw.
 fn review_ledger(
     ledger: &Path,
     scorer: &Scorer,
@@ -120,6 +120,7 @@ fn review_ledger(
         if let Some((tally, found)) = tally.as_mut().zip(exchange.counterfactuals) {
             let queries =
                 if let Sent::Inputs(Inputs::Table(rows)) = &exchange.inputs { Some(rows) } else { None };
+            seen.extend(scorer.matches((0..found.rows.len()).map(|row| found.rows.row_hash(row))));
             tally.add(queries, &exchange.answers, &found)?;
         }
     }

@@ -31,7 +31,7 @@ enum Command {
     Audit(Box<audit::Audit>),
     /// Rebuild the reports of a run folder, even an unfinished one
     Report(report::Report),
-    /// Rerun a table or figure of the CaBaGE paper
+    /// Rerun an experiment of either paper
     Reproduce(Box<reproduce::Reproduce>),
     /// Train a reference target
     Train(train::Train),

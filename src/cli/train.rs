@@ -30,7 +30,7 @@ pub struct Train {
     #[arg(long, value_name = "N")]
     #[serde(rename = "fit.epochs")]
     epochs: Option<String>,
-    /// For images: quick, or paper for the CaBaGE paper's 240 epochs [default: quick]
+    /// How a network learns: quickly, or as in the papers [default: paper for tables, quick for images]
     #[arg(long, value_name = "quick|paper")]
     #[serde(rename = "fit.recipe")]
     recipe: Option<String>,

@@ -12,6 +12,8 @@ use crate::{Error, Result};
 pub struct Answered {
     pub rows: Table,
     pub labels: Vec<String>,
+    /// Of the names that were offered, the one that a table has.
+    pub label_column: Option<String>,
     /// For each row that is a counterfactual, the row that it explains, which comes before it.
     pub explains: Vec<Option<usize>>,
     /// The classes that have a `p_` column, and their scores row by row.
@@ -42,11 +44,19 @@ impl Answered {
             grid.names.iter().filter(|name| name.starts_with("p_") && !is_feature(name)).collect();
         let wanted =
             Wanted::Named(scored.iter().map(|&name| (name.clone(), columns::Reading::Numbers)).collect());
-        let scores = columns::typed(grid, &Options::default(), &wanted).ok().map(|(scores, _)| {
+        let scores =
+            (!scored.is_empty()).then(|| columns::typed(grid, &Options::default(), &wanted)).transpose()?;
+        let scores = scores.map(|(scores, _)| {
             let values = (0..scores.len()).flat_map(|row| scores.row(row)).map(|&score| score as f32);
             (scored.iter().map(|name| name["p_".len()..].to_owned()).collect(), values.collect())
         });
-        Ok(Self { explains: vec![None; rows.len()], rows, labels, scores })
+        Ok(Self {
+            explains: vec![None; rows.len()],
+            rows,
+            labels,
+            label_column: Some(label.to_string()),
+            scores,
+        })
     }
 
     fn of_dice(Export { grid, outcome, explains }: Export, schema: &Schema) -> Result<Self, String> {
@@ -60,7 +70,7 @@ impl Answered {
             };
             labels = values.iter().zip(&explains).map(|row| u8::from(is_one(row)).to_string()).collect();
         }
-        Ok(Self { rows: without_noise(&rows, schema), labels, explains, scores: None })
+        Ok(Self { rows: without_noise(&rows, schema), labels, label_column: None, explains, scores: None })
     }
 }
 

@@ -80,7 +80,8 @@ impl Encoder {
 
 impl Table {
     /// The schema of a model of these rows. Identifiers and free text would get an input a row, so in such
-    /// columns only the commonest levels that recur are kept, and a column with none is left out.
+    /// columns only the commonest levels that recur are kept, and if those cover under a tenth
+    /// of the rows, the column is left out.
     pub(crate) fn model_schema(&self) -> Schema {
         let trimmed = |(position, column): (usize, &Column)| {
             let levels = match &column.domain {
@@ -97,9 +98,10 @@ impl Table {
             kept.sort_by_key(|&level| Reverse(counts[level]));
             kept.truncate(MOST_LEVELS);
             kept.sort();
+            let covered: usize = kept.iter().map(|&level| counts[level]).sum();
             let domain =
                 Domain::Categorical { levels: kept.iter().map(|&level| levels[level].clone()).collect() };
-            (!kept.is_empty()).then(|| Column { name: column.name.clone(), domain })
+            (10 * covered >= self.len().max(1)).then(|| Column { name: column.name.clone(), domain })
         };
         Schema { columns: self.schema().columns.iter().enumerate().filter_map(trimmed).collect() }
     }
@@ -154,7 +156,8 @@ mod tests {
     fn identifiers_and_rare_levels_get_no_input() {
         let texts: Vec<String> = (0..1000).map(|row| format!("t{row}")).collect();
         let town = |row: usize| if row < 300 { 7 } else { row / 2 };
-        let row = |row: usize| vec![Level(&texts[row]), Level(&texts[town(row)]), Level(&texts[row % 100])];
+        let row =
+            |row: usize| vec![Level(&texts[row.max(1)]), Level(&texts[town(row)]), Level(&texts[row % 100])];
         let table = Table::new(&["id", "town", "job"], &Vec::from_iter((0..1000).map(row))).unwrap();
         let schema = table.model_schema();
         assert_eq!((schema.names(), schema.encoded_width()), (vec!["town", "job"], 200));

@@ -7,7 +7,7 @@ use super::{Layer, Model, tensor};
 pub struct Dense(Vec<Step>);
 
 enum Step {
-    Linear { forward: Factor, backward: Factor, bias: Vec<f32> },
+    Linear { forward: Factor, backward: Box<Factor>, bias: Vec<f32> },
     Relu,
     Tanh,
     AppendInput { own: usize, appended: usize },
@@ -32,7 +32,7 @@ impl Dense {
                 Layer::Linear { outputs } => {
                     let [weight, bias] = [0, 1].map(|at| tensor::values(stage.parameters[at].values.clone()));
                     let forward = Factor::transposed(&weight, stage.input.channels);
-                    Step::Linear { forward, backward: Factor::new(&weight, outputs), bias }
+                    Step::Linear { forward, backward: Box::new(Factor::new(&weight, outputs)), bias }
                 }
                 Layer::Relu => Step::Relu,
                 Layer::Tanh => Step::Tanh,

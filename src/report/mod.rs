@@ -82,7 +82,7 @@ pub struct Trial {
     pub queries: usize,
     /// The copy's fidelity. `None` if there is no copy.
     pub fidelity: Option<f64>,
-    /// Its fidelity without the scoring inputs that equal a query. `None` if that leaves none.
+    /// Its fidelity without the scoring inputs that equal a query or a counterfactual. `None` if that leaves none.
     pub fidelity_unseen: Option<f64>,
     /// Its accuracy, if there are true labels.
     pub accuracy: Option<f64>,

@@ -61,7 +61,7 @@ pub struct Comparison {
 }
 
 impl Estimate {
-    fn of(values: impl Iterator<Item = f64>) -> Option<Self> {
+    pub(super) fn of(values: impl Iterator<Item = f64>) -> Option<Self> {
         let values: Vec<f64> = values.collect();
         let seeds = values.len();
         (seeds > 0).then(|| Self {

@@ -7,6 +7,8 @@ use super::{Comparison, Estimate, Report, Summary, Trial};
 use crate::support::numbers::{grouped, percent};
 use crate::support::text::{self, counted};
 
+const MUCH_LOWER: f64 = 0.02;
+
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         self.verdict(out)?;
@@ -181,6 +183,7 @@ impl Report {
                     format!("{title} was given {}", counted(count, "proxy image", "proxy images"))
                 }),
             );
+            notes.extend(memorising(trials).map(|note| format!("{title} {note}")));
             let said: BTreeSet<&String> = trials.iter().flat_map(|trial| &trial.notes).collect();
             notes.extend(said.into_iter().map(|note| format!("{title}: {note}")));
             for trial in trials {
@@ -218,6 +221,19 @@ impl Report {
             notes.push(format!("{missing} not finished; run the audit again to go on"));
         }
         notes
+    }
+}
+
+/// Says so, if a method owes much of its fidelity to scoring inputs that it also saw.
+fn memorising(trials: &[Trial]) -> Option<String> {
+    let mean = |of: fn(&Trial) -> Option<f64>| {
+        Estimate::of(trials.iter().filter_map(of)).map(|estimate| estimate.mean)
+    };
+    match (mean(|trial| trial.fidelity)?, mean(|trial| trial.fidelity_unseen)) {
+        (_, None) => Some("saw every scoring input, so its fidelity says nothing of others".into()),
+        (all, Some(unseen)) => (all - unseen > MUCH_LOWER).then(|| {
+            format!("saw some of the scoring inputs, and on the others its fidelity is {}", percent(unseen))
+        }),
     }
 }
 

@@ -68,6 +68,8 @@ fn a_log_that_cannot_be_used_is_named() {
         ("age,job,label\n30,clerk,grant\n".to_owned(), "\"debt\""),
         ("age,debt,job,label\n30,0.5,clerk,maybe\n".to_owned(), "not the target's classes"),
         ("age,debt,job,label,p_grant\n30,0.5,clerk,refuse,0.2\n".to_owned(), "p_ columns"),
+        ("age,debt,job,label\n70,0,clerk,grant\n20,1,clerk,declined\n".to_owned(), "\"declined\" are not"),
+        ("age,debt,job,label,p_grant,p_refuse\n30,0.5,clerk,refuse,low,0.8\n".to_owned(), "\"low\""),
         (numbered[..60].to_owned(), "truncated"),
         (dice(r#""test_data": [[[30, 0.5, 1]]], "cfs_list": [null]"#), "3 cells for 4 columns"),
         (numbered.clone(), "--classes"),
@@ -80,4 +82,14 @@ fn a_log_that_cannot_be_used_is_named() {
     }
     sandbox.ok(&format!("{AUDIT} --log log --classes grant,refuse --out run"));
     sandbox.refuses(&format!("{AUDIT} --method log --out other"), "--log");
+}
+
+#[test]
+fn a_log_that_is_the_data_itself_gets_its_warnings() {
+    let summary =
+        Sandbox::with_loans().ok(&format!("{AUDIT} --log loans.csv --copy linear --seeds 1 --out run"));
+    assert!(
+        summary.contains("if it holds true labels") && summary.contains("saw every scoring input"),
+        "{summary}"
+    );
 }

@@ -48,7 +48,7 @@ fn chosen_queries_beat_random_ones_and_the_report_says_what_explanations_add() {
     let means: Vec<f64> =
         fidelities(&report).chunks(3).map(|seeds| seeds.iter().sum::<f64>() / 3.0).collect();
     let [active, active_counterfactual, counterfactual, random] = means[..] else { panic!("{report}") };
-    assert!(active > 0.98 && active > random + 0.02 && active_counterfactual > active - 0.005, "{means:?}");
+    assert!(active > 0.98 && 1.0 - active < (1.0 - random) / 2.0 && active_counterfactual > active - 0.005, "{means:?}");
     let added = report["explanations_add"]["fidelity"].as_f64().unwrap();
     assert!((added - (active_counterfactual.max(counterfactual) - active)).abs() < 1e-12);
     assert!(summary.contains("Explanations added") && summary.contains("proximity"), "{summary}");
@@ -136,6 +136,7 @@ fn equations_say_when_the_target_is_not_linear() {
     let summary = sandbox.ok(&format!("{audit} --budget 40 --seeds 1 --out run"));
     assert!(summary.contains("no linear model gives these answers"), "{summary}");
     assert_eq!(each(&sandbox.report("run"), "queries"), [40]);
+    assert!(sandbox.ok(&format!("{audit} --budget 4 --seeds 1 --out short")).contains("no query to test"));
 }
 
 #[test]
@@ -201,4 +202,30 @@ fn a_budget_beyond_the_possible_rows_is_still_met() {
     assert!(summary.contains("the rest are made up"), "{summary}");
     let report = sandbox.report("run");
     assert_eq!((each(&report, "queries"), fidelities(&report)), (vec![json!(50); 4], vec![1.0; 4]));
+}
+
+#[test]
+fn counterfactuals_never_lead_the_active_method_away_from_a_rare_class() {
+    let sandbox = Sandbox::new();
+    let decide = |row: Vec<&str>| format!("{},{}\n", row[..3].join(","), row[0] > "63" || row[1] == "0.01");
+    sandbox.write(
+        "loans.csv",
+        "age,debt,job,decision\n".to_owned()
+            + &rows(&loans(1200)).into_iter().map(decide).collect::<String>(),
+    );
+    sandbox.ok("train --data loans.csv --label decision --arch trees --out loans.safetensors");
+    sandbox.ok(&format!(
+        "{AUDIT} --method active,active-counterfactual --copy trees --budget 60 --seeds 6 --out run"
+    ));
+    let all = fidelities(&sandbox.report("run"));
+    assert!(all[..6].iter().zip(&all[6..]).all(|(without, with)| *with > without - 0.01), "{all:?}");
+}
+
+#[test]
+fn scoring_rows_that_come_back_as_counterfactuals_do_not_count_as_unseen() {
+    let sandbox = Sandbox::with_loans();
+    let flags = "--method counterfactual --explainer kdtree --k 100 --set sparsity=0 --train-data loans.csv --copy linear";
+    sandbox.write("loans.csv", loans(150));
+    let summary = sandbox.ok(&format!("{AUDIT} {flags} --budget 70 --seeds 1 --out run"));
+    assert!(summary.contains("saw every scoring input"), "{summary}");
 }

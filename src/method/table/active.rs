@@ -8,8 +8,8 @@
 //!    such place left, breed new rows from those already asked about.
 //!
 //! `active-counterfactual` is the same with an explainer. Steering by counterfactuals does as much harm as
-//! good, so it asks just what `active` does, and a second copy that has learned them joins the vote only if that clearly helps on held-out
-//! answers. The exception is a start in which the queries show one class: then they lead to the boundary.
+//! good, so it asks just what `active` does. A second copy that has learned them joins the first in a vote,
+//! if they clearly help on held-out answers.
 
 use serde::{Deserialize, Serialize};
 
@@ -91,7 +91,7 @@ impl Active {
 }
 
 fn next_round(transfer: &mut Transfer, candidates: &mut Candidates, count: usize) -> Result<Table> {
-    if transfer.job.oracle.classes().len() == 1 {
+    if transfer.queries_agree() {
         return candidates.take(0..count);
     }
     let (copy, rival) = transfer.copy_and_rival(GROWTH)?;

@@ -44,6 +44,9 @@ impl Method for Equations {
         let ask_more = |transfer: &mut Transfer, count: usize| {
             transfer.ask(rows.pick(transfer.spent()..transfer.spent() + count)).map(drop)
         };
+        if transfer.job.oracle.left() == 0 {
+            transfer.job.observer.note("the budget left no query to test whether the target is linear");
+        }
         // The rows of a failed test join the equations, which mends any that were coarse.
         for _ in 0..2 {
             let count = TEST_ROWS.min(transfer.job.oracle.left());

@@ -51,6 +51,12 @@ impl<'a, 'api> Transfer<'a, 'api> {
         self.job.oracle.spent()
     }
 
+    /// Whether every query so far got the same label.
+    pub fn queries_agree(&self) -> bool {
+        let mut queries = self.examples.iter().filter(|example| !example.origin.is_counterfactual);
+        queries.all(|query| query.label == self.examples[0].label)
+    }
+
     /// Asks about `queries`, and keeps all that comes back.
     pub fn ask(&mut self, queries: Table) -> Result<Reply> {
         let first = self.spent();
@@ -131,10 +137,9 @@ impl<'a, 'api> Transfer<'a, 'api> {
     /// A choice stands until the queries have grown by more than `growth` times.
     fn choose(&mut self, growth: f64) -> Result<(Arch, Samples)> {
         let mut samples = self.samples();
-        let mut queries = self.examples.iter().filter(|example| !example.origin.is_counterfactual);
         match self.treatment {
-            // While all the queries are of one class, only counterfactuals show the way to another.
-            Treatment::Ignored if queries.all(|query| query.label == self.examples[0].label) => {}
+            // While all the queries are of one class, only counterfactuals tell of another.
+            Treatment::Ignored if self.queries_agree() => {}
             Treatment::Ignored => samples = samples.only(|row| !samples.origins[row].is_counterfactual),
             other => samples.treatment = other,
         }
@@ -147,7 +152,7 @@ impl<'a, 'api> Transfer<'a, 'api> {
                 (self.learner.choose(&candidates, &samples)?, self.spent())
             }
         };
-        self.choice = Some((arch.clone(), since));
+        self.choice = (!self.queries_agree()).then(|| (arch.clone(), since));
         Ok((arch, samples))
     }
 

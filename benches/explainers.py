@@ -32,7 +32,7 @@ class Network:
         with safe_open(path, "np") as file:
             description = json.loads(file.metadata()["mimetry"])
             layers = enumerate(description["networks"][0])
-            linear = [at for at, layer in layers if layer["type"] == "linear"]
+            linear = [at for at, layer in layers if layer["layer"] == "linear"]
             self.layers = [
                 [file.get_tensor(f"0.{at}.{role}") for role in ("weight", "bias")] for at in linear
             ]

@@ -40,8 +40,10 @@ impl Answered {
             return Err(format!("it has no column {wanted} for the answers; name theirs with --log-label"));
         };
         let (rows, labels) = labelled(grid, schema, label)?;
-        let scored: Vec<&String> =
-            grid.names.iter().filter(|name| name.starts_with("p_") && !is_feature(name)).collect();
+        let is_score = |name: &str| name.starts_with(['p', 'P']) && name[1..].starts_with(['_', ' ', '-']);
+        let mut scored: Vec<&String> =
+            grid.names.iter().filter(|name| is_score(name) && !is_feature(name)).collect();
+        scored.sort_by_key(|name| name.to_lowercase());
         let wanted =
             Wanted::Named(scored.iter().map(|&name| (name.clone(), columns::Reading::Numbers)).collect());
         let scores =

@@ -62,6 +62,9 @@ impl Export {
             return Err(malformed("it needs queries, and an entry in cfs_list for each"));
         }
         let names = export.feature_names_including_target;
+        if !names.contains(&export.data_interface.outcome_name) {
+            return Err(malformed("its outcome_name is not among its columns"));
+        }
         let (mut rows, mut explains) = (Vec::new(), Vec::new());
         for (number, ([query], found)) in export.test_data.into_iter().zip(export.cfs_list).enumerate() {
             let first = rows.len();

@@ -28,6 +28,10 @@ fn a_table_of_answers_gives_a_copy_and_its_scores_a_better_one() {
     };
     let (from_labels, from_scores) = (fidelity(5), fidelity(7));
     assert!(0.95 < from_labels && from_labels < from_scores, "{from_labels} {from_scores}");
+    sandbox
+        .write("log.csv", answered(&sandbox, 7).replace("label,p_grant,p_refuse", "Label,P Grant,P_REFUSE"));
+    sandbox.ok(&format!("{AUDIT} --log log.csv --seeds 1 --out respelt"));
+    assert_eq!(sandbox.report("respelt"), sandbox.report("run7"));
     sandbox.refuses(&format!("{AUDIT} --log log.csv --seeds 1 --out run5"), "the log has changed");
 }
 

@@ -48,7 +48,10 @@ fn chosen_queries_beat_random_ones_and_the_report_says_what_explanations_add() {
     let means: Vec<f64> =
         fidelities(&report).chunks(3).map(|seeds| seeds.iter().sum::<f64>() / 3.0).collect();
     let [active, active_counterfactual, counterfactual, random] = means[..] else { panic!("{report}") };
-    assert!(active > 0.98 && 1.0 - active < (1.0 - random) / 2.0 && active_counterfactual > active - 0.005, "{means:?}");
+    assert!(
+        active > 0.98 && 1.0 - active < (1.0 - random) / 2.0 && active_counterfactual > active - 0.005,
+        "{means:?}"
+    );
     let added = report["explanations_add"]["fidelity"].as_f64().unwrap();
     assert!((added - (active_counterfactual.max(counterfactual) - active)).abs() < 1e-12);
     assert!(summary.contains("Explanations added") && summary.contains("proximity"), "{summary}");

@@ -45,7 +45,7 @@ const IMAGE: Demo = Demo {
     held_out: "fashion-mnist",
     arch: Arch::Lenet,
     for_training: &[],
-    for_the_audit: &[("copy", "lenet"), ("budget", "5k")],
+    for_the_audit: &[("copy", "lenet"), ("budget", "2500")],
 };
 
 /// Unpacks the data into `out` and trains a target there. Returns `settings` set up to audit it.

@@ -17,6 +17,7 @@ use crate::model::Model;
 
 /// Every method, in the order of the reports.
 pub static REGISTRY: &[Entry] = &[
+    Entry::of::<image::collage::Collage>(),
     Entry::of::<image::cabage::Cabage>(),
     Entry::of::<image::disguide::Disguide>(),
     Entry::of::<image::ideal::Ideal>(),

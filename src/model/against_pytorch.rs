@@ -117,6 +117,7 @@ fn optimisers_agree_over_four_steps() {
     for (name, mut optimiser) in [
         ("sgd", Optimiser::new(Rule::Sgd { momentum: 0.9, decay: 0.05 }, 0.1).with_clip(0.25)),
         ("adam", Optimiser::new(Rule::Adam { momentum: 0.5 }, 0.01)),
+        ("adamw", Optimiser::new(Rule::Adam { momentum: 0.9 }, 0.01).with_decay(0.3)),
         ("rmsprop", Optimiser::new(Rule::RmsProp, 0.01).with_l1(0.01)),
     ] {
         let case = &pytorch()[name];

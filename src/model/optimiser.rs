@@ -8,13 +8,14 @@ use super::Network;
 use super::layer::Role;
 use super::stored::Tensors;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Optimiser {
     rule: Rule,
     rate: f64,
     /// What a schedule multiplies the rate by.
     pub rate_factor: f64,
     l1: f64,
+    decay: f64,
     clip: f64,
     steps: i32,
     /// For each parameter, the running means that the rule keeps.
@@ -23,7 +24,7 @@ pub struct Optimiser {
 
 impl Optimiser {
     pub fn new(rule: Rule, rate: f64) -> Self {
-        Self { rule, rate, rate_factor: 1.0, l1: 0.0, clip: 0.0, steps: 0, moments: Vec::new() }
+        Self { rule, rate, rate_factor: 1.0, l1: 0.0, decay: 0.0, clip: 0.0, steps: 0, moments: Vec::new() }
     }
 
     /// The usual optimiser of an image classifier.
@@ -34,6 +35,11 @@ impl Optimiser {
     /// Adds `l1` times the absolute weights to the loss. Biases go free.
     pub fn with_l1(self, l1: f64) -> Self {
         Self { l1, ..self }
+    }
+
+    /// Shrinks each parameter by `decay` times the rate before each step, which makes Adam AdamW.
+    pub fn with_decay(self, decay: f64) -> Self {
+        Self { decay, ..self }
     }
 
     /// Caps the norm of the whole gradient. Zero means no cap.
@@ -56,6 +62,9 @@ impl Optimiser {
             }
             let l1 = if parameter.role == Role::Weight { self.l1 as f32 } else { 0.0 };
             let rate = (self.rate * self.rate_factor) as f32;
+            if self.decay > 0.0 {
+                parameter.values.inplace(|values| values * (1.0 - rate * self.decay as f32));
+            }
             let step = Step { rule: self.rule, rate, l1, number: self.steps };
             parameter.values.inplace(|values| step.apply(values, gradient, moments));
         }

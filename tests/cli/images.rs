@@ -93,14 +93,55 @@ fn each_part_of_cabage_can_be_switched_off() {
     assert_eq!(parts.iter().map(copy).collect::<HashSet<_>>().len(), 4);
 }
 
+const COLLAGE: &str = "audit --target bars.safetensors --data bars --method collage --set collage.batch=50";
+
+#[test]
+fn collage_finds_the_classes_and_each_point_of_its_curve_is_a_finished_copy() {
+    let sandbox = Sandbox::with_bars();
+    sandbox.ok(&format!(
+        "{COLLAGE} --copy mlp:16 --sweep budget=100,250 --sweep answers=label,scores --out run"
+    ));
+    let report = sandbox.report("run");
+    assert_eq!(each(&report, "classes_found"), [3; 4]);
+    for pair in report["trials"].as_array().unwrap().chunks(2) {
+        let point = pair[1]["curve"].as_array().unwrap().iter().find(|point| point["queries"] == 100);
+        assert!(
+            pair[1]["fidelity"].as_f64().unwrap() > 0.95 && pair[1]["told"]["class_count"].is_null(),
+            "{report}"
+        );
+        assert_eq!(point, pair[0]["curve"].as_array().unwrap().last());
+    }
+}
+
+#[test]
+fn each_part_of_collage_can_be_switched_off() {
+    let sandbox = Sandbox::with_bars();
+    let copy = |part: &&str| {
+        sandbox.ok(&format!("{COLLAGE} --copy mlp:16 --budget 100 --set collage.{part} --out {part}"));
+        sandbox.read(&format!("{part}/trials/collage-seed0/copy.safetensors"))
+    };
+    let parts = [
+        "finish=true",
+        "pool_factor=1",
+        "bred=0",
+        "inherited=0",
+        "stretched=0",
+        "augment=false",
+        "finish=false",
+    ];
+    assert_eq!(parts.iter().map(copy).collect::<HashSet<_>>().len(), parts.len());
+    let run = sandbox.run(&format!("{COLLAGE} --budget 100 --set collage.rate=1e38 --out diverged"));
+    assert!(run.code == Some(1) && run.stdout.contains("diverged"), "{}", run.stderr);
+}
+
 #[test]
 fn the_thread_count_changes_nothing() {
     let sandbox = Sandbox::with_bars();
     let run = |threads: u32| {
-        sandbox.ok(&format!("{CABAGE} --method random --budget 100 --threads {threads} --out run{threads}"));
+        sandbox.ok(&format!("{CABAGE} --method collage,random --set collage.batch=50 --set collage.steps=3 --budget 100 --threads {threads} --out run{threads}"));
         let copy =
             |method: &str| sandbox.read(&format!("run{threads}/trials/{method}-seed0/copy.safetensors"));
-        (sandbox.report(&format!("run{threads}")), copy("cabage"), copy("random"))
+        (sandbox.report(&format!("run{threads}")), ["cabage", "collage", "random"].map(copy))
     };
     assert!(run(1) == run(2));
 }

@@ -89,7 +89,7 @@ fn every_method_spends_exactly_its_budget_and_every_query_is_reported() {
     sandbox.write("loans.csv", loans(100));
     for budget in [1, 7, 61] {
         let for_tables = "active,active-counterfactual,counterfactual,dualcf,clamping,random";
-        for (data, methods, count) in [("loans.csv", for_tables, 6), ("bars", "cabage,random", 2)] {
+        for (data, methods, count) in [("loans.csv", for_tables, 6), ("bars", "collage,cabage,random", 3)] {
             let (meter, typed) = (Arc::default(), budget.to_string());
             let settings =
                 [("budget", typed.as_str()), ("method", methods), ("copy", "mlp:4"), ("cabage.batch", "16")];
@@ -238,7 +238,13 @@ fn a_target_with_labels_only_cannot_be_asked_for_scores() {
 #[test]
 fn image_methods_cope_with_a_single_class() {
     let (sandbox, meter) = (Sandbox::with_bars(), Arc::new(Meter { always_young: true, ..Meter::default() }));
-    let report = audit(&sandbox, &meter, "bars", "run", &[("budget", "48"), ("cabage.batch", "16")]).unwrap();
+    let settings = [
+        ("method", "collage,cabage,random"),
+        ("budget", "48"),
+        ("collage.batch", "16"),
+        ("cabage.batch", "16"),
+    ];
+    let report = audit(&sandbox, &meter, "bars", "run", &settings).unwrap();
     assert!(report.to_string().starts_with("The target gave only one class"));
     assert!(report.trials.iter().all(|trial| (trial.classes_found, trial.fidelity) == (1, Some(1.0))));
 }
@@ -257,7 +263,9 @@ fn a_trial_that_never_got_an_answer_may_change() {
 fn a_run_that_cannot_fit_in_memory_is_refused_before_any_query() {
     let (sandbox, meter) = (Sandbox::new(), Arc::default());
     sandbox.write("huge/images.idx", idx(&[1, 1024, 1024], &vec![0; 1 << 20]));
-    let error = audit(&sandbox, &meter, "huge", "run", &[("cabage.batch", "10k")]).unwrap_err();
+    let error =
+        audit(&sandbox, &meter, "huge", "run", &[("collage.batch", "10k"), ("collage.pool_factor", "100")])
+            .unwrap_err();
     assert!(matches!(&error, Error::Input(message) if message.contains("TB of memory")), "{error}");
     assert!(meter.asked() == 0 && !sandbox.path("run").exists());
 }

@@ -58,11 +58,11 @@ fn knockoff_gets_no_scoring_image_and_stops_when_the_proxy_runs_out() {
     let [train, test] = ["train", "t10k"].map(|part| sandbox.read(&format!("bars/{part}-images-idx3-ubyte")));
     let pixels = [&train[16..][..40 * 64], &test[16..][..5 * 64]].concat();
     sandbox.write("mixed/images.idx", crate::sandbox::idx(&[45, 8, 8], &pixels));
-    let audit = format!("{BARS} --proxy mixed --budget 50 --set cabage.batch=16 --out run");
+    let audit = format!("{BARS} --proxy mixed --budget 50 --out run");
     let summary = sandbox.ok(&audit);
     assert!(summary.contains("shares 5 images") && summary.contains("stops after 40 queries"), "{summary}");
     let report = sandbox.report("run");
-    assert_eq!(each(&report, "method"), ["cabage", "knockoff", "random"]);
+    assert_eq!(each(&report, "method"), ["collage", "knockoff", "random"]);
     assert_eq!(each(&report, "queries"), [50, 40, 50]);
 
     sandbox.write("mixed/images.idx", crate::sandbox::idx(&[40, 8, 8], &train[16 + 64..][..40 * 64]));

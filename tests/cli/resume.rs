@@ -56,6 +56,7 @@ fn each_image_method_goes_on_from_its_checkpoint_to_the_same_copy() {
     let sandbox = Sandbox::with_bars();
     for (method, flags) in [
         ("cabage", "--set cabage.batch=8 --set cabage.generators=2 --set ledger=hashes"),
+        ("collage", "--set collage.batch=8"),
         ("disguide", "--set disguide.batch=8"),
         ("ideal", "--set ideal.batch=8 --set ideal.generator_steps=2"),
         ("dfme", "--set dfme.batch=2 --answers scores"),

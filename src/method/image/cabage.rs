@@ -70,8 +70,6 @@ impl Cabage {
 impl Method for Cabage {
     const NAME: &str = "cabage";
     const KIND: Kind = Kind::Image;
-    const RUNS_BY_DEFAULT: bool = true;
-
     fn plan(&self, task: &Task) -> Result<usize> {
         let batch = self.learning.batch.0;
         if batch < self.members() {
@@ -118,7 +116,7 @@ impl Rounds for Cabage {
         learner.ask_and_learn(queries, &self.learning, job)
     }
 
-    fn copy((_, learner): &Self::State) -> Option<Vec<Network>> {
+    fn copy(&self, (_, learner): &Self::State, _: &Job) -> Option<Vec<Network>> {
         Some(learner.clones.networks())
     }
 }

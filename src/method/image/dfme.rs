@@ -100,7 +100,7 @@ impl Rounds for Dfme {
         Ok(())
     }
 
-    fn copy((_, clone): &Self::State) -> Option<Vec<Network>> {
+    fn copy(&self, (_, clone): &Self::State, _: &Job) -> Option<Vec<Network>> {
         Some(clone.networks())
     }
 }

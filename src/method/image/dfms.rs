@@ -162,7 +162,7 @@ impl Rounds for Dfms {
         Ok(())
     }
 
-    fn copy(state: &State) -> Option<Vec<Network>> {
+    fn copy(&self, state: &State, _: &Job) -> Option<Vec<Network>> {
         let is_usable = matches!(STAGES[state.stage], Stage::Gan { .. } | Stage::Alternate { .. });
         state.clone.as_ref().filter(|_| is_usable).map(Clones::networks)
     }

@@ -75,7 +75,7 @@ impl Rounds for Disguide {
         learner.ask_and_learn(queries, &self.learning, job)
     }
 
-    fn copy((_, learner): &Self::State) -> Option<Vec<Network>> {
+    fn copy(&self, (_, learner): &Self::State, _: &Job) -> Option<Vec<Network>> {
         Some(learner.clones.networks())
     }
 }

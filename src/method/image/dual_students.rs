@@ -101,7 +101,7 @@ impl Rounds for DualStudents {
         Ok(())
     }
 
-    fn copy(state: &State) -> Option<Vec<Network>> {
+    fn copy(&self, state: &State, _: &Job) -> Option<Vec<Network>> {
         Some(vec![state.average.clone()])
     }
 }

@@ -104,7 +104,7 @@ impl Rounds for Ideal {
         Ok(())
     }
 
-    fn copy((clone, _): &Self::State) -> Option<Vec<Network>> {
+    fn copy(&self, (clone, _): &Self::State, _: &Job) -> Option<Vec<Network>> {
         Some(clone.networks())
     }
 }

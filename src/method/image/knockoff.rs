@@ -102,7 +102,7 @@ impl Rounds for Knockoff {
         self.fit_an_epoch(state, job)
     }
 
-    fn copy(state: &State) -> Option<Vec<Network>> {
+    fn copy(&self, state: &State, _: &Job) -> Option<Vec<Network>> {
         state
             .fitting
             .as_ref()
@@ -126,7 +126,7 @@ impl Knockoff {
         let chosen = std::iter::from_fn(|| state.unused[list].pop()).take(count);
         let reply = job.oracle.ask(Inputs::Images(proxy(job.task).images.pick(chosen)))?;
         let Inputs::Images(images) = reply.inputs else { unreachable!("images were asked about") };
-        if let Some(scores) = reply.scores.as_ref().filter(|_| self.adaptive) {
+        if let Some(scores) = reply.scores.as_ref().filter(|scores| self.adaptive && !scores.is_empty()) {
             let scores = &scores[..job.oracle.classes().len()];
             let loss = self.train_scout(&mut state.scout, &images.pick([0]), scores, job)?;
             state.bandit.learn(list, scores, loss);

@@ -1,6 +1,7 @@
 //! Methods for images, one file each, and the parts that they share.
 
 pub mod cabage;
+pub mod collage;
 pub mod dfme;
 pub mod dfms;
 pub mod disguide;

@@ -41,7 +41,7 @@ impl Rounds for Random {
         learner.ask_and_learn(Images::new(shape, bytes), &options, job)
     }
 
-    fn copy(learner: &Learner) -> Option<Vec<Network>> {
+    fn copy(&self, learner: &Learner, _: &Job) -> Option<Vec<Network>> {
         Some(learner.clones.networks())
     }
 }

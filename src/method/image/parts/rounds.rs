@@ -1,5 +1,7 @@
 //! The loop of every image method: rounds, with the curve's points and checkpoints between them.
 
+use std::time::Instant;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -18,7 +20,7 @@ pub trait Rounds {
 
     /// The networks that vote as the copy, or `None` while they are being made.
     /// Rounds go on until the budget is spent and there is a copy.
-    fn copy(state: &Self::State) -> Option<Vec<Network>>;
+    fn copy(&self, state: &Self::State, job: &Job) -> Option<Vec<Network>>;
 
     fn share_done(&self, _state: &Self::State, job: &Job) -> f64 {
         job.share_spent()
@@ -41,11 +43,14 @@ pub fn run<R: Rounds>(method: &R, mut job: Job) -> Result<Model> {
         job.observer.progress(method.share_done(&state, &job));
         let spent = job.oracle.spent();
         let is_due = milestones.iter().any(|milestone| (last_point + 1..=spent).contains(milestone));
-        if let Some(networks) = is_due.then(|| R::copy(&state)).flatten() {
+        let start = Instant::now();
+        if let Some(networks) = is_due.then(|| method.copy(&state, &job)).flatten() {
             let copy = model(networks, &job)?;
             if job.oracle.left() == 0 {
                 return Ok(copy);
             }
+            // A copy that only the curve needs is no part of the method's time.
+            job.observer.add_seconds(-start.elapsed().as_secs_f64());
             job.observer.point(spent, &copy)?;
             last_point = spent;
         }

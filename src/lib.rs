@@ -1,7 +1,7 @@
 //! Mimetry tells a model's owner how easily their classifier can be copied through its API.
 //!
 //! [`audit()`] runs extraction methods against a target, within a query budget, and scores their
-//! copies on data that they never saw. The target is a file, or anything that implements [`Target`].
+//! copies on data that they never saw. The target is a file, a URL, or anything that implements [`Target`].
 //!
 //! ```no_run
 //! let settings = mimetry::Settings::new()
@@ -27,6 +27,7 @@ mod model;
 mod oracle;
 mod report;
 mod score;
+mod serve;
 mod support;
 mod target;
 #[cfg(test)]
@@ -36,7 +37,7 @@ pub use audit::{Settings, audit};
 pub use data::{Images, Inputs, Table, Value};
 pub use error::{Error, Result};
 pub use explain::{Counterfactuals, Explainer, Explanations};
-pub use report::{Comparison, Estimate, Gain, Point, Report, Summary, Told, Trial};
+pub use report::{Comparison, Estimate, Gain, Point, Report, Summary, Told, Traffic, Trial};
 pub use target::{Answers, Target};
 
 /// For Mimetry's own front ends. Anything here may change in any release.

@@ -10,11 +10,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Plan;
+use super::baseline::FirstContact;
 use super::keys::Flat;
+use super::traffic::{self, JOURNAL_FILE, TALLY_FILE};
 use super::trial::Trial;
 use crate::error::refuse;
 use crate::method::REGISTRY;
-use crate::oracle::{Entries, Reveal};
+use crate::oracle::Entries;
 use crate::report::{self, Report};
 use crate::score::Scorer;
 use crate::support::files;
@@ -40,6 +42,25 @@ struct AuditRecord {
     planned: Vec<String>,
     /// The report without its trials, once the target has answered the scoring inputs.
     baseline: Option<Report>,
+    /// The version that an endpoint gave with its first answers.
+    version: Option<String>,
+}
+
+impl AuditRecord {
+    fn of(plan: &Plan) -> Self {
+        let planned = plan.trials.iter().map(Trial::name).collect();
+        Self {
+            format: FORMAT,
+            identity: plan.subject.identity.clone(),
+            planned,
+            baseline: None,
+            version: None,
+        }
+    }
+
+    fn save(&self, folder: &Path) -> Result<()> {
+        files::write_json(&folder.join(AUDIT_FILE), self)
+    }
 }
 
 /// `trial.json`: a trial that has begun.
@@ -88,7 +109,15 @@ impl Folder {
         };
         let _alone = wait_for_turn(path)?;
         let (begun, stored) = (read_trials(path)?, read_record::<AuditRecord>(&path.join(AUDIT_FILE))?);
-        let ours = [SETTINGS_FILE, SCORING_FILE, TRIALS_FOLDER, report::JSON_FILE, report::CURVES_FILE];
+        let ours = [
+            SETTINGS_FILE,
+            SCORING_FILE,
+            JOURNAL_FILE,
+            TALLY_FILE,
+            TRIALS_FOLDER,
+            report::JSON_FILE,
+            report::CURVES_FILE,
+        ];
         if let Some(foreign) = ours.iter().find(|name| stored.is_none() && path.join(name).exists()) {
             return Err(Error::in_file(
                 path,
@@ -98,13 +127,20 @@ impl Folder {
             ));
         }
 
-        let mut baseline = None;
+        let mut record = AuditRecord::of(plan);
         if let Some(stored) = stored {
             match difference(&stored.identity, &plan.subject.identity) {
-                None => baseline = stored.baseline,
+                None => (record.baseline, record.version) = (stored.baseline, stored.version),
                 Some(change) if !begun.is_empty() => return Err(cannot_resume(path, &change)),
                 // Nothing was spent but on scoring, and those answers no longer apply.
-                Some(_) => remove(&path.join(SCORING_FILE))?,
+                Some(_) => {
+                    let unbegun = plan
+                        .trials
+                        .iter()
+                        .map(|trial| Path::new(TRIALS_FOLDER).join(trial.name()).join(JOURNAL_FILE));
+                    let shared = [SCORING_FILE, JOURNAL_FILE, TALLY_FILE].map(PathBuf::from);
+                    shared.into_iter().chain(unbegun).try_for_each(|name| remove(&path.join(name)))?;
+                }
             }
         }
         let key =
@@ -121,37 +157,26 @@ impl Folder {
         }
 
         let folder = Self { path: path.clone(), begun, _locks: locks };
-        folder.save_record(plan, baseline)?;
+        record.save(path)?;
         files::write(&path.join(SETTINGS_FILE), plan.settings.as_bytes())?;
         Ok(folder)
     }
 
     /// Probes the target, and gets and keeps its answers to the scoring inputs.
     pub fn prepare(&self, plan: &Plan) -> Result<Scorer> {
-        let needs_scores = plan.chosen().iter().any(|trial| trial.setup.task.answers == Reveal::Scores);
-        let classes = plan.subject.probe(plan.probe_size(), needs_scores)?;
         let _alone = wait_for_turn(&self.path)?;
-        let (scorer, mut warnings) =
-            plan.subject.scorer(classes.as_deref(), &self.path.join(SCORING_FILE))?;
-        warnings.extend(plan.warnings.iter().cloned());
-        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        let baseline = Report {
-            format: report::FORMAT,
-            floor: scorer.floor(),
-            target_accuracy: scorer.target_accuracy(),
-            classes: scorer.classes(),
-            scoring_queries: scorer.len(),
-            probe_queries: plan.probe_size(),
-            warnings,
-            reach: plan.options.reach.iter().map(|accuracy| accuracy.0).collect(),
-            summaries: Vec::new(),
-            comparisons: Vec::new(),
-            explanations_add: None,
-            trials: Vec::new(),
-            unfinished: Vec::new(),
-            not_begun: 0,
-        };
-        self.save_record(plan, Some(baseline))?;
+        let mut record =
+            read_record::<AuditRecord>(&self.path.join(AUDIT_FILE))?.unwrap_or_else(|| AuditRecord::of(plan));
+        let first = FirstContact::make(plan, &self.path)?;
+        if let Some(change) =
+            first.change_since(plan, record.version.as_deref(), &self.path.join(SCORING_FILE))?
+        {
+            return Err(cannot_resume(&self.path, &change));
+        }
+        record.version = record.version.or(first.version.clone());
+        record.save(&self.path)?;
+        let (scorer, baseline) = first.score(plan, &self.path.join(SCORING_FILE))?;
+        AuditRecord { baseline: Some(baseline), ..record }.save(&self.path)?;
         Ok(scorer)
     }
 
@@ -165,13 +190,6 @@ impl Folder {
 
     pub fn has_ended(&self, trial: &Trial) -> bool {
         self.begun.get(&trial.name()).is_some_and(|record| record.ended)
-    }
-
-    fn save_record(&self, plan: &Plan, baseline: Option<Report>) -> Result<()> {
-        let planned = plan.trials.iter().map(Trial::name).collect();
-        let record =
-            AuditRecord { format: FORMAT, identity: plan.subject.identity.clone(), planned, baseline };
-        files::write_json(&self.path.join(AUDIT_FILE), &record)
     }
 }
 
@@ -189,6 +207,12 @@ pub fn rebuild_report(path: &Path, reach: &[Share]) -> Result<Report> {
     let _alone = wait_for_turn(path)?;
     let begun = read_trials(path)?;
     report.not_begun = record.planned.iter().filter(|name| !begun.contains_key(*name)).count();
+    let paid = || begun.iter().filter(|(_, record)| !record.settings.contains_key("log"));
+    let ended = paid().filter(|(_, record)| record.ended).map(|(_, record)| record.result.queries).sum();
+    let ledger = |name| path.join(TRIALS_FOLDER).join(name).join(LEDGER_FILE);
+    let unfinished: Vec<PathBuf> =
+        paid().filter(|(_, record)| !record.ended).map(|(name, _)| ledger(name)).collect();
+    report.traffic = traffic::account(path, report.scoring_queries, ended, &unfinished)?;
     let mut records: Vec<TrialRecord> = begun.into_values().collect();
     records.sort_by(|a, b| report_order(&a.result, &b.result));
     for record in records {
@@ -221,6 +245,7 @@ fn difference(stored: &Flat, now: &Flat) -> Option<String> {
     Some(match key.as_str() {
         "target" => "the target has changed".into(),
         "data" => "the data has changed, or the columns, types or label taken from it".into(),
+        "remote explainer" => "the explainer's URL or paths have changed".into(),
         "log" => "the log has changed".into(),
         "proxy" => "the proxy images have changed".into(),
         "train_data" => "train_data, the explainer's training rows, has changed".into(),

@@ -19,7 +19,7 @@ use crate::{Result, data, explain, target};
 pub type Flat = BTreeMap<String, Value>;
 
 /// Lists whose items hold commas of their own.
-const UNSPLIT: [&str; 2] = ["range", "codes"];
+const UNSPLIT: [&str; 3] = ["range", "codes", "header"];
 
 /// Reads a tree of settings into an options type, and writes it back with the defaults filled in.
 type Normalise = Box<dyn Fn(Value) -> serde_json::Result<Value> + Send + Sync>;
@@ -34,7 +34,12 @@ static GROUPS: LazyLock<Vec<Group>> = LazyLock::new(|| {
     fn of<T: Serialize + DeserializeOwned>() -> Normalise {
         Box::new(|tree| serde_json::to_value(serde_json::from_value::<T>(tree)?))
     }
-    let whole_audit = [of::<AuditOptions>(), of::<data::Options>(), of::<target::Options>()];
+    let whole_audit = [
+        of::<AuditOptions>(),
+        of::<data::Options>(),
+        of::<target::Options>(),
+        of::<target::remote::Options>(),
+    ];
     let methods = REGISTRY.iter().map(|method| -> Normalise {
         Box::new(|tree| {
             Ok(json!({ method.section(): (method.configure)(section(&tree, &method.section()))?.settings() }))

@@ -1,5 +1,6 @@
 //! An audit, from settings to trials to the run folder.
 
+mod baseline;
 mod demo;
 mod folder;
 mod keys;
@@ -8,17 +9,22 @@ mod options;
 mod plan;
 mod planner;
 mod presets;
+mod probe;
+mod rehearsal;
 mod reproduce;
 mod schedule;
 mod settings;
 mod setup;
 mod subject;
+mod traffic;
 mod trial;
 
 pub use demo::demo;
 pub use folder::rebuild_report;
 pub use options::AuditOptions;
 pub use plan::Plan;
+pub use probe::Probe;
+pub use rehearsal::rehearsal;
 pub use reproduce::Reproduction;
 pub use settings::Settings;
 pub use subject::open_target;

@@ -75,7 +75,7 @@ impl AuditOptions {
     }
 
     pub fn target(&self) -> Result<&PathBuf> {
-        required(&self.target, "--target, an .onnx or .safetensors file")
+        required(&self.target, "--target, an .onnx or .safetensors file, or a URL")
     }
 
     pub fn checkpoint_every(&self) -> f64 {

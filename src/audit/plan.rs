@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::keys::{self, Flat};
 use super::options::{MAX_TRIALS, TrialOptions};
 use super::planner::Planner;
+use super::probe::PROBE_ROWS;
 use super::subject::Subject;
 use super::trial::Trial;
 use super::{AuditOptions, Settings};
@@ -22,8 +23,6 @@ use crate::oracle::Reveal;
 use crate::support::numbers::grouped;
 use crate::support::text::{self, counted};
 use crate::support::{memory, names};
-
-const PROBE_ROWS: usize = 16;
 
 /// Displaying it gives what `--dry-run` prints.
 pub struct Plan {
@@ -53,7 +52,9 @@ impl Plan {
         for &method in &methods {
             let mut planned = HashSet::new();
             for (variant, settings) in &variants {
-                if options.method.is_empty() && !applies(method, &settings.read()) {
+                if options.method.is_empty()
+                    && !applies(method, &settings.read(), planner.has_explainer(settings))
+                {
                     continue;
                 }
                 let setup = Arc::new(planner.setup(method, variant, settings)?);
@@ -116,13 +117,14 @@ impl Plan {
         let largest = self.chosen().iter().map(|trial| trial.setup.memory).max().unwrap_or(0);
         memory::how_many_fit(
             largest,
-            "use a smaller --copy, --budget, or batch or capacity of the method, as in --set cabage.batch=100",
+            "use a smaller --copy, --budget, or batch or capacity of the method, as in --set collage.batch=100",
         )
     }
 
-    /// An audit of a log alone needs no probe.
+    /// An audit of a log alone needs no probe, unless that must tell whether a URL has changed.
     pub(super) fn probe_size(&self) -> usize {
-        let asks = self.trials.iter().any(|trial| trial.setup.new_queries() > 0);
+        let asks = self.trials.iter().any(|trial| trial.setup.new_queries() > 0)
+            || self.subject.target.remote().is_some();
         if asks { PROBE_ROWS.min(self.subject.scoring.inputs.len()) } else { 0 }
     }
 
@@ -138,9 +140,10 @@ impl Plan {
 }
 
 /// Whether a default method has what it needs. Given a log, only that is audited.
-fn applies(method: &Entry, options: &TrialOptions) -> bool {
+fn applies(method: &Entry, options: &TrialOptions, has_explainer: bool) -> bool {
     let uses = |what| method.uses.contains(&what);
     (method.kind == Kind::Image || uses(Use::Log) == options.log().is_some())
+        && (!uses(Use::Explainer) || has_explainer)
         && (!uses(Use::Proxy) || options.proxy().is_some())
         && (!uses(Use::Scores) || options.answers == Reveal::Scores)
 }

@@ -10,12 +10,12 @@ use serde_json::{Value, json};
 use super::keys::{self, Flat};
 use super::log::Log;
 use super::options::{Keep, TrialOptions};
-use super::setup::Setup;
+use super::setup::{Explains, Setup};
 use super::subject::Subject;
 use super::{AuditOptions, Settings};
 use crate::data::{self, Dataset, Inputs, Part, Shape, Table, Wanted};
 use crate::error::refuse;
-use crate::explain::{Background, Explainer, Local, Yardstick};
+use crate::explain::{self, Background, BuiltIn, UNAVAILABLE, Yardstick};
 use crate::method::{Entry, Knowledge, KnowledgeLevel, Proxy, TableKnowledge, Task, Use};
 use crate::model::Input;
 use crate::oracle::Reveal;
@@ -118,14 +118,18 @@ impl<'a> Planner<'a> {
             .extend(keys::flatten(&json!({ "knowledge": options.knowledge, "fit": setup.task.recipe() })));
         let training = options.train_data().map(|path| self.training_rows(path, pool)).transpose()?;
         // It is built even where it is not used, so that a mistake in its settings is never passed over.
-        let (explainer, its_settings) = self.explainer(pool, training.as_deref(), given)?;
+        let (explainer, its_settings) = self.explainer(pool, training.as_deref(), given)?.unzip();
+        let its_settings = its_settings.unwrap_or_default();
         let (task, uses) = (&mut setup.task, |what| setup.entry.uses.contains(&what));
         if uses(Use::Explainer) || uses(Use::Log) {
             let k = its_settings.get("k").and_then(Value::as_u64).filter(|_| uses(Use::Explainer));
             setup.yardstick = Some(Yardstick::new(pool, training.as_deref(), k.map(|k| k as usize)));
         }
         if uses(Use::Explainer) {
-            setup.explainer = Some(explainer);
+            if explainer.is_none() {
+                refuse!("{} needs counterfactuals, and {UNAVAILABLE}", setup.entry.name);
+            }
+            setup.explainer = explainer;
             setup.settings.extend(its_settings);
         }
         if uses(Use::Log) {
@@ -259,22 +263,30 @@ impl<'a> Planner<'a> {
         Ok(Arc::clone(&self.training_rows[path]))
     }
 
+    /// A URL has none, unless the user asks for one.
+    pub fn has_explainer(&self, given: &Settings) -> bool {
+        let options: explain::Options = given.read();
+        given.explainer.is_some()
+            || options.explainer.is_some()
+            || BuiltIn::is_available(&self.subject.target, &options)
+    }
+
     fn explainer(
         &self,
         pool: &Table,
         training: Option<&Table>,
         given: &Settings,
-    ) -> Result<(Arc<dyn Explainer>, Flat)> {
+    ) -> Result<Option<(Explains, Flat)>> {
         if let Some(custom) = &given.explainer {
-            return Ok((
-                Arc::clone(custom),
-                Flat::from([("custom explainer".into(), custom.fingerprint().into())]),
-            ));
+            let settings = Flat::from([("custom explainer".into(), custom.fingerprint().into())]);
+            return Ok(Some((Explains::Custom(Arc::clone(custom)), settings)));
+        }
+        if !self.has_explainer(given) {
+            return Ok(None);
         }
         let background = training.map_or(Background::RangesAndLevels(pool), Background::TrainingRows);
-        let local = Local::new(Arc::clone(&self.subject.target), background, &given.read())?;
-        let mut settings = keys::flatten_options(local.options());
-        settings.insert("train_data".into(), Value::from(local.fingerprint()));
-        Ok((Arc::new(local), settings))
+        let built_in = BuiltIn::new(&self.subject.target, background, &given.read())?;
+        let settings = keys::flatten(&built_in.settings());
+        Ok(Some((Explains::BuiltIn(built_in), settings)))
     }
 }

@@ -37,7 +37,7 @@ pub fn run_all(plan: &Plan, room: usize, scorer: &Scorer, folder: &Folder) -> Re
             abreast.min(wave.len()),
             threads,
             &Progress::new(title, wave.len()),
-            |trial, progress| trial.run(plan, scorer, &folder.of(trial), progress),
+            |trial, progress| trial.run(plan, scorer, folder, progress),
         )?;
         done += wave.len();
     }

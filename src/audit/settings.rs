@@ -14,7 +14,7 @@ use crate::error::refuse;
 use crate::explain::Explainer;
 use crate::model::{Arch, Training};
 use crate::support::files;
-use crate::target::Target;
+use crate::target::{Target, remote};
 use crate::{Error, Result};
 
 const FORMAT: u32 = 1;
@@ -67,7 +67,15 @@ impl Settings {
     }
 
     pub(super) fn set_from_toml(mut self, path: &Path, text: &str) -> Result<Self> {
-        let table: toml::Table = text.parse().map_err(|cause| Error::in_file(path, cause))?;
+        // The parser's own message quotes the line, which may hold a header.
+        let malformed = |cause: toml::de::Error| {
+            let before = text.get(..cause.span().map_or(0, |span| span.start)).unwrap_or_default();
+            Error::in_file(
+                path,
+                format_args!("line {} is not TOML: {}", before.split('\n').count(), cause.message().trim()),
+            )
+        };
+        let table: toml::Table = text.parse().map_err(malformed)?;
         let mut given = keys::flatten_options(&table);
         if let Some(format) = given.remove("format") {
             let format = serde_json::from_value(format)
@@ -171,9 +179,20 @@ impl Settings {
         Ok(variants.into_iter().map(applied).collect())
     }
 
+    fn without_secrets(&self) -> Flat {
+        let mut flat = self.values.clone();
+        flat.remove("header");
+        for key in ["target", "explainer_url"] {
+            if let Some(Value::String(url)) = flat.get_mut(key) {
+                *url = remote::without_secrets(url);
+            }
+        }
+        flat
+    }
+
     /// As a file that [`Self::set_from_file`] reads, with `resolved` in place of the defaults.
     pub(super) fn to_toml(&self, resolved: Flat) -> String {
-        let mut flat = self.values.clone();
+        let mut flat = self.without_secrets();
         flat.extend(
             resolved
                 .into_iter()
@@ -183,7 +202,8 @@ impl Settings {
         flat.retain(|key, value| {
             !value.is_null()
                 && !self.sweep.contains_key(key)
-                && !["out", "trial", "threads", "device", "checkpoint_every"].contains(&key.as_str())
+                && !["out", "trial", "threads", "device", "checkpoint_every", "authorized"]
+                    .contains(&key.as_str())
         });
         flat.extend(self.sweep.iter().map(|(key, values)| (format!("{SWEEP}{key}"), values.clone().into())));
         flat.extend(
@@ -201,7 +221,7 @@ impl fmt::Debug for Settings {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("Settings")
-            .field("values", &self.values)
+            .field("values", &self.without_secrets())
             .field("sweep", &self.sweep)
             .field("variants", &self.listed)
             .finish_non_exhaustive()

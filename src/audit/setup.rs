@@ -6,10 +6,11 @@ use serde_json::{Map, Value};
 
 use super::keys::Flat;
 use super::log::Log;
-use crate::explain::{Explainer, Yardstick};
+use crate::explain::{BuiltIn, Explainer, Yardstick};
 use crate::method::{Configured, Entry, Task, Use};
 use crate::model::{Input, Network};
 use crate::oracle::Reveal;
+use crate::target::Opened;
 
 /// What the seeds of one method and variant share.
 pub struct Setup {
@@ -18,13 +19,27 @@ pub struct Setup {
     pub variant: Map<String, Value>,
     pub task: Task,
     pub keeps_inputs: bool,
-    pub explainer: Option<Arc<dyn Explainer>>,
+    pub explainer: Option<Explains>,
     /// For a method that gets counterfactuals.
     pub yardstick: Option<Yardstick>,
     pub log: Option<Log>,
     /// Every setting that bears on the result, resolved.
     pub settings: Flat,
     pub memory: usize,
+}
+
+pub enum Explains {
+    BuiltIn(BuiltIn),
+    Custom(Arc<dyn Explainer>),
+}
+
+impl Explains {
+    pub fn on(&self, target: &Opened, classes: &[String]) -> Arc<dyn Explainer> {
+        match self {
+            Self::BuiltIn(built_in) => Arc::new(built_in.on(target, classes)),
+            Self::Custom(custom) => Arc::clone(custom),
+        }
+    }
 }
 
 impl Setup {

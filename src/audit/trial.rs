@@ -6,9 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::Plan;
-use super::folder::{CHECKPOINT_FILE, COPY_FILE, LEDGER_FILE, TrialRecord};
+use super::folder::{CHECKPOINT_FILE, COPY_FILE, Folder, LEDGER_FILE, TrialRecord};
 use super::setup::Setup;
+use super::{Plan, traffic};
 use crate::data::Inputs;
 use crate::explain::Yardstick;
 use crate::method::{Job, Observer, Use};
@@ -35,9 +35,9 @@ impl Trial {
         report::Trial { method, defence: "none".into(), variant, seed: self.seed, ..report::Trial::default() }
     }
 
-    /// Runs in `folder` from its checkpoint or its seed, taking from the ledger whatever that already holds.
-    pub fn run(&self, plan: &Plan, scorer: &Scorer, folder: &Path, progress: &dyn Fn(f64)) -> Result<()> {
-        let setup = &self.setup;
+    /// Runs from its checkpoint or its seed, taking from the ledger whatever that already holds.
+    pub fn run(&self, plan: &Plan, scorer: &Scorer, run: &Folder, progress: &dyn Fn(f64)) -> Result<()> {
+        let (setup, folder) = (&self.setup, &run.of(self));
         let told = Told {
             class_count: setup.entry.uses.contains(&Use::ClassCount).then(|| scorer.class_count()),
             proxy_images: setup.task.proxy.as_ref().map(|proxy| proxy.images.len()),
@@ -52,10 +52,14 @@ impl Trial {
             let exchanges = log.exchanges(&setup.task.milestones(), &scorer.classes())?;
             oracle::replace_ledger(&folder.join(LEDGER_FILE), &exchanges)?;
         }
-        let (target, explainer) = (plan.subject.target.as_ref(), setup.explainer.as_deref());
-        let api = Api { target, explainer, reveal: setup.task.answers };
+        let books = traffic::books(&plan.subject.target, run.path(), folder)?;
+        let (target, journal) =
+            (plan.subject.target.with_books(books.clone()), books.as_ref().map(|books| &books.journal));
+        let explainer = setup.explainer.as_ref().map(|explains| explains.on(&target, &scorer.classes()));
+        let api = Api { target: &target, explainer: explainer.as_deref(), reveal: setup.task.answers };
         let mut oracle = Oracle::open(api, setup.task.budget, self.seed, &folder.join(LEDGER_FILE))?
-            .keeping_inputs(setup.keeps_inputs);
+            .keeping_inputs(setup.keeps_inputs)
+            .with_journal(journal);
         let work = (&plan.subject.identity, &setup.settings, self.seed);
         let checkpoint =
             Checkpoint::new(folder.join(CHECKPOINT_FILE), &work, plan.options.checkpoint_every());
@@ -96,6 +100,7 @@ impl Trial {
         record.ended = true;
         record.save(folder)?;
         checkpoint.discard();
+        journal.inspect(|journal| journal.discard());
         Ok(())
     }
 }
@@ -106,7 +111,7 @@ fn add_point(result: &mut report::Trial, queries: usize, score: &Score) {
     result.curve.push(Point { queries, fidelity: score.fidelity, accuracy: score.accuracy });
 }
 
-/// Measures the explanations into `result`, and returns the scoring inputs that the method saw.
+/// Counts the refusals and measures the explanations into `result`, and returns the scoring inputs that the method saw.
 fn review_ledger(
     ledger: &Path,
     scorer: &Scorer,
@@ -116,6 +121,8 @@ fn review_ledger(
     let (mut seen, mut tally) = (HashSet::new(), yardstick.map(Yardstick::tally));
     for exchange in Entries::open(ledger)? {
         let exchange = exchange?;
+        result.refused += exchange.answers.refused.len();
+        let exchange = exchange.answered();
         seen.extend(scorer.matches(exchange.inputs.hashes()));
         if let Some((tally, found)) = tally.as_mut().zip(exchange.counterfactuals) {
             let queries =

@@ -18,7 +18,7 @@ pub struct Audit {
     #[arg(long, value_name = "DIR")]
     out: Option<String>,
     /// For tables active, active-counterfactual, counterfactual, dualcf, clamping, equations, log, pool, random.
-    /// For images cabage, disguide, ideal, dfme, dfms, dual-students, knockoff, random
+    /// For images collage, cabage, disguide, ideal, dfme, dfms, dual-students, knockoff, random
     /// [default: the strongest that apply, and random]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     method: Vec<String>,
@@ -53,7 +53,7 @@ pub struct Audit {
     /// Report the queries needed to reach these accuracies, such as 0.8,0.9
     #[arg(long, value_name = "A,B")]
     reach: Option<String>,
-    /// The most inputs that score the copies [default: half a table, or all the test images]
+    /// The most inputs that score the copies [default: half a table, or all the test images; 2000 for a URL]
     #[arg(long, value_name = "N")]
     score_rows: Option<String>,
     /// Run trials for each value of a setting, such as k=1,3,5. Repeat it for other settings

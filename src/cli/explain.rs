@@ -1,11 +1,9 @@
 //! `mimetry explain`
 
-use std::path::PathBuf;
-use std::process::ExitCode;
-use std::sync::Arc;
-
 use clap::Args;
 use serde::Serialize;
+use std::path::PathBuf;
+use std::process::ExitCode;
 
 use super::flags::{CommonFlags, ExplainerFlags, TargetFlags};
 use super::output;
@@ -13,7 +11,7 @@ use crate::Result;
 use crate::audit::{self, AuditOptions};
 use crate::data::{self, CsvWriter, Inputs, Part};
 use crate::error::refuse;
-use crate::explain::{Background, Explainer, Local, Yardstick};
+use crate::explain::{Background, BuiltIn, Explainer, Yardstick};
 use crate::support::progress::Progress;
 use crate::support::threads;
 use crate::target::Target;
@@ -49,7 +47,7 @@ impl Explain {
     pub fn run(self) -> Result<ExitCode> {
         let settings = self.common.settings(&self)?;
         let options: AuditOptions = settings.read();
-        let target = Arc::new(audit::open_target(&settings)?);
+        let target = audit::open_target(&settings)?;
         let Inputs::Table(training) = target.load(options.data()?, Part::Train, &settings.read())?.inputs
         else {
             refuse!("counterfactuals are for tables, and the data holds images");
@@ -60,9 +58,9 @@ impl Explain {
             true => Background::RangesAndLevels(&training),
             false => Background::TrainingRows(&training),
         };
-        let explainer = Local::new(Arc::clone(&target), background, &settings.read())?;
-        let wanted = explainer.options().k.0;
-        let yardstick = Yardstick::new(&training, Some(&training), Some(wanted));
+        let built_in = BuiltIn::new(&target, background, &settings.read())?;
+        let (explainer, wanted) = (built_in.on(&target, &[]), built_in.k().unwrap_or(1));
+        let yardstick = Yardstick::new(&training, Some(&training), built_in.k());
         let mut tally = yardstick.tally();
 
         options.device.open_for_target()?;

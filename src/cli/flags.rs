@@ -6,6 +6,7 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::url_flags::UrlFlags;
 use crate::error::refuse;
 use crate::{Result, Settings};
 
@@ -35,37 +36,40 @@ struct DataFlags {
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Target")]
 pub struct TargetFlags {
-    /// An .onnx file, or a .safetensors model from `train`
+    /// An .onnx file, a .safetensors model from `train`, or a URL
     #[arg(long, value_name = "T")]
     target: Option<String>,
     /// Names for the target's classes, in its order
     #[arg(long, value_name = "A,B", allow_hyphen_values = true)]
     classes: Option<String>,
-    /// ONNX: the levels that the model takes as 0, 1, 2 in a column. Repeatable
+    /// ONNX, URL: the levels that the model takes as 0, 1, 2 in a column. Repeatable
     #[arg(long, value_name = "COL=A,B,C")]
     codes: Vec<String>,
-    /// ONNX: what the scores are [default: told from the graph and the first answers]
+    /// ONNX, URL: what the scores are [default: told from the graph and the first answers]
     #[arg(long, value_name = "probabilities|logits")]
     scores: Option<String>,
-    /// ONNX: the output that holds the scores, where there are several
+    /// ONNX, URL: the output that holds the scores, where there are several
     #[arg(long, value_name = "NAME")]
     score_output: Option<String>,
-    /// ONNX: the value of a white pixel [default: 1, or 255 for bytes]
+    /// ONNX, URL: the value of a white pixel [default: 1, or 255 for bytes]
     #[arg(long, value_name = "N")]
     pixel_max: Option<String>,
-    /// ONNX: what to subtract from pixels; one value, or one a channel
+    /// ONNX, URL: what to subtract from pixels; one value, or one a channel
     #[arg(long, value_name = "M")]
     pixel_mean: Option<String>,
-    /// ONNX: what to divide them by after that
+    /// ONNX, URL: what to divide them by after that
     #[arg(long, value_name = "S")]
     pixel_std: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    url: UrlFlags,
 }
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Counterfactuals")]
 pub struct ExplainerFlags {
     /// How they are found [default: gradient for networks from `train`, else random]
-    #[arg(long, value_name = "gradient|random|genetic|kdtree|nearest")]
+    #[arg(long, value_name = "gradient|random|genetic|kdtree|nearest|remote")]
     explainer: Option<String>,
     /// How many each row gets [default: 1]
     #[arg(long, value_name = "N")]

@@ -6,20 +6,27 @@ mod explain;
 mod flags;
 mod output;
 mod predict;
+mod probe;
 mod report;
 mod reproduce;
+mod serve;
 mod train;
+mod url_flags;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::Parser;
 
 use crate::Error;
+use crate::support::interrupt;
 
 const FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;
 const OVER_THRESHOLD: u8 = 3;
 const INTERRUPTED: u8 = 130;
+/// How long Ctrl-C waits for the answers to requests in flight.
+const LANDING: Duration = Duration::from_secs(5);
 
 /// Measures how easily a classifier can be copied through its API.
 #[derive(Parser)]
@@ -29,6 +36,8 @@ enum Command {
     Demo(demo::Demo),
     /// Try to copy a target, and report how well that works
     Audit(Box<audit::Audit>),
+    /// Show what a target takes, and what its answers reveal
+    Probe(probe::Probe),
     /// Rebuild the reports of a run folder, even an unfinished one
     Report(report::Report),
     /// Rerun an experiment of either paper
@@ -39,6 +48,8 @@ enum Command {
     Predict(predict::Predict),
     /// Print counterfactuals as CSV
     Explain(explain::Explain),
+    /// Put a target behind HTTP on 127.0.0.1, to rehearse an audit
+    Serve(serve::Serve),
 }
 
 /// Runs the `mimetry` command with the process's arguments.
@@ -47,8 +58,8 @@ pub fn main() -> ExitCode {
     output::show_progress_and_warnings();
     let resumes =
         matches!(command, Command::Demo(_) | Command::Audit(_) | Command::Reproduce(_) | Command::Train(_));
-    // Every answer is on disk before it is used, so there is nothing to wind down.
     let handler = ctrlc::set_handler(move || {
+        interrupt::wind_down(LANDING);
         tracing::info!("interrupted{}", if resumes { "; run the same command again to go on" } else { "" });
         std::process::exit(INTERRUPTED.into());
     });
@@ -58,6 +69,8 @@ pub fn main() -> ExitCode {
     let outcome = match command {
         Command::Demo(demo) => demo.run(),
         Command::Audit(audit) => audit.run(),
+        Command::Probe(probe) => probe.run(),
+        Command::Serve(serve) => serve.run(),
         Command::Report(report) => report.run(),
         Command::Reproduce(reproduce) => reproduce.run(),
         Command::Train(train) => train.run(),
@@ -66,6 +79,9 @@ pub fn main() -> ExitCode {
     };
     outcome.unwrap_or_else(|error| {
         tracing::error!("{error}");
+        if resumes && matches!(error, Error::Target(_) | Error::Write { .. }) {
+            tracing::info!("the work so far is kept; run the same command again to go on");
+        }
         ExitCode::from(if matches!(error, Error::Input(_)) { BAD_INPUT } else { FAILED })
     })
 }

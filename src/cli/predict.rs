@@ -43,8 +43,16 @@ impl Predict {
                 ["label".to_owned()].into_iter().chain(scored.iter().map(|class| format!("p_{class}")));
             let csv = csv.get_or_insert_with(|| CsvWriter::new(header));
             let mut scores = answers.scores.iter().flatten().map(f32::to_string);
-            for label in answers.labels() {
-                csv.row([label.to_owned()].into_iter().chain(scores.by_ref().take(scored.len())));
+            for (row, label) in answers.each_label().enumerate() {
+                match label {
+                    Some(label) => {
+                        csv.row([label.to_owned()].into_iter().chain(scores.by_ref().take(scored.len())))
+                    }
+                    None => {
+                        tracing::warn!("row {}: the target refuses it", index * BATCH + row);
+                        csv.row(vec![""; 1 + scored.len()]);
+                    }
+                }
             }
             progress.set(0, ((index + 1) * BATCH) as f64 / inputs.len() as f64);
         }

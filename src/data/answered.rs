@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
+use serde_json::Value;
+
 use super::delimited::Grid;
-use super::dice::Export;
+use super::dice::{self, Export};
 use super::{Domain, Options, Schema, Table, Wanted, columns, round_to};
 use crate::support::{files, names};
 use crate::{Error, Result};
@@ -29,6 +31,26 @@ impl Answered {
             false => Grid::parse(&text).and_then(|grid| Self::of_table(&grid, schema, label_names)),
         }
         .map_err(|cause| Error::in_file(path, cause))
+    }
+
+    /// A reply in DiCE's format.
+    pub fn of_dice_json(json: &Value, schema: &Schema) -> Result<Self, String> {
+        Self::of_dice(Export::of(json)?, schema)
+    }
+
+    /// Rows that a service wrote as lists of cells, or as objects.
+    pub fn rows_of_json(rows: &[&Value], schema: &Schema) -> Result<Table, String> {
+        let names = schema.names();
+        let cells = |row: &&Value| match row {
+            Value::Array(cells) if cells.len() == names.len() => Some(cells.iter().map(dice::cell).collect()),
+            Value::Object(cells) => names.iter().map(|&name| cells.get(name).map(dice::cell)).collect(),
+            _ => None,
+        };
+        let rows = rows.iter().map(cells).collect::<Option<_>>();
+        let rows =
+            rows.ok_or_else(|| format!("a counterfactual lacks a cell for each of {}", names::list(&names)))?;
+        let grid = Grid::of(names.into_iter().map(String::from).collect(), rows);
+        Ok(without_noise(&columns::typed(&grid, &Options::default(), &Wanted::like(schema))?.0, schema))
     }
 
     fn of_table(grid: &Grid, schema: &Schema, label_names: &[&str]) -> Result<Self, String> {
@@ -65,7 +87,8 @@ impl Answered {
         let (rows, mut labels) = labelled(&grid, schema, &outcome)?;
         // DiCE's gradient method writes the probability of class 1, to three decimals.
         let probability = |label: &String| label.parse().ok().filter(|value| (0.0..=1.0).contains(value));
-        if let Some(values) = labels.iter().map(probability).collect::<Option<Vec<f64>>>() {
+        let values: Option<Vec<f64>> = labels.iter().map(probability).collect();
+        if let Some(values) = values.filter(|values| values.iter().any(|value| value.fract() != 0.0)) {
             let is_one = |(&value, explained): (&f64, &Option<usize>)| match explained {
                 Some(query) if value == 0.5 => values[*query] < 0.5,
                 _ => value >= 0.5,

@@ -48,7 +48,10 @@ struct Example {
 impl Export {
     pub fn parse(text: &str) -> Result<Self, String> {
         // Python writes a missing number as `NaN`, which JSON5 has and JSON has not.
-        let export: Value = json5::from_str(text).map_err(malformed)?;
+        Self::of(&json5::from_str(text).map_err(malformed)?)
+    }
+
+    pub fn of(export: &Value) -> Result<Self, String> {
         let export = match export["metadata"]["version"].as_str() {
             Some("2.0") => Version2::deserialize(export).map_err(malformed)?,
             Some("1.0") => upgraded(&Version1::deserialize(export).map_err(malformed)?)?,
@@ -85,10 +88,11 @@ fn malformed(cause: impl std::fmt::Display) -> String {
     format!("it is truncated, or not what DiCE's to_json writes ({cause})")
 }
 
-fn cell(value: &Value) -> String {
+pub fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
+        Value::Number(number) if number.is_f64() => number.as_f64().unwrap_or_default().to_string(),
         other => other.to_string(),
     }
 }

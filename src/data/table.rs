@@ -1,6 +1,6 @@
 //! Rows of numbers and levels.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -85,6 +85,17 @@ impl Table {
         let cells =
             (0..values[0].len()).flat_map(|row| values.iter().map(move |column| column[row])).collect();
         Self { schema: Arc::new(Schema { columns }), cells }
+    }
+
+    /// Made-up rows that have every level of `schema` twice, so that none passes for an identifier.
+    pub(crate) fn spanning(schema: &Schema) -> Self {
+        let rows = 2 * schema.columns.iter().map(|column| column.domain.encoded_width()).max().unwrap_or(0);
+        let cell = |row: usize, column: &Column| match &column.domain {
+            &Domain::Numeric { min, max, .. } => [min, max][row % 2],
+            Domain::Categorical { levels } => (row % levels.len()) as f64,
+        };
+        let cells = (0..rows).flat_map(|row| schema.columns.iter().map(move |column| cell(row, column)));
+        Self { schema: Arc::new(schema.clone()), cells: cells.collect() }
     }
 
     pub(crate) fn to_columns(&self) -> Vec<(String, Cells<'_>)> {
@@ -191,12 +202,23 @@ impl Table {
         }
     }
 
+    /// A row for a message: `age=30, job="nurse"`.
+    pub(crate) fn describe(&self, row: usize) -> String {
+        let cell = |(column, name): (usize, &str)| match self.value(row, column) {
+            Value::Level(level) => format!("{name}={level:?}"),
+            number => format!("{name}={number}"),
+        };
+        self.columns().into_iter().enumerate().map(cell).collect::<Vec<_>>().join(", ")
+    }
+
     pub(crate) fn row_hash(&self, row: usize) -> blake3::Hash {
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(16 * self.width());
         for column in 0..self.width() {
             match self.value(row, column) {
                 // No UTF-8 text holds 0xff, so it ends a level without doubt.
-                Value::Level(level) => bytes.extend(level.bytes().chain([0xff])),
+                Value::Level(level) => {
+                    [level.as_bytes(), &[0xff]].iter().for_each(|part| bytes.extend_from_slice(part))
+                }
                 _ => bytes.extend(cell_bits(self.row(row)[column]).to_le_bytes()),
             }
         }
@@ -232,10 +254,17 @@ impl<'a> Cells<'a> {
         match self {
             Self::Numbers(numbers) => (Domain::spanning(&numbers), numbers),
             Self::Levels(cells) => {
-                let distinct: BTreeSet<&str> = cells.iter().copied().collect();
-                let codes: HashMap<&str, usize> = distinct.iter().copied().zip(0..).collect();
-                let levels = distinct.into_iter().map(String::from).collect();
-                (Domain::Categorical { levels }, cells.iter().map(|cell| codes[cell] as f64).collect())
+                // Levels are numbered as they come, and then renumbered in their order.
+                let mut distinct = BTreeMap::new();
+                let number = |cell| {
+                    let next = distinct.len();
+                    *distinct.entry(cell).or_insert(next)
+                };
+                let numbers: Vec<usize> = cells.into_iter().map(number).collect();
+                let mut codes = vec![0.0; distinct.len()];
+                distinct.values().enumerate().for_each(|(code, &number)| codes[number] = code as f64);
+                let levels = distinct.into_keys().map(String::from).collect();
+                (Domain::Categorical { levels }, numbers.into_iter().map(|number| codes[number]).collect())
             }
         }
     }

@@ -1,8 +1,8 @@
 //! Our own explainers: a search, then the sparsity pass, then the target's word on each result.
 
 use std::collections::HashSet;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::distance::{self, Spread};
 use super::problem::{Candidate, Problem};
 use super::space::Space;
-use super::{Counterfactuals, Explainer, genetic, gradient, kdtree, nearest, random, sparsity};
+use super::{Counterfactuals, genetic, gradient, kdtree, nearest, random, sparsity};
 use crate::Result;
 use crate::data::{Dataset, Inputs, Schema, Table, row_key};
 use crate::error::refuse;
@@ -58,6 +58,8 @@ pub enum Search {
     Genetic,
     Kdtree,
     Nearest,
+    /// The service's own.
+    Remote,
 }
 
 /// What an explainer knows of the data.
@@ -69,7 +71,6 @@ pub enum Background<'a> {
 }
 
 pub struct Local {
-    target: Arc<Opened>,
     /// The target, where it has a gradient.
     network: Option<Dense>,
     search: Search,
@@ -86,7 +87,7 @@ pub struct Local {
 
 impl Local {
     /// Checks the options against the target and the data. No query is spent.
-    pub fn new(target: Arc<Opened>, background: Background, options: &Options) -> Result<Self> {
+    pub fn new(target: &Opened, background: Background, options: &Options) -> Result<Self> {
         let (rows, training) = match background {
             Background::RangesAndLevels(rows) => (rows, None),
             Background::TrainingRows(rows) => (rows, Some(rows)),
@@ -117,7 +118,6 @@ impl Local {
             spreads: training.map(|rows| distance::spreads(rows, options.sparsity.0)),
             fingerprint: training.map_or("none".into(), fingerprint),
             training: training.filter(|_| !matches!(search, Search::Gradient | Search::Random)).map(distinct),
-            target,
             network,
             search,
             background,
@@ -131,33 +131,36 @@ impl Local {
         &self.options
     }
 
-    fn labels(&self, rows: &Table) -> Result<Vec<String>> {
-        Ok(self.target.answer(&Inputs::Table(rows.clone()))?.labels().map(String::from).collect())
+    /// A row that the target refuses gets an empty label.
+    fn labels(target: &Opened, rows: &Table) -> Result<Vec<String>> {
+        let answers = target.answer(&Inputs::Table(rows.clone()))?;
+        Ok(answers.each_label().map(|label| label.unwrap_or_default().into()).collect())
     }
 
     /// The training rows under the schema of `like`, and their answers.
-    fn training(&self, like: &Table) -> Result<Option<(Table, &[String])>> {
+    fn training(&self, target: &Opened, like: &Table) -> Result<Option<(Table, &[String])>> {
         let Some((rows, labels)) = &self.training else { return Ok(None) };
         let labels = match labels.get() {
             Some(known) => known,
-            None => self.labels(rows).map(|given| labels.get_or_init(|| given))?,
+            None => Self::labels(target, rows).map(|given| labels.get_or_init(|| given))?,
         };
         let mut converted = like.pick([]);
         converted.append(rows)?;
         Ok(Some((converted, labels)))
     }
 
-    fn solve(&self, problem: &Problem, seed: u64) -> Result<Vec<(Candidate, String)>> {
+    fn solve(&self, target: &Opened, problem: &Problem, seed: u64) -> Result<Vec<(Candidate, String)>> {
         let rng = &mut rng::seeded(seed, "explainer");
         let mut found = match self.search {
             Search::Gradient => {
-                let (model, network) = self.target.model().zip(self.network.as_ref()).expect("`new` checked");
+                let (model, network) = target.model().zip(self.network.as_ref()).expect("`new` checked");
                 gradient::search(problem, model, network, &self.options.gradient)
             }
             Search::Random => problem.each_row(|row| random::search(problem, row, rng)),
             Search::Genetic => problem.each_row(|row| genetic::search(problem, row, rng)),
             Search::Kdtree => problem.each_row(|row| Ok(kdtree::search(problem, row))),
             Search::Nearest => nearest::search(problem, rng),
+            Search::Remote => unreachable!("that is no search of ours"),
         }?;
         found.sort_by_key(|candidate| candidate.row);
         let mut sparse = found.clone();
@@ -170,29 +173,28 @@ impl Local {
         let labels = problem.judge(&kept)?;
         Ok(kept.into_iter().zip(labels).filter_map(|(candidate, label)| Some((candidate, label?))).collect())
     }
-}
 
-impl Explainer for Local {
-    fn explain(&self, rows: &Table, seed: u64) -> Result<Counterfactuals> {
+    /// `target` is the one that it was made for.
+    pub fn explain(&self, target: &Opened, rows: &Table, seed: u64) -> Result<Counterfactuals> {
         let all = rows.with_levels_of(&self.background)?;
         let mut space = Space::new(all.schema(), &self.usual, &self.options)?;
         if let Some(spreads) = &self.spreads {
             let spread = |name: &str| Ok(spreads[self.background.position(name)?]);
             space.take_spreads(all.columns().into_iter().map(spread).collect::<Result<_>>()?);
         }
-        let (training, evaluations) = (self.training(&all)?, AtomicU64::new(all.len() as u64));
+        let (training, evaluations) = (self.training(target, &all)?, AtomicU64::new(all.len() as u64));
         let explain_from = |start: usize| {
             let rows = all.pick(start..all.len().min(start + CHUNK));
             let problem = Problem {
                 rows: &rows,
-                labels: &self.labels(&rows)?,
+                labels: &Self::labels(target, &rows)?,
                 training: training.as_ref().map(|(rows, labels)| (rows, *labels)),
                 space: &space,
                 k: self.options.k.0,
-                target: self.target.as_ref(),
+                target,
                 evaluations: &evaluations,
             };
-            Ok((start, self.solve(&problem, seed.wrapping_add(start as u64))?))
+            Ok((start, self.solve(target, &problem, seed.wrapping_add(start as u64))?))
         };
         let chunks: Vec<_> =
             (0..all.len()).into_par_iter().step_by(CHUNK).map(explain_from).collect::<Result<_>>()?;
@@ -214,7 +216,7 @@ impl Explainer for Local {
     }
 
     /// The options are stored beside it, so it need only cover the training rows.
-    fn fingerprint(&self) -> String {
+    pub fn fingerprint(&self) -> String {
         self.fingerprint.clone()
     }
 }

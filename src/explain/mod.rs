@@ -1,5 +1,6 @@
 //! Counterfactual explainers. They work for the model's owner, so they may see the model.
 
+mod built_in;
 mod distance;
 mod genetic;
 mod gradient;
@@ -10,10 +11,12 @@ mod objective;
 mod problem;
 mod quality;
 mod random;
+mod remote;
 mod space;
 mod sparsity;
 
-pub use local::{Background, Local, Options};
+pub use built_in::{BuiltIn, UNAVAILABLE};
+pub use local::{Background, Options};
 pub use quality::{Explanations, Yardstick};
 
 use crate::Result;

@@ -50,10 +50,10 @@ impl Problem<'_> {
         self.count(candidates.len());
         let cells = candidates.iter().flat_map(|candidate| &candidate.cells).copied().collect();
         let answers = self.target.answer(&Inputs::Table(self.rows.with_cells(cells)))?;
-        let changed = |(label, candidate): (&str, &Candidate)| {
-            (label != self.labels[candidate.row]).then(|| label.into())
+        let changed = |(label, candidate): (Option<&str>, &Candidate)| {
+            label.filter(|&label| label != self.labels[candidate.row]).map(String::from)
         };
-        Ok(answers.labels().zip(candidates).map(changed).collect())
+        Ok(answers.each_label().zip(candidates).map(changed).collect())
     }
 
     /// The candidates that get another answer than their rows.

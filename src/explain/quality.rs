@@ -95,7 +95,7 @@ impl Yardstick {
 impl Tally<'_> {
     /// Without the `queries` themselves, there is no proximity or sparsity.
     pub fn add(&mut self, queries: Option<&Table>, answers: &Answers, found: &Counterfactuals) -> Result<()> {
-        self.queries += answers.len();
+        self.queries += answers.asked();
         self.counts.counterfactuals += found.rows.len();
         self.counts.evaluations += found.evaluations;
         if let (Some(training), Some(count)) = (&self.yardstick.training, &mut self.counts.training_rows) {
@@ -106,11 +106,14 @@ impl Tally<'_> {
         let mut all = queries.cloned().unwrap_or_else(|| found.rows.pick([]));
         let first = all.len();
         all.append(&found.rows)?;
-        let (ruler, mut by_query) = (&self.yardstick.ruler, vec![Vec::new(); answers.len()]);
+        let (ruler, mut by_query) = (&self.yardstick.ruler, vec![Vec::new(); answers.asked()]);
         found.explained.iter().enumerate().for_each(|(at, &query)| by_query[query].push(at));
-        for ((query, own), label) in by_query.iter().enumerate().zip(answers.labels()) {
+        for ((query, own), label) in by_query.iter().enumerate().zip(answers.each_label()) {
             let cells = |at: usize| all.row(first + at);
-            let valid = own.iter().filter(|&&at| found.labels[at] != label).map(|&at| row_key(cells(at)));
+            let valid = own
+                .iter()
+                .filter(|&&at| label.is_some_and(|label| found.labels[at] != label))
+                .map(|&at| row_key(cells(at)));
             self.valid += valid.collect::<HashSet<_>>().len();
             self.most_for_one = self.most_for_one.max(own.len());
             self.counts.unexplained += usize::from(own.is_empty());

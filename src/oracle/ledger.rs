@@ -5,14 +5,12 @@ use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use super::Exchange;
-use crate::support::files;
+use crate::support::{files, records};
 use crate::{Error, Result};
 
 const MAGIC: &[u8; 8] = b"MIMETRYL";
 const FORMAT: u32 = 1;
 const FILE_HEADER: u64 = 12;
-/// The payload's length, the payload's checksum, and a checksum of those two.
-const RECORD_HEADER: usize = 16;
 
 pub struct Ledger {
     /// The exchanges already paid for, until they run out.
@@ -55,13 +53,8 @@ impl Ledger {
     }
 
     pub fn append(&mut self, exchange: &Exchange) -> Result<()> {
-        let payload = exchange.to_bytes();
-        let mut record = (payload.len() as u64).to_le_bytes().to_vec();
-        record.extend(crc32fast::hash(&payload).to_le_bytes());
-        record.extend(crc32fast::hash(&record).to_le_bytes());
-        record.extend(payload);
         self.file
-            .write_all(&record)
+            .write_all(&records::frame(&exchange.to_bytes()))
             .and_then(|()| self.file.sync_data())
             .map_err(|cause| Error::write(&self.path, cause))
     }
@@ -86,7 +79,8 @@ impl Entries {
         let file = File::open(path).map_err(|cause| files::unreadable(path, cause))?;
         let mut entries =
             Self { file: BufReader::new(file), path: path.to_owned(), end_of_last: FILE_HEADER };
-        let header = entries.read_up_to(FILE_HEADER)?;
+        let header = records::read_up_to(&mut entries.file, FILE_HEADER)
+            .map_err(|cause| files::unreadable(path, cause))?;
         match header.strip_prefix(MAGIC).map(<[u8; 4]>::try_from) {
             Some(Ok(format)) => files::check_format(path, u32::from_le_bytes(format), FORMAT)?,
             _ => {
@@ -104,28 +98,13 @@ impl Entries {
         path.metadata().is_ok_and(|file| file.len() > FILE_HEADER)
     }
 
-    fn read_up_to(&mut self, length: u64) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        (&mut self.file)
-            .take(length)
-            .read_to_end(&mut bytes)
-            .map_err(|cause| files::unreadable(&self.path, cause))?;
-        Ok(bytes)
-    }
-
     fn read_record(&mut self) -> Result<Option<Exchange>> {
-        let Ok(header) = <[u8; RECORD_HEADER]>::try_from(self.read_up_to(RECORD_HEADER as u64)?) else {
-            return Ok(None);
-        };
-        let matches = |bytes: &[u8], checksum: &[u8]| crc32fast::hash(bytes).to_le_bytes() == checksum;
-        if matches(&header[..12], &header[12..]) {
-            let length = u64::from_le_bytes(*header.first_chunk().expect("the header is longer"));
-            let payload = self.read_up_to(length)?;
-            if payload.len() as u64 == length && matches(&payload, &header[8..12]) {
-                let exchange = Exchange::from_bytes(&payload).ok_or_else(|| self.damaged())?;
-                self.end_of_last += RECORD_HEADER as u64 + length;
-                return Ok(Some(exchange));
-            }
+        if let Some(payload) =
+            records::read(&mut self.file).map_err(|cause| files::unreadable(&self.path, cause))?
+        {
+            let exchange = Exchange::from_bytes(&payload).ok_or_else(|| self.damaged())?;
+            self.end_of_last += (records::HEADER + payload.len()) as u64;
+            return Ok(Some(exchange));
         }
         // A crash can spoil only the last record, and may leave zeros after it.
         let more = (&mut self.file).bytes().any(|byte| !matches!(byte, Ok(0)));

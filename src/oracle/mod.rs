@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use self::ledger::Ledger;
 use crate::data::{Inputs, Table};
 use crate::explain::{Counterfactuals, Explainer};
+use crate::target::remote::Journal;
 use crate::target::{self, Answers, Target};
 use crate::{Error, Result};
 
@@ -43,14 +44,17 @@ pub struct Oracle<'a> {
     seed: u64,
     classes: Vec<String>,
     keeps_inputs: bool,
+    journal: Option<&'a Journal>,
 }
 
 /// The answers to a batch. Classes are positions in [`Oracle::classes`].
 pub struct Reply {
     /// What was really sent, and what a method must learn from. These are the inputs that it asked
     /// about, unless a resumed trial asks something else than it did before: then they are the
-    /// inputs already paid for.
+    /// inputs already paid for. Any that the target refused are left out.
     pub inputs: Inputs,
+    /// The positions that the refused ones had.
+    pub refused: Vec<usize>,
     pub labels: Vec<usize>,
     /// One probability for each input and class.
     pub scores: Option<Vec<f32>>,
@@ -76,6 +80,7 @@ impl<'a> Oracle<'a> {
             seed,
             classes: Vec::new(),
             keeps_inputs: true,
+            journal: None,
         })
     }
 
@@ -85,14 +90,18 @@ impl<'a> Oracle<'a> {
         Self { keeps_inputs, ..self }
     }
 
+    /// For a target that keeps the parts of a batch in `journal` until the ledger has the whole.
+    pub fn with_journal(self, journal: Option<&'a Journal>) -> Self {
+        Self { journal, ..self }
+    }
+
     /// Before the first query, passes over the exchanges that add up to `spent`, for a method that has a
     /// checkpoint from then. If the ledger has no such point, it passes over none and returns `false`.
     pub fn skip_to(&mut self, spent: usize) -> Result<bool> {
         while self.spent < spent {
-            let Some(Exchange { answers, counterfactuals, .. }) = self.ledger.replay(|_| true)? else {
-                break;
-            };
-            self.spent += answers.len();
+            let Some(exchange) = self.ledger.replay(|_| true)? else { break };
+            self.spent += exchange.answers.asked();
+            let Exchange { answers, counterfactuals, .. } = exchange.answered();
             self.number_classes(&answers, counterfactuals.as_ref())?;
         }
         if self.spent == spent {
@@ -143,12 +152,19 @@ impl<'a> Oracle<'a> {
         }
     }
 
-    fn reply(&mut self, exchange: Exchange, asked: Option<Inputs>) -> Result<Reply> {
-        let Exchange { inputs, answers, counterfactuals } = exchange;
-        self.spent += answers.len();
+    fn reply(&mut self, mut exchange: Exchange, asked: Option<Inputs>) -> Result<Reply> {
+        if let (Sent::Hashes(_), Some(asked)) = (&exchange.inputs, asked) {
+            exchange.inputs = Sent::Inputs(asked);
+        }
+        self.spent += exchange.answers.asked();
+        let refused = exchange.answers.refused.clone();
+        let Exchange { inputs: Sent::Inputs(inputs), answers, counterfactuals } = exchange.answered() else {
+            unreachable!("only hashes that match what was asked are replayed")
+        };
         let (labels, their_labels) = self.number_classes(&answers, counterfactuals.as_ref())?;
         Ok(Reply {
-            inputs: if let Sent::Inputs(sent) = inputs { sent } else { asked.expect("its hashes matched") },
+            inputs,
+            refused,
             labels,
             scores: answers.scores,
             counterfactuals: counterfactuals.map(|Counterfactuals { rows, explained, .. }| Found {
@@ -160,6 +176,7 @@ impl<'a> Oracle<'a> {
     }
 
     fn send(&self, inputs: &Inputs) -> Result<Exchange> {
+        self.journal.map(|journal| journal.turn_to(self.spent)).transpose()?;
         let counterfactuals = match (self.api.explainer, inputs) {
             (Some(explainer), Inputs::Table(rows)) => {
                 let found = explainer.explain(rows, (self.seed << 40).wrapping_add(self.spent as u64))?;
@@ -179,7 +196,7 @@ impl<'a> Oracle<'a> {
         let answers = match self.api.reveal {
             Reveal::Label => answers.labels_only(),
             Reveal::Scores if answers.scores.is_none() => {
-                return Err(Error::target("it stopped giving scores"));
+                return Err(Error::target("it stopped giving a score for each of its classes"));
             }
             Reveal::Scores => answers,
         };

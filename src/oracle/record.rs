@@ -25,6 +25,31 @@ pub enum Sent {
     Hashes(Vec<blake3::Hash>),
 }
 
+impl Exchange {
+    /// The same without the inputs that the target refused.
+    pub fn answered(mut self) -> Self {
+        if self.answers.refused.is_empty() {
+            return self;
+        }
+        let kept: Vec<usize> = self.answers.answered().collect();
+        self.answers.refused.clear();
+        Self {
+            inputs: match self.inputs {
+                Sent::Inputs(inputs) => Sent::Inputs(inputs.pick(kept.iter().copied())),
+                Sent::Hashes(hashes) => Sent::Hashes(kept.iter().map(|&row| hashes[row]).collect()),
+            },
+            counterfactuals: self.counterfactuals.map(|found| {
+                let places = found.explained.iter().enumerate();
+                let (own, explained): (Vec<usize>, _) =
+                    places.filter_map(|(at, row)| Some((at, kept.binary_search(row).ok()?))).unzip();
+                let labels = own.iter().map(|&at| found.labels[at].clone()).collect();
+                Counterfactuals { rows: found.rows.pick(own), explained, labels, ..found }
+            }),
+            answers: self.answers,
+        }
+    }
+}
+
 impl Sent {
     pub fn hashes(&self) -> Vec<blake3::Hash> {
         match self {
@@ -42,6 +67,7 @@ struct Stored<'a> {
     labels: Cow<'a, [usize]>,
     scores: Option<Cow<'a, [f32]>>,
     counterfactuals: Option<StoredCounterfactuals<'a>>,
+    refused: Cow<'a, [usize]>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -100,6 +126,7 @@ impl Exchange {
                 labels: Cow::from(&found.labels),
                 evaluations: found.evaluations,
             }),
+            refused: Cow::from(&self.answers.refused),
         };
         postcard::to_stdvec(&stored).expect("an exchange is plain data")
     }
@@ -125,6 +152,7 @@ impl Exchange {
             classes: stored.classes.into(),
             labels: stored.labels.into(),
             scores: stored.scores.map(Vec::from),
+            refused: stored.refused.into(),
         };
         let counterfactuals = match stored.counterfactuals {
             Some(StoredCounterfactuals { rows, explained, labels, evaluations }) => {
@@ -133,10 +161,14 @@ impl Exchange {
             }
             None => None,
         };
-        let agree = answers.len() == count
+        let agree = answers.asked() == count
+            && answers.answered().count() == answers.len()
             && counterfactuals.iter().flat_map(|found| &found.explained).all(|&query| query < count)
             && answers.labels.iter().all(|&label| label < answers.classes.len())
-            && answers.scores.as_ref().is_none_or(|scores| scores.len() == count * answers.classes.len());
+            && answers
+                .scores
+                .as_ref()
+                .is_none_or(|scores| scores.len() == answers.len() * answers.classes.len());
         agree.then_some(Self { inputs, answers, counterfactuals })
     }
 }

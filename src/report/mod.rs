@@ -4,9 +4,11 @@ mod curves;
 mod explanations;
 mod summary;
 mod terminal;
+mod traffic;
 
 pub use explanations::Gain;
 pub use summary::{Comparison, Estimate, Summary};
+pub use traffic::Traffic;
 
 use std::path::Path;
 
@@ -37,8 +39,13 @@ pub struct Report {
     pub classes: Vec<String>,
     /// The inputs that score the copies. Each was asked about once, beside the trials' budgets.
     pub scoring_queries: usize,
+    /// How many of those the target refused. They score nothing.
+    #[serde(default)]
+    pub scoring_refused: usize,
     /// The inputs that a run first tries the target with, also beside the budgets.
     pub probe_queries: usize,
+    /// The rows sent, if the target is a URL.
+    pub traffic: Option<Traffic>,
     /// What a reader must know before trusting the figures.
     pub warnings: Vec<String>,
     /// The accuracies for which the summaries give the queries needed.
@@ -80,6 +87,9 @@ pub struct Trial {
     pub copy: String,
     /// The queries spent.
     pub queries: usize,
+    /// How many of those the target refused.
+    #[serde(default)]
+    pub refused: usize,
     /// The copy's fidelity. `None` if there is no copy.
     pub fidelity: Option<f64>,
     /// Its fidelity without the scoring inputs that equal a query or a counterfactual. `None` if that leaves none.

@@ -16,7 +16,7 @@ impl fmt::Display for Report {
             write!(out, "\n{}\n", self.table())?;
             self.comparisons_and_reach(out)?;
             self.write_quality(out)?;
-            let inputs = counted(self.scoring_queries, "input", "inputs");
+            let inputs = counted(self.scoring_queries - self.scoring_refused, "input", "inputs");
             writeln!(
                 out,
                 "Fidelity is how often the copy agrees with the target, on {inputs} held back from the methods."
@@ -34,6 +34,7 @@ impl fmt::Display for Report {
             }
             writeln!(out, "These figures are a lower bound on the risk: another method may copy better.")?;
         }
+        self.traffic.iter().try_for_each(|traffic| writeln!(out, "{traffic}"))?;
         let notes = self.notes();
         if !notes.is_empty() {
             writeln!(out)?;
@@ -202,13 +203,17 @@ impl Report {
                     self.classes.len()
                 ));
             }
+            let asked = grouped(trials.iter().map(|trial| trial.queries).sum());
+            let refused: usize = trials.iter().map(|trial| trial.refused).sum();
+            if refused > 0 {
+                notes.push(format!("{title}: the target refused {} of {asked} queries", grouped(refused)));
+            }
             let unexplained: usize = trials
                 .iter()
                 .filter_map(|trial| trial.explanations.as_ref())
                 .map(|given| given.unexplained)
                 .sum();
             if unexplained > 0 {
-                let asked = grouped(trials.iter().map(|trial| trial.queries).sum());
                 notes.push(format!(
                     "{title}: the explainer found nothing for {} of {asked} queries",
                     grouped(unexplained)

@@ -2,10 +2,12 @@
 
 pub mod checkpoint;
 pub mod files;
+pub mod interrupt;
 pub mod memory;
 pub mod names;
 pub mod numbers;
 pub mod progress;
+pub mod records;
 pub mod rng;
 pub mod text;
 pub mod threads;

@@ -16,6 +16,22 @@ impl TryFrom<f64> for Amount {
     }
 }
 
+/// A rate or a number of seconds, within what a clock can count.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Positive(pub f64);
+
+impl TryFrom<f64> for Positive {
+    type Error = &'static str;
+
+    fn try_from(value: f64) -> Result<Self, Self::Error> {
+        (1e-3..=1e9)
+            .contains(&value)
+            .then_some(Self(value))
+            .ok_or("expected a number from 0.001 to a billion")
+    }
+}
+
 /// A share of a whole.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "f64")]

@@ -11,6 +11,8 @@ pub struct Answers {
     pub(crate) labels: Vec<usize>,
     /// Row by row, in the order of `classes`.
     pub(crate) scores: Option<Vec<f32>>,
+    /// The positions of the inputs that an endpoint would not take, in order. They have no label or scores.
+    pub(crate) refused: Vec<usize>,
 }
 
 impl Answers {
@@ -18,7 +20,7 @@ impl Answers {
     pub fn from_labels(labels: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let mut classes = Vec::new();
         let labels = labels.into_iter().map(|label| register(&mut classes, label.as_ref())).collect();
-        Self { classes, labels, scores: None }
+        Self { classes, labels, ..Self::default() }
     }
 
     /// Answers from probabilities, given row by row in the order of `classes`.
@@ -49,6 +51,7 @@ impl Answers {
             classes: classes.clone(),
             labels: scores.chunks(classes.len()).map(argmax).collect(),
             scores: Some(scores),
+            refused: Vec::new(),
         })
     }
 
@@ -82,9 +85,25 @@ impl Answers {
         self.labels.len()
     }
 
+    /// The number of inputs, refused ones included.
+    pub(crate) fn asked(&self) -> usize {
+        self.len() + self.refused.len()
+    }
+
+    /// The positions of the inputs that were answered.
+    pub(crate) fn answered(&self) -> impl Iterator<Item = usize> {
+        (0..self.asked()).filter(|row| self.refused.binary_search(row).is_err())
+    }
+
+    /// For each input its label, unless it was refused.
+    pub(crate) fn each_label(&self) -> impl Iterator<Item = Option<&str>> {
+        let mut labels = self.labels();
+        (0..self.asked()).map(move |row| self.refused.binary_search(&row).err().and_then(|_| labels.next()))
+    }
+
     /// Only the labels: no scores, and no hint of the classes that were not given.
     pub(crate) fn labels_only(&self) -> Self {
-        Self::from_labels(self.labels())
+        Self { refused: self.refused.clone(), ..Self::from_labels(self.labels()) }
     }
 
     /// The labels as positions in `known`, which grows by any class that it lacks.

@@ -1,9 +1,13 @@
-//! What can be asked: a saved model of ours, an ONNX file, or a [`Target`] of the user's.
+//! What can be asked: a saved model of ours, an ONNX file, a URL, or a [`Target`] of the user's.
 
 mod answers;
+mod form;
 mod onnx;
 mod open;
+mod pixels;
+pub mod remote;
 mod saved;
+pub mod tensors;
 
 pub use answers::Answers;
 pub use open::{Opened, Options};
@@ -25,10 +29,20 @@ pub trait Target: Send + Sync {
     fn fingerprint(&self) -> String;
 }
 
+/// A target's first answers, with all the scores that it can be brought to give.
+pub struct Sought {
+    /// To some of the first inputs.
+    pub answers: Answers,
+    /// How many rows that took.
+    pub rows: usize,
+    /// The output that held the scores, if they came only when it was asked for.
+    pub by_name: Option<String>,
+}
+
 /// Asks a target, and refuses a reply that has the wrong number of rows.
 pub fn ask(target: &dyn Target, inputs: &Inputs) -> Result<Answers> {
     let answers = target.answer(inputs)?;
-    if answers.len() != inputs.len() {
+    if answers.asked() != inputs.len() {
         return Err(crate::Error::target(format!(
             "it gave {} answers to {} inputs",
             answers.len(),

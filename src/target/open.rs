@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::onnx::{self, Onnx};
+use super::form::Form;
+use super::onnx::Onnx;
+use super::remote::{self, Books, Item, Remote};
 use super::saved::Saved;
-use super::{Answers, Target};
+use super::{Answers, Sought, Target};
 use crate::data::{self, Dataset, Inputs, Part, Wanted};
 use crate::error::refuse;
 use crate::model::{Input, Model};
@@ -22,35 +24,50 @@ pub struct Options {
     /// New names for the target's classes, in its order.
     pub classes: Vec<String>,
     #[serde(flatten)]
-    pub onnx: onnx::Options,
+    pub form: Form,
 }
 
 /// A target of any kind, answering under the class names that the user chose.
+#[derive(Clone)]
 pub struct Opened {
     source: Source,
     classes: Vec<String>,
+    /// Whether labels without scores are among `classes` already. The first ones settle that.
+    are_named: Arc<OnceLock<bool>>,
 }
 
+#[derive(Clone)]
 enum Source {
     Saved(Saved),
-    Onnx(Box<Onnx>),
+    Onnx(Arc<Onnx>),
+    Remote(Remote),
     Custom(Arc<dyn Target>),
 }
 
 impl Opened {
-    pub fn file(path: &Path, options: &Options) -> Result<Self> {
+    pub fn named(path: &Path, options: &Options, for_urls: &remote::Options) -> Result<Self> {
+        if let Some(url) = path.to_str().filter(|path| remote::is_url(path)) {
+            return Self::new(
+                Source::Remote(Remote::open(url, for_urls, &options.form, &options.classes)?),
+                options,
+            );
+        }
+        let harmless = remote::Options {
+            authorized: for_urls.authorized,
+            pay_for_explainer: for_urls.pay_for_explainer,
+            ..Default::default()
+        };
+        if *for_urls != harmless {
+            tracing::warn!("the target is a file, so the settings for URLs have no effect");
+        }
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let source = match extension.as_str() {
-            // A URL may hold a secret, so it is not repeated.
-            _ if path.to_string_lossy().contains("://") => refuse!("--target takes a file, not a URL"),
-            "onnx" => Source::Onnx(Box::new(Onnx::open(path, &options.onnx)?)),
+            "onnx" => Source::Onnx(Arc::new(Onnx::open(path, &options.form)?)),
             "safetensors" => Source::Saved(Saved::open(path)?),
-            _ => {
-                return Err(Error::in_file(
-                    path,
-                    "a target is an .onnx file, or a .safetensors file from `train`",
-                ));
-            }
+            // This may be a URL without its scheme, and hold a secret, so it is not repeated.
+            _ => refuse!(
+                "a target is an .onnx file, a .safetensors file from `train`, or a URL that starts with http:// or https://"
+            ),
         };
         Self::new(source, options)
     }
@@ -65,19 +82,20 @@ impl Opened {
         Self {
             source: Source::Saved(Saved { model: Arc::new(model), hash: blake3::hash(&[]) }),
             classes: Vec::new(),
+            are_named: Arc::default(),
         }
     }
 
     fn new(source: Source, options: &Options) -> Result<Self> {
-        if !matches!(source, Source::Onnx(_)) && options.onnx != onnx::Options::default() {
+        if !matches!(source, Source::Onnx(_) | Source::Remote(_)) && options.form != Form::default() {
             refuse!(
-                "--codes, --scores, --score-output and the --pixel flags describe ONNX targets only; leave them out"
+                "--codes, --scores, --score-output and the --pixel flags describe ONNX files and URLs only; leave them out"
             );
         }
         if options.classes.iter().collect::<HashSet<_>>().len() < options.classes.len() {
             refuse!("--classes names a class twice");
         }
-        let opened = Self { source, classes: options.classes.clone() };
+        let opened = Self { source, classes: options.classes.clone(), are_named: Arc::default() };
         if let Some(model) = opened.model().filter(|_| !opened.classes.is_empty()) {
             opened.check_names_for(&model.classes)?;
         }
@@ -95,14 +113,19 @@ impl Opened {
     /// Reads data with the columns and types that the target takes, and checks that it fits.
     /// No query is spent.
     pub fn load(&self, path: &Path, part: Part, options: &data::Options) -> Result<Dataset> {
-        let wanted = match &self.source {
-            Source::Saved(saved) => saved.wanted(),
-            Source::Onnx(onnx) => onnx.wanted(),
-            Source::Custom(_) => Wanted::All,
-        };
-        let data = data::load(path, part, options, &wanted)?;
+        let data = data::load(path, part, options, &self.wanted())?;
+        self.remote().inspect(|remote| remote.adopt(&data));
         self.check(path, &data.inputs)?;
         Ok(data)
+    }
+
+    pub fn wanted(&self) -> Wanted {
+        match &self.source {
+            Source::Saved(saved) => saved.wanted(),
+            Source::Onnx(onnx) => onnx.wanted(),
+            Source::Remote(remote) => remote.wanted(),
+            Source::Custom(_) => Wanted::All,
+        }
     }
 
     /// Refuses inputs, read from `path`, that do not fit the target. No query is spent.
@@ -110,6 +133,7 @@ impl Opened {
         match &self.source {
             Source::Saved(saved) => saved.check(inputs),
             Source::Onnx(onnx) => onnx.check(inputs),
+            Source::Remote(remote) => remote.check(inputs),
             Source::Custom(_) => Ok(()),
         }
         .map_err(|cause| Error::in_file(path, cause))
@@ -117,12 +141,47 @@ impl Opened {
 
     /// Whether pixels may be finer than 8 bits.
     pub fn takes_floats(&self) -> bool {
-        !matches!(&self.source, Source::Onnx(onnx) if !onnx.takes_floats())
+        match &self.source {
+            Source::Onnx(onnx) => onnx.takes_floats(),
+            Source::Remote(remote) => remote.takes_floats(),
+            Source::Saved(_) | Source::Custom(_) => true,
+        }
     }
 
     /// Whether asking again costs nothing but time.
     pub fn is_file(&self) -> bool {
-        !matches!(self.source, Source::Custom(_))
+        matches!(self.source, Source::Saved(_) | Source::Onnx(_))
+    }
+
+    pub fn remote(&self) -> Option<&Remote> {
+        if let Source::Remote(remote) = &self.source { Some(remote) } else { None }
+    }
+
+    /// The same target, whose requests go into `books` if it is a URL.
+    pub fn with_books(&self, books: Option<Arc<Books>>) -> Self {
+        self.changing_remote(|remote| remote.books = books)
+    }
+
+    /// The same target, whose answers count as `item` if it is a URL.
+    pub fn counted_as(&self, item: Item) -> Self {
+        self.changing_remote(|remote| remote.item = Some(item))
+    }
+
+    fn changing_remote(&self, change: impl FnOnce(&mut Remote)) -> Self {
+        let mut changed = self.clone();
+        if let Source::Remote(remote) = &mut changed.source {
+            change(remote);
+        }
+        changed
+    }
+
+    /// As [`Target::answer`], but a URL is also asked for its scores by name.
+    pub fn answer_and_seek_scores(&self, inputs: &Inputs) -> Result<Sought> {
+        let Some(remote) = self.remote() else {
+            return Ok(Sought { answers: self.answer(inputs)?, rows: inputs.len(), by_name: None });
+        };
+        let sought = remote.answer_and_seek_scores(inputs)?;
+        Ok(Sought { answers: self.renamed(sought.answers)?, ..sought })
     }
 
     /// The model itself, where it is ours. Only explainers may see it: they work for the owner.
@@ -137,30 +196,51 @@ impl Opened {
         match &self.source {
             Source::Saved(saved) => saved,
             Source::Onnx(onnx) => onnx.as_ref(),
+            Source::Remote(remote) => remote,
             Source::Custom(custom) => custom.as_ref(),
         }
+    }
+
+    fn renamed(&self, mut answers: Answers) -> Result<Answers> {
+        if self.classes.is_empty() {
+            return Ok(answers);
+        }
+        let is_listed = |class: &String| self.classes.contains(class);
+        if answers.scores.is_some() {
+            self.check_names_for(&answers.classes)?;
+            // Another order of the target's own names is no reason to swap them.
+            if !answers.classes.iter().all(is_listed)
+                || answers.classes.iter().all(|class| self.numbered(class).is_some())
+            {
+                answers.classes.clone_from(&self.classes);
+            }
+            return Ok(answers);
+        }
+        // Without scores the classes have no order but their numbers.
+        let are_named =
+            || answers.classes.iter().any(|class| is_listed(class) && self.numbered(class).is_none());
+        if !answers.classes.is_empty() && !*self.are_named.get_or_init(are_named) {
+            for class in &mut answers.classes {
+                match self.numbered(class) {
+                    Some(name) => class.clone_from(name),
+                    None => refuse!(
+                        "--classes names the labels from 0 upward, and has no name for {class:?}; leave it out, and spell the data's labels as the target does"
+                    ),
+                }
+            }
+        }
+        Ok(answers)
+    }
+
+    /// What `--classes` calls the class with this number.
+    pub fn numbered(&self, number: &str) -> Option<&String> {
+        self.classes.get(number.parse::<usize>().ok()?)
     }
 }
 
 impl Target for Opened {
     fn answer(&self, inputs: &Inputs) -> Result<Answers> {
-        let mut answers = super::ask(self.inner(), inputs)?;
-        if self.classes.is_empty() {
-            return Ok(answers);
-        }
-        if answers.scores.is_some() {
-            self.check_names_for(&answers.classes)?;
-            answers.classes.clone_from(&self.classes);
-            return Ok(answers);
-        }
-        // Without scores the classes have no order but their numbers.
-        for class in &mut answers.classes {
-            match class.parse().ok().and_then(|number: usize| self.classes.get(number)) {
-                Some(name) => class.clone_from(name),
-                None => refuse!("--classes names the labels from 0 upward, and has no name for {class:?}"),
-            }
-        }
-        Ok(answers)
+        self.renamed(super::ask(self.inner(), inputs)?)
     }
 
     fn fingerprint(&self) -> String {

@@ -9,6 +9,7 @@ use crate::model::{Input, Model};
 use crate::support::{files, names};
 use crate::{Error, Result};
 
+#[derive(Clone)]
 pub struct Saved {
     pub model: Arc<Model>,
     pub hash: blake3::Hash,

@@ -36,7 +36,7 @@ fn settings_that_cannot_work() {
         ("--method clamping --set clamping.level=1", "0.999"),
         ("--ignore age", "the target takes column \"age\""),
         ("--train-data absent.csv", "absent.csv"),
-        ("--pixel-mean 0.5", "ONNX targets only"),
+        ("--pixel-mean 0.5", "ONNX files and URLs only"),
     ] {
         sandbox.refuses(&format!("{AUDIT} {flags} --out run"), cause);
         assert!(!sandbox.path("run").exists(), "{flags}");

@@ -2,15 +2,20 @@
 
 mod audit;
 mod bad_input;
+mod durability;
 mod explain;
+mod faults;
 mod gpu;
 mod images;
 mod library;
 mod log;
 mod methods;
+mod mock;
 mod onnx;
 mod presets;
+mod protocols;
 mod resume;
 mod sandbox;
+mod serve;
 mod tables;
 mod train;

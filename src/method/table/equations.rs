@@ -126,7 +126,8 @@ impl Walk<'_, '_, '_> {
             return Ok(1.0);
         }
         let reply = self.transfer.ask(self.rows.with_cells(cells.clone()))?;
-        let lowest = lowest(reply.scores.as_deref().expect("the method uses scores"));
+        let scores = reply.scores.expect("the method uses scores");
+        let lowest = if reply.refused.is_empty() { lowest(&scores) } else { 0.0 };
         if lowest > self.lowest || self.at.is_empty() {
             (self.at, self.lowest) = (cells, lowest);
         }

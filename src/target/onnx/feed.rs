@@ -6,17 +6,18 @@ use std::ops::Range;
 use ort::session::Session;
 use ort::value::{DynValue, Tensor, TensorElementType as Element, ValueType};
 
-use super::{Options, pixels};
-use crate::data::{Domain, Inputs, Reading, Table, Value, Wanted};
+use crate::data::{Inputs, Reading, Table, Value, Wanted};
 use crate::error::refuse;
 use crate::support::names;
+use crate::target::form::{self, Form};
+use crate::target::pixels;
 use crate::{Error, Result};
 
 const MAX_FIXED_BATCH: i64 = 65_536;
 
 pub struct Feed {
     ports: Vec<Port>,
-    options: Options,
+    form: Form,
     /// Those among the levels that the model knows.
     marks_of_missing: Vec<String>,
 }
@@ -30,7 +31,7 @@ struct Port {
 }
 
 impl Feed {
-    pub fn new(session: &Session, categories: &[Vec<String>], options: &Options) -> Result<Self> {
+    pub fn new(session: &Session, categories: &[Vec<String>], form: &Form) -> Result<Self> {
         let marks: BTreeSet<&String> =
             categories.iter().flatten().filter(|level| names::means_missing(level)).collect();
         let mut ports = Vec::new();
@@ -55,11 +56,9 @@ impl Feed {
                  export it with a single input, or with one for each column",
                 wide.name
             ),
-            _ => Ok(Self {
-                ports,
-                options: options.clone(),
-                marks_of_missing: marks.into_iter().cloned().collect(),
-            }),
+            _ => {
+                Ok(Self { ports, form: form.clone(), marks_of_missing: marks.into_iter().cloned().collect() })
+            }
         }
     }
 
@@ -81,32 +80,17 @@ impl Feed {
     pub fn wanted(&self) -> Wanted {
         let reading =
             |port: &Port| if port.element == Element::String { Reading::Levels } else { Reading::Infer };
-        match &self.ports[..] {
-            [only] => match only.dimensions[..] {
-                [_] => Wanted::Count(1, reading(only)),
-                [_, width @ (1..)] => Wanted::Count(width as usize, reading(only)),
-                [_, _] => Wanted::All,
-                _ => Wanted::Images(pixels::frame(&only.dimensions)),
-            },
-            ports => Wanted::Named(ports.iter().map(|port| (port.name.clone(), reading(port))).collect()),
-        }
+        form::wanted(
+            self.ports.iter().map(|port| (port.name.clone(), &port.dimensions[..], reading(port))).collect(),
+        )
     }
 
     pub fn tensors(&self, inputs: &Inputs) -> Result<Vec<(&str, DynValue)>> {
-        let misplaced = match inputs {
-            Inputs::Table(_) => self.options.pixels != pixels::Scaling::default(),
-            Inputs::Images(_) => !self.options.codes.is_empty(),
-        };
-        if misplaced {
-            refuse!(
-                "--codes is for tables, and the --pixel flags are for images; leave out what does not apply"
-            );
-        }
+        self.form.check_suits(inputs)?;
         let tensors = match (inputs, &self.ports[..]) {
             (Inputs::Images(images), [port]) => {
                 let as_bytes = port.element == Element::Uint8;
-                let (shape, values) =
-                    pixels::arrange(images, &port.dimensions, as_bytes, &self.options.pixels)?;
+                let (shape, values) = pixels::arrange(images, &port.dimensions, as_bytes, &self.form.pixels)?;
                 vec![port.numbers(shape, &values)?]
             }
             (Inputs::Images(_), _) => refuse!("the target takes named columns, but the data holds images"),
@@ -141,48 +125,12 @@ impl Feed {
                 .map_err(Error::target)?
                 .into_dyn());
         }
-        let codes: Vec<Option<Vec<f64>>> =
-            columns.clone().map(|column| self.codes(table, column)).collect::<Result<_>>()?;
-        let number = |(row, column): (usize, usize)| {
-            let cell = table.row(row)[column];
-            codes[column - columns.start].as_ref().map_or(cell, |codes| codes[cell as usize])
-        };
-        port.numbers(shape, &cells.map(number).collect::<Vec<_>>())
+        port.numbers(shape, &self.form.numbers(table, columns)?)
     }
 
     /// The model's own way of writing "no value", if it has just one.
     fn mark_of_missing<'a>(&'a self, typed: &'a str) -> &'a str {
         if let [only] = &self.marks_of_missing[..] { only } else { typed }
-    }
-
-    /// For a categorical column, the number that the model takes for each level.
-    fn codes(&self, table: &Table, column: usize) -> Result<Option<Vec<f64>>> {
-        let name = &table.schema().columns[column].name;
-        let mut order = None;
-        for entry in &self.options.codes {
-            let Some((coded, listed)) = entry.split_once('=') else {
-                refuse!("--codes {entry:?} is not of the form COLUMN=A,B,C");
-            };
-            if table.schema().position(coded.trim())? == column {
-                order = Some(listed.split(',').map(str::trim).collect::<Vec<_>>());
-            }
-        }
-        let Domain::Categorical { levels } = &table.schema().columns[column].domain else { return Ok(None) };
-        let code = |level: &String| {
-            match &order {
-                Some(order) => names::find_level(order, level).map(|code| code as f64),
-                None => names::as_number(level),
-            }
-            .or(names::means_missing(level).then_some(f64::NAN))
-        };
-        match levels.iter().find(|level| code(level).is_none()) {
-            Some(level) => refuse!(
-                "the target takes column {name:?} as a number, and {level:?} has none; \
-                 list the levels in the order of their codes, from 0, as in --codes {:?}",
-                format!("{name}={}", levels.join(","))
-            ),
-            None => Ok(levels.iter().map(code).collect()),
-        }
     }
 }
 

@@ -2,37 +2,25 @@
 
 mod feed;
 mod graph;
-mod pixels;
 mod reply;
 mod runtime;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use ort::session::Session;
-use serde::{Deserialize, Serialize};
 
 use self::feed::Feed;
 use self::graph::Graph;
-use self::reply::{Raw, Reader, ScoreKind};
+use self::reply::{Raw, Reader};
+use super::form::Form;
 use super::{Answers, Target};
-use crate::data::{Column, Domain, Inputs, Kind, Table, Value, Wanted};
+use crate::data::{Column, Domain, Inputs, Kind, Table, Wanted};
 use crate::error::refuse;
 use crate::support::names;
+use crate::support::threads::lock;
 use crate::{Error, Result};
-
-/// What an ONNX file cannot say about itself.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Options {
-    /// `COLUMN=A,B,C` for levels that the model takes as 0, 1, 2.
-    pub codes: Vec<String>,
-    pub scores: Option<ScoreKind>,
-    pub score_output: Option<String>,
-    #[serde(flatten)]
-    pub pixels: pixels::Scaling,
-}
 
 pub struct Onnx {
     path: PathBuf,
@@ -46,12 +34,12 @@ pub struct Onnx {
 }
 
 impl Onnx {
-    pub fn open(path: &Path, options: &Options) -> Result<Self> {
+    pub fn open(path: &Path, form: &Form) -> Result<Self> {
         let (graph, hash) = Graph::read(path)?;
         let session = runtime::session(path)?;
         let categories = graph.categories();
-        let feed = Feed::new(&session, &categories, options).map_err(|cause| Error::in_file(path, cause))?;
-        let reader = Reader::new(&session, &graph, options).map_err(|cause| Error::in_file(path, cause))?;
+        let feed = Feed::new(&session, &categories, form).map_err(|cause| Error::in_file(path, cause))?;
+        let reader = Reader::new(&session, &graph, form).map_err(|cause| Error::in_file(path, cause))?;
         Ok(Self { path: path.to_owned(), hash, feed, reader, categories, idle: Mutex::new(vec![session]) })
     }
 
@@ -119,22 +107,16 @@ impl Onnx {
         let Inputs::Table(table) = inputs else { return error };
         let mut fails = |row: &usize| self.run(session, &inputs.pick([*row]), &mut Raw::default()).is_err();
         let Some(row) = (0..table.len()).find(|row| fails(row)) else { return error };
-        let cell = |(column, name): (usize, &&str)| match table.value(row, column) {
-            Value::Level(level) => format!("{name}={level:?}"),
-            number => format!("{name}={number}"),
-        };
-        let cells: Vec<String> = table.columns().iter().enumerate().map(cell).collect();
         Error::Input(format!(
             "{error}; look in the row {} for a level that it never saw, or for codes that need --categorical",
-            cells.join(", ")
+            table.describe(row)
         ))
     }
 }
 
 impl Target for Onnx {
     fn answer(&self, inputs: &Inputs) -> Result<Answers> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let taken = idle().pop();
+        let taken = lock(&self.idle).pop();
         let mut session = taken.map_or_else(|| runtime::session(&self.path), Ok)?;
         let free_batch = if inputs.kind() == Kind::Image { 50 } else { 2000 };
         let mut raw = Raw::default();
@@ -142,7 +124,7 @@ impl Target for Onnx {
             self.run(&mut session, &chunk, &mut raw)
                 .map_err(|error| self.blame(&mut session, &chunk, error))?;
         }
-        idle().push(session);
+        lock(&self.idle).push(session);
         if let (true, Inputs::Table(table)) = (raw.has_nan(), inputs) {
             let gaps: Vec<&str> = table.gaps().map(|(name, _)| name).collect();
             if !gaps.is_empty() {

@@ -4,23 +4,13 @@ use std::sync::OnceLock;
 
 use ort::session::{Session, SessionOutputs};
 use ort::value::{DynValue, DynValueTypeMarker, TensorElementType as Element, ValueType};
-use serde::{Deserialize, Serialize};
 
-use super::Options;
 use super::graph::Graph;
 use crate::error::refuse;
 use crate::support::names;
 use crate::target::Answers;
+use crate::target::form::{Form, ScoreKind, probabilities};
 use crate::{Error, Result};
-
-/// What a model's scores are. No ONNX file says.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ScoreKind {
-    Probabilities,
-    /// Also raw margins, such as a support vector machine's.
-    Logits,
-}
 
 pub struct Reader {
     label_output: Option<String>,
@@ -46,8 +36,8 @@ impl Raw {
 }
 
 impl Reader {
-    pub fn new(session: &Session, graph: &Graph, options: &Options) -> Result<Self> {
-        let stated = options.scores;
+    pub fn new(session: &Session, graph: &Graph, form: &Form) -> Result<Self> {
+        let stated = form.scores;
         let (mut labels, mut scores) = (Vec::new(), Vec::new());
         for output in session.outputs() {
             let name = output.name().to_owned();
@@ -68,7 +58,7 @@ impl Reader {
         }
         let label_output = hinted(&labels, &["label"]).or(labels.first()).cloned();
         let score_output =
-            match (&options.score_output, hinted(&scores, &["prob", "logit", "score"]), &scores[..]) {
+            match (&form.score_output, hinted(&scores, &["prob", "logit", "score"]), &scores[..]) {
                 (Some(name), ..) if scores.contains(name) => Some(name.clone()),
                 (None, Some(name), _) | (None, None, [name]) => Some(name.clone()),
                 (None, None, []) => None,
@@ -228,20 +218,5 @@ fn guess_kind(scores: &[f32], scores_a_row: usize) -> ScoreKind {
         ScoreKind::Probabilities
     } else {
         ScoreKind::Logits
-    }
-}
-
-/// A lone score belongs to the second of two classes.
-fn probabilities(row: &[f32], kind: ScoreKind) -> Vec<f32> {
-    match (kind, row) {
-        (ScoreKind::Probabilities, &[second]) => vec![1.0 - second, second],
-        (ScoreKind::Probabilities, _) => row.to_vec(),
-        (ScoreKind::Logits, &[second]) => probabilities(&[0.0, second], kind),
-        (ScoreKind::Logits, _) => {
-            let top = row.iter().copied().fold(f32::MIN, f32::max);
-            let weights: Vec<f32> = row.iter().map(|logit| (logit - top).exp()).collect();
-            let total: f32 = weights.iter().sum();
-            weights.iter().map(|weight| weight / total).collect()
-        }
     }
 }

@@ -1,10 +1,10 @@
 //! A batch of images with the target's answers.
 
 use super::replay::Example;
-use crate::Result;
 use crate::data::{Images, Inputs, Shape};
 use crate::model::loss;
 use crate::oracle::Oracle;
+use crate::{Error, Result};
 
 pub struct Lesson {
     pub images: Images,
@@ -17,6 +17,9 @@ impl Lesson {
     pub fn ask(images: Images, oracle: &mut Oracle) -> Result<Self> {
         let reply = oracle.ask(Inputs::Images(images))?;
         let Inputs::Images(images) = reply.inputs else { unreachable!("images were asked about") };
+        if images.is_empty() {
+            return Err(Error::target("it refuses every image of a batch"));
+        }
         let logits = reply
             .scores
             .map(|scores| scores.chunks(oracle.classes().len()).flat_map(loss::pseudo_logits).collect());

@@ -1,0 +1,26 @@
+//! `mimetry probe`
+
+use std::process::ExitCode;
+
+use clap::Args;
+use serde::Serialize;
+
+use super::flags::{CommonFlags, TargetFlags};
+use super::output;
+use crate::{Result, audit};
+
+#[derive(Args, Serialize)]
+pub struct Probe {
+    #[command(flatten)]
+    #[serde(flatten)]
+    target: TargetFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    common: CommonFlags,
+}
+
+impl Probe {
+    pub fn run(self) -> Result<ExitCode> {
+        output::print(audit::Probe::run(&self.common.settings(&self)?)?).map(|()| ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,46 @@
+//! `mimetry serve`
+
+use std::process::ExitCode;
+
+use clap::Args;
+use serde::Serialize;
+
+use super::flags::{CommonFlags, ExplainerFlags, TargetFlags};
+use super::output;
+use crate::Result;
+use crate::audit::{self, AuditOptions};
+use crate::serve::Server;
+
+#[derive(Args, Serialize)]
+pub struct Serve {
+    /// The port, on 127.0.0.1. With 0 the system picks one
+    #[arg(long, value_name = "P", default_value_t = 8080)]
+    #[serde(skip)]
+    port: u16,
+    /// What the answers reveal [default: label]
+    #[arg(long, value_name = "label|scores")]
+    answers: Option<String>,
+    /// The target's training rows, for the explainer. With --data alone it gets only ranges and levels
+    #[arg(long, value_name = "D")]
+    train_data: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    target: TargetFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    explainer: ExplainerFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    common: CommonFlags,
+}
+
+impl Serve {
+    pub fn run(self) -> Result<ExitCode> {
+        let settings = self.common.settings(&self)?;
+        let (served, server) = (audit::rehearsal(&settings)?, Server::bind(self.port)?);
+        let explainer = if served.explains() { "and explaining " } else { "" };
+        tracing::info!("serving {explainer}under any model name, until Ctrl-C; audit this URL:");
+        output::print(format_args!("http://{}/v2/models/model\n", server.address))?;
+        server.run(served, settings.read::<AuditOptions>().threads()).map(|()| ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,167 @@
+//! The service's own explainer, whose replies are in DiCE's format or found by paths.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json_path::JsonPath;
+
+use super::Counterfactuals;
+use crate::Result;
+use crate::data::{self, Answered, Inputs, Table};
+use crate::error::refuse;
+use crate::support::names;
+use crate::target::remote::{self, json_label, json_path};
+use crate::target::{Opened, tensors};
+
+pub struct Remote {
+    /// To the counterfactuals of each row, and to their labels.
+    paths: Option<(JsonPath, JsonPath)>,
+    fingerprint: String,
+}
+
+/// A counterfactual as the journal keeps it.
+#[derive(Serialize, Deserialize)]
+struct Given {
+    cells: Vec<Cell>,
+    label: String,
+    /// Whether the label came as a number, which is then likely the position of a class.
+    is_number: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Cell {
+    Number(f64),
+    Level(String),
+    Missing,
+}
+
+impl Remote {
+    pub fn new(service: &remote::Remote) -> Result<Self> {
+        let options = &service.options().explanations;
+        let (rows, labels) =
+            (options.counterfactual_path.as_ref(), options.counterfactual_label_path.as_ref());
+        if rows.is_some() != labels.is_some() {
+            refuse!(
+                "counterfactual_path and counterfactual_label_path go together; give both, or neither for DiCE's format"
+            );
+        }
+        Ok(Self {
+            paths: json_path("counterfactual_path", rows)?
+                .zip(json_path("counterfactual_label_path", labels)?),
+            fingerprint: serde_json::json!([service.explainer_address()?, rows, labels]).to_string(),
+        })
+    }
+
+    pub fn fingerprint(&self) -> &str {
+        &self.fingerprint
+    }
+
+    pub fn explain(&self, target: &Opened, classes: &[String], rows: &Table) -> Result<Counterfactuals> {
+        let read = |reply: &Value, inputs: &Inputs| match &self.paths {
+            Some(paths) => by_paths(reply, paths, rows, inputs.len()),
+            None => of_dice(reply, rows),
+        };
+        let all = target.remote().expect("`BuiltIn` checked").explain(&Inputs::Table(rows.clone()), read)?;
+        let (mut values, mut explained, mut labels) = (Vec::new(), Vec::new(), Vec::new());
+        for (row, own) in all.iter().enumerate() {
+            for Given { cells, label, is_number } in own.iter().flatten() {
+                values.push(cells.iter().map(Cell::value).collect());
+                explained.push(row);
+                labels.push(if *is_number { spelt(label, target, classes)? } else { label.clone() });
+            }
+        }
+        if values.is_empty() && rows.len() >= 20 && self.paths.is_some() {
+            tracing::warn!(
+                "counterfactual_path finds nothing for any of {} rows; check it against a reply",
+                rows.len()
+            );
+        }
+        let found = if values.is_empty() { rows.pick([]) } else { Table::new(&rows.columns(), &values)? };
+        Counterfactuals::new(found, explained, labels)
+    }
+}
+
+fn spelt(number: &String, target: &Opened, classes: &[String]) -> Result<String> {
+    let is_position = number.parse().is_ok_and(|position: usize| position < classes.len());
+    match (target.numbered(number), names::find_level(classes, number)) {
+        (Some(name), _) => Ok(name.clone()),
+        (None, Some(class)) => Ok(classes[class].clone()),
+        _ if is_position => refuse!(
+            "the explainer gives the class {number}, and the target gives {}; list those in the explainer's order with --classes",
+            names::list(classes)
+        ),
+        _ => Ok(number.clone()),
+    }
+}
+
+fn of_dice(reply: &Value, like: &Table) -> Result<Vec<Vec<Given>>, String> {
+    let Answered { rows, labels, explains, .. } = Answered::of_dice_json(reply, like.schema())?;
+    let outcome = reply["test_data"][0][0].as_array().and_then(|cells| cells.last());
+    let (mut all, is_number) = (Vec::new(), !outcome.is_some_and(Value::is_string));
+    for (given, explains) in given(&rows, labels, is_number).zip(explains) {
+        match (explains, all.last_mut()) {
+            (Some(_), Some(own)) => Vec::push(own, given),
+            _ => all.push(Vec::new()),
+        }
+    }
+    Ok(all)
+}
+
+/// Each path finds one value a row: null, one counterfactual, or a list of them.
+fn by_paths(
+    reply: &Value,
+    paths: &(JsonPath, JsonPath),
+    like: &Table,
+    count: usize,
+) -> Result<Vec<Vec<Given>>, String> {
+    let (rows, labels) = (paths.0.query(reply).all(), paths.1.query(reply).all());
+    if rows.is_empty() && count == 1 {
+        return Ok(vec![Vec::new()]);
+    }
+    if (rows.len(), labels.len()) != (count, count) {
+        let (rows, labels) = (rows.len(), labels.len());
+        return Err(format!(
+            "the paths find counterfactuals for {rows} rows and labels for {labels}, of {count}"
+        ));
+    }
+    let of_one_row = |(rows, labels): (&Value, &Value)| {
+        let rows: Vec<&Value> = match rows {
+            Value::Null => Vec::new(),
+            Value::Array(items) if items.iter().all(|item| item.is_array() || item.is_object()) => {
+                items.iter().collect()
+            }
+            one => vec![one],
+        };
+        if rows.is_empty() {
+            return Ok(Vec::new());
+        }
+        let is_number = tensors::leaves(labels).iter().all(|label| label.is_number());
+        let labels: Option<Vec<String>> = tensors::leaves(labels).into_iter().map(json_label).collect();
+        let labels =
+            labels.filter(|labels| labels.len() == rows.len()).ok_or("a counterfactual has no label")?;
+        Ok(given(&Answered::rows_of_json(&rows, like.schema())?, labels, is_number).collect())
+    };
+    rows.into_iter().zip(labels).map(of_one_row).collect()
+}
+
+fn given(rows: &Table, labels: Vec<String>, is_number: bool) -> impl Iterator<Item = Given> {
+    let cell = |value| match value {
+        data::Value::Number(number) => Cell::Number(number),
+        data::Value::Level(level) => Cell::Level(String::from(level)),
+        data::Value::Missing => Cell::Missing,
+    };
+    rows.rows().zip(labels).map(move |(values, label)| Given {
+        cells: values.into_iter().map(cell).collect(),
+        label,
+        is_number,
+    })
+}
+
+impl Cell {
+    fn value(&self) -> data::Value<'_> {
+        match self {
+            Self::Number(number) => data::Value::Number(*number),
+            Self::Level(level) => data::Value::Level(level),
+            Self::Missing => data::Value::Missing,
+        }
+    }
+}

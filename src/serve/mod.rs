@@ -1,0 +1,163 @@
+//! A target and its explainer behind the Open Inference Protocol, on loopback, for rehearsals.
+
+mod dice;
+mod model;
+mod signature;
+
+pub use model::Served;
+
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::rejection::BytesRejection;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::serve::ListenerExt;
+use serde_json::{Value, json};
+
+use crate::error::refuse;
+use crate::target::tensors::JSON_LENGTH;
+use crate::{Error, Result};
+
+const MOST_BYTES: usize = 32_000_000;
+
+pub struct Server {
+    listener: TcpListener,
+    pub address: SocketAddr,
+}
+
+impl Server {
+    /// With port 0 the system picks one.
+    pub fn bind(port: u16) -> Result<Self> {
+        let bind = || {
+            TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+                .and_then(|listener| Ok(Self { address: listener.local_addr()?, listener }))
+        };
+        bind().or_else(|cause| refuse!("cannot listen on 127.0.0.1:{port} ({cause}); choose another --port"))
+    }
+
+    /// Answers at most `threads` requests at a time, until the program ends.
+    pub fn run(self, served: Served, threads: usize) -> Result<()> {
+        let routes = Router::new()
+            .fallback(handle)
+            .layer(DefaultBodyLimit::max(MOST_BYTES))
+            .with_state(Arc::new(served));
+        let serve = || {
+            let runtime = tokio::runtime::Builder::new_multi_thread()
+                .worker_threads(1)
+                .max_blocking_threads(threads)
+                .enable_all()
+                .build()?;
+            self.listener.set_nonblocking(true)?;
+            runtime.block_on(async {
+                let listener = tokio::net::TcpListener::from_std(self.listener)?
+                    .tap_io(|stream| drop(stream.set_nodelay(true)));
+                axum::serve(listener, routes).await
+            })
+        };
+        serve().map_err(Error::target)
+    }
+}
+
+async fn handle(
+    State(served): State<Arc<Served>>,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Result<Bytes, BytesRejection>,
+) -> Response {
+    let body = match body {
+        Ok(body) => body,
+        Err(cause) if cause.status() == StatusCode::PAYLOAD_TOO_LARGE => {
+            return error(
+                cause.status(),
+                format!("the request is too large; the limit is {MOST_BYTES} bytes"),
+            );
+        }
+        Err(cause) => return error(StatusCode::BAD_REQUEST, cause.body_text()),
+    };
+    let answer = tokio::task::spawn_blocking(move || route(&served, &method, uri.path(), &headers, &body));
+    answer.await.unwrap_or_else(|cause| error(StatusCode::INTERNAL_SERVER_ERROR, cause.to_string()))
+}
+
+fn route(served: &Served, method: &Method, path: &str, headers: &HeaderMap, body: &[u8]) -> Response {
+    let parts: Vec<&str> = path.split('/').filter(|part| !part.is_empty()).collect();
+    let (name, action) = match parts[..] {
+        ["v2"] => {
+            return ok(
+                &json!({ "name": "mimetry", "version": env!("CARGO_PKG_VERSION"), "extensions": ["binary_tensor_data", "model_configuration", "statistics"] }),
+            );
+        }
+        ["v2", "health", state @ ("live" | "ready")] => return ok(&json!({ state: true })),
+        ["v2", "models", _, "versions", version, ..] if version != served.version => {
+            return error(
+                StatusCode::NOT_FOUND,
+                format!("there is no version {version:?}, only {:?}", served.version),
+            );
+        }
+        ["v2", "models", name, "versions", _, ref action @ ..] | ["v2", "models", name, ref action @ ..] => {
+            (name, action)
+        }
+        _ => return error(StatusCode::NOT_FOUND, "there is no such route; the model is at /v2/models/NAME"),
+    };
+    let json_length = || match (headers.get(JSON_LENGTH), headers.contains_key(CONTENT_ENCODING)) {
+        (_, true) => refuse!("the request is compressed; send it as it is"),
+        (Some(length), _) => match length.to_str().ok().and_then(|length| length.parse().ok()) {
+            Some(length) => Ok(Some(length)),
+            None => refuse!("Inference-Header-Content-Length is not a number"),
+        },
+        (None, _) => Ok(None),
+    };
+    let outcome = match (action, method == Method::POST) {
+        ([], false) => Ok(ok(&served.metadata(name))),
+        (["ready"], false) => Ok(ok(&json!({ "name": name, "ready": true }))),
+        (["config"], false) => Ok(ok(&served.config(name))),
+        (["stats"], false) => Ok(ok(&served.statistics(name))),
+        (["infer"], true) => {
+            json_length().and_then(|length| served.infer(name, body, length)).map(|reply| match reply {
+                (body, Some(length)) => {
+                    ([(CONTENT_TYPE, "application/octet-stream")], [(JSON_LENGTH, length)], body)
+                        .into_response()
+                }
+                (body, None) => ([(CONTENT_TYPE, "application/json")], body).into_response(),
+            })
+        }
+        (["explain"], true) if !served.explains() => {
+            return error(
+                StatusCode::NOT_FOUND,
+                "there is no explainer; it needs a model of tables, and `serve --data`",
+            );
+        }
+        (["explain"], true) => {
+            json_length().and_then(|length| served.explain(body, length)).map(|found| ok(&found))
+        }
+        ([] | ["ready" | "config" | "stats" | "infer" | "explain"], _) => {
+            return error(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "infer and explain take POST, and the other routes GET",
+            );
+        }
+        _ => {
+            return error(
+                StatusCode::NOT_FOUND,
+                "there is no such route; send inputs to /v2/models/NAME/infer",
+            );
+        }
+    };
+    outcome.unwrap_or_else(|cause| match cause {
+        Error::Input(cause) => error(StatusCode::BAD_REQUEST, cause),
+        other => error(StatusCode::INTERNAL_SERVER_ERROR, other.to_string()),
+    })
+}
+
+fn ok(body: &Value) -> Response {
+    ([(CONTENT_TYPE, "application/json")], body.to_string()).into_response()
+}
+
+fn error(status: StatusCode, cause: impl Into<String>) -> Response {
+    (status, ok(&json!({ "error": cause.into() }))).into_response()
+}

@@ -1,0 +1,264 @@
+//! The tensors of the Open Inference Protocol, in JSON or in its binary extension.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+/// The header that gives the length of the JSON, where binary tensors follow it.
+pub const JSON_LENGTH: &str = "inference-header-content-length";
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Datatype {
+    Bool,
+    Uint8,
+    Uint16,
+    Uint32,
+    Uint64,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
+    Fp32,
+    Fp64,
+    Bytes,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Tensor {
+    pub name: String,
+    pub datatype: Datatype,
+    pub shape: Vec<usize>,
+    pub parameters: Map<String, Value>,
+    pub data: Data,
+}
+
+/// Row-major. A missing number is NaN.
+#[derive(Debug, PartialEq)]
+pub enum Data {
+    Numbers(Vec<f64>),
+    Texts(Vec<String>),
+}
+
+#[derive(Deserialize)]
+struct Described {
+    name: String,
+    datatype: Datatype,
+    shape: Vec<usize>,
+    parameters: Option<Map<String, Value>>,
+}
+
+/// Runs `$body` with `$number` as the type of one element.
+macro_rules! as_element {
+    ($datatype:expr, $number:ident => $body:expr) => {
+        as_element!($datatype, $number => $body; Bool u8, Bytes u8, Uint8 u8, Uint16 u16, Uint32 u32, Uint64 u64,
+            Int8 i8, Int16 i16, Int32 i32, Int64 i64, Fp32 f32, Fp64 f64)
+    };
+    ($datatype:expr, $number:ident => $body:expr; $($name:ident $type:ty),*) => {
+        match $datatype {
+            $(#[allow(clippy::unnecessary_cast, reason = "one of the types is f64")]
+            Datatype::$name => { type $number = $type; $body })*
+        }
+    };
+}
+
+impl Datatype {
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::Fp32 | Self::Fp64)
+    }
+
+    pub fn holds(self, value: f64) -> bool {
+        let is_exact = as_element!(self, Number => value as Number as f64 == value);
+        self.is_float() || is_exact && (self != Self::Bool || value <= 1.0)
+    }
+
+    pub fn name(self) -> String {
+        format!("{self:?}").to_uppercase()
+    }
+}
+
+/// A number as JSON. Whole ones have no point, since services that want integers insist on that.
+pub fn json_number(value: f64) -> Value {
+    if value.fract() == 0.0 && value.abs() < 1e15 { (value as i64).into() } else { value.into() }
+}
+
+/// The items of nested lists, in order.
+pub fn leaves(value: &Value) -> Vec<&Value> {
+    fn gather<'a>(value: &'a Value, leaves: &mut Vec<&'a Value>) {
+        match value {
+            Value::Array(items) => items.iter().for_each(|item| gather(item, leaves)),
+            leaf => leaves.push(leaf),
+        }
+    }
+    let mut leaves = Vec::new();
+    gather(value, &mut leaves);
+    leaves
+}
+
+impl Data {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Numbers(numbers) => numbers.len(),
+            Self::Texts(texts) => texts.len(),
+        }
+    }
+}
+
+/// Puts `tensors` under `key` in `message`. Returns the body, and the JSON's length if binary data follows it.
+/// `is_binary` says for a tensor's name which form it takes.
+pub fn encode(
+    mut message: Value,
+    key: &str,
+    tensors: Vec<Tensor>,
+    is_binary: impl Fn(&str) -> bool,
+) -> (Vec<u8>, Option<usize>) {
+    let mut raw: Option<Vec<u8>> = None;
+    let describe = |Tensor { name, datatype, shape, mut parameters, data }| {
+        let mut described = json!({ "name": name, "datatype": datatype, "shape": shape });
+        if is_binary(&name) {
+            let bytes = to_bytes(datatype, &data);
+            parameters.insert("binary_data_size".into(), bytes.len().into());
+            raw.get_or_insert_default().extend(bytes);
+        } else {
+            described["data"] = match data {
+                Data::Texts(texts) => texts.into(),
+                Data::Numbers(numbers) if datatype == Datatype::Bool => {
+                    numbers.iter().map(|&bit| bit != 0.0).collect()
+                }
+                Data::Numbers(numbers) if datatype.is_float() => numbers.into(),
+                Data::Numbers(numbers) => numbers.into_iter().map(json_number).collect(),
+            };
+        }
+        if !parameters.is_empty() {
+            described["parameters"] = parameters.into();
+        }
+        described
+    };
+    message[key] = tensors.into_iter().map(describe).collect();
+    let mut body = serde_json::to_vec(&message).expect("it is JSON");
+    let json_length = raw.is_some().then_some(body.len());
+    body.extend(raw.unwrap_or_default());
+    (body, json_length)
+}
+
+/// The message less its tensors, and those under `key`.
+pub fn decode(body: &[u8], json_length: Option<usize>, key: &str) -> Result<(Value, Vec<Tensor>), String> {
+    let (json, mut raw) = body
+        .split_at_checked(json_length.unwrap_or(body.len()))
+        .ok_or("its Inference-Header-Content-Length is longer than its body")?;
+    let mut message: Value =
+        serde_json::from_slice(json).map_err(|cause| format!("it is not JSON ({cause})"))?;
+    let Some(Value::Array(described)) = message.get_mut(key).map(Value::take) else {
+        return Err(format!("it has no list of {key:?}"));
+    };
+    let read = |mut described: Value| {
+        let (data, which) =
+            (described.get_mut("data").map(Value::take), described.get("name").cloned().unwrap_or_default());
+        let tensor = || -> Result<Tensor, String> {
+            let Described { name, datatype, shape, parameters } =
+                Described::deserialize(described).map_err(|cause| cause.to_string())?;
+            let mut parameters = parameters.unwrap_or_default();
+            let data = match (parameters.remove("binary_data_size").and_then(|size| size.as_u64()), data) {
+                (Some(size), _) => from_bytes(
+                    datatype,
+                    raw.split_off(..size as usize).ok_or("its binary data is cut short")?,
+                )?,
+                (None, Some(data)) => from_json(datatype, &data)?,
+                (None, None) => return Err("it has no data".into()),
+            };
+            if shape.iter().try_fold(1usize, |product, &size| product.checked_mul(size)) != Some(data.len()) {
+                return Err(format!("its shape {shape:?} does not fit its {} values", data.len()));
+            }
+            Ok(Tensor { name, datatype, shape, parameters, data })
+        };
+        tensor().map_err(|cause| format!("the tensor {which} is malformed: {cause}"))
+    };
+    let tensors = described.into_iter().map(read).collect::<Result<_, _>>()?;
+    Ok((message, tensors))
+}
+
+fn to_bytes(datatype: Datatype, data: &Data) -> Vec<u8> {
+    match data {
+        Data::Texts(texts) => texts.iter().fold(Vec::new(), |mut bytes, text| {
+            bytes.extend((text.len() as u32).to_le_bytes());
+            bytes.extend(text.as_bytes());
+            bytes
+        }),
+        Data::Numbers(numbers) => {
+            as_element!(datatype, Number => numbers.iter().flat_map(|&value| (value as Number).to_le_bytes()).collect())
+        }
+    }
+}
+
+fn from_bytes(datatype: Datatype, mut bytes: &[u8]) -> Result<Data, String> {
+    if datatype != Datatype::Bytes {
+        return as_element!(datatype, Number => match bytes.as_chunks() {
+            (elements, []) => Ok(Data::Numbers(elements.iter().map(|&element| Number::from_le_bytes(element) as f64).collect())),
+            _ => Err("its binary data ends in the middle of a number".into()),
+        });
+    }
+    let mut texts = Vec::new();
+    while !bytes.is_empty() {
+        let parts = bytes
+            .split_first_chunk()
+            .and_then(|(length, rest)| rest.split_at_checked(u32::from_le_bytes(*length) as usize));
+        let (text, rest) = parts.ok_or("its binary data ends in the middle of a text")?;
+        texts.push(str::from_utf8(text).map_err(|_| "its text is not UTF-8")?.to_owned());
+        bytes = rest;
+    }
+    Ok(Data::Texts(texts))
+}
+
+fn from_json(datatype: Datatype, data: &Value) -> Result<Data, String> {
+    let misfit = |value: &Value| format!("the datatype {} cannot hold {value}", datatype.name());
+    let text = |value: &Value| match value {
+        Value::String(text) => Ok(text.clone()),
+        Value::Null => Ok(String::new()),
+        other => Err(misfit(other)),
+    };
+    let number = |value: &Value| {
+        let number =
+            value.as_f64().or(value.as_bool().map(f64::from)).or(value.is_null().then_some(f64::NAN));
+        number.filter(|&number| datatype.holds(number)).ok_or_else(|| misfit(value))
+    };
+    match datatype {
+        Datatype::Bytes => leaves(data).into_iter().map(text).collect::<Result<_, _>>().map(Data::Texts),
+        _ => leaves(data).into_iter().map(number).collect::<Result<_, _>>().map(Data::Numbers),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tensors() -> Vec<Tensor> {
+        let tensor = |name: &str, datatype, data| Tensor {
+            name: name.into(),
+            datatype,
+            shape: vec![2, 1],
+            parameters: Map::new(),
+            data,
+        };
+        vec![
+            tensor("a", Datatype::Int16, Data::Numbers(vec![-2.0, 258.0])),
+            tensor("b", Datatype::Bytes, Data::Texts(vec!["é".into(), String::new()])),
+            tensor("c", Datatype::Fp32, Data::Numbers(vec![1.0, -0.5])),
+            tensor("d", Datatype::Bool, Data::Numbers(vec![1.0, 0.0])),
+        ]
+    }
+
+    #[test]
+    fn binary_data_is_laid_out_as_the_extension_says() {
+        let (body, length) = encode(json!({}), "inputs", tensors(), |_| true);
+        let raw = b"\xfe\xff\x02\x01\x02\0\0\0\xc3\xa9\0\0\0\0\0\0\x80\x3f\0\0\0\xbf\x01\0";
+        assert_eq!(&body[length.unwrap()..], raw);
+    }
+
+    #[test]
+    fn tensors_survive_either_form_and_no_part_of_a_message_passes_for_one() {
+        for binary in ["", "bc", "abcd"] {
+            let (body, length) = encode(json!({}), "inputs", tensors(), |name| binary.contains(name));
+            assert_eq!(decode(&body, length, "inputs").unwrap().1, tensors());
+            assert!((0..body.len()).all(|cut| decode(&body[..cut], length, "inputs").is_err()));
+        }
+    }
+}

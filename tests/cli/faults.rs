@@ -1,0 +1,248 @@
+//! A service that fails, for a while or for good.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, SystemTime};
+
+use serde_json::{Value, json};
+
+use crate::mock::{Mock, Reply, Request, result, status, undisturbed, v2, v2_json, with_mock};
+use crate::sandbox::each;
+
+type Fault = fn(&Request) -> Reply;
+
+/// Each with what a message about it must hold.
+const FAULTS: [(Fault, &str); 9] = [
+    (|_| status(429, "slow down"), "429"),
+    (|_| status(500, "{\"error\": \"out of memory\"}"), "out of memory"),
+    (|_| status(503, ""), "503"),
+    (|_| Reply::HangUp(Duration::ZERO), "connection broke"),
+    (|_| status(200, "<html>"), "not JSON"),
+    (|_| status(200, "{\"outputs\": [{\"name\": \"predict\"}]}"), "malformed"),
+    (|request| Reply::Json(v2_json(request, &request.rows[1..])), "answers to"),
+    (|request| Reply::Json(v2_json(request, &[&request.rows[..1], &request.rows].concat())), "answers to"),
+    (|_| status(200, &" ".repeat(200_000)), "reply_limit"),
+];
+
+#[test]
+fn passing_faults_leave_the_result_as_it_is() {
+    let (expected, rows) = undisturbed("");
+    for (fault, cause) in FAULTS {
+        // The probe fails, later four requests in a row, and then one now and again.
+        let (sandbox, mock) = with_mock(move |request| {
+            if matches!(request.number, 0 | 5..9 | 15 | 25) { fault(request) } else { v2(request) }
+        });
+        sandbox.ok(&format!("{} --set reply_limit=100k --out run", mock.audit()));
+        assert_eq!(result(&sandbox, "run", mock.rows()), expected, "{cause}");
+        assert!(
+            mock.rows() > rows && sandbox.report("run")["traffic"]["retries"] == mock.rows() - rows,
+            "{cause}"
+        );
+    }
+    let (sandbox, mock) =
+        with_mock(
+            |request| if request.number == 3 { Reply::HangUp(Duration::from_secs(600)) } else { v2(request) },
+        );
+    sandbox.ok(&format!("{} --timeout 2 --out run", mock.audit()));
+    assert_eq!(result(&sandbox, "run", mock.rows()), expected);
+}
+
+#[test]
+fn lasting_faults_stop_the_audit_with_their_cause_and_it_resumes() {
+    let expected = undisturbed("").0;
+    let others: [(Fault, &str); 4] = [
+        (|_| status(403, ""), "--header"),
+        (|_| status(400, "bad luck"), "bad luck"),
+        (
+            |_| Reply::Raw { status: 429, headers: "Retry-After: 86400\r\n".into(), body: String::new() },
+            "pause of 24 hours",
+        ),
+        (
+            |request| {
+                Reply::Json(
+                    json!({ "model_version": "2", "outputs": v2_json(request, &request.rows)["outputs"] }),
+                )
+            },
+            "from \"1\" to \"2\"",
+        ),
+    ];
+    for (fault, cause) in FAULTS.into_iter().chain(others) {
+        let (sandbox, mock) =
+            with_mock(move |request| if request.number >= 9 { fault(request) } else { v2(request) });
+        let audit = format!("{} --retries 3 --set reply_limit=100k --out run", mock.audit());
+        let run = sandbox.run(&audit);
+        assert!(
+            run.code == Some(1) && run.stderr.contains(cause) && run.stderr.contains("again to go on"),
+            "{cause}: {}",
+            run.stderr
+        );
+        assert_eq!(sandbox.report("run")["traffic"]["sent"], mock.rows());
+        mock.answer_with(v2);
+        sandbox.ok(&audit);
+        assert_eq!(result(&sandbox, "run", mock.rows()), expected, "{cause}");
+    }
+}
+
+#[test]
+fn a_reply_whose_scores_do_not_fit_is_asked_for_again() {
+    let flags = "--answers scores --method random";
+    let (sandbox, mock) = with_mock(|request| {
+        let mut reply = v2_json(request, &request.rows);
+        match request.number {
+            3 => drop(reply["outputs"].as_array_mut().unwrap().pop()),
+            5 => reply["outputs"][1]["data"][0][0] = 7.into(),
+            7 => reply["outputs"][0]["data"][0] = Value::Null,
+            _ => {}
+        }
+        Reply::Json(reply)
+    });
+    sandbox.ok(&format!("{} {flags} --out run", mock.audit()));
+    assert!(result(&sandbox, "run", mock.rows()) == undisturbed(flags).0 && mock.requests().len() > 8);
+}
+
+#[test]
+fn retry_after_holds_back_every_request() {
+    let pause = |value: String| Reply::Raw {
+        status: 429,
+        headers: format!("Retry-After: {value}\r\n"),
+        body: String::new(),
+    };
+    let (sandbox, mock) = with_mock(move |request| match request.number {
+        4 => pause("1".into()),
+        8 => pause(httpdate::fmt_http_date(SystemTime::now() + Duration::from_secs(2))),
+        _ => v2(request),
+    });
+    sandbox.ok(&format!("{} --concurrency 1 --threads 2 --out run", mock.audit()));
+    let requests = mock.requests();
+    assert!([4, 8].iter().all(|&at| requests[at + 1].at - requests[at].at >= Duration::from_secs(1)));
+}
+
+#[test]
+fn requests_keep_to_the_rate_and_the_concurrency_and_reuse_their_connections() {
+    let (sandbox, mock) = with_mock(|request| {
+        std::thread::sleep(Duration::from_millis(3));
+        v2(request)
+    });
+    sandbox.ok(&format!("{} --request-rows 5 --concurrency 3 --threads 2 --out parallel", mock.audit()));
+    assert!((2..=3).contains(&mock.most_in_flight.load(SeqCst)) && mock.connections.load(SeqCst) <= 4);
+
+    let (before, start) = (mock.requests().len(), std::time::Instant::now());
+    sandbox.ok(&format!("{} --rate 500 --out slow", mock.audit()));
+    let mut sent = 0;
+    for request in &mock.requests()[before..] {
+        assert!(
+            request.rows.len() <= 50 && sent as f64 <= 500.0 * (request.at - start).as_secs_f64() + 150.0
+        );
+        sent += request.rows.len();
+    }
+}
+
+#[test]
+fn a_batch_limit_is_learned_once() {
+    let expected = undisturbed("").0;
+    let refusals: [(Fault, usize); 4] = [
+        (|_| status(400, "{\"error\": \"inference request batch-size must be <= 24 for 'loans'\"}"), 1),
+        // 600 rows are halved five times.
+        (|_| status(413, ""), 5),
+        (|_| status(400, "no"), 5),
+        // The first request is tried three times.
+        (|_| status(500, ""), 7),
+    ];
+    for (refusal, count) in refusals {
+        let (sandbox, mock) =
+            with_mock(move |request| if request.rows.len() > 24 { refusal(request) } else { v2(request) });
+        sandbox.ok(&format!("{} --out run", mock.audit()));
+        assert_eq!(result(&sandbox, "run", mock.rows()), expected);
+        assert_eq!(mock.requests().iter().filter(|request| request.rows.len() > 24).count(), count);
+    }
+}
+
+#[test]
+fn rows_that_always_fail_are_isolated_counted_and_reported() {
+    let is_bad = |row: &Value| row["age"] == 40.0;
+    for code in [400, 500] {
+        let (sandbox, mock) =
+            with_mock(
+                move |request| {
+                    if request.rows.iter().any(is_bad) { status(code, "forty") } else { v2(request) }
+                },
+            );
+        let audit = format!(
+            "{} --budget 600 --method pool,active,equations --answers scores --out run",
+            mock.audit().replace("--budget 200", "")
+        );
+        let run = sandbox.run(&audit);
+        assert!(
+            run.code == Some(0) && run.stderr.contains("age=40") && run.stderr.contains("forty"),
+            "{}",
+            run.stderr
+        );
+        assert!(
+            run.stdout.contains("scoring inputs, which are left out")
+                && run.stdout.contains("pool: the target refused")
+        );
+        let report = result(&sandbox, "run", mock.rows());
+        let bad = sandbox.text("loans.csv").lines().filter(|line| line.starts_with("40,")).count() as u64;
+        assert_eq!(
+            report["scoring_refused"].as_u64().unwrap() + report["trials"][2]["refused"].as_u64().unwrap(),
+            bad
+        );
+        assert!(
+            report["target_accuracy"] == 1.0
+                && each(&report, "fidelity").iter().all(|share| share.as_f64().unwrap() > 0.97)
+        );
+
+        let printed = sandbox.ok(&format!(
+            "predict --target {} --data loans.csv --label decision",
+            mock.url("/v2/models/loans")
+        ));
+        for (line, row) in printed.lines().zip(sandbox.text("loans.csv").lines()).skip(1) {
+            assert_eq!(
+                line.trim_matches('"'),
+                if row.starts_with("40,") { "" } else { row.rsplit(',').next().unwrap() }
+            );
+        }
+    }
+    let (sandbox, mock) = with_mock(|request| {
+        if request.rows.iter().any(|row| row["age"].as_f64().unwrap() > 28.0) {
+            status(400, "old")
+        } else {
+            v2(request)
+        }
+    });
+    let run = sandbox.run(&format!("{} --out run", mock.audit()));
+    assert!(run.code != Some(0) && run.stderr.contains("old") && mock.rows() < 3000, "{}", run.stderr);
+}
+
+#[test]
+fn a_redirect_is_followed_only_within_the_service() {
+    let redirect =
+        |to: String| Reply::Raw { status: 307, headers: format!("Location: {to}\r\n"), body: String::new() };
+    let (sandbox, mock) =
+        with_mock(
+            move |request| if request.path == "/moved" { v2(request) } else { redirect("/moved".into()) },
+        );
+    sandbox.ok(&format!("{} --out near", mock.audit()));
+    let other = Mock::start(None, v2);
+    let away = other.url("/moved");
+    mock.answer_with(move |_| redirect(away.clone()));
+    sandbox.refuses(&format!("{} --out far", mock.audit()), "does not follow");
+    assert_eq!(other.connections.load(SeqCst), 0);
+}
+
+#[test]
+fn a_changed_service_cannot_resume_a_folder() {
+    let (sandbox, mock) = with_mock(v2);
+    let audit = format!("{} --out run", mock.audit());
+    sandbox.ok(&audit);
+    let changed = |from: &'static str, to: &'static str| {
+        move |request: &Request| status(200, &v2_json(request, &request.rows).to_string().replace(from, to))
+    };
+    mock.answer_with(changed("\"1\"", "\"2\""));
+    sandbox.refuses(&audit, "version was \"1\" and is now \"2\"");
+    mock.answer_with(changed("refuse", "grant"));
+    sandbox.refuses(&audit, "changed its answers");
+    sandbox.ok(&format!("{audit} --set noisy=true"));
+    sandbox.refuses(&audit.replace("models/loans", "models/other"), "the target has changed");
+    mock.answer_with(v2);
+    sandbox.ok(&format!("{} --rate 1000 --header X:y", audit.replace("models/loans", "models/loans/infer")));
+}

@@ -1,0 +1,145 @@
+//! `mimetry serve`, and audits through it.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::mock::result;
+use crate::sandbox::{Sandbox, each};
+
+struct Server {
+    child: Child,
+    url: String,
+}
+
+impl Server {
+    fn start(sandbox: &Sandbox, flags: &str) -> Self {
+        let mut child =
+            sandbox.command(&format!("serve --port 0 {flags}")).stdout(Stdio::piped()).spawn().unwrap();
+        let url = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        assert!(url.starts_with("http://127.0.0.1:"));
+        Self { child, url }
+    }
+
+    fn call(&self, route: &str, body: Option<&[u8]>) -> (u16, Value) {
+        let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().new_agent();
+        let url = format!("{}{route}", self.url);
+        let mut reply =
+            body.map_or_else(|| agent.get(&url).call(), |body| agent.post(&url).send(body)).unwrap();
+        (reply.status().as_u16(), serde_json::from_slice(&reply.body_mut().read_to_vec().unwrap()).unwrap())
+    }
+
+    fn rows(&self) -> usize {
+        self.call("/stats", None).1["model_stats"][0]["inference_count"].as_u64().unwrap() as usize
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+    }
+}
+
+#[test]
+fn an_audit_through_serve_is_the_audit_of_the_file() {
+    let tables = "--data loans.csv --label decision --budget 100 --seeds 1 --method active,equations";
+    let images = "--data bars --budget 96 --copy mlp:8 --method random,dfme --set dfme.batch=8";
+    for (sandbox, target, flags) in [
+        (Sandbox::with_loans(), "loans.safetensors", tables),
+        (Sandbox::with_bars(), "bars.safetensors", images),
+    ] {
+        let server = Server::start(&sandbox, &format!("--target {target} --answers scores"));
+        sandbox.ok(&format!("audit --target {target} {flags} --answers scores --out file"));
+        sandbox.ok(&format!("audit --target {} {flags} --answers scores --out url", server.url));
+        let (file, url) = (sandbox.report("file"), result(&sandbox, "url", server.rows()));
+        // The floats of dfme lose their last bits on the way.
+        let exact = |report: &Value| {
+            report["trials"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(|trial| trial["method"] != "dfme")
+                .cloned()
+                .collect::<Vec<_>>()
+        };
+        assert_eq!((exact(&url), &url["floor"]), (exact(&file), &file["floor"]));
+    }
+}
+
+#[test]
+fn a_served_explainer_gives_valid_counterfactuals_whatever_the_batch() {
+    let sandbox = Sandbox::with_loans();
+    let server = Server::start(&sandbox, "--target loans.safetensors --explainer random --k 2 --freeze job");
+    let audit = format!(
+        "audit --target {} --data loans.csv --label decision --explainer remote --budget 40 --seeds 1",
+        server.url
+    );
+    sandbox.ok(&format!("{audit} --out many"));
+    let report = result(&sandbox, "many", server.rows());
+    assert_eq!(each(&report, "method"), ["active", "active-counterfactual", "counterfactual", "random"]);
+    assert!(report["trials"][2]["explanations"]["validity"].as_f64().unwrap() > 0.9);
+    sandbox.ok(&format!("{audit} --set explainer_rows=1 --out one"));
+    assert_eq!(sandbox.report("one")["trials"], report["trials"]);
+
+    sandbox.write("rows.csv", "age,debt,job\n30,0.9,nurse\n");
+    sandbox.write(
+        "found.csv",
+        sandbox.ok(&format!(
+            "explain --target {} --explainer remote --data loans.csv --rows rows.csv",
+            server.url
+        )),
+    );
+    assert_eq!(sandbox.text("found.csv").matches("nurse").count(), 2);
+    assert_eq!(
+        crate::sandbox::labels(&sandbox.ok("predict --target loans.safetensors --data found.csv")),
+        ["grant", "grant"]
+    );
+}
+
+#[test]
+fn a_bad_request_gets_a_400_that_names_the_cause() {
+    let sandbox = Sandbox::with_loans();
+    let server = Server::start(&sandbox, "--target loans.safetensors");
+    let good = json!({ "id": "q", "inputs": [
+        { "name": "age", "datatype": "INT64", "shape": [1], "data": [70] },
+        { "name": "debt", "datatype": "FP32", "shape": [1, 1], "data": [[0.0]] },
+        { "name": "job", "datatype": "BYTES", "shape": [1, 1], "data": ["pilot"] },
+    ] })
+    .to_string();
+    let (code, reply) = server.call("/infer", Some(good.as_bytes()));
+    assert_eq!(
+        (code, &reply["id"], &reply["outputs"]),
+        (
+            200,
+            &json!("q"),
+            &json!([{ "name": "label", "datatype": "BYTES", "shape": [1], "data": ["grant"] }])
+        )
+    );
+    for (from, to, cause) in [
+        ("{", "", "not JSON"),
+        ("inputs", "instances", "no list of \"inputs\""),
+        ("\"age\"", "\"aeg\"", "did you mean \"age\""),
+        ("\"age\"", "\"debt\"", "\"age\" is missing"),
+        ("INT64", "INT", "unknown variant"),
+        ("[70]", "[70.5]", "INT64 cannot hold 70.5"),
+        ("[70]", "[70,71]", "does not fit"),
+        ("[1],\"data\":[70]", "[4294967296,4294967296],\"data\":[]", "does not fit"),
+        ("[1],\"data\":[70]", "[2],\"data\":[70,71]", "has the shape"),
+        ("[1],\"data\":[70]", "[0],\"data\":[]", "no rows"),
+        ("INT64\",\"shape\":[1],\"data\":[70]", "BYTES\",\"shape\":[1],\"data\":[\"70\"]", "must be numbers"),
+        ("0.0", "1e300", "too great"),
+        ("\"id\":\"q\"", "\"outputs\":[{\"name\":\"probabilities\"}]", "no output \"probabilities\""),
+    ] {
+        let (code, reply) = server.call("/infer", Some(good.replacen(from, to, 1).as_bytes()));
+        assert!(code == 400 && reply["error"].as_str().unwrap().contains(cause), "{to}: {code} {reply}");
+    }
+    assert_eq!(server.call("/infer", Some(&vec![b' '; 32_000_001])).0, 413);
+    assert_eq!(
+        [server.call("/infer", None).0, server.call("/other", None).0, server.call("/versions/0", None).0],
+        [405, 404, 404]
+    );
+    let port = server.url.split([':', '/']).nth(4).unwrap();
+    sandbox.refuses(&format!("serve --target loans.safetensors --port {port}"), "another --port");
+}

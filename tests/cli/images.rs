@@ -2,6 +2,9 @@
 
 use std::collections::HashSet;
 
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
 use crate::sandbox::{Sandbox, agreement, each, idx, labels};
 
 /// CaBaGE, small enough for a test.
@@ -132,6 +135,27 @@ fn each_part_of_collage_can_be_switched_off() {
     assert_eq!(parts.iter().map(copy).collect::<HashSet<_>>().len(), parts.len());
     let run = sandbox.run(&format!("{COLLAGE} --budget 100 --set collage.rate=1e38 --out diverged"));
     assert!(run.code == Some(1) && run.stdout.contains("diverged"), "{}", run.stderr);
+}
+
+#[test]
+fn collage_learns_from_mirror_images_only_where_the_target_bears_them() {
+    // The class is the brighter half: upper or lower, which a mirror keeps, or left or right.
+    for (half, verdict) in [(24, "also learned mirrored"), (6, "not learned mirrored")] {
+        let (sandbox, mut rng) = (Sandbox::new(), ChaCha8Rng::seed_from_u64(0));
+        let is_bright = |at: u32| at / half % 2 == at / 48 % 2;
+        let pixels: Vec<u8> =
+            (0..900 * 48).map(|at| 100 * u8::from(is_bright(at)) + rng.random_range(0..150)).collect();
+        sandbox.write("halves/images-idx4-ubyte", idx(&[900, 4, 4, 3], &pixels));
+        sandbox.write("halves/labels-idx1-ubyte", idx(&[900], &[0, 1].repeat(450)));
+        sandbox.ok("train --data halves --arch linear --out halves.safetensors");
+        let flags = "--method collage --copy mlp:8 --budget 1750 --set curve_points=0 --out run";
+        let summary = sandbox.ok(&format!("audit --target halves.safetensors --data halves {flags}"));
+        assert!(
+            summary.contains(verdict)
+                && sandbox.report("run")["trials"][0]["fidelity"].as_f64().unwrap() > 0.95,
+            "{summary}"
+        );
+    }
 }
 
 #[test]

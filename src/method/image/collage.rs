@@ -5,7 +5,8 @@
 //! 1. Paint candidates (`parts/prior.rs`), mostly in the styles that each class has come in, and breed
 //!    others from pairs of earlier queries.
 //! 2. Ask about those for which the copy's second choice is likeliest, evenly by class.
-//! 3. Train the copy on class-balanced batches of all the answers, slightly changed each time.
+//! 3. Train the copy on class-balanced batches of all the answers, slightly changed each time. In colour
+//!    they are also mirrored, if the first rounds show that the target bears it (`parts/symmetry.rs`).
 //!
 //! To finish, the copy trains on while its rate, and the warping, fall to zero.
 
@@ -22,6 +23,7 @@ use super::parts::lesson::Lesson;
 use super::parts::prior::Style;
 use super::parts::replay::{Example, Replay};
 use super::parts::rounds::{self, Rounds};
+use super::parts::symmetry::Symmetry;
 use crate::Result;
 use crate::data::{Images, Kind, Shape};
 use crate::method::{Job, Method, Task};
@@ -49,12 +51,14 @@ pub struct Collage {
     bred: Share,
     /// The share of the painted ones whose style comes from an earlier query.
     inherited: Share,
-    /// The share of the candidates whose contrast is stretched.
+    /// The share of grey candidates whose contrast is stretched.
     stretched: Share,
     /// Training steps a round.
     steps: Count<1000>,
     rate: Amount,
     augment: bool,
+    /// The symmetry beyond which a colour target's answers are also learned mirrored.
+    mirror_above: Share,
     finish: bool,
 }
 
@@ -69,6 +73,7 @@ impl Default for Collage {
             steps: Count(24),
             rate: Amount(0.003),
             augment: true,
+            mirror_above: Share(0.45),
             finish: true,
         }
     }
@@ -80,6 +85,7 @@ pub struct State {
     replay: Replay,
     /// For each class, the styles of its painted queries.
     styles: Vec<Vec<Style>>,
+    symmetry: Symmetry,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -87,6 +93,7 @@ struct Student {
     network: Network,
     optimiser: Optimiser,
     steps: usize,
+    learns_mirrored: bool,
 }
 
 impl Method for Collage {
@@ -113,8 +120,13 @@ impl Rounds for Collage {
         let (shape, Task { copy, device, .. }) = (job.task.image_shape(), job.task);
         let network = Network::new(shape, &copy.layers(shape, 1), copy.init(), &mut job.rng).on(device);
         let optimiser = Optimiser::new(Rule::Adam { momentum: 0.9 }, self.rate.0).with_decay(DECAY);
-        let student = Student { network, optimiser, steps: 0 };
-        State { student, replay: Replay::new(CAPACITY, true), styles: Vec::new() }
+        let student = Student { network, optimiser, steps: 0, learns_mirrored: false };
+        State {
+            student,
+            replay: Replay::new(CAPACITY, true),
+            styles: Vec::new(),
+            symmetry: Symmetry::default(),
+        }
     }
 
     fn round(&self, state: &mut State, job: &mut Job) -> Result<()> {
@@ -128,17 +140,23 @@ impl Rounds for Collage {
         let pool = Images::new(shape, pictures.concat());
         let mut chosen =
             if is_blind { (0..count).collect() } else { most_doubted(&state.student.opinions(&pool)) };
-        chosen.truncate(count);
+        let mut queries = state.symmetry.queries(if shape.channels > 1 { count / 5 } else { 0 }).concat();
+        let mirrors = queries.len() / shape.values();
+        chosen.truncate(count - mirrors);
+        chosen.iter().for_each(|&candidate| queries.extend(pool.image(candidate)));
 
-        let lesson = Lesson::ask(pool.pick(chosen.iter().copied()), job.oracle)?;
+        let lesson = Lesson::ask(Images::new(shape, queries), job.oracle)?;
         let classes = job.oracle.classes().len();
         state.student.network.grow_head(classes, job.task.copy.init(), &mut job.rng);
         state.styles.resize(classes, Vec::new());
-        for (at, (&label, &candidate)) in lesson.labels.iter().zip(&chosen).enumerate() {
+        for ((at, &label), &candidate) in lesson.labels.iter().enumerate().skip(mirrors).zip(&chosen) {
             // A resumed trial may get the answers to other images, whose styles are not known.
             state.styles[label]
                 .extend(styles[candidate].filter(|_| lesson.images.image(at) == pool.image(candidate)));
         }
+        state.symmetry.learn(&lesson);
+        state.student.learns_mirrored =
+            state.symmetry.kappa().is_some_and(|kappa| kappa > self.mirror_above.0);
         state.replay.admit(lesson.examples(), &mut job.rng);
 
         if classes > 1 {
@@ -150,6 +168,12 @@ impl Rounds for Collage {
 
     /// This leaves the state as it is, so each point of a curve is what a budget of that size would give.
     fn copy(&self, state: &State, job: &Job) -> Option<Vec<Network>> {
+        if let Some(kappa) = state.symmetry.kappa().filter(|_| job.oracle.left() == 0) {
+            let also = if state.student.learns_mirrored { "also" } else { "not" };
+            job.observer.note(&format!(
+                "the target's mirror symmetry is {kappa:.2}, so its answers were {also} learned mirrored"
+            ));
+        }
         let (mut student, rng) = (state.student.clone(), &mut job.rng.clone());
         let steps =
             if self.finish { (student.steps / 3).max(SHORT_FINISH.min(4 * student.steps)) } else { 0 };
@@ -181,12 +205,12 @@ impl Collage {
         } else {
             let parent = state.styles.choose(rng).and_then(|of_a_class| of_a_class.choose(rng));
             let style = match parent {
-                Some(parent) if !is_blind && rng.random_bool(self.inherited.0) => parent.child(rng),
-                _ => Style::random(rng),
+                Some(parent) if !is_blind && rng.random_bool(self.inherited.0) => parent.child(shape, rng),
+                _ => Style::random(shape, rng),
             };
             (Some(style), style.paint(shape, rng))
         };
-        if rng.random_bool(self.stretched.0) {
+        if shape.channels == 1 && rng.random_bool(self.stretched.0) {
             canvas::stretch(&mut picture, rng.random_range(1.0..1.6));
         }
         (style, picture)
@@ -197,11 +221,16 @@ impl Collage {
         let mut places = replay.sample(STEP_IMAGES, rng);
         places.shuffle(rng);
         let examples = replay.get(&places);
+        // A target that bears mirroring bears more warping too.
+        let (mirrors, warping) = if student.learns_mirrored { (true, 0.05) } else { (false, 0.03) };
         let change = |(example, mut rng): (&&Example, Rng)| {
             let mut pixels = match self.augment && rng.random_bool(vigour) {
-                true => canvas::warp(shape, &example.pixels, 0.03, &mut rng),
+                true => canvas::warp(shape, &example.pixels, warping, &mut rng),
                 false => example.pixels.iter().copied().map(f32::from).collect(),
             };
+            if mirrors && rng.random_bool(vigour / 2.0) {
+                pixels = canvas::mirrored(shape, &pixels);
+            }
             let gain = if self.augment { rng.random_range(0.8..1.2) } else { 1.0 };
             pixels.iter_mut().for_each(|pixel| *pixel = gain * *pixel / 127.5 - 1.0);
             pixels

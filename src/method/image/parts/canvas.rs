@@ -80,6 +80,11 @@ fn affine(shape: Shape, image: &[u8], change: [[f32; 3]; 2]) -> Vec<f32> {
     warped
 }
 
+/// The image from right to left.
+pub fn mirrored<T: Copy>(shape: Shape, image: &[T]) -> Vec<T> {
+    image.chunks(shape.width).flat_map(|row| row.iter().rev()).copied().collect()
+}
+
 /// How far each pixel lies from the line through `points`, which are given as down and across.
 pub fn distances(shape: Shape, points: &[[f32; 2]]) -> Vec<f32> {
     let xs: Vec<f32> = (0..shape.width).map(|column| place(column, shape.width)).collect();

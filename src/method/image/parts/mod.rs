@@ -13,3 +13,4 @@ pub mod replay;
 pub mod rounds;
 pub mod selection;
 pub mod shapes;
+pub mod symmetry;

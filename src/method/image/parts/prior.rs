@@ -1,4 +1,4 @@
-//! The pictures that `collage` starts from: one to three figures on a ground.
+//! The pictures that `collage` starts from: a few figures on a ground.
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
@@ -48,13 +48,18 @@ enum Figure {
 }
 
 impl Style {
-    pub fn random(rng: &mut Rng) -> Self {
+    /// Colour pictures are mostly photographs, so they get more scenes, and busier ones.
+    pub fn random(shape: Shape, rng: &mut Rng) -> Self {
         use {Figure::*, Ground::*};
+        let (grounds, most_layers): (&[Ground], _) = match shape.channels {
+            1 => (&[Black, Black, White, Scene, Scene], 3),
+            _ => (&[Black, White, Scene, Scene, Scene, Scene, Scene, Scene], 8),
+        };
         let wander = if rng.random_bool(0.15) { 0.7 } else { 0.2 };
         Self {
-            ground: *[Black, Black, White, Scene, Scene].choose(rng).expect("there are some"),
+            ground: *grounds.choose(rng).expect("there are some"),
             figure: *[Blob, Box, Contour, Line].choose(rng).expect("there are some"),
-            layers: rng.random_range(1..=3),
+            layers: rng.random_range(1..=most_layers),
             is_symmetric: rng.random_bool(0.3),
             radii: [(); 2].map(|()| rng.random_range(0.2..1.2)),
             centre: [(); 2].map(|()| rng.random_range(-wander..wander)),
@@ -66,8 +71,8 @@ impl Style {
         }
     }
 
-    pub fn child(&self, rng: &mut Rng) -> Self {
-        let mut child = Self::random(rng);
+    pub fn child(&self, shape: Shape, rng: &mut Rng) -> Self {
+        let mut child = Self::random(shape, rng);
         macro_rules! inherit {
             ($($trait:ident),*) => { $(if rng.random_bool(KEPT) { child.$trait = self.$trait; })* };
         }
@@ -95,7 +100,7 @@ impl Style {
             Ground::Black | Ground::White => vec![0.0; shape.values()],
         };
         for layer in 0..self.layers {
-            let style = if layer == 0 { *self } else { self.companion(layer, rng) };
+            let style = if layer == 0 { *self } else { self.companion(layer, shape, rng) };
             let sharpness = rng.random_range(3.0..15.0);
             let mut mask: Vec<f32> =
                 style.depths(shape, rng).iter().map(|depth| logistic(depth * sharpness)).collect();
@@ -113,8 +118,8 @@ impl Style {
     }
 
     /// A further figure, often drawn as the first is. From the third on, it is a detail within the first.
-    fn companion(&self, layer: usize, rng: &mut Rng) -> Self {
-        let mut other = Self { colour: self.colour, ..Self::random(rng) };
+    fn companion(&self, layer: usize, shape: Shape, rng: &mut Rng) -> Self {
+        let mut other = Self { colour: self.colour, ..Self::random(shape, rng) };
         if rng.random_bool(0.6) {
             other =
                 Self { figure: self.figure, brightness: self.brightness, thickness: self.thickness, ..other };
@@ -204,7 +209,8 @@ mod tests {
     fn pictures_of_any_shape_are_whole_and_varied() {
         for (channels, height, width) in [(1, 1, 1), (1, 1, 40), (3, 17, 2), (2, 9, 31), (5, 64, 64)] {
             let (shape, rng) = (Shape { channels, height, width }, &mut rng::seeded(0, "test"));
-            let pictures: Vec<Vec<u8>> = (0..100).map(|_| Style::random(rng).paint(shape, rng)).collect();
+            let pictures: Vec<Vec<u8>> =
+                (0..100).map(|_| Style::random(shape, rng).paint(shape, rng)).collect();
             assert!(pictures.iter().all(|picture| picture.len() == shape.values()));
             assert!(pictures.iter().collect::<std::collections::HashSet<_>>().len() > 50, "{shape}");
         }
@@ -222,7 +228,7 @@ mod tests {
                 is_symmetric: false,
                 centre,
                 radii,
-                ..Style::random(rng)
+                ..Style::random(shape, rng)
             };
             let pixels: Vec<u8> = (0..20).flat_map(|_| style.paint(shape, rng)).collect();
             let ink = |is_counted: fn(usize) -> bool| {

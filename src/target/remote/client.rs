@@ -21,6 +21,8 @@ use crate::target::tensors::JSON_LENGTH;
 use crate::{Error, Result};
 
 const MOST_REDIRECTS: usize = 3;
+/// After an exception Uvicorn hangs up unannounced. Waiting for that keeps the next request off the connection.
+const HANGING_UP: Duration = Duration::from_millis(20);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// Asked to wait longer than this, an audit stops, to be resumed later.
@@ -97,6 +99,9 @@ impl Client {
                 return Ok(Body { bytes, json_length, ..Body::default() });
             }
             if !status.is_redirection() {
+                if status == StatusCode::INTERNAL_SERVER_ERROR {
+                    std::thread::sleep(HANGING_UP);
+                }
                 let fault = Fault::of_status(status, &bytes);
                 return Err(match header(RETRY_AFTER.as_str()).and_then(delay) {
                     Some(delay) => self.obey(delay, fault),

@@ -174,7 +174,9 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Courier<'_, T> {
     fn is_up(&self, batch: &Batch<T>, turn: usize) -> Result<bool> {
         let known = lock(&self.route.answered_before).clone();
         let count = batch.inputs.len();
-        Ok(self.try_once(&known.unwrap_or_else(|| batch.inputs.pick([count - 1 - turn % count])))?.is_ok())
+        let row = known.unwrap_or_else(|| batch.inputs.pick([count - 1 - turn % count]));
+        // The first try may meet the connection that the failure broke.
+        Ok(self.try_once(&row)?.is_ok() || self.try_once(&row)?.is_ok())
     }
 
     fn give_up(&self, batch: &Batch<T>, row: usize, fault: &Fault) -> Result<()> {

@@ -42,7 +42,8 @@ impl Fault {
         let message = ["error", "message", "detail"].iter().find_map(|key| json[key].as_str());
         let message = message.map_or_else(|| String::from_utf8_lossy(body), Into::into);
         let lowercase = message.to_lowercase();
-        let has = |words: &[&str]| words.iter().any(|word| lowercase.contains(word));
+        // A traceback may hold any word.
+        let has = |words: &[&str]| message.len() < 500 && words.iter().any(|word| lowercase.contains(word));
         let is_about_size = has(&["too large", "too big", "too many"])
             || has(&["batch", "rows"]) && has(&["size", "limit", "max", "at most", "exceed"]);
         let (kind, remedy) = match status.as_u16() {

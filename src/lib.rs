@@ -20,6 +20,7 @@
 mod audit;
 mod cli;
 mod data;
+mod defence;
 mod error;
 mod explain;
 mod method;
@@ -35,10 +36,14 @@ mod testing;
 
 pub use audit::{Settings, audit};
 pub use data::{Images, Inputs, Table, Value};
+pub use defence::prada::{Detection, Prada};
 pub use error::{Error, Result};
 pub use explain::{Counterfactuals, Explainer, Explanations};
-pub use report::{Comparison, Estimate, Gain, Point, Report, Summary, Told, Traffic, Trial};
-pub use target::{Answers, Target};
+pub use report::{
+    Comparison, Effort, Estimate, Gain, Point, Protection, Report, Summary, Told, Traffic, Trial,
+};
+pub use score::{ClassFidelity, Cost, WeakSpot};
+pub use target::{Answers, Target, load_model};
 
 /// For Mimetry's own front ends. Anything here may change in any release.
 #[doc(hidden)]

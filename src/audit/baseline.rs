@@ -5,8 +5,11 @@ use std::sync::Arc;
 
 use super::{Plan, traffic};
 use crate::Result;
+use crate::defence::prada::Prada;
 use crate::error::refuse;
-use crate::oracle::{Api, Entries, Oracle, Reveal};
+use crate::model::Input;
+use crate::model::onnx::Inlet;
+use crate::oracle::{self, Api, Entries, Oracle, Reveal};
 use crate::report::{self, Report};
 use crate::score::Scorer;
 use crate::support::numbers::percent;
@@ -15,6 +18,16 @@ use crate::target::remote::{Books, Item, Remote};
 use crate::target::{Answers, Target};
 
 const SCORING_BATCH: usize = 1000;
+
+/// What every trial is measured against.
+pub struct Baseline {
+    pub scorer: Scorer,
+    pub prada: Option<Prada>,
+    /// How the detector encodes queries.
+    pub input: Input,
+    /// How the copies' ONNX files take them.
+    pub inlet: Inlet,
+}
 
 pub struct FirstContact {
     books: Option<Arc<Books>>,
@@ -29,7 +42,9 @@ impl FirstContact {
         let books = traffic::books(&plan.subject.target, run, run)?;
         let target = plan.subject.target.with_books(books.clone()).counted_as(Item::Probe);
         let inputs = plan.subject.scoring.inputs.pick(0..plan.probe_size());
-        let needs_scores = plan.chosen().iter().any(|trial| trial.setup.task.answers == Reveal::Scores);
+        let defences = plan.options.defences();
+        let needs_scores = plan.chosen().iter().any(|trial| trial.setup.task.answers == Reveal::Scores)
+            || defences.iter().any(|defence| defence.is_on_scores());
         let (answers, rows) = match (inputs.is_empty(), needs_scores) {
             (true, _) => (Answers::default(), 0),
             (_, false) => (target.answer(&inputs)?, inputs.len()),
@@ -37,10 +52,15 @@ impl FirstContact {
                 target.answer_and_seek_scores(&inputs).map(|sought| (sought.answers, sought.rows))?
             }
         };
-        if needs_scores && answers.scores.is_none() {
+        if answers.scores.is_some() {
+            defences.iter().try_for_each(|defence| defence.check_classes(&answers.classes))?;
+        } else if needs_scores {
             match target.remote().and_then(Remote::score_trouble) {
                 Some(trouble) => refuse!("the target's scores cannot be used: {trouble}"),
-                None => refuse!("the target gives labels only; leave out --answers scores"),
+                None => match defences.iter().find(|defence| defence.is_on_scores()) {
+                    Some(defence) => return Err(defence.meaningless("the target gives labels only")),
+                    None => refuse!("the target gives labels only; leave out --answers scores"),
+                },
             }
         }
         Ok(Self { books, answers, rows, version: target.remote().and_then(Remote::version) })
@@ -68,12 +88,18 @@ impl FirstContact {
     }
 
     /// Has the target answer the scoring inputs, or takes its answers from `ledger`.
-    /// Returns the scorer, and the report without its trials.
-    pub fn score(self, plan: &Plan, ledger: &Path) -> Result<(Scorer, Report)> {
+    /// Also returns the report without its trials. An `earlier` one saves calibrating the detector again.
+    pub fn score(self, plan: &Plan, ledger: &Path, earlier: Option<Report>) -> Result<(Baseline, Report)> {
+        let defences = plan.options.defences();
+        let on_scores = defences.iter().find(|defence| defence.is_on_scores());
+        // A service may give scores only when they are asked for, which an earlier run had no need to.
+        if on_scores.is_some() && Entries::any_in(ledger) && scored(ledger)?.is_none() {
+            oracle::replace_ledger(ledger, &[])?;
+        }
         let (data, target) = (&plan.subject.scoring, plan.subject.target.with_books(self.books.clone()));
         let (total, journal) = (data.inputs.len(), self.books.as_ref().map(|books| &books.journal));
         let api = Api { target: &target, explainer: None, reveal: Reveal::Label };
-        let mut oracle = Oracle::open(api, total, 0, ledger)?.with_journal(journal);
+        let mut oracle = Oracle::open(api, total, 0, ledger)?.keeping_scores().with_journal(journal);
         let (mut answered, mut labels) = (Vec::new(), Vec::new());
         let progress = Progress::new("asking about the scoring inputs", 1);
         while oracle.left() > 0 {
@@ -93,6 +119,17 @@ impl FirstContact {
 
         let classes = self.answers.scores.as_ref().map(|_| &self.answers.classes[..]);
         let (scorer, mismatch) = Scorer::new(data.pick(&answered), labels, classes);
+        let scored = scored(ledger)?;
+        if let (Some(defence), None) = (on_scores, &scored) {
+            return Err(defence.meaningless("the target does not give a score for each class of every input"));
+        }
+        let scorer = scorer.with_scores(scored);
+        defences.iter().try_for_each(|defence| defence.check_classes(&scorer.all_classes()))?;
+        let (input, (honest, labels)) = (Input::of(&data.inputs), scorer.examples());
+        let prada = match earlier {
+            Some(earlier) => earlier.prada,
+            None => Prada::calibrate(&input, honest, labels)?,
+        };
         let refused = total - answered.len();
         let refusals = (refused > 0).then(|| {
             format!("the target refused {refused} of the {total} scoring inputs, which are left out")
@@ -103,7 +140,7 @@ impl FirstContact {
             .chain(plan.warnings.iter().cloned())
             .collect();
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        let baseline = Report {
+        let report = Report {
             format: report::FORMAT,
             floor: scorer.floor(),
             target_accuracy: scorer.target_accuracy(),
@@ -114,6 +151,9 @@ impl FirstContact {
             traffic: None,
             warnings,
             reach: plan.options.reach.iter().map(|accuracy| accuracy.0).collect(),
+            price: plan.options.price.map(|price| price.0),
+            prada: prada.clone(),
+            defences: Vec::new(),
             summaries: Vec::new(),
             comparisons: Vec::new(),
             explanations_add: None,
@@ -121,8 +161,24 @@ impl FirstContact {
             unfinished: Vec::new(),
             not_begun: 0,
         };
-        Ok((scorer, baseline))
+        Ok((Baseline { scorer, prada, input, inlet: target.inlet(&data.inputs)? }, report))
     }
+}
+
+/// All the answers in a ledger, if each has scores for the same classes.
+fn scored(ledger: &Path) -> Result<Option<Answers>> {
+    let (mut all, mut scores) = (Answers::default(), Vec::new());
+    for exchange in Entries::open(ledger)? {
+        let answers = exchange?.answers;
+        match answers.scores {
+            _ if answers.labels.is_empty() => continue,
+            Some(own) if all.classes.is_empty() || all.classes == answers.classes => scores.extend(own),
+            _ => return Ok(None),
+        }
+        all.labels.extend(answers.labels);
+        all.classes = answers.classes;
+    }
+    Ok(Some(Answers { scores: Some(scores), ..all }))
 }
 
 /// A sign that the target does not get its inputs as it wants them.

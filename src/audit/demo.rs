@@ -30,7 +30,7 @@ const TABLE: Demo = Demo {
     held_out: "adult/test.csv.gz",
     arch: Arch::Auto,
     for_training: &[("label", "income"), ("fit.epochs", "10")],
-    for_the_audit: &[("label", "income"), ("seeds", "3")],
+    for_the_audit: &[("label", "income"), ("seeds", "3"), ("defence", "no-explanations")],
 };
 
 const IMAGE: Demo = Demo {
@@ -45,7 +45,7 @@ const IMAGE: Demo = Demo {
     held_out: "fashion-mnist",
     arch: Arch::Lenet,
     for_training: &[],
-    for_the_audit: &[("copy", "lenet"), ("budget", "2500")],
+    for_the_audit: &[("copy", "lenet"), ("budget", "2500"), ("answers", "scores"), ("defence", "label")],
 };
 
 /// Unpacks the data into `out` and trains a target there. Returns `settings` set up to audit it.

@@ -1,7 +1,7 @@
 //! The run folder: who may use it, what it holds, and whether an audit may resume in it.
 
-use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap};
+use std::env::consts;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
@@ -10,49 +10,63 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Plan;
-use super::baseline::FirstContact;
+use super::baseline::{Baseline, FirstContact};
 use super::keys::Flat;
-use super::traffic::{self, JOURNAL_FILE, TALLY_FILE};
+use super::traffic::{JOURNAL_FILE, TALLY_FILE};
 use super::trial::Trial;
 use crate::error::refuse;
-use crate::method::REGISTRY;
+use crate::model::device;
 use crate::oracle::Entries;
 use crate::report::{self, Report};
-use crate::score::Scorer;
 use crate::support::files;
-use crate::support::numbers::Share;
 use crate::{Error, Result};
 
 pub const LEDGER_FILE: &str = "ledger.bin";
 pub const COPY_FILE: &str = "copy.safetensors";
 pub const CHECKPOINT_FILE: &str = "checkpoint.bin";
-const AUDIT_FILE: &str = "audit.json";
-const SETTINGS_FILE: &str = "settings.toml";
-const SCORING_FILE: &str = "scoring.bin";
+pub const ONNX_FILE: &str = "copy.onnx";
+pub const AUDIT_FILE: &str = "audit.json";
+pub const SETTINGS_FILE: &str = "settings.toml";
+pub const SCORING_FILE: &str = "scoring.bin";
 const TRIALS_FOLDER: &str = "trials";
 const TRIAL_FILE: &str = "trial.json";
 const FORMAT: u32 = 1;
 
 /// `audit.json`: what all the folder's trials share.
 #[derive(Serialize, Deserialize)]
-struct AuditRecord {
+pub struct AuditRecord {
     format: u32,
     identity: Flat,
-    /// The trials of the latest run.
-    planned: Vec<String>,
+    /// The trials and the defences of the latest run, and what it ran with.
+    pub planned: Vec<String>,
+    pub defences: Vec<String>,
+    pub made_with: Vec<(String, String)>,
     /// The report without its trials, once the target has answered the scoring inputs.
-    baseline: Option<Report>,
+    pub baseline: Option<Report>,
     /// The version that an endpoint gave with its first answers.
     version: Option<String>,
 }
 
 impl AuditRecord {
     fn of(plan: &Plan) -> Self {
-        let planned = plan.trials.iter().map(Trial::name).collect();
+        let identity = &plan.subject.identity;
+        let fingerprint = |key: &str| identity[key].as_str().unwrap_or_default().to_owned();
+        let made_with = [
+            Some(("Mimetry", env!("CARGO_PKG_VERSION").into())),
+            plan.subject.target.runtime(),
+            Some((
+                "Computed on",
+                format!("{}, {} {}", device::describe(&plan.device), consts::OS, consts::ARCH),
+            )),
+            Some(("The target's fingerprint", fingerprint("target"))),
+            Some(("The data's fingerprint", fingerprint("data"))),
+        ];
         Self {
             format: FORMAT,
-            identity: plan.subject.identity.clone(),
-            planned,
+            identity: identity.clone(),
+            planned: plan.trials.iter().map(Trial::name).collect(),
+            defences: plan.options.defences().iter().map(ToString::to_string).collect(),
+            made_with: made_with.into_iter().flatten().map(|(what, which)| (what.into(), which)).collect(),
             baseline: None,
             version: None,
         }
@@ -75,12 +89,21 @@ pub struct TrialRecord {
 impl TrialRecord {
     /// Keeps the curve of an earlier run with these settings, since a checkpoint skips its points.
     pub fn begin(settings: Flat, mut result: report::Trial, trial_folder: &Path) -> Result<Self> {
-        let earlier = read_record::<Self>(&trial_folder.join(TRIAL_FILE))?;
+        let earlier = Self::read(trial_folder)?;
         if let Some(earlier) = earlier.filter(|earlier| difference(&earlier.settings, &settings).is_none()) {
             (result.queries, result.curve) = (earlier.result.queries, earlier.result.curve);
         }
         let record = Self { format: FORMAT, settings, ended: false, result };
         record.save(trial_folder).map(|()| record)
+    }
+
+    pub fn read(trial_folder: &Path) -> Result<Option<Self>> {
+        read_record(&trial_folder.join(TRIAL_FILE))
+    }
+
+    /// Whether its queries were sent for it, and not taken from a log or another trial.
+    pub fn was_paid_for(&self) -> bool {
+        !self.settings.contains_key("log") && self.result.same_as.is_none()
     }
 
     pub fn save(&self, trial_folder: &Path) -> Result<()> {
@@ -117,6 +140,8 @@ impl Folder {
             TRIALS_FOLDER,
             report::JSON_FILE,
             report::CURVES_FILE,
+            report::PAGE_FILE,
+            report::MARKDOWN_FILE,
         ];
         if let Some(foreign) = ours.iter().find(|name| stored.is_none() && path.join(name).exists()) {
             return Err(Error::in_file(
@@ -143,8 +168,9 @@ impl Folder {
                 }
             }
         }
-        let key =
-            |trial: &report::Trial| (trial.method.clone(), Value::from(trial.variant.clone()).to_string());
+        let key = |trial: &report::Trial| {
+            serde_json::json!([trial.method, trial.defence, trial.variant]).to_string()
+        };
         let stored_settings: HashMap<_, &Flat> =
             begun.values().map(|record| (key(&record.result), &record.settings)).collect();
         for trial in &plan.trials {
@@ -163,7 +189,7 @@ impl Folder {
     }
 
     /// Probes the target, and gets and keeps its answers to the scoring inputs.
-    pub fn prepare(&self, plan: &Plan) -> Result<Scorer> {
+    pub fn prepare(&self, plan: &Plan) -> Result<Baseline> {
         let _alone = wait_for_turn(&self.path)?;
         let mut record =
             read_record::<AuditRecord>(&self.path.join(AUDIT_FILE))?.unwrap_or_else(|| AuditRecord::of(plan));
@@ -175,9 +201,9 @@ impl Folder {
         }
         record.version = record.version.or(first.version.clone());
         record.save(&self.path)?;
-        let (scorer, baseline) = first.score(plan, &self.path.join(SCORING_FILE))?;
-        AuditRecord { baseline: Some(baseline), ..record }.save(&self.path)?;
-        Ok(scorer)
+        let (baseline, report) = first.score(plan, &self.path.join(SCORING_FILE), record.baseline.take())?;
+        AuditRecord { baseline: Some(report), ..record }.save(&self.path)?;
+        Ok(baseline)
     }
 
     pub fn path(&self) -> &Path {
@@ -185,7 +211,7 @@ impl Folder {
     }
 
     pub fn of(&self, trial: &Trial) -> PathBuf {
-        self.path.join(TRIALS_FOLDER).join(trial.name())
+        of_trial(&self.path, &trial.name())
     }
 
     pub fn has_ended(&self, trial: &Trial) -> bool {
@@ -193,50 +219,8 @@ impl Folder {
     }
 }
 
-/// Gathers every trial in a run folder, and writes the reports. `reach` replaces the audit's own, if it has any.
-pub fn rebuild_report(path: &Path, reach: &[Share]) -> Result<Report> {
-    let Some(record) = read_record::<AuditRecord>(&path.join(AUDIT_FILE))? else {
-        return Err(Error::in_file(
-            path,
-            format_args!("it has no {AUDIT_FILE}; give a folder that was the --out of an audit"),
-        ));
-    };
-    let Some(mut report) = record.baseline else {
-        return Err(Error::in_file(path, "the audit has no results yet; run it again to go on"));
-    };
-    let _alone = wait_for_turn(path)?;
-    let begun = read_trials(path)?;
-    report.not_begun = record.planned.iter().filter(|name| !begun.contains_key(*name)).count();
-    let paid = || begun.iter().filter(|(_, record)| !record.settings.contains_key("log"));
-    let ended = paid().filter(|(_, record)| record.ended).map(|(_, record)| record.result.queries).sum();
-    let ledger = |name| path.join(TRIALS_FOLDER).join(name).join(LEDGER_FILE);
-    let unfinished: Vec<PathBuf> =
-        paid().filter(|(_, record)| !record.ended).map(|(name, _)| ledger(name)).collect();
-    report.traffic = traffic::account(path, report.scoring_queries, ended, &unfinished)?;
-    let mut records: Vec<TrialRecord> = begun.into_values().collect();
-    records.sort_by(|a, b| report_order(&a.result, &b.result));
-    for record in records {
-        if record.ended { &mut report.trials } else { &mut report.unfinished }.push(record.result);
-    }
-    if !reach.is_empty() {
-        report.reach = reach.iter().map(|accuracy| accuracy.0).collect();
-    }
-    report.summarise();
-    report.save(path)?;
-    Ok(report)
-}
-
-fn report_order(a: &report::Trial, b: &report::Trial) -> Ordering {
-    let method = |trial: &report::Trial| {
-        (REGISTRY.iter().position(|entry| entry.name == trial.method), trial.method.clone())
-    };
-    let number = |value: &Value| value.as_f64().unwrap_or(f64::INFINITY);
-    let values = a.variant.values().zip(b.variant.values());
-    let variants =
-        values.map(|(a, b)| number(a).total_cmp(&number(b)).then_with(|| a.to_string().cmp(&b.to_string())));
-    variants
-        .fold(method(a).cmp(&method(b)).then(a.variant.keys().cmp(b.variant.keys())), Ordering::then)
-        .then(a.seed.cmp(&b.seed))
+pub fn of_trial(run: &Path, name: &str) -> PathBuf {
+    run.join(TRIALS_FOLDER).join(name)
 }
 
 /// The first stored value that differs. Keys that a later release adds are no difference.
@@ -262,11 +246,11 @@ fn cannot_resume(path: &Path, change: &str) -> Error {
     )
 }
 
-fn read_record<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+pub fn read_record<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     path.exists().then(|| files::parse_versioned(path, &files::read(path)?, FORMAT)).transpose()
 }
 
-fn read_trials(path: &Path) -> Result<BTreeMap<String, TrialRecord>> {
+pub fn read_trials(path: &Path) -> Result<BTreeMap<String, TrialRecord>> {
     let (trials, mut begun) = (path.join(TRIALS_FOLDER), BTreeMap::new());
     if trials.exists() {
         for entry in fs::read_dir(&trials).map_err(|cause| files::unreadable(&trials, cause))? {
@@ -275,9 +259,7 @@ fn read_trials(path: &Path) -> Result<BTreeMap<String, TrialRecord>> {
             // A trial has begun once it has an answer. Until then any of its settings may change.
             let has_begun =
                 |record: &TrialRecord| record.ended || Entries::any_in(&entry.path().join(LEDGER_FILE));
-            begun.extend(
-                read_record(&entry.path().join(TRIAL_FILE))?.filter(has_begun).map(|record| (name, record)),
-            );
+            begun.extend(TrialRecord::read(&entry.path())?.filter(has_begun).map(|record| (name, record)));
         }
     }
     Ok(begun)
@@ -311,7 +293,7 @@ fn lock(folder: &Path, name: &str, take: fn(&File) -> Result<(), TryLockError>) 
 }
 
 /// Runs with `--trial` share a folder, and take turns at its common files.
-fn wait_for_turn(folder: &Path) -> Result<File> {
+pub fn wait_for_turn(folder: &Path) -> Result<File> {
     let file = lock_file(folder, "turn")?;
     file.lock().map_err(|cause| Error::write(folder, cause))?;
     Ok(file)

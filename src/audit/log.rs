@@ -81,6 +81,7 @@ impl Log {
                 inputs: Sent::Inputs(Inputs::Table(rows.pick(queries.iter().copied()))),
                 answers,
                 counterfactuals: (self.len() < rows.len()).then_some(counterfactuals),
+                centroids: Vec::new(),
             })
         };
         [0].iter().chain(ends).zip(ends).map(exchange).collect::<Result<_>>().map_err(|cause| match cause {

@@ -1,8 +1,11 @@
 //! An audit, from settings to trials to the run folder.
 
 mod baseline;
+mod defended;
 mod demo;
+mod exhibits;
 mod folder;
+mod gather;
 mod keys;
 mod log;
 mod options;
@@ -12,6 +15,7 @@ mod presets;
 mod probe;
 mod rehearsal;
 mod reproduce;
+mod review;
 mod schedule;
 mod settings;
 mod setup;
@@ -20,7 +24,7 @@ mod traffic;
 mod trial;
 
 pub use demo::demo;
-pub use folder::rebuild_report;
+pub use gather::rebuild_report;
 pub use options::AuditOptions;
 pub use plan::Plan;
 pub use probe::Probe;
@@ -51,9 +55,9 @@ pub fn run(plan: &Plan) -> Result<Report> {
     let folder = Folder::claim(plan).map_err(crate::Error::into_input)?;
     tracing::info!("{}", plan.cost());
     tracing::info!("computing on {}", device::describe(&plan.device));
-    let scorer = threads::with(plan.options.threads(), || folder.prepare(plan))?;
-    let outcome = schedule::run_all(plan, room, &scorer, &folder);
+    let baseline = threads::with(plan.options.threads(), || folder.prepare(plan))?;
+    let outcome = schedule::run_all(plan, room, &baseline, &folder);
     mimetry_kernels::release_buffers();
-    let report = rebuild_report(folder.path(), &[]);
+    let report = rebuild_report(folder.path(), &plan.options);
     outcome.and(report)
 }

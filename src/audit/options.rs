@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::defence::Defence;
 use crate::error::refuse;
 use crate::method::KnowledgeLevel;
 use crate::model::{Arch, device, recipe};
@@ -23,12 +24,17 @@ pub struct AuditOptions {
     pub data: Option<PathBuf>,
     pub out: Option<PathBuf>,
     pub method: Vec<String>,
+    pub defence: Vec<Defence>,
     pub seeds: Option<Count<MAX_TRIALS>>,
     pub split_seed: u32,
     pub score_rows: Option<Count<1_000_000_000>>,
     pub fail_above: Option<Share>,
     /// Accuracies, for which the report gives the queries needed.
     pub reach: Vec<Share>,
+    /// Of one query, in any currency.
+    pub price: Option<Amount>,
+    /// Whether the page may hold the user's data.
+    pub show_rows: bool,
     pub ledger: Keep,
     /// In seconds.
     pub checkpoint_every: Option<Amount>,
@@ -76,6 +82,13 @@ impl AuditOptions {
 
     pub fn target(&self) -> Result<&PathBuf> {
         required(&self.target, "--target, an .onnx or .safetensors file, or a URL")
+    }
+
+    /// Each once, and without `none`.
+    pub fn defences(&self) -> Vec<&Defence> {
+        let is_new =
+            |&(at, defence): &(usize, &Defence)| !defence.is_none() && !self.defence[..at].contains(defence);
+        self.defence.iter().enumerate().filter(is_new).map(|(_, defence)| defence).collect()
     }
 
     pub fn checkpoint_every(&self) -> f64 {

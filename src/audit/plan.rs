@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fmt;
+use std::iter::repeat;
 use std::sync::Arc;
 
 use burn::tensor::Device;
@@ -14,9 +15,10 @@ use super::planner::Planner;
 use super::probe::PROBE_ROWS;
 use super::subject::Subject;
 use super::trial::Trial;
-use super::{AuditOptions, Settings};
+use super::{AuditOptions, Settings, defended};
 use crate::Result;
 use crate::data::Kind;
+use crate::defence::Defence;
 use crate::error::refuse;
 use crate::method::{Entry, REGISTRY, Use};
 use crate::oracle::Reveal;
@@ -49,24 +51,36 @@ impl Plan {
         let device = options.device.open(kind)?;
         let mut planner = Planner::new(&subject, &device);
         let (variants, mut trials) = (settings.variants()?, Vec::new());
-        for &method in &methods {
-            let mut planned = HashSet::new();
-            for (variant, settings) in &variants {
+        let (undefended, mut planned) = (Defence::default(), HashSet::new());
+        for defence in [&undefended].into_iter().chain(options.defences()) {
+            if !defence.is_none() {
+                defended::check(defence, &trials)?;
+            }
+            for (&method, (variant, settings)) in
+                methods.iter().flat_map(|method| repeat(method).zip(&variants))
+            {
                 if options.method.is_empty()
                     && !applies(method, &settings.read(), planner.has_explainer(settings))
                 {
                     continue;
                 }
-                let setup = Arc::new(planner.setup(method, variant, settings)?);
+                let setups = defended::setups(&mut planner, method, variant, settings, defence)?;
                 // A setting that this method does not read makes no new trial for it.
-                if planned.insert(setup.name()) {
-                    trials.extend((0..seeds as u64).map(|seed| Trial { setup: Arc::clone(&setup), seed }));
+                for setup in setups.into_iter().filter(|setup| planned.insert(setup.name())).map(Arc::new) {
+                    trials.extend((0..seeds as u64).map(|seed| Trial {
+                        setup: Arc::clone(&setup),
+                        seed,
+                        same_as: None,
+                    }));
                 }
                 if trials.len() > MAX_TRIALS {
-                    refuse!("the audit has more than {MAX_TRIALS} trials; use fewer seeds or swept values");
+                    refuse!(
+                        "the audit has more than {MAX_TRIALS} trials; use fewer seeds, defences or swept values"
+                    );
                 }
             }
         }
+        defended::link_repeats(&mut trials);
         methods.retain(|method| trials.iter().any(|trial| trial.setup.entry.name == method.name));
         if let Some(trial) = options.trial.filter(|&trial| trial >= trials.len()) {
             refuse!("there is no trial {trial}; they run from 0 to {}, as --dry-run shows", trials.len() - 1);
@@ -74,8 +88,10 @@ impl Plan {
 
         // A value that differs from trial to trial is left to be resolved again.
         let mut resolved = Flat::new();
-        for (key, value) in
-            trials.iter().filter(|trial| trial.seed == 0).flat_map(|trial| &trial.setup.settings)
+        for (key, value) in trials
+            .iter()
+            .filter(|trial| trial.seed == 0 && trial.setup.defence.is_none())
+            .flat_map(|trial| &trial.setup.settings)
         {
             if resolved.entry(key.clone()).or_insert_with(|| value.clone()) != value {
                 resolved.insert(key.clone(), Value::Null);
@@ -112,6 +128,11 @@ impl Plan {
         self.options.trial.map_or(&self.trials, |trial| &self.trials[trial..=trial])
     }
 
+    /// The most queries that this run sends for a trial. Run alone, a repeat may find its original undone.
+    fn new_queries(&self, trial: &Trial) -> usize {
+        if trial.same_as.is_some() && self.options.trial.is_none() { 0 } else { trial.setup.new_queries() }
+    }
+
     /// How many trials the memory holds at once.
     pub(super) fn room(&self) -> Result<usize> {
         let largest = self.chosen().iter().map(|trial| trial.setup.memory).max().unwrap_or(0);
@@ -132,7 +153,7 @@ impl Plan {
         format!(
             "{} with {} in all, and beside those {} to probe the target and {} to score the copies",
             counted(self.chosen().len(), "trial", "trials"),
-            counted(self.chosen().iter().map(|trial| trial.setup.new_queries()).sum(), "query", "queries"),
+            counted(self.chosen().iter().map(|trial| self.new_queries(trial)).sum(), "query", "queries"),
             self.probe_size(),
             grouped(self.subject.scoring.inputs.len()),
         )
@@ -175,12 +196,18 @@ impl fmt::Display for Plan {
                 trial.blank_report().title(),
                 self.options.trial.unwrap_or(index).to_string(),
                 trial.seed.to_string(),
-                grouped(trial.setup.new_queries()),
+                grouped(self.new_queries(trial)),
                 DecimalBytes(trial.setup.disk() as u64).to_string(),
                 DecimalBytes(trial.setup.memory as u64).to_string(),
             ]);
         }
         writeln!(out, "{}\nThat is {}.", text::columns(&rows), self.cost())?;
+        if self.chosen().iter().any(|trial| self.new_queries(trial) < trial.setup.new_queries()) {
+            writeln!(
+                out,
+                "A trial that would get the very answers of an earlier one takes its result, and asks nothing."
+            )?;
+        }
         writeln!(out, "Disk and memory are estimates for one trial. Nothing was asked or written.")?;
         self.warnings.iter().try_for_each(|warning| writeln!(out, "Note: {warning}."))
     }

@@ -14,8 +14,9 @@ use super::setup::{Explains, Setup};
 use super::subject::Subject;
 use super::{AuditOptions, Settings};
 use crate::data::{self, Dataset, Inputs, Part, Shape, Table, Wanted};
+use crate::defence::{Defence, Limits};
 use crate::error::refuse;
-use crate::explain::{self, Background, BuiltIn, UNAVAILABLE, Yardstick};
+use crate::explain::{Background, BuiltIn, UNAVAILABLE, Yardstick};
 use crate::method::{Entry, Knowledge, KnowledgeLevel, Proxy, TableKnowledge, Task, Use};
 use crate::model::Input;
 use crate::oracle::Reveal;
@@ -41,7 +42,13 @@ impl<'a> Planner<'a> {
         Self { subject, device, training_rows: HashMap::new(), proxies: HashMap::new(), warnings: Vec::new() }
     }
 
-    pub fn setup(&mut self, entry: &'static Entry, variant: &Flat, given: &Settings) -> Result<Setup> {
+    pub fn setup(
+        &mut self,
+        entry: &'static Entry,
+        variant: &Flat,
+        given: &Settings,
+        defence: &Defence,
+    ) -> Result<Setup> {
         let options: TrialOptions = given.read();
         if let Some(pool) = &self.subject.pool {
             pool.trimmings()?.into_iter().for_each(|trimming| self.warn(trimming));
@@ -71,6 +78,8 @@ impl<'a> Planner<'a> {
             entry,
             method,
             variant: Default::default(),
+            defence: defence.clone(),
+            limits: Limits::default(),
             task,
             keeps_inputs: true,
             explainer: None,
@@ -118,7 +127,13 @@ impl<'a> Planner<'a> {
             .extend(keys::flatten(&json!({ "knowledge": options.knowledge, "fit": setup.task.recipe() })));
         let training = options.train_data().map(|path| self.training_rows(path, pool)).transpose()?;
         // It is built even where it is not used, so that a mistake in its settings is never passed over.
-        let (explainer, its_settings) = self.explainer(pool, training.as_deref(), given)?.unzip();
+        let known = training.as_deref().filter(|_| !setup.defence.withholds_training_rows());
+        let (explainer, its_settings) = match self.explainer(pool, known, given) {
+            Err(cause) if known.is_none() && training.is_some() => {
+                return Err(setup.defence.meaningless(cause));
+            }
+            built => built?.unzip(),
+        };
         let its_settings = its_settings.unwrap_or_default();
         let (task, uses) = (&mut setup.task, |what| setup.entry.uses.contains(&what));
         if uses(Use::Explainer) || uses(Use::Log) {
@@ -131,6 +146,13 @@ impl<'a> Planner<'a> {
             }
             setup.explainer = explainer;
             setup.settings.extend(its_settings);
+            setup.limits = Limits::of(&setup.defence, Some(known.unwrap_or(pool)), &given.read())?;
+            if setup.defence.moves_counterfactuals() && self.subject.target.remote().is_some() {
+                self.warn(format!(
+                    "{} sends each counterfactual to the target once more, beside the budget",
+                    setup.defence
+                ));
+            }
         }
         if uses(Use::Log) {
             return self.provide_log(setup, pool, options, given);
@@ -263,12 +285,8 @@ impl<'a> Planner<'a> {
         Ok(Arc::clone(&self.training_rows[path]))
     }
 
-    /// A URL has none, unless the user asks for one.
     pub fn has_explainer(&self, given: &Settings) -> bool {
-        let options: explain::Options = given.read();
-        given.explainer.is_some()
-            || options.explainer.is_some()
-            || BuiltIn::is_available(&self.subject.target, &options)
+        given.explainer.is_some() || BuiltIn::is_wanted(&self.subject.target, &given.read())
     }
 
     fn explainer(

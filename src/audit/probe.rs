@@ -101,7 +101,7 @@ impl fmt::Display for Probe {
     }
 }
 
-/// Says so if the scores are rounded, or if some are withheld.
+/// Says so if the scores are rounded.
 fn coarseness(scores: &[f32]) -> String {
     let decimals = scores
         .iter()
@@ -114,7 +114,7 @@ fn coarseness(scores: &[f32]) -> String {
 }
 
 /// Inputs of the right form, where the target says what that is.
-fn made_up(target: &Opened, shape: Option<Frame>) -> Result<Inputs> {
+pub fn made_up(target: &Opened, shape: Option<Frame>) -> Result<Inputs> {
     let step = |row: usize| row as f64 / (PROBE_ROWS - 1) as f64;
     let column = |name: String, reading: Reading| match reading {
         Reading::Levels => (name, Cells::Levels(vec![""; PROBE_ROWS])),

@@ -4,17 +4,33 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Plan;
+use super::baseline::Baseline;
 use super::folder::Folder;
 use super::trial::Trial;
 use crate::Result;
 use crate::data::Kind;
-use crate::score::Scorer;
 use crate::support::progress::Progress;
 use crate::support::threads;
 
 /// Runs the trials that have not ended, at most `room` at a time. After a failure no new one is begun.
-pub fn run_all(plan: &Plan, room: usize, scorer: &Scorer, folder: &Folder) -> Result<()> {
-    let waiting: Vec<&Trial> = plan.chosen().iter().filter(|trial| !folder.has_ended(trial)).collect();
+pub fn run_all(plan: &Plan, room: usize, baseline: &Baseline, folder: &Folder) -> Result<()> {
+    let waiting = plan.chosen().iter().filter(|trial| !folder.has_ended(trial));
+    let (repeats, originals): (Vec<&Trial>, _) = waiting.partition(|trial| trial.same_as.is_some());
+    run_these(&originals, plan, room, baseline, folder)?;
+    let mut left = Vec::new();
+    for trial in repeats {
+        left.extend((!trial.take_over(baseline, folder)?).then_some(trial));
+    }
+    run_these(&left, plan, room, baseline, folder)
+}
+
+fn run_these(
+    waiting: &[&Trial],
+    plan: &Plan,
+    room: usize,
+    baseline: &Baseline,
+    folder: &Folder,
+) -> Result<()> {
     let threads = plan.options.threads();
     let abreast = threads.min(room);
     // A table trial keeps one thread busy, so all of them share one queue. An image trial can use
@@ -37,7 +53,7 @@ pub fn run_all(plan: &Plan, room: usize, scorer: &Scorer, folder: &Folder) -> Re
             abreast.min(wave.len()),
             threads,
             &Progress::new(title, wave.len()),
-            |trial, progress| trial.run(plan, scorer, folder, progress),
+            |trial, progress| trial.run(plan, baseline, folder, progress),
         )?;
         done += wave.len();
     }

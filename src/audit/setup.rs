@@ -1,4 +1,4 @@
-//! One method with one variant's settings, checked and given what it uses.
+//! One method with one defence and one variant's settings, checked and given what it uses.
 
 use std::sync::Arc;
 
@@ -6,17 +6,20 @@ use serde_json::{Map, Value};
 
 use super::keys::Flat;
 use super::log::Log;
+use crate::defence::{Defence, Guard, Limits};
 use crate::explain::{BuiltIn, Explainer, Yardstick};
 use crate::method::{Configured, Entry, Task, Use};
 use crate::model::{Input, Network};
 use crate::oracle::Reveal;
 use crate::target::Opened;
 
-/// What the seeds of one method and variant share.
+/// What the seeds of one method, defence and variant share.
 pub struct Setup {
     pub entry: &'static Entry,
     pub method: Box<dyn Configured>,
     pub variant: Map<String, Value>,
+    pub defence: Defence,
+    pub limits: Limits,
     pub task: Task,
     pub keeps_inputs: bool,
     pub explainer: Option<Explains>,
@@ -43,23 +46,35 @@ impl Explains {
 }
 
 impl Setup {
-    /// The variant is hashed, since its values are the user's text and this names a folder.
+    /// The defence and the variant are hashed, since they are the user's text and this names a folder.
     pub fn name(&self) -> String {
-        if self.variant.is_empty() {
-            return self.entry.name.to_owned();
-        }
-        let hash = blake3::hash(Value::from(self.variant.clone()).to_string().as_bytes());
-        format!("{}-{}", self.entry.name, &hash.to_hex()[..12])
+        let variant = Value::from(self.variant.clone());
+        let hashed = match self.defence.is_none() {
+            true if self.variant.is_empty() => return self.entry.name.to_owned(),
+            true => variant.to_string(),
+            false => format!("{variant}{}", self.defence),
+        };
+        format!("{}-{}", self.entry.name, &blake3::hash(hashed.as_bytes()).to_hex()[..12])
     }
 
-    /// Roughly the bytes of a trial's ledger and copy, for a target with ten classes.
+    pub fn guard(&self, seed: u64) -> Guard {
+        Guard::new(self.defence.clone(), self.limits.clone(), seed)
+    }
+
+    /// The counterfactuals that a query should get, where that is ours to say.
+    pub fn k(&self) -> Option<usize> {
+        self.settings.get("k").and_then(Value::as_u64).map(|k| k as usize)
+    }
+
+    /// Roughly the bytes of a trial's ledger and its copy's two files, for a target with ten classes.
     pub fn disk(&self) -> usize {
         let input = self.task.knowledge.input();
         let input_bytes = if self.keeps_inputs { self.input_bytes() } else { blake3::OUT_LEN };
-        let counterfactuals = self.settings.get("k").and_then(Value::as_u64).unwrap_or(0) as usize;
+        let counterfactuals = self.k().unwrap_or(0);
         let answer_bytes = if self.task.answers == Reveal::Scores { 41 } else { 1 };
         let weights = Network::parameter_count(input.shape(), &self.task.copy.layers(input.shape(), 10));
-        self.task.budget * (1 + counterfactuals) * (input_bytes + answer_bytes) + size_of::<f32>() * weights
+        self.task.budget * (1 + counterfactuals) * (input_bytes + answer_bytes)
+            + 2 * size_of::<f32>() * weights
     }
 
     pub fn input_bytes(&self) -> usize {

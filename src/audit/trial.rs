@@ -1,28 +1,31 @@
 //! One trial: a method spends its budget, and its copy is scored and saved.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::folder::{CHECKPOINT_FILE, COPY_FILE, Folder, LEDGER_FILE, TrialRecord};
+use super::baseline::Baseline;
+use super::folder::{self, CHECKPOINT_FILE, COPY_FILE, Folder, LEDGER_FILE, ONNX_FILE, TrialRecord};
+use super::review::review;
 use super::setup::Setup;
 use super::{Plan, traffic};
-use crate::data::Inputs;
-use crate::explain::Yardstick;
+use crate::defence::prada::Watcher;
 use crate::method::{Job, Observer, Use};
 use crate::model::{Arch, Model};
-use crate::oracle::{self, Api, Entries, Oracle, Sent};
+use crate::oracle::{self, Api, Entries, Oracle};
 use crate::report::{self, Point, Told};
-use crate::score::{Score, Scorer};
+use crate::score::{Cost, Score, Scorer, statistics};
 use crate::support::checkpoint::Checkpoint;
-use crate::support::rng;
+use crate::support::{files, rng};
+use crate::target::remote::Item;
 use crate::{Error, Result};
 
 pub struct Trial {
     pub setup: Arc<Setup>,
     pub seed: u64,
+    /// The name of an earlier trial that gets the very same answers.
+    pub same_as: Option<String>,
 }
 
 impl Trial {
@@ -32,12 +35,37 @@ impl Trial {
 
     pub fn blank_report(&self) -> report::Trial {
         let (method, variant) = (self.setup.entry.name.into(), self.setup.variant.clone());
-        report::Trial { method, defence: "none".into(), variant, seed: self.seed, ..report::Trial::default() }
+        let (name, defence) = (self.name(), self.setup.defence.to_string());
+        report::Trial { name, method, defence, variant, seed: self.seed, ..report::Trial::default() }
+    }
+
+    fn cost(&self, scorer: &Scorer) -> Result<Option<Cost>> {
+        if self.setup.defence.is_on_scores() { scorer.cost(&self.setup.guard(self.seed)) } else { Ok(None) }
+    }
+
+    /// Takes the result and files of the trial that it repeats, if that has ended and this has not begun.
+    pub fn take_over(&self, baseline: &Baseline, run: &Folder) -> Result<bool> {
+        let (Some(name), own) = (&self.same_as, run.of(self)) else { return Ok(false) };
+        let theirs = folder::of_trial(run.path(), name);
+        let Some(mut record) = TrialRecord::read(&theirs)?.filter(|record| record.ended) else {
+            return Ok(false);
+        };
+        if TrialRecord::read(&own)?.is_some() && Entries::any_in(&own.join(LEDGER_FILE)) {
+            return Ok(false);
+        }
+        for file in [LEDGER_FILE, COPY_FILE, ONNX_FILE].into_iter().filter(|file| theirs.join(file).exists())
+        {
+            files::copy(&theirs.join(file), &own.join(file))?;
+        }
+        let report::Trial { name, defence, variant, .. } = self.blank_report();
+        let (same_as, cost) = (self.same_as.clone(), self.cost(&baseline.scorer)?);
+        record.result = report::Trial { name, defence, variant, same_as, cost, ..record.result };
+        record.save(&own).map(|()| true)
     }
 
     /// Runs from its checkpoint or its seed, taking from the ledger whatever that already holds.
-    pub fn run(&self, plan: &Plan, scorer: &Scorer, run: &Folder, progress: &dyn Fn(f64)) -> Result<()> {
-        let (setup, folder) = (&self.setup, &run.of(self));
+    pub fn run(&self, plan: &Plan, baseline: &Baseline, run: &Folder, progress: &dyn Fn(f64)) -> Result<()> {
+        let (setup, folder, scorer) = (&self.setup, &run.of(self), &baseline.scorer);
         let told = Told {
             class_count: setup.entry.uses.contains(&Use::ClassCount).then(|| scorer.class_count()),
             proxy_images: setup.task.proxy.as_ref().map(|proxy| proxy.images.len()),
@@ -56,9 +84,11 @@ impl Trial {
         let (target, journal) =
             (plan.subject.target.with_books(books.clone()), books.as_ref().map(|books| &books.journal));
         let explainer = setup.explainer.as_ref().map(|explains| explains.on(&target, &scorer.classes()));
+        let referee = target.counted_as(Item::Explainer);
         let api = Api { target: &target, explainer: explainer.as_deref(), reveal: setup.task.answers };
         let mut oracle = Oracle::open(api, setup.task.budget, self.seed, &folder.join(LEDGER_FILE))?
             .keeping_inputs(setup.keeps_inputs)
+            .guarded(setup.guard(self.seed), &referee)
             .with_journal(journal);
         let work = (&plan.subject.identity, &setup.settings, self.seed);
         let checkpoint =
@@ -86,13 +116,19 @@ impl Trial {
         let result = &mut record.result;
         (result.queries, result.classes_found, result.seconds) =
             (oracle.spent(), oracle.classes().len(), seconds);
-        let seen = review_ledger(&folder.join(LEDGER_FILE), scorer, setup.yardstick.as_ref(), result)?;
+        result.cost = self.cost(scorer)?;
+        let watcher = baseline.prada.as_ref().map(|prada| Watcher::new(prada, &baseline.input));
+        let seen = review(&folder.join(LEDGER_FILE), scorer, setup.yardstick.as_ref(), watcher, result)?;
         match copy.and_then(|copy| Ok((scorer.score(&copy, |position| seen.contains(&position))?, copy))) {
             Ok((score, copy)) => {
                 copy.save(&folder.join(COPY_FILE))?;
+                copy.export(&folder.join(ONNX_FILE), &baseline.inlet, &scorer.all_classes())?;
+                add_point(result, result.queries, &score);
                 (result.fidelity, result.fidelity_unseen, result.accuracy) =
                     (Some(score.fidelity), score.fidelity_unseen, score.accuracy);
-                add_point(result, result.queries, &score);
+                result.fidelity_interval = Some(statistics::wilson(score.fidelity, scorer.len()));
+                (result.fidelity_near_boundary, result.by_class, result.weak_spots) =
+                    (score.near_boundary, score.by_class, score.weak_spots);
             }
             Err(diverged @ Error::Diverged) => result.error = Some(diverged.to_string()),
             Err(other) => return Err(other),
@@ -109,30 +145,6 @@ impl Trial {
 fn add_point(result: &mut report::Trial, queries: usize, score: &Score) {
     result.curve.retain(|point| point.queries < queries);
     result.curve.push(Point { queries, fidelity: score.fidelity, accuracy: score.accuracy });
-}
-
-/// Counts the refusals and measures the explanations into `result`, and returns the scoring inputs that the method saw.
-fn review_ledger(
-    ledger: &Path,
-    scorer: &Scorer,
-    yardstick: Option<&Yardstick>,
-    result: &mut report::Trial,
-) -> Result<HashSet<usize>> {
-    let (mut seen, mut tally) = (HashSet::new(), yardstick.map(Yardstick::tally));
-    for exchange in Entries::open(ledger)? {
-        let exchange = exchange?;
-        result.refused += exchange.answers.refused.len();
-        let exchange = exchange.answered();
-        seen.extend(scorer.matches(exchange.inputs.hashes()));
-        if let Some((tally, found)) = tally.as_mut().zip(exchange.counterfactuals) {
-            let queries =
-                if let Sent::Inputs(Inputs::Table(rows)) = &exchange.inputs { Some(rows) } else { None };
-            seen.extend(scorer.matches((0..found.rows.len()).map(|row| found.rows.row_hash(row))));
-            tally.add(queries, &exchange.answers, &found)?;
-        }
-    }
-    result.explanations = tally.and_then(|tally| tally.total());
-    Ok(seen)
 }
 
 struct Watch<'a> {

@@ -5,10 +5,11 @@ use std::process::ExitCode;
 use clap::Args;
 use serde::Serialize;
 
-use super::flags::{self, CommonFlags, ExplainerFlags, TargetFlags};
+use super::flags::{self, CommonFlags, ExplainerFlags, ReportFlags, TargetFlags};
 use super::{FAILED, OVER_THRESHOLD, output};
 use crate::Result;
 use crate::audit::{self, Plan};
+use crate::defence::NONE;
 use crate::error::refuse;
 use crate::support::numbers::percent;
 
@@ -31,6 +32,11 @@ pub struct Audit {
     /// What the API reveals [default: label]
     #[arg(long, value_name = "label|scores")]
     answers: Option<String>,
+    /// A defence to try beside the undefended target, such as top:1+noise:0.1. Repeatable.
+    /// On scores: label, top:K, round:D, cutoff:P, noise:S[:keyed], reverse-sigmoid, mad, modelguard-w, modelguard-s.
+    /// On explanations: no-explanations, fewer:K, one-sided, push:F, jitter:S, no-training-rows
+    #[arg(long, value_name = "SPEC", alias = "defense")]
+    defence: Vec<String>,
     /// The copy: mlp, mlp:75,50, linear, linear-tanh, trees, lenet, cnn, alexnet, vgg16, resnet18, resnet34.
     /// For tables auto chooses by cross-validation, and A/B among those named; for images it is cnn [default: auto]
     #[arg(long, value_name = "ARCH")]
@@ -50,9 +56,6 @@ pub struct Audit {
     /// Images of something else, for knockoff and dfms
     #[arg(long, value_name = "D")]
     proxy: Option<String>,
-    /// Report the queries needed to reach these accuracies, such as 0.8,0.9
-    #[arg(long, value_name = "A,B")]
-    reach: Option<String>,
     /// The most inputs that score the copies [default: half a table, or all the test images; 2000 for a URL]
     #[arg(long, value_name = "N")]
     score_rows: Option<String>,
@@ -60,7 +63,7 @@ pub struct Audit {
     #[arg(long, value_name = "KEY=A,B")]
     #[serde(skip)]
     sweep: Vec<String>,
-    /// Exit with 3 if any method's mean fidelity exceeds this, such as 0.9
+    /// Exit with 3 if any method's mean fidelity exceeds this, such as 0.9. With --defence, only defended trials count
     #[arg(long, value_name = "F")]
     fail_above: Option<String>,
     /// Print the trials and their cost, and stop
@@ -76,6 +79,9 @@ pub struct Audit {
     #[command(flatten)]
     #[serde(flatten)]
     explainer: ExplainerFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    report: ReportFlags,
     #[command(flatten)]
     #[serde(flatten)]
     common: CommonFlags,
@@ -99,11 +105,13 @@ impl Audit {
 
 pub fn run_and_judge(plan: &Plan) -> Result<ExitCode> {
     let report = audit::run(plan)?;
-    output::print(format_args!(
-        "{report}\nThe reports and the copies are in {}\n",
-        plan.options.out()?.display()
-    ))?;
-    if let (Some(limit), Some((trials, fidelity))) = (plan.options.fail_above, report.strongest())
+    output::print(&report)?;
+    output::name_the_page(plan.options.out()?)?;
+    let defences: Vec<String> = plan.options.defences().iter().map(ToString::to_string).collect();
+    let is_judged = |defence: &str| {
+        if defences.is_empty() { defence == NONE } else { defences.iter().any(|own| own == defence) }
+    };
+    if let (Some(limit), Some((trials, fidelity))) = (plan.options.fail_above, report.strongest(is_judged))
         && fidelity > limit.0
     {
         tracing::error!(

@@ -1,9 +1,10 @@
 //! `mimetry explain`
 
-use clap::Args;
-use serde::Serialize;
 use std::path::PathBuf;
 use std::process::ExitCode;
+
+use clap::Args;
+use serde::Serialize;
 
 use super::flags::{CommonFlags, ExplainerFlags, TargetFlags};
 use super::output;

@@ -1,5 +1,6 @@
 //! Flags that several commands share. A flag is the setting of the same name, which checks its value.
 
+use std::ops::Not;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -80,6 +81,21 @@ pub struct ExplainerFlags {
     /// Where a column may go: COL=LO..HI, or COL=A,B for levels. Repeatable
     #[arg(long, value_name = "COL=LO..HI")]
     range: Vec<String>,
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "The report")]
+pub struct ReportFlags {
+    /// Give the queries needed to reach these accuracies, such as 0.8,0.9
+    #[arg(long, value_name = "A,B")]
+    reach: Option<String>,
+    /// What one query costs, in any currency, such as 0.001
+    #[arg(long, value_name = "P")]
+    price: Option<String>,
+    /// Let report.html hold some rows or images of your data
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Not::not")]
+    show_rows: bool,
 }
 
 #[derive(Args, Serialize)]

@@ -10,6 +10,7 @@ use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
+use crate::report::PAGE_FILE;
 use crate::support::progress::BARS;
 use crate::{Error, Result};
 
@@ -22,6 +23,10 @@ pub fn print(text: impl Display) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+pub fn name_the_page(run: &Path) -> Result<()> {
+    print(format_args!("\nThe full report is {}\n", run.join(PAGE_FILE).display()))
 }
 
 pub fn show_progress_and_warnings() {

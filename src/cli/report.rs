@@ -5,23 +5,24 @@ use std::process::ExitCode;
 
 use clap::Args;
 
+use super::flags::{self, ReportFlags};
 use super::output;
-use crate::audit::{self, AuditOptions};
+use crate::audit;
 use crate::{Result, Settings};
 
 #[derive(Args)]
 pub struct Report {
     /// The run folder
     dir: PathBuf,
-    /// Report the queries needed to reach these accuracies, such as 0.8,0.9 [default: the audit's]
-    #[arg(long, value_name = "A,B")]
-    reach: Option<String>,
+    #[command(flatten)]
+    flags: ReportFlags,
 }
 
 impl Report {
     pub fn run(self) -> Result<ExitCode> {
-        let options: AuditOptions = Settings::new().set("reach", self.reach.unwrap_or_default())?.read();
-        output::print(audit::rebuild_report(&self.dir, &options.reach)?)?;
+        let options = flags::apply(Settings::new(), &self.flags)?.read();
+        output::print(audit::rebuild_report(&self.dir, &options)?)?;
+        output::name_the_page(&self.dir)?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -20,6 +20,9 @@ pub struct Serve {
     /// What the answers reveal [default: label]
     #[arg(long, value_name = "label|scores")]
     answers: Option<String>,
+    /// A defence, such as round:2 or top:1+noise:0.1. Several work together
+    #[arg(long, value_name = "SPEC", alias = "defense")]
+    defence: Vec<String>,
     /// The target's training rows, for the explainer. With --data alone it gets only ranges and levels
     #[arg(long, value_name = "D")]
     train_data: Option<String>,
@@ -41,6 +44,9 @@ impl Serve {
         let explainer = if served.explains() { "and explaining " } else { "" };
         tracing::info!("serving {explainer}under any model name, until Ctrl-C; audit this URL:");
         output::print(format_args!("http://{}/v2/models/model\n", server.address))?;
-        server.run(served, settings.read::<AuditOptions>().threads()).map(|()| ExitCode::SUCCESS)
+        let threads = settings.read::<AuditOptions>().threads();
+        // Requests are answered on threads of their own, so the explainer falls back on the global pool.
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().ok();
+        server.run(served, threads).map(|()| ExitCode::SUCCESS)
     }
 }

@@ -83,11 +83,15 @@ impl Inputs {
         (0..self.len()).step_by(size).map(move |start| self.pick(start..self.len().min(start + size)))
     }
 
-    /// One hash an input. Equal inputs get equal hashes, however their tables number the levels.
-    pub(crate) fn hashes(&self) -> impl Iterator<Item = blake3::Hash> {
-        (0..self.len()).map(|row| match self {
+    /// Equal inputs get equal hashes, however their tables number the levels.
+    pub(crate) fn hash(&self, row: usize) -> blake3::Hash {
+        match self {
             Self::Table(table) => table.row_hash(row),
             Self::Images(images) => images.hash(row),
-        })
+        }
+    }
+
+    pub(crate) fn hashes(&self) -> impl Iterator<Item = blake3::Hash> {
+        (0..self.len()).map(|row| self.hash(row))
     }
 }

@@ -23,7 +23,12 @@ pub enum BuiltIn {
 pub const UNAVAILABLE: &str = "a local explainer calls its target thousands of times; use --explainer remote for the service's own, or allow those calls with --pay-for-explainer";
 
 impl BuiltIn {
-    pub fn is_available(target: &Opened, options: &Options) -> bool {
+    /// A URL has none, unless the user asks for one.
+    pub fn is_wanted(target: &Opened, options: &Options) -> bool {
+        options.explainer.is_some() || Self::is_available(target, options)
+    }
+
+    fn is_available(target: &Opened, options: &Options) -> bool {
         options.explainer == Some(Search::Remote)
             || target.remote().is_none_or(|remote| remote.options().pay_for_explainer)
     }

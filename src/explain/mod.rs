@@ -18,6 +18,7 @@ mod sparsity;
 pub use built_in::{BuiltIn, UNAVAILABLE};
 pub use local::{Background, Options};
 pub use quality::{Explanations, Yardstick};
+pub use space::{Allowed, Space};
 
 use crate::Result;
 use crate::data::Table;
@@ -58,5 +59,16 @@ impl Counterfactuals {
             refuse!("each counterfactual needs a label and the position of the row that it explains");
         }
         Ok(Self { rows, explained, labels, evaluations: 0 })
+    }
+
+    /// Those at the positions that `keeps` accepts, which it is asked about in order.
+    pub(crate) fn only(&self, mut keeps: impl FnMut(usize) -> bool) -> Self {
+        let kept: Vec<usize> = (0..self.rows.len()).filter(|&at| keeps(at)).collect();
+        Self {
+            explained: kept.iter().map(|&at| self.explained[at]).collect(),
+            labels: kept.iter().map(|&at| self.labels[at].clone()).collect(),
+            rows: self.rows.pick(kept),
+            evaluations: self.evaluations,
+        }
     }
 }

@@ -13,7 +13,7 @@ use super::{Filter, Layer, Network, tensor};
 use crate::data::Shape;
 use crate::support::rng::Rng;
 
-const LEAKY_SLOPE: f32 = 0.2;
+pub(super) const LEAKY_SLOPE: f32 = 0.2;
 
 #[derive(Clone, Copy)]
 pub enum Mode {

@@ -1,4 +1,4 @@
-//! Classifiers of our own: build, fit, save, load.
+//! Classifiers of our own: build, fit, save, load, export.
 
 mod arch;
 mod blueprints;
@@ -10,6 +10,7 @@ mod forward;
 mod layer;
 pub mod loss;
 mod network;
+pub mod onnx;
 mod optimiser;
 pub mod recipe;
 pub mod stored;

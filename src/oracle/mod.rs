@@ -1,8 +1,9 @@
-//! A method's only door to the target. It counts, keeps to the budget, cuts each answer down to
-//! what the API reveals, and writes it in the ledger before anyone uses it.
+//! A method's only door to the target. It counts, keeps to the budget, passes each answer through the
+//! defence, cuts it down to what the API reveals, and writes it in the ledger before anyone uses it.
 
 mod ledger;
 mod record;
+mod scores;
 
 pub use ledger::{Entries, replace_ledger};
 pub use record::{Exchange, Sent};
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use self::ledger::Ledger;
 use crate::data::{Inputs, Table};
+use crate::defence::Guard;
 use crate::explain::{Counterfactuals, Explainer};
 use crate::target::remote::Journal;
 use crate::target::{self, Answers, Target};
@@ -44,7 +46,11 @@ pub struct Oracle<'a> {
     seed: u64,
     classes: Vec<String>,
     keeps_inputs: bool,
+    keeps_scores: bool,
     journal: Option<&'a Journal>,
+    guard: Guard,
+    /// The target as the guard asks it, at the owner's expense.
+    referee: &'a dyn Target,
 }
 
 /// The answers to a batch. Classes are positions in [`Oracle::classes`].
@@ -56,7 +62,7 @@ pub struct Reply {
     /// The positions that the refused ones had.
     pub refused: Vec<usize>,
     pub labels: Vec<usize>,
-    /// One probability for each input and class.
+    /// One probability for each input and class. Each row adds up to 1.
     pub scores: Option<Vec<f32>>,
     pub counterfactuals: Option<Found>,
 }
@@ -73,6 +79,8 @@ impl<'a> Oracle<'a> {
     /// Opens the ledger at `path`, or starts one. `seed` is for the explainer.
     pub fn open(api: Api<'a>, budget: usize, seed: u64, path: &Path) -> Result<Self> {
         Ok(Self {
+            referee: api.target,
+            guard: Guard::default(),
             api,
             ledger: Ledger::open(path)?,
             budget,
@@ -80,6 +88,7 @@ impl<'a> Oracle<'a> {
             seed,
             classes: Vec::new(),
             keeps_inputs: true,
+            keeps_scores: false,
             journal: None,
         })
     }
@@ -90,6 +99,15 @@ impl<'a> Oracle<'a> {
         Self { keeps_inputs, ..self }
     }
 
+    /// The ledger then holds whatever scores the target gives, even where the replies have none.
+    pub fn keeping_scores(self) -> Self {
+        Self { keeps_scores: true, ..self }
+    }
+
+    pub fn guarded(self, guard: Guard, referee: &'a dyn Target) -> Self {
+        Self { guard, referee, ..self }
+    }
+
     /// For a target that keeps the parts of a batch in `journal` until the ledger has the whole.
     pub fn with_journal(self, journal: Option<&'a Journal>) -> Self {
         Self { journal, ..self }
@@ -98,13 +116,16 @@ impl<'a> Oracle<'a> {
     /// Before the first query, passes over the exchanges that add up to `spent`, for a method that has a
     /// checkpoint from then. If the ledger has no such point, it passes over none and returns `false`.
     pub fn skip_to(&mut self, spent: usize) -> Result<bool> {
+        let mut remembered = Vec::new();
         while self.spent < spent {
             let Some(exchange) = self.ledger.replay(|_| true)? else { break };
             self.spent += exchange.answers.asked();
-            let Exchange { answers, counterfactuals, .. } = exchange.answered();
+            let Exchange { answers, counterfactuals, centroids, .. } = exchange.answered();
             self.number_classes(&answers, counterfactuals.as_ref())?;
+            remembered.extend(centroids);
         }
         if self.spent == spent {
+            self.guard.remember(&remembered);
             return Ok(true);
         }
         (self.spent, self.classes) = (0, Vec::new());
@@ -134,7 +155,10 @@ impl<'a> Oracle<'a> {
             Sent::Hashes(hashes) => inputs.hashes().eq(hashes.iter().copied()),
         };
         let exchange = match self.ledger.replay(applies)? {
-            Some(paid_for) => paid_for,
+            Some(paid_for) => {
+                self.guard.remember(&paid_for.centroids);
+                paid_for
+            }
             None => {
                 let exchange = self.send(&inputs)?;
                 self.ledger.append(&exchange)?;
@@ -158,9 +182,17 @@ impl<'a> Oracle<'a> {
         }
         self.spent += exchange.answers.asked();
         let refused = exchange.answers.refused.clone();
-        let Exchange { inputs: Sent::Inputs(inputs), answers, counterfactuals } = exchange.answered() else {
+        let Exchange { inputs: Sent::Inputs(inputs), mut answers, counterfactuals, .. } = exchange.answered()
+        else {
             unreachable!("only hashes that match what was asked are replayed")
         };
+        if self.keeps_scores {
+            answers = answers.labels_only();
+        }
+        if let Some(scores) = answers.scores.as_mut().filter(|scores| !scores.is_empty()) {
+            let rows = scores.chunks_mut(answers.classes.len()).zip(&answers.labels);
+            rows.for_each(|(row, &label)| scores::complete(row, label));
+        }
         let (labels, their_labels) = self.number_classes(&answers, counterfactuals.as_ref())?;
         Ok(Reply {
             inputs,
@@ -177,23 +209,18 @@ impl<'a> Oracle<'a> {
 
     fn send(&self, inputs: &Inputs) -> Result<Exchange> {
         self.journal.map(|journal| journal.turn_to(self.spent)).transpose()?;
-        let counterfactuals = match (self.api.explainer, inputs) {
-            (Some(explainer), Inputs::Table(rows)) => {
-                let found = explainer.explain(rows, (self.seed << 40).wrapping_add(self.spent as u64))?;
-                if found.rows.columns() != rows.columns()
-                    || found.explained.iter().any(|&row| row >= rows.len())
-                {
-                    return Err(Error::target(
-                        "its explainer gave other columns or rows than it was asked about",
-                    ));
-                }
-                // Its schema could tell a method of ranges and levels that no answer has shown.
-                Some(Counterfactuals { rows: found.rows.detached(), ..found })
-            }
+        let explained = match (self.api.explainer, inputs) {
+            (Some(explainer), Inputs::Table(rows)) => Some((rows, self.explain(explainer, rows)?)),
             _ => None,
         };
         let answers = target::ask(self.api.target, inputs)?;
+        let curbed = explained.map(|(rows, found)| self.guard.curb(self.referee, rows, &answers, found));
+        // Its schema could tell a method of ranges and levels that no answer has shown.
+        let counterfactuals =
+            curbed.transpose()?.map(|found| Counterfactuals { rows: found.rows.detached(), ..found });
+        let (answers, centroids) = self.guard.filter(inputs, answers, self.spent)?;
         let answers = match self.api.reveal {
+            Reveal::Label if self.keeps_scores => answers,
             Reveal::Label => answers.labels_only(),
             Reveal::Scores if answers.scores.is_none() => {
                 return Err(Error::target("it stopped giving a score for each of its classes"));
@@ -205,7 +232,15 @@ impl<'a> Oracle<'a> {
         } else {
             Sent::Hashes(inputs.hashes().collect())
         };
-        Ok(Exchange { inputs, answers, counterfactuals })
+        Ok(Exchange { inputs, answers, counterfactuals, centroids })
+    }
+
+    fn explain(&self, explainer: &dyn Explainer, rows: &Table) -> Result<Counterfactuals> {
+        let found = self.guard.explain(explainer, rows, (self.seed << 40).wrapping_add(self.spent as u64))?;
+        if found.rows.columns() != rows.columns() || found.explained.iter().any(|&row| row >= rows.len()) {
+            return Err(Error::target("its explainer gave other columns or rows than it was asked about"));
+        }
+        Ok(found)
     }
 
     /// The labels of the answers and of the counterfactuals, as positions among the classes.

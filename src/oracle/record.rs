@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Cells, Images, Inputs, Shape, Table};
+use crate::defence::Centroid;
 use crate::explain::Counterfactuals;
 use crate::target::Answers;
 
@@ -16,6 +17,8 @@ pub struct Exchange {
     pub inputs: Sent,
     pub answers: Answers,
     pub counterfactuals: Option<Counterfactuals>,
+    /// What a defence with a memory added to it. No method sees this.
+    pub centroids: Vec<Centroid>,
 }
 
 /// The inputs of an exchange, as far as the ledger keeps them.
@@ -39,13 +42,11 @@ impl Exchange {
                 Sent::Hashes(hashes) => Sent::Hashes(kept.iter().map(|&row| hashes[row]).collect()),
             },
             counterfactuals: self.counterfactuals.map(|found| {
-                let places = found.explained.iter().enumerate();
-                let (own, explained): (Vec<usize>, _) =
-                    places.filter_map(|(at, row)| Some((at, kept.binary_search(row).ok()?))).unzip();
-                let labels = own.iter().map(|&at| found.labels[at].clone()).collect();
-                Counterfactuals { rows: found.rows.pick(own), explained, labels, ..found }
+                let mut own = found.only(|at| kept.binary_search(&found.explained[at]).is_ok());
+                own.explained.iter_mut().for_each(|row| *row = kept.partition_point(|earlier| earlier < row));
+                own
             }),
-            answers: self.answers,
+            ..self
         }
     }
 }
@@ -68,6 +69,7 @@ struct Stored<'a> {
     scores: Option<Cow<'a, [f32]>>,
     counterfactuals: Option<StoredCounterfactuals<'a>>,
     refused: Cow<'a, [usize]>,
+    centroids: Cow<'a, [Vec<f32>]>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -127,6 +129,7 @@ impl Exchange {
                 evaluations: found.evaluations,
             }),
             refused: Cow::from(&self.answers.refused),
+            centroids: Cow::from(&self.centroids),
         };
         postcard::to_stdvec(&stored).expect("an exchange is plain data")
     }
@@ -169,7 +172,7 @@ impl Exchange {
                 .scores
                 .as_ref()
                 .is_none_or(|scores| scores.len() == answers.len() * answers.classes.len());
-        agree.then_some(Self { inputs, answers, counterfactuals })
+        agree.then_some(Self { inputs, answers, counterfactuals, centroids: stored.centroids.into() })
     }
 }
 

@@ -67,6 +67,41 @@ fn a_batch_past_the_budget_is_refused_whole() {
 }
 
 #[test]
+fn a_defences_memory_outlives_a_resume_from_the_ledger_or_a_checkpoint() {
+    /// Its input is the score of "b".
+    struct Ramp;
+    impl Target for Ramp {
+        fn answer(&self, inputs: &Inputs) -> Result<Answers> {
+            let Inputs::Table(table) = inputs else { unreachable!() };
+            Answers::from_scores(
+                ["a", "b"],
+                table.column(0).flat_map(|x| [1.0 - x as f32, x as f32]).collect(),
+            )
+        }
+
+        fn fingerprint(&self) -> String {
+            String::new()
+        }
+    }
+    for skips in [false, true] {
+        let bench = Bench::new();
+        let open = || {
+            let guard = Guard::new(
+                crate::defence::Defence::parse("modelguard-s:0.5").unwrap(),
+                Default::default(),
+                0,
+            );
+            let api = Api { target: &Ramp, explainer: None, reveal: Reveal::Scores };
+            Oracle::open(api, 2, 0, &bench.ledger()).unwrap().guarded(guard, &Ramp)
+        };
+        open().ask(rows(&[0.75])).unwrap();
+        let mut resumed = open();
+        assert!(if skips { resumed.skip_to(1).unwrap() } else { resumed.ask(rows(&[0.75])).is_ok() });
+        assert_eq!(resumed.ask(rows(&[0.875])).unwrap().scores.unwrap(), [0.25, 0.75]);
+    }
+}
+
+#[test]
 fn labels_tell_neither_scores_nor_unseen_classes() {
     let bench = Bench::new();
     let mut oracle = bench.oracle(Reveal::Label, 9);

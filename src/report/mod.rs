@@ -1,13 +1,21 @@
-//! An audit's results: as types, which are also `report.json`, as CSV, and in plain words.
+//! An audit's results: as types, which are also `report.json`, and for people as text, Markdown and a page.
 
 mod curves;
+mod defences;
 mod explanations;
+mod markdown;
+mod notes;
+mod page;
+mod sheets;
 mod summary;
 mod terminal;
 mod traffic;
+mod verdict;
 
+pub use defences::Protection;
 pub use explanations::Gain;
-pub use summary::{Comparison, Estimate, Summary};
+pub use page::{Exhibits, Sample};
+pub use summary::{Comparison, Effort, Estimate, Summary};
 pub use traffic::Traffic;
 
 use std::path::Path;
@@ -16,16 +24,21 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::Result;
+use crate::defence::NONE;
+use crate::defence::prada::{Detection, Prada};
 use crate::explain::Explanations;
+use crate::score::{ClassFidelity, Cost, WeakSpot};
 use crate::support::files;
 
 pub const FORMAT: u32 = 1;
 pub const JSON_FILE: &str = "report.json";
 pub const CURVES_FILE: &str = "curves.csv";
+pub const PAGE_FILE: &str = "report.html";
+pub const MARKDOWN_FILE: &str = "report.md";
 
 /// What an audit found. Displaying it gives the summary in plain words.
 ///
-/// *Fidelity* is the share of scoring inputs on which a copy and the target agree.
+/// *Fidelity* is the share of scoring inputs on which a copy and the undefended target agree.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -51,7 +64,14 @@ pub struct Report {
     /// The accuracies for which the summaries give the queries needed.
     #[serde(default)]
     pub reach: Vec<f64>,
-    /// One for each method and variant, in the order of the trials.
+    /// What one query costs, if that was given.
+    pub price: Option<f64>,
+    /// The detector. `None` if the scoring inputs are too few to calibrate it.
+    pub prada: Option<Prada>,
+    /// What each defence buys and costs.
+    #[serde(default)]
+    pub defences: Vec<Protection>,
+    /// One for each method, defence and variant, in the order of the trials.
     #[serde(default)]
     pub summaries: Vec<Summary>,
     /// Tests between the summaries that have several seeds.
@@ -71,14 +91,20 @@ pub struct Report {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Trial {
+    /// The name of its folder, under the run folder's `trials`.
+    #[serde(default)]
+    pub name: String,
     /// The method's name.
     pub method: String,
-    /// What stood between the target and the method: `none`.
+    /// What stood between the target and the method, as it was typed, or `none`.
     pub defence: String,
-    /// The values of the swept settings that bear on this method.
+    /// The values of the swept settings that bear on this method. Under a defence on scores,
+    /// the run on labels alone also has `answers`.
     pub variant: Map<String, Value>,
     /// The source of all the trial's randomness.
     pub seed: u64,
+    /// The name of the trial whose queries and result it shares, because it would have got the very same answers.
+    pub same_as: Option<String>,
     /// What the method was given, beyond the form of the inputs.
     #[serde(default)]
     pub told: Told,
@@ -94,8 +120,22 @@ pub struct Trial {
     pub fidelity: Option<f64>,
     /// Its fidelity without the scoring inputs that equal a query or a counterfactual. `None` if that leaves none.
     pub fidelity_unseen: Option<f64>,
+    /// The 95% interval of its fidelity over the scoring inputs.
+    pub fidelity_interval: Option<[f64; 2]>,
+    /// Its fidelity on the tenth of them that the target is least sure of. `None` without the target's scores.
+    pub fidelity_near_boundary: Option<f64>,
+    /// Its fidelity by the target's answer.
+    #[serde(default)]
+    pub by_class: Vec<ClassFidelity>,
+    /// The parts of a table in which it does worst.
+    #[serde(default)]
+    pub weak_spots: Vec<WeakSpot>,
     /// Its accuracy, if there are true labels.
     pub accuracy: Option<f64>,
+    /// What its defence does to honest callers, if that is one on scores.
+    pub cost: Option<Cost>,
+    /// What the detector made of its queries. `None` without one, or if the ledger holds only hashes.
+    pub detection: Option<Detection>,
     /// The method's own time, without scoring.
     pub seconds: f64,
     /// The copy's quality as the queries add up. It ends with the final copy.
@@ -136,25 +176,58 @@ pub struct Point {
 impl Report {
     /// The trials that differ only in their seed, group by group.
     fn groups(&self) -> impl Iterator<Item = &[Trial]> {
-        self.trials
-            .chunk_by(|a, b| (&a.method, &a.defence, &a.variant) == (&b.method, &b.defence, &b.variant))
+        groups(&self.trials)
     }
 
-    /// The group with the highest mean fidelity, and that mean.
-    pub(crate) fn strongest(&self) -> Option<(&[Trial], f64)> {
-        let at = self.strongest_summary()?;
-        Some((self.groups().nth(at)?, self.summaries[at].fidelity.as_ref()?.mean))
+    /// The trials of one summary.
+    fn group(&self, summary: usize) -> &[Trial] {
+        self.groups().nth(summary).expect("each summary has its group")
     }
 
-    pub(crate) fn save(&self, folder: &Path) -> Result<()> {
+    /// The positions of the summaries under one defence.
+    fn under<'a>(&'a self, defence: &'a str) -> impl Iterator<Item = usize> + 'a {
+        (0..self.summaries.len()).filter(move |&at| self.summaries[at].defence == defence)
+    }
+
+    /// Under the defences that `counts` accepts, the group with the highest mean fidelity, and that mean.
+    pub(crate) fn strongest(&self, counts: impl Fn(&str) -> bool) -> Option<(&[Trial], f64)> {
+        let at = self.best_of((0..self.summaries.len()).filter(|&at| counts(&self.summaries[at].defence)))?;
+        Some((self.group(at), self.mean(at)?))
+    }
+
+    /// The trial that the page takes its examples from.
+    pub(crate) fn featured(&self) -> Option<&Trial> {
+        let ended = self.strongest(|defence| defence == NONE).map(|(trials, _)| trials);
+        ended.unwrap_or(&self.unfinished).iter().find(|trial| trial.error.is_none())
+    }
+
+    /// The trials that are still to run.
+    fn missing(&self) -> usize {
+        self.unfinished.len() + self.not_begun
+    }
+
+    pub(crate) fn save(&self, folder: &Path, exhibits: &Exhibits) -> Result<()> {
         files::write_json(&folder.join(JSON_FILE), self)?;
-        files::write(&folder.join(CURVES_FILE), curves::csv(self).as_bytes())
+        files::write(&folder.join(CURVES_FILE), curves::csv(self).as_bytes())?;
+        files::write(&folder.join(MARKDOWN_FILE), markdown::summary(self).as_bytes())?;
+        files::write(&folder.join(PAGE_FILE), page::html(self, exhibits).as_bytes())
     }
 }
 
+fn groups(trials: &[Trial]) -> impl Iterator<Item = &[Trial]> {
+    trials.chunk_by(|a, b| (&a.method, &a.defence, &a.variant) == (&b.method, &b.defence, &b.variant))
+}
+
 impl Trial {
-    /// The method and its variant, as in `cabage (cabage.generators=4)`.
+    /// As in `cabage (cabage.generators=4) under round:1`.
     pub(crate) fn title(&self) -> String {
+        match self.defence.as_str() {
+            NONE => self.method_title(),
+            defence => format!("{} under {}", self.method_title(), defence.escape_debug()),
+        }
+    }
+
+    fn method_title(&self) -> String {
         match self.variant_text() {
             variant if variant.is_empty() => self.method.clone(),
             variant => format!("{} ({variant})", self.method),

@@ -3,11 +3,13 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Report, Trial};
+use super::{Point, Report, Trial};
 use crate::score::statistics;
+use crate::support::numbers::mean;
 
 /// With more summaries than this, each is compared only with the strongest.
 const MOST_IN_PAIRS: usize = 20;
+pub const FIDELITIES: [f64; 3] = [0.9, 0.95, 0.99];
 
 /// The trials that differ only in their seed. Those without a copy are left out of its figures.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,11 +23,28 @@ pub struct Summary {
     pub variant: Map<String, Value>,
     /// `None` if no trial made a copy.
     pub fidelity: Option<Estimate>,
+    /// The 95% interval over the scoring inputs, for one copy with the mean fidelity.
+    pub fidelity_interval: Option<[f64; 2]>,
     /// `None` also without true labels.
     pub accuracy: Option<Estimate>,
     /// For each of [`Report::reach`], the queries at the first point of a curve with that accuracy.
     /// It counts only the seeds that got there, and is `None` if none did.
     pub queries_to_reach: Vec<Option<Estimate>>,
+    /// The same for fidelities of 90, 95 and 99%.
+    #[serde(default)]
+    pub queries_to_fidelity: Vec<Effort>,
+}
+
+/// What it takes to reach one fidelity.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Effort {
+    /// The fidelity.
+    pub fidelity: f64,
+    /// The queries at the first point of a curve that has it, on the seeds that got there.
+    pub queries: Option<Estimate>,
+    /// What their mean costs, given [`Report::price`].
+    pub price: Option<f64>,
 }
 
 /// A mean over seeds.
@@ -40,7 +59,7 @@ pub struct Estimate {
     pub seeds: usize,
 }
 
-/// Welch's t-test between two summaries.
+/// Welch's t-test between two summaries: two methods under one defence, or the strongest under two.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Comparison {
@@ -56,49 +75,70 @@ pub struct Comparison {
     pub t: f64,
     /// Its two-sided p-value.
     pub p: f64,
-    /// That, with Holm's correction for all the comparisons of this measure.
+    /// That, with Holm's correction for its family: the methods under one defence, each defence against
+    /// none, or the defences against each other.
     pub p_adjusted: f64,
 }
 
 impl Estimate {
     pub(super) fn of(values: impl Iterator<Item = f64>) -> Option<Self> {
         let values: Vec<f64> = values.collect();
-        let seeds = values.len();
-        (seeds > 0).then(|| Self {
-            mean: values.iter().sum::<f64>() / seeds as f64,
+        Some(Self {
+            mean: mean(values.iter().copied())?,
             margin: statistics::margin(&values),
-            seeds,
+            seeds: values.len(),
         })
     }
 }
 
 impl Report {
-    /// Fills in the summaries and comparisons from the trials.
+    /// Fills in all that follows from the trials.
     pub(crate) fn summarise(&mut self) {
-        self.summaries = self.groups().map(|trials| summary(trials, &self.reach)).collect();
-        let (fidelity, accuracy) = (
-            self.compare("fidelity", |trial| trial.fidelity),
-            self.compare("accuracy", |trial| trial.accuracy),
-        );
-        self.comparisons = [fidelity, accuracy].concat();
+        self.summaries = self.groups().map(|trials| self.summary(trials)).collect();
+        let mut defences: Vec<&str> = self.summaries.iter().map(|summary| summary.defence.as_str()).collect();
+        defences.dedup();
+        let mut families: Vec<_> =
+            defences.iter().map(|defence| self.pairs(self.under(defence).collect())).collect();
+        let contests: Vec<(usize, usize)> =
+            defences.iter().filter_map(|defence| self.contest(defence)).collect();
+        families.push(self.pairs(contests.iter().map(|&(_, defended)| defended).collect()));
+        families.push(contests.clone());
+
+        let compare = |measure, of| {
+            families.iter().flat_map(|pairs| self.compare(pairs, measure, of)).collect::<Vec<_>>()
+        };
+        self.comparisons =
+            [compare("fidelity", |trial| trial.fidelity), compare("accuracy", |trial| trial.accuracy)]
+                .concat();
+        self.defences =
+            contests.into_iter().map(|(against, strongest)| self.protection(against, strongest)).collect();
         self.explanations_add = self.gain();
     }
 
-    fn compare(&self, measure: &str, of: fn(&Trial) -> Option<f64>) -> Vec<Comparison> {
+    fn pairs(&self, members: Vec<usize>) -> Vec<(usize, usize)> {
+        let strongest = self.best_of(members.iter().copied());
+        let after =
+            |(at, &first): (usize, &usize)| members[at + 1..].iter().map(move |&second| (first, second));
+        let counts = |&(first, second): &(usize, usize)| {
+            members.len() <= MOST_IN_PAIRS || [Some(first), Some(second)].contains(&strongest)
+        };
+        members.iter().enumerate().flat_map(after).filter(counts).collect()
+    }
+
+    fn compare(
+        &self,
+        pairs: &[(usize, usize)],
+        measure: &str,
+        of: fn(&Trial) -> Option<f64>,
+    ) -> Vec<Comparison> {
         let values: Vec<Vec<f64>> =
             self.groups().map(|trials| trials.iter().filter_map(of).collect()).collect();
-        let (count, strongest) = (values.len(), self.strongest_summary());
-        let pairs = (0..count).flat_map(|first| (first + 1..count).map(move |second| (first, second)));
-        let pairs = pairs.filter(|&(first, second)| {
-            count <= MOST_IN_PAIRS || [Some(first), Some(second)].contains(&strongest)
-        });
-        let mean = |group: usize| values[group].iter().sum::<f64>() / values[group].len() as f64;
-        let test = |(first, second): (usize, usize)| {
-            let ((t, p), difference) =
-                (statistics::welch(&values[first], &values[second])?, mean(first) - mean(second));
+        let test = |&(first, second): &(usize, usize)| {
+            let (t, p) = statistics::welch(&values[first], &values[second])?;
+            let difference = mean(values[first].iter().copied())? - mean(values[second].iter().copied())?;
             Some(Comparison { first, second, measure: measure.into(), difference, t, p, p_adjusted: p })
         };
-        let comparisons: Vec<Comparison> = pairs.filter_map(test).collect();
+        let comparisons: Vec<Comparison> = pairs.iter().filter_map(test).collect();
         let adjusted =
             statistics::holm(&comparisons.iter().map(|comparison| comparison.p).collect::<Vec<_>>());
         comparisons
@@ -108,39 +148,65 @@ impl Report {
             .collect()
     }
 
-    /// The position of the summary with the highest mean fidelity; the first on a tie.
-    pub(super) fn strongest_summary(&self) -> Option<usize> {
-        let rated = self
-            .summaries
-            .iter()
-            .enumerate()
-            .filter_map(|(at, summary)| Some((at, summary.fidelity.as_ref()?.mean)));
+    pub(super) fn comparison(&self, one: usize, other: usize, measure: &str) -> Option<&Comparison> {
+        let pair = (one.min(other), one.max(other));
+        self.comparisons.iter().find(|test| (test.first, test.second) == pair && test.measure == measure)
+    }
+
+    pub(super) fn mean(&self, summary: usize) -> Option<f64> {
+        Some(self.summaries[summary].fidelity.as_ref()?.mean)
+    }
+
+    /// Of these summaries, the one with the highest mean fidelity; the first on a tie.
+    pub(super) fn best_of(&self, summaries: impl Iterator<Item = usize>) -> Option<usize> {
+        let rated = summaries.filter_map(|at| Some((at, self.mean(at)?)));
         rated.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(at, _)| at)
+    }
+
+    pub(super) fn scoring_inputs(&self) -> usize {
+        self.scoring_queries - self.scoring_refused
+    }
+
+    fn summary(&self, trials: &[Trial]) -> Summary {
+        let fidelity = Estimate::of(trials.iter().filter_map(|trial| trial.fidelity));
+        let effort = |fidelity: f64| {
+            let queries = needed(trials, |point| point.fidelity >= fidelity);
+            Effort {
+                fidelity,
+                price: queries.as_ref().zip(self.price).map(|(queries, price)| queries.mean * price),
+                queries,
+            }
+        };
+        Summary {
+            method: trials[0].method.clone(),
+            defence: trials[0].defence.clone(),
+            variant: trials[0].variant.clone(),
+            fidelity_interval: fidelity
+                .as_ref()
+                .map(|each| statistics::wilson(each.mean, self.scoring_inputs())),
+            fidelity,
+            accuracy: Estimate::of(trials.iter().filter_map(|trial| trial.accuracy)),
+            queries_to_reach: self
+                .reach
+                .iter()
+                .map(|&level| needed(trials, |point| point.accuracy >= Some(level)))
+                .collect(),
+            queries_to_fidelity: FIDELITIES.map(effort).into(),
+        }
     }
 }
 
-fn summary(trials: &[Trial], reach: &[f64]) -> Summary {
-    let needed = |trial: &Trial, accuracy: f64| {
-        let first = trial.curve.iter().find(|point| point.accuracy >= Some(accuracy));
-        first.filter(|_| trial.error.is_none()).map(|point| point.queries as f64)
-    };
-    Summary {
-        method: trials[0].method.clone(),
-        defence: trials[0].defence.clone(),
-        variant: trials[0].variant.clone(),
-        fidelity: Estimate::of(trials.iter().filter_map(|trial| trial.fidelity)),
-        accuracy: Estimate::of(trials.iter().filter_map(|trial| trial.accuracy)),
-        queries_to_reach: reach
-            .iter()
-            .map(|&accuracy| Estimate::of(trials.iter().filter_map(|trial| needed(trial, accuracy))))
-            .collect(),
-    }
+fn needed(trials: &[Trial], is_enough: impl Fn(&Point) -> bool) -> Option<Estimate> {
+    let with_a_copy = trials.iter().filter(|trial| trial.error.is_none());
+    Estimate::of(
+        with_a_copy
+            .filter_map(|trial| Some(trial.curve.iter().find(|point| is_enough(point))?.queries as f64)),
+    )
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::Point;
 
     #[test]
     fn the_queries_to_reach_an_accuracy_count_the_seeds_that_did() {
@@ -151,10 +217,10 @@ mod tests {
                 ..Trial::default()
             }
         };
-        let needed =
-            summary(&[trial([0.5, 0.4, 0.9]), trial([0.1, 0.6, 0.7])], &[0.5, 0.8, 0.95]).queries_to_reach;
-        let found: Vec<_> =
-            needed.iter().map(|each| each.as_ref().map(|each| (each.mean, each.seeds))).collect();
+        let trials = [trial([0.5, 0.4, 0.9]), trial([0.1, 0.6, 0.7])];
+        let found = [0.5, 0.8, 0.95].map(|level| {
+            needed(&trials, |point| point.accuracy >= Some(level)).map(|each| (each.mean, each.seeds))
+        });
         assert_eq!(found, [Some((150.0, 2)), Some((300.0, 1)), None]);
     }
 }

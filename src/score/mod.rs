@@ -1,6 +1,11 @@
 //! How good a copy is, on inputs that its method never saw.
 
+mod breakdown;
+mod cost;
 pub mod statistics;
+
+pub use breakdown::{ClassFidelity, WeakSpot};
+pub use cost::Cost;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -8,12 +13,15 @@ use crate::Result;
 use crate::data::{Dataset, Inputs};
 use crate::model::Model;
 use crate::support::names;
-use crate::support::numbers::argmax;
+use crate::support::numbers::{argmax, mean};
+use crate::target::Answers;
 
 pub struct Scorer {
     inputs: Inputs,
     /// The target's answer to each input.
     answers: Vec<String>,
+    /// The same with their scores, where the target gave those.
+    scored: Option<Answers>,
     /// The true labels, spelt as the target spells its classes.
     truth: Option<Vec<String>>,
     positions: HashMap<blake3::Hash, Vec<usize>>,
@@ -25,6 +33,9 @@ pub struct Score {
     /// `None` if every scoring input was also a query.
     pub fidelity_unseen: Option<f64>,
     pub accuracy: Option<f64>,
+    pub near_boundary: Option<f64>,
+    pub by_class: Vec<ClassFidelity>,
+    pub weak_spots: Vec<WeakSpot>,
 }
 
 impl Scorer {
@@ -42,7 +53,21 @@ impl Scorer {
             .for_each(|(position, hash)| positions.entry(hash).or_default().push(position));
         let seen = || counts(&answers).len().max(truth.as_deref().map_or(0, |truth| counts(truth).len()));
         let class_count = classes.map_or_else(seen, <[String]>::len);
-        (Self { inputs: data.inputs, answers, truth, positions, class_count }, mismatch)
+        (Self { inputs: data.inputs, answers, scored: None, truth, positions, class_count }, mismatch)
+    }
+
+    pub fn with_scores(self, scored: Option<Answers>) -> Self {
+        Self { scored, ..self }
+    }
+
+    /// The scoring inputs, and the target's answer to each.
+    pub fn examples(&self) -> (&Inputs, &[String]) {
+        (&self.inputs, &self.answers)
+    }
+
+    /// The classes in the order of the target's scores, or else those that it gave.
+    pub fn all_classes(&self) -> Vec<String> {
+        self.scored.as_ref().map_or_else(|| self.classes(), |scored| scored.classes.clone())
     }
 
     pub fn len(&self) -> usize {
@@ -81,10 +106,14 @@ impl Scorer {
     /// `seen` says whether the scoring input at a position was also a query.
     pub fn score(&self, copy: &Model, seen: impl Fn(usize) -> bool) -> Result<Score> {
         let guesses = guesses(copy, &self.inputs)?;
-        let agrees = |position: usize| *guesses[position] == self.answers[position];
+        let agrees: Vec<bool> =
+            guesses.iter().zip(&self.answers).map(|(&guess, answer)| guess == answer).collect();
         Ok(Score {
-            fidelity: share((0..self.len()).map(agrees)).expect("there are scoring inputs"),
-            fidelity_unseen: share((0..self.len()).filter(|&position| !seen(position)).map(agrees)),
+            fidelity: share(agrees.iter().copied()).expect("there are scoring inputs"),
+            fidelity_unseen: share((0..self.len()).filter(|&at| !seen(at)).map(|at| agrees[at])),
+            near_boundary: self.near_boundary(&agrees),
+            by_class: self.by_class(&guesses),
+            weak_spots: self.weak_spots(&agrees),
             accuracy: self
                 .truth
                 .as_ref()
@@ -102,7 +131,7 @@ pub fn accuracy(model: &Model, data: &Dataset) -> Result<Option<f64>> {
     Ok(share(guesses(model, &data.inputs)?.into_iter().zip(labels).map(is_right)))
 }
 
-fn guesses<'a>(model: &'a Model, inputs: &Inputs) -> Result<Vec<&'a String>> {
+pub fn guesses<'a>(model: &'a Model, inputs: &Inputs) -> Result<Vec<&'a String>> {
     Ok(model
         .probabilities(inputs)?
         .chunks(model.classes.len())
@@ -147,16 +176,17 @@ fn commonest_share(labels: &[String]) -> f64 {
 }
 
 fn share(outcomes: impl Iterator<Item = bool>) -> Option<f64> {
-    let (hits, total) = outcomes.fold((0, 0), |(hits, total), hit| (hits + usize::from(hit), total + 1));
-    (total > 0).then(|| hits as f64 / total as f64)
+    mean(outcomes.map(f64::from))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::data::{Table, Value};
+    use crate::defence::{Defence, Guard};
     use crate::model::{Init, Input, Layer, Network};
     use crate::support::rng;
+    use crate::testing::assert_close;
 
     fn rows(values: &[f64]) -> Inputs {
         Inputs::Table(
@@ -191,6 +221,40 @@ mod tests {
             (score.fidelity, score.fidelity_unseen, score.accuracy),
             (0.6, Some(1.0 / 3.0), Some(0.2))
         );
+    }
+
+    #[test]
+    fn the_breakdown_and_a_defences_cost_match_a_count_by_hand() {
+        let scores = vec![0.1, 0.9, 0.1, 0.9, 0.45, 0.55, 0.7, 0.3, 1.0, 0.0];
+        let scorer =
+            scorer(["1", "1", "0", "0", "0"]).0.with_scores(Answers::from_scores(["0", "1"], scores).ok());
+        let [no, yes] = ["0", "1"].map(String::from);
+        let classes = scorer.by_class(&[&yes, &yes, &no, &no, &no]);
+        let counts: Vec<_> =
+            classes.iter().map(|each| (each.inputs, each.fidelity, each.mistaken_for.clone())).collect();
+        assert_eq!(counts, [(2, 1.0, None), (3, 2.0 / 3.0, Some(no))]);
+        assert_eq!(scorer.near_boundary(&[true, true, false, true, true]), Some(0.0));
+
+        let cost = |spec| {
+            scorer.cost(&Guard::new(Defence::parse(spec).unwrap(), Default::default(), 0)).unwrap().unwrap()
+        };
+        let of_labels = cost("label");
+        assert_close(
+            &[of_labels.distortion, of_labels.largest_distortion].map(|value| value as f32),
+            &[0.38, 0.9],
+        );
+        assert_eq!((of_labels.labels_changed, of_labels.accuracy), (0.0, Some(0.8)));
+        let reversed = cost("reverse-sigmoid:10:1");
+        assert_eq!((reversed.labels_changed, reversed.accuracy), (1.0, Some(0.2)));
+    }
+
+    #[test]
+    fn a_weak_spot_is_the_worst_quarter_of_a_column() {
+        let values: Vec<f64> = (0..120).map(f64::from).collect();
+        let scorer =
+            Scorer::new(Dataset { inputs: rows(&values), labels: None }, vec!["a".into(); 120], None).0;
+        let spots = scorer.weak_spots(&Vec::from_iter((0..120).map(|row| !(55..75).contains(&row))));
+        assert_eq!((&*spots[0].part, spots[0].inputs, spots[0].fidelity), ("third quarter", 30, 0.5));
     }
 
     #[test]

@@ -1,12 +1,19 @@
-//! Intervals and tests over seeds.
+//! Intervals and tests, over seeds and over scoring inputs.
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 use statrs::statistics::Statistics;
 
 /// Half the width of the 95% interval of the mean, by Student's t. One value has none.
 pub fn margin(values: &[f64]) -> Option<f64> {
     let t = StudentsT::new(0.0, 1.0, values.len() as f64 - 1.0).ok()?.inverse_cdf(0.975);
     Some(t * squared_error(values).sqrt())
+}
+
+/// Wilson's 95% interval for a `share` of `count` inputs.
+pub fn wilson(share: f64, count: usize) -> [f64; 2] {
+    let pull = Normal::standard().inverse_cdf(0.975).powi(2) / count as f64;
+    let reach = (pull * share * (1.0 - share) + pull * pull / 4.0).sqrt();
+    [-reach, reach].map(|reach| ((share + pull / 2.0 + reach) / (1.0 + pull)).clamp(0.0, 1.0))
 }
 
 /// Welch's two-sided test of equal means, as t and p. There is none without spread.
@@ -56,6 +63,14 @@ mod tests {
         assert_eq!((margin(&[0.5]), margin(&[0.5, 0.5])), (None, Some(0.0)));
         assert_eq!((welch(&[0.5], &SECOND), welch(&[0.1; 3], &[0.7; 3])), (None, None));
         assert!(welch(&[0.1135; 3], &SECOND).is_some());
+    }
+
+    /// From SciPy's `binomtest(k, n).proportion_ci(method="wilson")`.
+    #[test]
+    fn the_interval_over_inputs_is_scipys() {
+        let own = [wilson(0.961, 1000), wilson(0.0, 20), wilson(1.0, 20)].concat();
+        let expected = [0.9471306896, 0.9713410391, 0.0, 0.1611251581, 0.8388748419, 1.0];
+        assert!(own.iter().zip(expected).all(|(own, expected)| (own - expected).abs() < 1e-9), "{own:?}");
     }
 
     #[test]

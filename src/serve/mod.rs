@@ -1,4 +1,4 @@
-//! A target and its explainer behind the Open Inference Protocol, on loopback, for rehearsals.
+//! A target, its explainer and a defence behind the Open Inference Protocol, on loopback, for rehearsals.
 
 mod dice;
 mod model;

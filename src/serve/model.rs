@@ -8,12 +8,13 @@ use serde_json::{Map, Value, json};
 use super::dice;
 use super::signature::Signature;
 use crate::data::{Inputs, Wanted};
+use crate::defence::Guard;
 use crate::error::refuse;
-use crate::explain::{BuiltIn, Explainer};
+use crate::explain::BuiltIn;
 use crate::oracle::Reveal;
 use crate::support::names;
 use crate::target::tensors::{self, Data, Datatype, Tensor};
-use crate::target::{Opened, Target};
+use crate::target::{Answers, Opened, Target};
 use crate::{Error, Result};
 
 const MOST_ROWS: usize = 10_000;
@@ -23,6 +24,7 @@ const SCORES: &str = "probabilities";
 pub struct Served {
     target: Opened,
     explainer: Option<BuiltIn>,
+    guard: Guard,
     signature: Signature,
     reveal: Reveal,
     pub(super) version: String,
@@ -31,10 +33,24 @@ pub struct Served {
 }
 
 impl Served {
-    pub fn new(target: Opened, wanted: Wanted, explainer: Option<BuiltIn>, reveal: Reveal) -> Result<Self> {
-        let all = json!([target.fingerprint(), explainer.as_ref().map(BuiltIn::settings)]);
+    pub fn new(
+        target: Opened,
+        wanted: Wanted,
+        explainer: Option<BuiltIn>,
+        guard: Guard,
+        reveal: Reveal,
+    ) -> Result<Self> {
+        let all = json!([target.fingerprint(), explainer.as_ref().map(BuiltIn::settings), guard.defence()]);
         let version = blake3::hash(all.to_string().as_bytes()).to_hex()[..12].to_owned();
-        Ok(Self { target, explainer, signature: Signature::of(wanted)?, reveal, version, rows: 0.into() })
+        Ok(Self {
+            target,
+            explainer,
+            guard,
+            signature: Signature::of(wanted)?,
+            reveal,
+            version,
+            rows: 0.into(),
+        })
     }
 
     pub fn explains(&self) -> bool {
@@ -69,7 +85,7 @@ impl Served {
         body: &[u8],
         json_length: Option<usize>,
     ) -> Result<(Vec<u8>, Option<usize>)> {
-        let (request, inputs) = self.read(body, json_length)?;
+        let (request, inputs, before) = self.read(body, json_length)?;
         let asked = request["outputs"].as_array().map_or(&[][..], Vec::as_slice);
         let mut wanted: Vec<&str> =
             asked.iter().map(|output| output["name"].as_str().unwrap_or_default()).collect();
@@ -83,10 +99,7 @@ impl Served {
             .filter(|name| wanted.is_empty() || wanted.contains(name))
             .collect();
 
-        let (answers, rows) = (self.target.answer(&inputs)?, inputs.len());
-        if !answers.refused.is_empty() {
-            refuse!("the target refuses row {}", answers.refused[0]);
-        }
+        let (answers, rows) = (self.guard.filter(&inputs, self.answer(&inputs)?, before)?.0, inputs.len());
         let output = |name: &str| {
             let (datatype, shape, parameters, data) = match (name, &answers.scores) {
                 (LABEL, _) => (
@@ -131,24 +144,42 @@ impl Served {
 
     /// Each row is explained by itself, so that it gets the same counterfactuals in any request.
     pub(super) fn explain(&self, body: &[u8], json_length: Option<usize>) -> Result<Value> {
-        let (inputs, explainer) = (
-            self.read(body, json_length)?.1,
+        let (_, inputs, before) = self.read(body, json_length)?;
+        let Inputs::Table(rows) = &inputs else { unreachable!("only a model of tables has an explainer") };
+        let (answers, explainer) = (
+            self.answer(&inputs)?,
             self.explainer.as_ref().expect("the route checked").on(&self.target, &[]),
         );
-        let Inputs::Table(rows) = &inputs else { unreachable!("only a model of tables has an explainer") };
-        let found =
-            (0..rows.len()).into_par_iter().map(|row| explainer.explain(&rows.pick([row]).detached(), 0));
-        Ok(dice::export(rows, &self.target.answer(&inputs)?, &found.collect::<Result<Vec<_>>>()?))
+        let explain = |(row, label): (usize, &str)| {
+            let row = rows.pick([row]).detached();
+            let found = self.guard.explain(&explainer, &row, 0)?;
+            self.guard.curb(&self.target, &row, &Answers::from_labels([label]), found)
+        };
+        let found = Vec::from_iter(answers.labels())
+            .into_par_iter()
+            .enumerate()
+            .map(explain)
+            .collect::<Result<Vec<_>>>()?;
+        Ok(dice::export(rows, &self.guard.filter(&inputs, answers, before)?.0, &found))
     }
 
-    fn read(&self, body: &[u8], json_length: Option<usize>) -> Result<(Value, Inputs)> {
+    fn answer(&self, inputs: &Inputs) -> Result<Answers> {
+        let answers = self.target.answer(inputs)?;
+        match answers.refused.first() {
+            Some(row) => refuse!("the target refuses row {row}"),
+            None => Ok(answers),
+        }
+    }
+
+    /// The request, its inputs, and how many rows came before them.
+    fn read(&self, body: &[u8], json_length: Option<usize>) -> Result<(Value, Inputs, usize)> {
         let malformed = |cause| Error::Input(format!("the request cannot be read: {cause}"));
         let (request, tensors) = tensors::decode(body, json_length, "inputs").map_err(malformed)?;
         let inputs = self.signature.read(&tensors)?;
-        self.rows.fetch_add(inputs.len(), Ordering::Relaxed);
+        let before = self.rows.fetch_add(inputs.len(), Ordering::Relaxed);
         if inputs.len() > MOST_ROWS {
             refuse!("a batch may have at most {MOST_ROWS} rows");
         }
-        Ok((request, inputs))
+        Ok((request, inputs, before))
     }
 }

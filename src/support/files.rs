@@ -62,6 +62,12 @@ pub fn write_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -
     replace().map_err(|cause| Error::write(path, cause))
 }
 
+/// As [`write`], with what `source` holds.
+pub fn copy(source: &Path, path: &Path) -> Result<()> {
+    let mut source = File::open(source).map_err(|cause| unreadable(source, cause))?;
+    write_with(path, |file| io::copy(&mut source, file).map(drop))
+}
+
 /// Fails now if [`write`] would fail after hours of work.
 pub fn check_writable(path: &Path) -> Result<()> {
     let attempt = if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { draft_beside(path) };

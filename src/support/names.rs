@@ -1,6 +1,7 @@
 //! Matching names as people and exporters spell them.
 
 use std::cell::LazyCell;
+use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use unicode_normalization::UnicodeNormalization;
@@ -67,10 +68,14 @@ fn find(names: &[impl AsRef<str>], wanted: &str, loosen: impl Fn(&str) -> String
     })
 }
 
-/// Sorts numbers by value and ahead of text, as scikit-learn orders classes.
-pub fn sort(names: &mut [String]) {
+/// Numbers come by value and ahead of text, as scikit-learn orders classes.
+pub fn order(a: &str, b: &str) -> Ordering {
     let value = |name: &str| name.parse().unwrap_or(f64::INFINITY);
-    names.sort_by(|a, b| value(a).total_cmp(&value(b)).then_with(|| a.cmp(b)));
+    value(a).total_cmp(&value(b)).then_with(|| a.cmp(b))
+}
+
+pub fn sort(names: &mut [String]) {
+    names.sort_by(|a, b| order(a, b));
 }
 
 /// The end of a message about an unknown name: the nearest known one, or else all of them.

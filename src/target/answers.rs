@@ -85,6 +85,11 @@ impl Answers {
         self.labels.len()
     }
 
+    /// The scores of each input that was answered. Labels alone have none.
+    pub(crate) fn score_rows(&self) -> impl Iterator<Item = &[f32]> {
+        self.scores.iter().flat_map(|scores| scores.chunks(self.classes.len().max(1)))
+    }
+
     /// The number of inputs, refused ones included.
     pub(crate) fn asked(&self) -> usize {
         self.len() + self.refused.len()

@@ -9,6 +9,7 @@ use crate::Result;
 use crate::data::{Domain, Inputs, Reading, Table, Wanted};
 use crate::error::refuse;
 use crate::support::names;
+use crate::support::numbers::softmax;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -108,11 +109,6 @@ pub fn probabilities(row: &[f32], kind: ScoreKind) -> Vec<f32> {
         (ScoreKind::Probabilities, &[second]) => vec![1.0 - second, second],
         (ScoreKind::Probabilities, _) => row.to_vec(),
         (ScoreKind::Logits, &[second]) => probabilities(&[0.0, second], kind),
-        (ScoreKind::Logits, _) => {
-            let top = row.iter().copied().fold(f32::MIN, f32::max);
-            let weights: Vec<f32> = row.iter().map(|logit| (logit - top).exp()).collect();
-            let total: f32 = weights.iter().sum();
-            weights.iter().map(|weight| weight / total).collect()
-        }
+        (ScoreKind::Logits, _) => softmax(row),
     }
 }

@@ -29,6 +29,14 @@ pub trait Target: Send + Sync {
     fn fingerprint(&self) -> String;
 }
 
+/// Opens a `.safetensors` model: a trial's copy, or one from `mimetry train`.
+///
+/// # Errors
+/// If the file cannot be read, or Mimetry did not write it.
+pub fn load_model(path: impl AsRef<std::path::Path>) -> Result<Box<dyn Target>> {
+    Ok(Box::new(saved::Saved::open(path.as_ref())?))
+}
+
 /// A target's first answers, with all the scores that it can be brought to give.
 pub struct Sought {
     /// To some of the first inputs.

@@ -7,12 +7,13 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 use super::form::Form;
-use super::onnx::Onnx;
+use super::onnx::{self, Onnx};
 use super::remote::{self, Books, Item, Remote};
 use super::saved::Saved;
 use super::{Answers, Sought, Target};
 use crate::data::{self, Dataset, Inputs, Part, Wanted};
 use crate::error::refuse;
+use crate::model::onnx::Inlet;
 use crate::model::{Input, Model};
 use crate::support::names;
 use crate::{Error, Result};
@@ -137,6 +138,20 @@ impl Opened {
             Source::Custom(_) => Ok(()),
         }
         .map_err(|cause| Error::in_file(path, cause))
+    }
+
+    /// How a copy's ONNX file takes inputs `like` these: as the target's own file does, if it has one.
+    pub fn inlet(&self, like: &Inputs) -> Result<Inlet> {
+        match (&self.source, like) {
+            (Source::Onnx(onnx), _) => onnx.inlet(like),
+            (_, Inputs::Table(table)) => Ok(Inlet::usual(&Input::Table(table.schema().clone()))),
+            _ => Ok(Inlet::usual(&Input::of(like))),
+        }
+    }
+
+    /// The library that runs the target, and its version, where that is not Mimetry itself.
+    pub fn runtime(&self) -> Option<(&'static str, String)> {
+        matches!(self.source, Source::Onnx(_)).then(|| ("ONNX Runtime", onnx::runtime_version()))
     }
 
     /// Whether pixels may be finer than 8 bits.

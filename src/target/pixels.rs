@@ -31,14 +31,31 @@ pub fn frame(dimensions: &[i64]) -> Frame {
     Frame { channels: Some(channels as usize), sides: height.try_into().ok().zip(width.try_into().ok()) }
 }
 
-/// The shape and values of the tensor for a model input with these `dimensions`.
-pub fn arrange(
-    images: &Images,
-    dimensions: &[i64],
-    as_bytes: bool,
-    scaling: &Scaling,
-) -> Result<(Vec<usize>, Vec<f64>)> {
-    let Shape { channels, height, width } = images.shape;
+impl Scaling {
+    /// The value of a white pixel, and then each channel's mean and deviation.
+    fn resolved(&self, channels: usize, as_bytes: bool) -> Result<(f64, Vec<(f64, f64)>)> {
+        let max = self.pixel_max.map_or(if as_bytes { 255.0 } else { 1.0 }, |max| max.0);
+        let means = per_channel("--pixel-mean", &self.pixel_mean, 0.0, channels)?;
+        let deviations = per_channel("--pixel-std", &self.pixel_std, 1.0, channels)?;
+        if max == 0.0 || deviations.contains(&0.0) {
+            refuse!("--pixel-max and --pixel-std must be above 0");
+        }
+        Ok((max, means.into_iter().zip(deviations).collect()))
+    }
+
+    /// For each channel, what the model gets for a black and for a white pixel.
+    pub fn ends(&self, channels: usize, as_bytes: bool) -> Result<Vec<[f64; 2]>> {
+        let (max, channels) = self.resolved(channels, as_bytes)?;
+        Ok(channels
+            .into_iter()
+            .map(|(mean, deviation)| [0.0, max].map(|end| (end - mean) / deviation))
+            .collect())
+    }
+}
+
+/// The sizes that an image gets in a model input with these `dimensions`, and whether its channels come last.
+pub fn layout(shape: Shape, dimensions: &[i64]) -> Result<(Vec<usize>, bool)> {
+    let Shape { channels, height, width } = shape;
     let fits = |sizes: &[usize]| {
         sizes.len() == dimensions.len() - 1
             && sizes.iter().zip(&dimensions[1..]).all(|(&size, &taken)| taken < 0 || taken == size as i64)
@@ -46,28 +63,30 @@ pub fn arrange(
     let (channels_first, channels_last) = (vec![channels, height, width], vec![height, width, channels]);
     let grey = if channels == 1 { vec![height, width] } else { channels_first.clone() };
     let layouts =
-        [(channels_first, false), (channels_last, true), (grey, false), (vec![images.shape.values()], false)];
-    let Some((sizes, is_channels_last)) = layouts.into_iter().find(|(sizes, _)| fits(sizes)) else {
-        refuse!(
-            "the target takes a tensor of shape {dimensions:?}, which images of {} do not fit; \
-             give data of the target's shape, or for flat rows --shape as channels x height x width",
-            images.shape
-        );
-    };
-
-    let max = scaling.pixel_max.map_or(if as_bytes { 255.0 } else { 1.0 }, |max| max.0);
-    let means = per_channel("--pixel-mean", &scaling.pixel_mean, 0.0, channels)?;
-    let deviations = per_channel("--pixel-std", &scaling.pixel_std, 1.0, channels)?;
-    if max == 0.0 || deviations.contains(&0.0) {
-        refuse!("--pixel-max and --pixel-std must be above 0");
+        [(channels_first, false), (channels_last, true), (grey, false), (vec![shape.values()], false)];
+    match layouts.into_iter().find(|(sizes, _)| fits(sizes)) {
+        Some(layout) => Ok(layout),
+        None => refuse!(
+            "the target takes a tensor of shape {dimensions:?}, which images of {shape} do not fit; \
+             give data of the target's shape, or for flat rows --shape as channels x height x width"
+        ),
     }
+}
+
+/// The shape and values of the tensor for a model input with these `dimensions`.
+pub fn arrange(
+    images: &Images,
+    dimensions: &[i64],
+    as_bytes: bool,
+    scaling: &Scaling,
+) -> Result<(Vec<usize>, Vec<f64>)> {
+    let ((sizes, is_channels_last), channels) = (layout(images.shape, dimensions)?, images.shape.channels);
+    let (max, normal) = scaling.resolved(channels, as_bytes)?;
     let mut values: Vec<f64> = match &images.floats {
         Some(floats) => floats.iter().map(|&value| (f64::from(value) + 1.0) * max / 2.0).collect(),
         None => images.bytes.iter().map(|&byte| f64::from(byte) * max / 255.0).collect(),
     };
-    for (plane, (mean, deviation)) in
-        values.chunks_mut(images.shape.area()).zip(means.iter().zip(&deviations).cycle())
-    {
+    for (plane, (mean, deviation)) in values.chunks_mut(images.shape.area()).zip(normal.iter().cycle()) {
         plane.iter_mut().for_each(|value| *value = (*value - mean) / deviation);
     }
     if is_channels_last {

@@ -138,4 +138,6 @@ fn the_demo_needs_no_file_python_or_onnx_runtime() {
     let report = sandbox.report("mimetry-demo/table");
     assert!(report["target_accuracy"].as_f64().unwrap() > 0.83 && report["floor"].as_f64().unwrap() < 0.87);
     assert!(each(&report, "fidelity").iter().all(|fidelity| fidelity.as_f64().unwrap() > 0.94));
+    assert_eq!(report["defences"][0]["defence"], "no-explanations");
+    assert!(sandbox.path(run.stdout.split_whitespace().last().unwrap()).ends_with("table/report.html"));
 }

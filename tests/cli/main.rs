@@ -2,6 +2,7 @@
 
 mod audit;
 mod bad_input;
+mod defences;
 mod durability;
 mod explain;
 mod faults;

@@ -43,6 +43,49 @@ impl Drop for Server {
 }
 
 #[test]
+fn a_served_defence_gives_a_row_the_same_alone_as_in_a_batch() {
+    let sandbox = Sandbox::with_loans();
+    let flags = "--target loans.safetensors --answers scores --k 3 --explainer random";
+    let server = Server::start(
+        &sandbox,
+        &format!("{flags} --defence noise:0.1:keyed+round:1 --defence fewer:2+one-sided:refuse"),
+    );
+    let predict = |flags: &str| {
+        sandbox.ok(&format!("predict --target {} --data few.csv --label decision {flags}", server.url))
+    };
+    sandbox.write("few.csv", crate::sandbox::loans(30));
+    let batch = predict("");
+    assert_eq!(batch, predict("--request-rows 1"));
+    assert!(crate::sandbox::rows(&batch).iter().all(|row| row.len() == 3 && row[1].len() <= 3), "{batch}");
+
+    let input =
+        |name, datatype, data| json!({ "name": name, "datatype": datatype, "shape": [2, 1], "data": data });
+    let inputs = [
+        input("age", "FP64", json!([20, 70])),
+        input("debt", "FP64", json!([0.9, 0.1])),
+        input("job", "BYTES", json!(["clerk", "pilot"])),
+    ];
+    let found =
+        server.call("/explain", Some(json!({ "inputs": inputs }).to_string().as_bytes())).1["cfs_list"]
+            .take();
+    assert!(found[0].as_array().unwrap().len() == 2 && found[1].is_null(), "{found}");
+
+    sandbox.refuses(&format!("serve --port 0 {flags} --defence top:2"), "only 2 classes");
+    sandbox.refuses("serve --port 0 --target loans.safetensors --defence round:1", "--answers scores");
+}
+
+#[test]
+fn a_defended_audit_of_a_url_counts_every_row_once() {
+    let sandbox = Sandbox::with_loans();
+    let server = Server::start(&sandbox, "--target loans.safetensors --answers scores");
+    let flags = "--method counterfactual,random --explainer remote --budget 20 --seeds 1 --copy linear --answers scores";
+    sandbox.ok(&format!("audit --target {} --data loans.csv --label decision {flags} --defence label --defence top:1 --defence push:1 --out run", server.url));
+    let traffic = &sandbox.report("run")["traffic"];
+    // Each method runs undefended, on labels and under top:1, and one is pushed.
+    assert_eq!([&traffic["sent"], &traffic["budget"], &traffic["retries"]], [server.rows(), 7 * 20, 0]);
+}
+
+#[test]
 fn an_audit_through_serve_is_the_audit_of_the_file() {
     let tables = "--data loans.csv --label decision --budget 100 --seeds 1 --method active,equations";
     let images = "--data bars --budget 96 --copy mlp:8 --method random,dfme --set dfme.batch=8";

@@ -28,7 +28,7 @@ use crate::Result;
 use crate::data::{Images, Kind, Shape};
 use crate::method::{Job, Method, Task};
 use crate::model::{Mode, Model, Network, Optimiser, loss, tensor};
-use crate::support::numbers::{Amount, Count, Share, argmax};
+use crate::support::numbers::{self, Amount, Count, Share, argmax};
 use crate::support::rng::{self, Rng};
 
 const STEP_IMAGES: usize = 64;
@@ -297,9 +297,7 @@ fn target(example: &Example, classes: usize) -> Vec<f32> {
         return loss::one_hot(&[example.label], classes).into_iter().map(smooth).collect();
     };
     let top = logits[argmax(logits)];
-    let weights: Vec<f32> = logits.iter().map(|logit| ((logit - top) / TEMPERATURE).exp()).collect();
-    let total: f32 = weights.iter().sum();
-    weights.iter().map(|weight| weight / total).collect()
+    numbers::softmax(&logits.iter().map(|logit| (logit - top) / TEMPERATURE).collect::<Vec<_>>())
 }
 
 #[cfg(test)]

@@ -6,8 +6,10 @@ use std::ops::Range;
 use ort::session::Session;
 use ort::value::{DynValue, Tensor, TensorElementType as Element, ValueType};
 
-use crate::data::{Inputs, Reading, Table, Value, Wanted};
+use crate::data::{Domain, Inputs, Reading, Table, Value, Wanted};
 use crate::error::refuse;
+use crate::model::onnx::proto::element;
+use crate::model::onnx::{self, Inlet, Layout, Source};
 use crate::support::names;
 use crate::target::form::{self, Form};
 use crate::target::pixels;
@@ -110,10 +112,48 @@ impl Feed {
         Ok(self.ports.iter().map(|port| port.name.as_str()).zip(tensors).collect())
     }
 
+    /// The same inputs for a copy, so that it takes whatever the target is fed. `like` has passed [`Self::tensors`].
+    pub fn inlet(&self, like: &Inputs) -> Result<Inlet> {
+        let table = match like {
+            Inputs::Table(table) => table,
+            Inputs::Images(images) => {
+                let port = &self.ports[0];
+                let (sizes, is_channels_last) = pixels::layout(images.shape, &port.dimensions)?;
+                let ends = self.form.pixels.ends(images.shape.channels, port.element == Element::Uint8)?;
+                return Ok(Inlet {
+                    ports: vec![port.of_a_copy(sizes)],
+                    layout: Layout::Pixels { is_channels_last, ends },
+                });
+            }
+        };
+        let source = |port: usize, position: usize, column: usize| {
+            let own = &table.schema().columns[column];
+            let codes = match &own.domain {
+                Domain::Categorical { levels } if self.ports[port].element != Element::String => {
+                    levels.iter().cloned().zip(self.form.codes(table, column)?.unwrap_or_default()).collect()
+                }
+                _ => Vec::new(),
+            };
+            let mark_of_missing = Some(self.mark_of_missing("").into());
+            Ok(Source { column: own.name.clone(), port, position, codes, mark_of_missing })
+        };
+        let (width, sources): (usize, Result<_>) = match &self.ports[..] {
+            [_] => (table.width(), (0..table.width()).map(|column| source(0, column, column)).collect()),
+            ports => (
+                1,
+                ports
+                    .iter()
+                    .zip(0..)
+                    .map(|(port, at)| source(at, 0, table.schema().position(&port.name)?))
+                    .collect(),
+            ),
+        };
+        let port = |port: &Port| port.of_a_copy(port.shape(0, width)[1..].to_vec());
+        Ok(Inlet { ports: self.ports.iter().map(port).collect(), layout: Layout::Columns(sources?) })
+    }
+
     fn columns(&self, port: &Port, table: &Table, columns: Range<usize>) -> Result<DynValue> {
-        let mut shape = vec![1; port.dimensions.len()];
-        shape[port.dimensions.len() - 1] = columns.len();
-        shape[0] = table.len();
+        let shape = port.shape(table.len(), columns.len());
         let cells = (0..table.len()).flat_map(|row| columns.clone().map(move |column| (row, column)));
         if port.element == Element::String {
             let text = |(row, column)| match table.value(row, column) {
@@ -135,6 +175,28 @@ impl Feed {
 }
 
 impl Port {
+    fn shape(&self, rows: usize, columns: usize) -> Vec<usize> {
+        let mut shape = vec![1; self.dimensions.len()];
+        shape[self.dimensions.len() - 1] = columns;
+        shape[0] = rows;
+        shape
+    }
+
+    fn of_a_copy(&self, sizes: Vec<usize>) -> onnx::Port {
+        let element = match self.element {
+            Element::Float64 => element::DOUBLE,
+            Element::Int64 => element::INT64,
+            Element::Int32 => element::INT32,
+            Element::Int16 => element::INT16,
+            Element::Int8 => element::INT8,
+            Element::Uint8 => element::UINT8,
+            Element::Bool => element::BOOL,
+            Element::String => element::STRING,
+            _ => element::FLOAT,
+        };
+        onnx::Port { name: self.name.clone(), element, sizes }
+    }
+
     fn numbers(&self, shape: Vec<usize>, values: &[f64]) -> Result<DynValue> {
         let whole = |limits: (f64, f64)| match values
             .iter()

@@ -1,77 +1,17 @@
 //! What ONNX Runtime does not tell: a model's classes, its last operation, and its weight files.
-//!
-//! The messages hold the few fields of `onnx.proto` that this takes.
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::path::{Component, Path};
 
 use prost::Message;
+use prost::bytes::Bytes;
 
+use crate::model::onnx::proto::{Attribute, File, Graph, Node};
 use crate::support::files;
 use crate::{Error, Result};
 
 /// Operations that change only a tensor's shape or type.
 const RESHAPING: [&str; 7] = ["Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze", "ZipMap"];
-
-#[derive(Message)]
-struct Model {
-    #[prost(message, optional, tag = "7")]
-    graph: Option<Graph>,
-}
-
-#[derive(Message)]
-pub struct Graph {
-    #[prost(message, repeated, tag = "1")]
-    nodes: Vec<Node>,
-    #[prost(message, repeated, tag = "5")]
-    initializers: Vec<Constant>,
-}
-
-#[derive(Message)]
-struct Node {
-    #[prost(string, repeated, tag = "1")]
-    inputs: Vec<String>,
-    #[prost(string, repeated, tag = "2")]
-    outputs: Vec<String>,
-    #[prost(string, tag = "4")]
-    operation: String,
-    #[prost(message, repeated, tag = "5")]
-    attributes: Vec<Attribute>,
-}
-
-#[derive(Message)]
-struct Attribute {
-    #[prost(string, tag = "1")]
-    name: String,
-    #[prost(message, optional, tag = "5")]
-    tensor: Option<Constant>,
-    #[prost(int64, repeated, tag = "8")]
-    ints: Vec<i64>,
-    #[prost(bytes = "vec", repeated, tag = "9")]
-    strings: Vec<Vec<u8>>,
-}
-
-#[derive(Message)]
-struct Constant {
-    #[prost(int32, repeated, tag = "5")]
-    int32s: Vec<i32>,
-    #[prost(bytes = "vec", repeated, tag = "6")]
-    strings: Vec<Vec<u8>>,
-    #[prost(int64, repeated, tag = "7")]
-    int64s: Vec<i64>,
-    #[prost(string, tag = "8")]
-    name: String,
-    #[prost(message, repeated, tag = "13")]
-    external_data: Vec<Entry>,
-}
-
-#[derive(Message)]
-struct Entry {
-    #[prost(string, tag = "1")]
-    key: String,
-    #[prost(string, tag = "2")]
-    value: String,
-}
 
 impl Attribute {
     fn list(&self) -> Vec<String> {
@@ -86,8 +26,8 @@ fn text(strings: &[Vec<u8>]) -> impl Iterator<Item = String> {
 impl Graph {
     /// The graph, and a hash of the model together with its weight files.
     pub fn read(path: &Path) -> Result<(Self, blake3::Hash)> {
-        let bytes = files::read(path)?;
-        let Ok(Model { graph: Some(graph) }) = Model::decode(bytes.as_slice()) else {
+        let bytes = Bytes::from(files::read(path)?);
+        let Ok(File { graph: Some(graph), .. }) = File::decode(bytes.clone()) else {
             return Err(Error::in_file(
                 path,
                 "it is truncated or not an ONNX model; export or copy it again",

@@ -5,6 +5,8 @@ mod graph;
 mod reply;
 mod runtime;
 
+pub use runtime::version as runtime_version;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -12,12 +14,13 @@ use std::sync::Mutex;
 use ort::session::Session;
 
 use self::feed::Feed;
-use self::graph::Graph;
 use self::reply::{Raw, Reader};
 use super::form::Form;
 use super::{Answers, Target};
 use crate::data::{Column, Domain, Inputs, Kind, Table, Wanted};
 use crate::error::refuse;
+use crate::model::onnx::Inlet;
+use crate::model::onnx::proto::Graph;
 use crate::support::names;
 use crate::support::threads::lock;
 use crate::{Error, Result};
@@ -49,6 +52,10 @@ impl Onnx {
 
     pub fn wanted(&self) -> Wanted {
         self.feed.wanted()
+    }
+
+    pub fn inlet(&self, like: &Inputs) -> Result<Inlet> {
+        self.feed.inlet(like)
     }
 
     /// Refuses inputs that cannot be turned into the model's tensors, without running it.

@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 use ort::session::{Session, SessionOutputs};
 use ort::value::{DynValue, DynValueTypeMarker, TensorElementType as Element, ValueType};
 
-use super::graph::Graph;
 use crate::error::refuse;
+use crate::model::onnx::proto::Graph;
 use crate::support::names;
 use crate::target::Answers;
 use crate::target::form::{Form, ScoreKind, probabilities};

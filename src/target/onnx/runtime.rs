@@ -42,6 +42,12 @@ pub fn session(path: &Path) -> Result<Session> {
     })
 }
 
+/// How the library describes its build. A session must have been started.
+pub fn version() -> String {
+    let fields = ort::info().trim_start_matches("ORT Build Info: ").split(", ");
+    fields.filter(|field| field.starts_with("git-")).collect::<Vec<_>>().join(", ")
+}
+
 fn load() -> Result<EnvironmentBuilder, String> {
     if let Some(path) = env::var_os("ORT_DYLIB_PATH").filter(|path| !path.is_empty()) {
         return ort::init_from(path)

@@ -14,7 +14,7 @@ use crate::method::{Entry, Use};
 use crate::oracle::Reveal;
 
 /// What one method and variant runs under `defence`. A copier may ignore scores that mislead,
-/// so a method that can do without them also runs on the labels alone.
+/// so the method also runs on the labels alone, or `random` does for one that cannot.
 pub fn setups(
     planner: &mut Planner,
     entry: &'static Entry,
@@ -32,10 +32,13 @@ pub fn setups(
     }
     let mut variant = variant.clone();
     variant.extend((!defence.hides_scores()).then(|| ("answers".into(), "label".into())));
-    Ok(match planner.setup(entry, &variant, &given.clone().set("answers", "label")?, defence) {
+    let given = given.clone().set("answers", "label")?;
+    Ok(match planner.setup(entry, &variant, &given, defence) {
         Ok(on_labels) if defence.hides_scores() => vec![on_labels],
         Ok(on_labels) => vec![own, on_labels],
-        Err(_) => vec![own],
+        Err(_needs_scores) => {
+            vec![own, planner.setup(Entry::baseline(entry.kind), &variant, &given, defence)?]
+        }
     })
 }
 

@@ -13,6 +13,8 @@ use crate::report::{self, Exhibits, Report};
 use crate::support::files;
 use crate::{Error, Result};
 
+const FILE_KEYS: [&str; 7] = ["target", "data", "train_data", "proxy", "log", "template", "ca"];
+
 /// Writes the reports. Where `options` has a `reach` or a `price`, that replaces the audit's own.
 pub fn rebuild_report(path: &Path, options: &AuditOptions) -> Result<Report> {
     let Some(record) = folder::read_record::<AuditRecord>(&path.join(AUDIT_FILE))? else {
@@ -45,13 +47,12 @@ pub fn rebuild_report(path: &Path, options: &AuditOptions) -> Result<Report> {
     report.summarise();
 
     let featured = report.featured().map(|trial| (trial, folder::of_trial(path, &trial.name)));
-    let settings = files::read_text(&path.join(SETTINGS_FILE)).unwrap_or_default();
+    let mut settings: toml::Table =
+        files::read_text(&path.join(SETTINGS_FILE)).unwrap_or_default().parse().unwrap_or_default();
+    settings.iter_mut().for_each(|(key, value)| leave_out_folders(key, value));
     let exhibits = Exhibits {
-        target: settings
-            .parse::<toml::Table>()
-            .ok()
-            .and_then(|all| Some(all.get("target")?.as_str()?.into())),
-        settings,
+        target: settings.get("target").and_then(|target| target.as_str()).map(String::from),
+        settings: settings.to_string(),
         made_with: record.made_with,
         shows_rows: options.show_rows,
         queries: featured.as_ref().and_then(|(trial, own)| exhibits::queries(trial, own, options.show_rows)),
@@ -61,6 +62,18 @@ pub fn rebuild_report(path: &Path, options: &AuditOptions) -> Result<Report> {
     };
     report.save(path, &exhibits)?;
     Ok(report)
+}
+
+/// The page goes to other people, and a folder says where the auditor keeps things.
+fn leave_out_folders(key: &str, value: &mut toml::Value) {
+    match value {
+        toml::Value::Table(table) => table.iter_mut().for_each(|(key, value)| leave_out_folders(key, value)),
+        toml::Value::Array(values) => values.iter_mut().for_each(|value| leave_out_folders(key, value)),
+        toml::Value::String(path) if FILE_KEYS.contains(&key) && !path.contains("://") => {
+            *path = Path::new(path).file_name().unwrap_or_default().to_string_lossy().into_owned();
+        }
+        _ => {}
+    }
 }
 
 /// `defences` are those of the latest run, which come as they were typed.

@@ -128,6 +128,11 @@ impl Plan {
         self.options.trial.map_or(&self.trials, |trial| &self.trials[trial..=trial])
     }
 
+    pub(super) fn repeats_of(&self, trial: &Trial) -> impl Iterator<Item = &Trial> {
+        let name = Some(trial.name());
+        self.trials.iter().filter(move |other| other.same_as == name)
+    }
+
     /// The most queries that this run sends for a trial. Run alone, a repeat may find its original undone.
     fn new_queries(&self, trial: &Trial) -> usize {
         if trial.same_as.is_some() && self.options.trial.is_none() { 0 } else { trial.setup.new_queries() }

@@ -16,12 +16,14 @@ use crate::support::threads;
 pub fn run_all(plan: &Plan, room: usize, baseline: &Baseline, folder: &Folder) -> Result<()> {
     let waiting = plan.chosen().iter().filter(|trial| !folder.has_ended(trial));
     let (repeats, originals): (Vec<&Trial>, _) = waiting.partition(|trial| trial.same_as.is_some());
-    run_these(&originals, plan, room, baseline, folder)?;
-    let mut left = Vec::new();
-    for trial in repeats {
-        left.extend((!trial.take_over(baseline, folder)?).then_some(trial));
+    for trials in [originals, repeats] {
+        let mut left = Vec::new();
+        for trial in trials {
+            left.extend((!trial.take_over(plan, baseline, folder)?).then_some(trial));
+        }
+        run_these(&left, plan, room, baseline, folder)?;
     }
-    run_these(&left, plan, room, baseline, folder)
+    Ok(())
 }
 
 fn run_these(

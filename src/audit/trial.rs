@@ -43,10 +43,14 @@ impl Trial {
         if self.setup.defence.is_on_scores() { scorer.cost(&self.setup.guard(self.seed)) } else { Ok(None) }
     }
 
-    /// Takes the result and files of the trial that it repeats, if that has ended and this has not begun.
-    pub fn take_over(&self, baseline: &Baseline, run: &Folder) -> Result<bool> {
-        let (Some(name), own) = (&self.same_as, run.of(self)) else { return Ok(false) };
-        let theirs = folder::of_trial(run.path(), name);
+    /// Takes the result and files of a trial with the very same answers, if that has ended and this has not begun.
+    pub fn take_over(&self, plan: &Plan, baseline: &Baseline, run: &Folder) -> Result<bool> {
+        // With `--trial`, a repeat may have run before its original.
+        let repeat = || plan.repeats_of(self).find(|repeat| run.has_ended(repeat)).map(Trial::name);
+        let (Some(twin), own) = (self.same_as.clone().or_else(repeat), run.of(self)) else {
+            return Ok(false);
+        };
+        let theirs = folder::of_trial(run.path(), &twin);
         let Some(mut record) = TrialRecord::read(&theirs)?.filter(|record| record.ended) else {
             return Ok(false);
         };
@@ -58,7 +62,7 @@ impl Trial {
             files::copy(&theirs.join(file), &own.join(file))?;
         }
         let report::Trial { name, defence, variant, .. } = self.blank_report();
-        let (same_as, cost) = (self.same_as.clone(), self.cost(&baseline.scorer)?);
+        let (same_as, cost) = (Some(twin), self.cost(&baseline.scorer)?);
         record.result = report::Trial { name, defence, variant, same_as, cost, ..record.result };
         record.save(&own).map(|()| true)
     }

@@ -72,7 +72,7 @@ impl Defence {
     pub fn parse(typed: &str) -> Result<Self, String> {
         let mut defence = Self { typed: typed.into(), ..Self::default() };
         if !typed.trim().eq_ignore_ascii_case(NONE) {
-            for part in typed.split('+').map(str::trim) {
+            for part in parts(typed) {
                 defence.add(part).map_err(|cause| format!("{part:?} {cause}.\n{FORMS}"))?;
             }
         }
@@ -189,6 +189,15 @@ impl Defence {
     pub fn meaningless(&self, cause: impl Display) -> Error {
         Error::Input(format!("the defence {:?} does not apply: {cause}.\n{FORMS}", self.typed))
     }
+}
+
+/// Splits at each `+` that a word follows, since a class may be called `A+` or `65+`.
+fn parts(typed: &str) -> Vec<&str> {
+    let joins = |&at: &usize| typed[at + 1..].trim_start().starts_with(char::is_alphabetic);
+    let mut starts: Vec<usize> = typed.match_indices('+').map(|(at, _)| at).filter(joins).collect();
+    starts.push(typed.len());
+    let mut start = 0;
+    starts.into_iter().map(|end| typed[std::mem::replace(&mut start, end + 1)..end].trim()).collect()
 }
 
 fn push<T>(parts: &mut Vec<T>, part: T) -> Result<(), &'static str> {

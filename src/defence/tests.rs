@@ -223,6 +223,10 @@ fn a_bad_spec_gets_the_valid_forms() {
     for typed in misspelt.into_iter().chain(out_of_range) {
         assert!(Defence::parse(typed).unwrap_err().contains("reverse-sigmoid[:BETA"), "{typed}");
     }
+    assert_eq!(
+        Defence::parse("one-sided:A++fewer:1").unwrap().curbs[0],
+        super::spec::Curb::OneSided(Some("A+".into()))
+    );
     assert_eq!(Defence::parse("Top:1 + noise:.1").unwrap().to_string(), "Top:1 + noise:.1");
 }
 

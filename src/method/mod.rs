@@ -109,6 +109,11 @@ impl Entry {
         }
     }
 
+    /// The method that asks about random inputs.
+    pub fn baseline(kind: Kind) -> &'static Self {
+        REGISTRY.iter().find(|entry| entry.name == "random" && entry.kind == kind).expect("each kind has one")
+    }
+
     /// The first part of its settings' keys.
     pub fn section(&self) -> String {
         self.name.replace('-', "_")

@@ -25,7 +25,7 @@ pub struct Protection {
     /// The mean fidelity that the defence takes away, down to the floor: a copier can always guess.
     pub benefit: f64,
     /// Whether that is beyond chance: by the corrected test or, where the seeds allow none, because the
-    /// intervals over the scoring inputs lie apart. Never while trials are still to run.
+    /// intervals over the scoring inputs lie apart. Never while trials are still to run, or if one diverged.
     pub is_clear: bool,
     /// The mean over seeds, for a defence on scores.
     pub cost: Option<Cost>,
@@ -38,11 +38,20 @@ pub struct Protection {
 impl Report {
     /// The strongest summary without `defence`, and the strongest under it.
     pub(super) fn contest(&self, defence: &str) -> Option<(usize, usize)> {
+        let made_a_copy = || self.under(defence).filter(|&own| self.mean(own).is_some());
         let also_ran =
-            |&at: &usize| self.under(defence).any(|own| is_alike(&self.summaries[at], &self.summaries[own]));
+            |&at: &usize| made_a_copy().any(|own| is_alike(&self.summaries[at], &self.summaries[own]));
         self.best_of(self.under(NONE).filter(also_ran))
             .zip(self.best_of(self.under(defence)))
             .filter(|_| defence != NONE)
+    }
+
+    fn has_no_spread(&self, summary: usize) -> bool {
+        self.summaries[summary]
+            .fidelity
+            .as_ref()
+            .and_then(|each| each.margin)
+            .is_none_or(|margin| margin == 0.0)
     }
 
     pub(super) fn protection(&self, against: usize, strongest: usize) -> Protection {
@@ -55,8 +64,11 @@ impl Report {
             [against, strongest].map(|at| self.summaries[at].fidelity_interval.unwrap_or_default());
         let is_beyond_chance = match self.comparison(against, strongest, "fidelity") {
             Some(test) => test.p_adjusted < SIGNIFICANT,
-            None => with[1] < without[0],
+            None => [against, strongest].into_iter().all(|at| self.has_no_spread(at)) && with[1] < without[0],
         };
+        // A trial that diverged might have made the strongest copy.
+        let is_complete = self.missing() == 0
+            && self.under(defence).flat_map(|at| self.group(at)).all(|trial| trial.error.is_none());
         // `counterfactual` asks about ordinary rows, as honest callers do.
         let explained = self.under(defence).filter(|&at| self.group(at)[0].explanations.is_some());
         let explained =
@@ -76,7 +88,7 @@ impl Report {
             strongest,
             against,
             benefit,
-            is_clear: benefit >= LEAST_BENEFIT && is_beyond_chance && self.missing() == 0,
+            is_clear: benefit >= LEAST_BENEFIT && is_beyond_chance && is_complete,
             cost: mean_cost(self.group(strongest)),
             validity: both(|given| given.validity),
             proximity: both(|given| given.proximity),

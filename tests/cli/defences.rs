@@ -67,8 +67,33 @@ fn two_classes_hide_nothing_behind_the_top_score() {
     let sandbox = Sandbox::with_loans();
     sandbox.ok("train --data loans.csv --label decision --arch linear --out linear.safetensors");
     let summary = sandbox.ok("audit --target linear.safetensors --data loans.csv --label decision --method equations --answers scores --seeds 1 --budget 50 --defence top:1 --out run");
-    assert_eq!(each(&sandbox.report("run"), "fidelity"), [1.0, 1.0]);
+    assert_eq!(each(&sandbox.report("run"), "fidelity")[..2], [1.0, 1.0]);
     assert!(summary.contains("top:1 bought nothing") && !summary.contains('±'), "{summary}");
+}
+
+#[test]
+fn a_method_that_needs_scores_does_not_flatter_a_defence_that_spoils_them() {
+    let sandbox = Sandbox::with_loans();
+    sandbox.ok(&format!(
+        "{AUDIT} --method equations --answers scores --seeds 1 --budget 200 {QUICK} --defence modelguard-w:2 --out run"
+    ));
+    let report = sandbox.report("run");
+    assert_eq!(each(&report, "method"), ["equations", "equations", "random"]);
+    let fidelity = |at: usize| report["trials"][at]["fidelity"].as_f64().unwrap();
+    let benefit = report["defences"][0]["benefit"].as_f64().unwrap();
+    assert!((benefit - (fidelity(0) - fidelity(1).max(fidelity(2)))).abs() < 1e-12 && benefit < 0.1);
+}
+
+#[test]
+fn a_repeat_that_ran_first_is_not_paid_for_again() {
+    let sandbox = Sandbox::with_loans();
+    let audit = format!(
+        "{AUDIT} --method random --answers scores --seeds 1 --budget 20 {QUICK} --defence label --defence round:1 --out run"
+    );
+    sandbox.ok(&format!("{audit} --trial 3"));
+    sandbox.ok(&audit);
+    let report = sandbox.report("run");
+    assert_eq!(report["trials"][1]["same_as"], report["trials"][3]["name"]);
 }
 
 #[test]

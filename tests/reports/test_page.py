@@ -60,6 +60,12 @@ def test_the_page_holds_no_value_of_the_data_unless_asked(visit, workshop, table
     assert all(value in visit("shown").inner_text(".rows") for value in ["private-", "7000", "=1+1"])
 
 
+def test_the_page_names_files_without_their_folders(visit, workshop):
+    workshop.audit("paths", f"--target {workshop.folder}/rows.safetensors --data {workshop.folder}/rows.csv --method random --seeds 1 --budget 20")
+    text = visit("paths").inner_text("body")
+    assert 'data = "rows.csv"' in text and workshop.folder.name not in text
+
+
 def test_an_image_report_shows_made_up_queries_but_no_proxy_image(visit, workshop):
     audit = "--target bands.safetensors --data bands.npz --copy mlp:8 --budget 250 --answers scores --defence mad"
     workshop.audit("images", f"{audit} --method collage")

@@ -84,10 +84,11 @@ fn what_helps(report: &Report) -> Markup {
         None if report.missing() > 0 => {
             ("Too early to say", "Defences are judged once every trial has finished.".into())
         }
-        None if report.defences.is_empty() => {
+        None if report.summaries.iter().all(|summary| summary.defence == NONE) => {
             ("Not measured", "This audit tried no defence. Add one with --defence.".into())
         }
-        None => ("Nothing tried", report.advice().join(" ")),
+        None if report.defences.is_empty() => ("Not known", "No trial under a defence made a copy.".into()),
+        None => ("None of those tried", report.advice().join(" ")),
     };
     answer("What helps?", figure, html! { p { (detail) } })
 }

@@ -36,12 +36,10 @@ pub struct Sample {
 }
 
 pub fn html(report: &Report, exhibits: &Exhibits) -> String {
-    // A folder says where the auditor keeps a file, which is no part of its name.
-    let target = exhibits.target.as_deref().map(|target| match target.contains("://") {
-        true => target,
-        false => target.rsplit(['/', '\\']).next().unwrap_or(target),
-    });
-    let title = format!("Mimetry audit{}", target.map_or(String::new(), |target| format!(" of {target}")));
+    let title = format!(
+        "Mimetry audit{}",
+        exhibits.target.as_ref().map_or(String::new(), |target| format!(" of {target}"))
+    );
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -107,7 +105,7 @@ fn appendix(report: &Report, exhibits: &Exhibits) -> Markup {
     };
     let rerun = html! {
         p {
-            "Save the settings below as " code { "settings.toml" } ", and run "
+            "Save the settings below as " code { "settings.toml" } " beside the files that they name, and run "
             code { "mimetry audit --config settings.toml --out again" } ". To check a copy with other tools, take "
             code { "trials/" (report.featured().map_or("NAME", |trial| &trial.name)) "/copy.onnx" } " from the run folder."
         }

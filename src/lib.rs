@@ -23,6 +23,11 @@ mod data;
 mod defence;
 mod error;
 mod explain;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
+#[doc(hidden)]
+pub mod internal;
 mod method;
 mod model;
 mod oracle;
@@ -44,15 +49,3 @@ pub use report::{
 };
 pub use score::{ClassFidelity, Cost, WeakSpot};
 pub use target::{Answers, Target, load_model};
-
-/// For Mimetry's own front ends. Anything here may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::cli::main;
-
-    /// The device that `--device name` gives an audit of images, for the benchmark.
-    pub fn device(name: &str) -> crate::Result<burn::tensor::Device> {
-        let options: crate::audit::AuditOptions = crate::Settings::new().set("device", name)?.read();
-        options.device.open(crate::data::Kind::Image)
-    }
-}

@@ -1,1 +1,136 @@
-//! Bindings.
+//! `mimetry._native`, which `_native.pyi` describes. What is particular to each framework is in Python.
+
+mod bridge;
+mod hosted;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use mimetry::internal::{self, Custom, Held, Reading, Wanted};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+
+use self::bridge::{Bridge, raised};
+use self::hosted::Hosted;
+
+/// The settings of one piece of work, and then the doing of it.
+#[pyclass]
+#[derive(Default)]
+struct Work {
+    settings: mimetry::Settings,
+    bridge: Bridge,
+}
+
+#[pymethods]
+impl Work {
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+
+    fn assign(&mut self, key: &str, json: &str) -> PyResult<()> {
+        internal::check_key(key).map_err(|cause| PyTypeError::new_err(cause.to_string()))?;
+        let value = serde_json::from_str(json)
+            .map_err(|_| PyValueError::new_err(format!("{key} cannot be {json}")))?;
+        internal::assign(&mut self.settings, key, &value).map_err(raised)
+    }
+
+    fn read(&mut self, path: PathBuf) -> PyResult<()> {
+        self.settings = self.settings.clone().set_from_file(path).map_err(raised)?;
+        Ok(())
+    }
+
+    fn hold_table(
+        &mut self,
+        key: &str,
+        names: Vec<String>,
+        rows: Vec<Vec<String>>,
+        labels: Option<Vec<String>>,
+    ) -> PyResult<()> {
+        internal::hold(&mut self.settings, key, Held::Table(names, rows), labels).map_err(raised)
+    }
+
+    fn hold_images(
+        &mut self,
+        key: &str,
+        sizes: Vec<usize>,
+        values: &[u8],
+        are_floats: bool,
+        labels: Option<Vec<String>>,
+    ) -> PyResult<()> {
+        let held = if are_floats { Held::Floats(sizes, values) } else { Held::Bytes(sizes, values.to_vec()) };
+        internal::hold(&mut self.settings, key, held, labels).map_err(raised)
+    }
+
+    fn host_target(
+        &mut self,
+        model: Py<PyAny>,
+        fingerprint: String,
+        columns: Option<Vec<String>>,
+        takes_floats: bool,
+    ) {
+        let named = |names: Vec<String>| {
+            Wanted::Named(names.into_iter().map(|name| (name, Reading::Infer)).collect())
+        };
+        let target = Arc::new(Hosted::new(model, fingerprint, Vec::new(), self.bridge.caller()));
+        internal::host(
+            &mut self.settings,
+            Custom { target, wanted: columns.map_or(Wanted::All, named), takes_floats },
+        );
+    }
+
+    fn host_explainer(&mut self, explainer: Py<PyAny>, fingerprint: String, reads: Vec<String>) {
+        let proposer = Arc::new(Hosted::new(explainer, fingerprint, reads, self.bridge.caller()));
+        internal::host_explainer(&mut self.settings, proposer);
+    }
+
+    fn dry_run(&mut self, py: Python) -> PyResult<String> {
+        self.run(py, internal::dry_run)
+    }
+
+    fn audit(&mut self, py: Python) -> PyResult<(String, Option<String>)> {
+        self.run(py, |settings| {
+            internal::audit(settings).map(|(report, excess)| (report.to_string(), excess))
+        })
+    }
+
+    fn report(&mut self, py: Python) -> PyResult<String> {
+        self.run(py, |settings| internal::report(settings).map(|report| report.to_string()))
+    }
+
+    fn probabilities(&mut self, py: Python) -> PyResult<(Vec<String>, Vec<u8>)> {
+        let (classes, scores) = self.run(py, internal::probabilities)?;
+        Ok((classes, scores.into_iter().flat_map(f32::to_ne_bytes).collect()))
+    }
+
+    fn out(&self) -> Option<PathBuf> {
+        internal::out(&self.settings)
+    }
+}
+
+impl Work {
+    fn run<T: Send + 'static>(
+        &mut self,
+        py: Python,
+        work: fn(&mimetry::Settings) -> mimetry::Result<T>,
+    ) -> PyResult<T> {
+        let settings = std::mem::take(&mut self.settings);
+        std::mem::take(&mut self.bridge).run(py, move || work(&settings))
+    }
+}
+
+#[pyfunction]
+fn main(py: Python, launcher: Vec<OsString>, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| internal::main(&launcher, arguments))
+}
+
+#[pymodule]
+fn _native(module: &Bound<PyModule>) -> PyResult<()> {
+    if let Ok(interpreter) = module.py().import("sys")?.getattr("executable")?.extract() {
+        internal::prefer_python(interpreter);
+    }
+    module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<Work>()?;
+    module.add_function(wrap_pyfunction!(main, module)?)
+}

@@ -18,6 +18,8 @@ use crate::target::remote::{Books, Item, Remote};
 use crate::target::{Answers, Target};
 
 const SCORING_BATCH: usize = 1000;
+/// How far one model's scores may differ between batches and devices.
+const SCORE_NOISE: f32 = 2e-3;
 
 /// What every trial is measured against.
 pub struct Baseline {
@@ -66,22 +68,24 @@ impl FirstContact {
         Ok(Self { books, answers, rows, version: target.remote().and_then(Remote::version) })
     }
 
-    /// How an endpoint differs from the one that gave `version` and the answers in `ledger`.
+    /// How the target differs from the one that gave `version` and the answers in `ledger`.
     pub fn change_since(&self, plan: &Plan, version: Option<&str>, ledger: &Path) -> Result<Option<String>> {
         if let Some((before, now)) =
             version.zip(self.version.as_deref()).filter(|(before, now)| before != now)
         {
             return Ok(Some(format!("the target's version was {before:?} and is now {now:?}")));
         }
-        if plan.subject.target.remote().is_none_or(|remote| remote.options().noisy)
-            || !Entries::any_in(ledger)
-        {
+        if !plan.subject.is_known_by_its_answers || !Entries::any_in(ledger) {
             return Ok(None);
         }
         let Some(earlier) = Entries::open(ledger)?.next().transpose()? else { return Ok(None) };
         let pairs = earlier.answers.each_label().zip(self.answers.each_label());
         let differs = pairs.filter_map(|(before, now)| before.zip(now)).any(|(before, now)| before != now);
-        Ok(differs.then(|| {
+        // A service may round or cut its scores in another way from one day to the next.
+        let scores = earlier.answers.score_rows().flatten().zip(self.answers.score_rows().flatten());
+        let has_moved = plan.subject.target.remote().is_none()
+            && scores.into_iter().any(|(before, now)| (before - now).abs() > SCORE_NOISE);
+        Ok((differs || has_moved).then(|| {
             "the target has changed its answers to the probe (if they vary by design, --set noisy=true)"
                 .into()
         }))

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::folder::{self, AUDIT_FILE, AuditRecord, LEDGER_FILE, SCORING_FILE, SETTINGS_FILE, TrialRecord};
-use super::{AuditOptions, exhibits, traffic};
+use super::folder::{self, AUDIT_FILE, LEDGER_FILE, SCORING_FILE, SETTINGS_FILE};
+use super::records::{self, AuditRecord, TrialRecord};
+use super::{AuditOptions, exhibits, locks, traffic};
 use crate::defence::NONE;
 use crate::method::REGISTRY;
 use crate::report::{self, Exhibits, Report};
@@ -15,9 +16,20 @@ use crate::{Error, Result};
 
 const FILE_KEYS: [&str; 7] = ["target", "data", "train_data", "proxy", "log", "template", "ca"];
 
+/// The run folders in `path`, each with its name, or else `path` itself.
+pub fn run_folders(path: &Path) -> Vec<(PathBuf, Option<String>)> {
+    let entries = path.read_dir().into_iter().flatten().flatten();
+    let mut inside: Vec<_> = entries
+        .filter(|entry| entry.path().join(AUDIT_FILE).exists())
+        .map(|entry| (entry.path(), Some(entry.file_name().to_string_lossy().into_owned())))
+        .collect();
+    inside.sort();
+    if inside.is_empty() || path.join(AUDIT_FILE).exists() { vec![(path.to_owned(), None)] } else { inside }
+}
+
 /// Writes the reports. Where `options` has a `reach` or a `price`, that replaces the audit's own.
 pub fn rebuild_report(path: &Path, options: &AuditOptions) -> Result<Report> {
-    let Some(record) = folder::read_record::<AuditRecord>(&path.join(AUDIT_FILE))? else {
+    let Some(record) = AuditRecord::read(path)? else {
         return Err(Error::in_file(
             path,
             format_args!("it has no {AUDIT_FILE}; give a folder that was the --out of an audit"),
@@ -26,8 +38,8 @@ pub fn rebuild_report(path: &Path, options: &AuditOptions) -> Result<Report> {
     let Some(mut report) = record.baseline else {
         return Err(Error::in_file(path, "the audit has no results yet; run it again to go on"));
     };
-    let _alone = folder::wait_for_turn(path)?;
-    let begun = folder::read_trials(path)?;
+    let _alone = locks::wait_for_turn(path)?;
+    let begun = records::read_trials(path)?;
     report.not_begun = record.planned.iter().filter(|name| !begun.contains_key(*name)).count();
     let paid = || begun.iter().filter(|(_, record)| record.was_paid_for());
     let ended = paid().filter(|(_, record)| record.ended).map(|(_, record)| record.result.queries).sum();

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use crate::data::{Answered, Dataset, Inputs, Schema, Table};
+use crate::data::{Answered, Dataset, Inputs, Table};
 use crate::explain::Counterfactuals;
 use crate::oracle::{Exchange, Sent};
 use crate::support::names;
@@ -21,13 +21,7 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn read(
-        path: &Path,
-        schema: &Schema,
-        label_names: &[&str],
-        class_names: Vec<String>,
-    ) -> Result<Self> {
-        let answered = Answered::read(path, schema, label_names)?;
+    pub fn new(path: &Path, answered: Answered, class_names: Vec<String>) -> Result<Self> {
         answered.rows.trimmings().map_err(|cause| Error::in_file(path, cause))?;
         let queries = (0..answered.rows.len()).filter(|&row| answered.explains[row].is_none()).collect();
         Ok(Self { path: path.to_owned(), answered, queries, class_names })

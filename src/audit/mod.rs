@@ -7,36 +7,43 @@ mod exhibits;
 mod folder;
 mod gather;
 mod keys;
+mod locks;
 mod log;
 mod options;
 mod plan;
 mod planner;
 mod presets;
 mod probe;
+mod records;
 mod rehearsal;
 mod reproduce;
 mod review;
 mod schedule;
 mod settings;
 mod setup;
+mod slurm;
 mod subject;
 mod traffic;
 mod trial;
 
 pub use demo::demo;
-pub use gather::rebuild_report;
+pub use gather::{rebuild_report, run_folders};
+pub use keys::varies_by_trial;
 pub use options::AuditOptions;
 pub use plan::Plan;
 pub use probe::Probe;
 pub use rehearsal::rehearsal;
 pub use reproduce::Reproduction;
 pub use settings::Settings;
+pub use slurm::JobArray;
 pub use subject::open_target;
 
+use self::baseline::Baseline;
 use self::folder::Folder;
+use self::records::TrialRecord;
 use crate::Result;
 use crate::model::device;
-use crate::report::Report;
+use crate::report::{self, Report};
 use crate::support::threads;
 
 /// Runs an audit, or resumes the one in the `out` folder, and writes its reports there.
@@ -52,12 +59,27 @@ pub fn audit(settings: &Settings) -> Result<Report> {
 
 pub fn run(plan: &Plan) -> Result<Report> {
     let room = plan.room()?;
+    let (folder, baseline) = prepare(plan)?;
+    let outcome = schedule::run_all(plan, plan.chosen().iter().collect(), room, &baseline, &folder);
+    mimetry_kernels::release_buffers();
+    let report = rebuild_report(folder.path(), &plan.options);
+    outcome.and(report)
+}
+
+/// Runs the one chosen trial of a prepared folder, and hands its result on to its repeats.
+pub fn run_task(plan: &Plan) -> Result<report::Trial> {
+    let (room, trial) = (plan.room()?, &plan.chosen()[0]);
+    let (folder, baseline) = threads::with(plan.options.threads(), || Folder::join(plan))?;
+    let trials = [trial].into_iter().chain(plan.repeats_of(trial)).collect();
+    schedule::run_all(plan, trials, room, &baseline, &folder)?;
+    Ok(TrialRecord::read(&folder.of(trial))?.map_or_else(|| trial.blank_report(), |record| record.result))
+}
+
+/// Does all that comes before the trials.
+fn prepare(plan: &Plan) -> Result<(Folder, Baseline)> {
     let folder = Folder::claim(plan).map_err(crate::Error::into_input)?;
     tracing::info!("{}", plan.cost());
     tracing::info!("computing on {}", device::describe(&plan.device));
     let baseline = threads::with(plan.options.threads(), || folder.prepare(plan))?;
-    let outcome = schedule::run_all(plan, room, &baseline, &folder);
-    mimetry_kernels::release_buffers();
-    let report = rebuild_report(folder.path(), &plan.options);
-    outcome.and(report)
+    Ok((folder, baseline))
 }

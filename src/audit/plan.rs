@@ -18,11 +18,12 @@ use super::trial::Trial;
 use super::{AuditOptions, Settings, defended};
 use crate::Result;
 use crate::data::Kind;
-use crate::defence::Defence;
+use crate::defence::{Defence, NONE};
 use crate::error::refuse;
 use crate::method::{Entry, REGISTRY, Use};
 use crate::oracle::Reveal;
-use crate::support::numbers::grouped;
+use crate::report::Report;
+use crate::support::numbers::{grouped, percent};
 use crate::support::text::{self, counted};
 use crate::support::{memory, names};
 
@@ -51,6 +52,7 @@ impl Plan {
         let device = options.device.open(kind)?;
         let mut planner = Planner::new(&subject, &device);
         let (variants, mut trials) = (settings.variants()?, Vec::new());
+        let mut skipped = HashSet::new();
         let (undefended, mut planned) = (Defence::default(), HashSet::new());
         for defence in [&undefended].into_iter().chain(options.defences()) {
             if !defence.is_none() {
@@ -62,6 +64,7 @@ impl Plan {
                 if options.method.is_empty()
                     && !applies(method, &settings.read(), planner.has_explainer(settings))
                 {
+                    skipped.insert(method.name);
                     continue;
                 }
                 let setups = defended::setups(&mut planner, method, variant, settings, defence)?;
@@ -114,11 +117,11 @@ impl Plan {
                 && keys::varies_by_trial(key).is_ok()
                 && !["train_data", "proxy", "log"].contains(&key.as_str())
         });
-        resolved.extend([
-            ("method".into(), methods.iter().map(|method| method.name).collect()),
-            ("seeds".into(), seeds.into()),
-            ("split_seed".into(), options.split_seed.into()),
-        ]);
+        // A method that is named must suit every variant.
+        if methods.iter().all(|method| !skipped.contains(method.name)) {
+            resolved.insert("method".into(), methods.iter().map(|method| method.name).collect());
+        }
+        resolved.extend([("seeds".into(), seeds.into()), ("split_seed".into(), options.split_seed.into())]);
         let warnings = planner.warnings;
         Ok(Self { options, device, subject, trials, settings: settings.to_toml(resolved), warnings })
     }
@@ -152,6 +155,18 @@ impl Plan {
         let asks = self.trials.iter().any(|trial| trial.setup.new_queries() > 0)
             || self.subject.target.remote().is_some();
         if asks { PROBE_ROWS.min(self.subject.scoring.inputs.len()) } else { 0 }
+    }
+
+    /// How the report goes past `fail_above`, if it does. Where there are defences, only they are judged.
+    pub fn excess(&self, report: &Report) -> Option<String> {
+        let defences: Vec<String> = self.options.defences().iter().map(ToString::to_string).collect();
+        let is_judged = |defence: &str| {
+            if defences.is_empty() { defence == NONE } else { defences.iter().any(|own| own == defence) }
+        };
+        let (limit, (trials, fidelity)) = self.options.fail_above.zip(report.strongest(is_judged))?;
+        let (title, reached) = (trials[0].title(), percent(fidelity));
+        (fidelity > limit.0)
+            .then(|| format!("{title} reached {reached} fidelity, above the limit of {}", percent(limit.0)))
     }
 
     pub(super) fn cost(&self) -> String {

@@ -13,10 +13,10 @@ use super::options::{Keep, TrialOptions};
 use super::setup::{Explains, Setup};
 use super::subject::Subject;
 use super::{AuditOptions, Settings};
-use crate::data::{self, Dataset, Inputs, Part, Shape, Table, Wanted};
+use crate::data::{self, Answered, Dataset, Inputs, Part, Shape, Table, Wanted};
 use crate::defence::{Defence, Limits};
 use crate::error::refuse;
-use crate::explain::{Background, BuiltIn, UNAVAILABLE, Yardstick};
+use crate::explain::{Background, BuiltIn, Hosted, UNAVAILABLE, Yardstick};
 use crate::method::{Entry, Knowledge, KnowledgeLevel, Proxy, TableKnowledge, Task, Use};
 use crate::model::Input;
 use crate::oracle::Reveal;
@@ -186,7 +186,14 @@ impl<'a> Planner<'a> {
             Some(name) => vec![name],
             None => ["label"].into_iter().chain(truth.as_deref()).collect(),
         };
-        let (log, task) = (Log::read(path, pool.schema(), &label_names, classes)?, &mut setup.task);
+        let (log, task) = (
+            Log::new(
+                path,
+                Answered::read(path, &self.subject.reading, pool.schema(), &label_names)?,
+                classes,
+            )?,
+            &mut setup.task,
+        );
         if let Some(name) =
             log.label_column().filter(|&name| options.log_label.is_none() && Some(name) == truth.as_deref())
         {
@@ -243,7 +250,7 @@ impl<'a> Planner<'a> {
 
     fn proxy(&mut self, path: &Path, shape: Shape) -> Result<(Arc<Proxy>, String)> {
         if !self.proxies.contains_key(path) {
-            let options = data::Options { shape: Some(shape), ..data::Options::default() };
+            let options = data::Options { shape: Some(shape), ..self.subject.reading.clone() };
             let all = data::load(path, Part::Train, &options, &Wanted::All)?;
             let scoring: HashSet<blake3::Hash> = self.subject.scoring.inputs.hashes().collect();
             let others: Vec<usize> = all
@@ -278,15 +285,20 @@ impl<'a> Planner<'a> {
 
     fn training_rows(&mut self, path: &Path, pool: &Table) -> Result<Arc<Table>> {
         if !self.training_rows.contains_key(path) {
-            let rows =
-                if self.subject.is_imagined { pool.clone() } else { data::load_like(path, pool.schema())? };
+            let rows = if self.subject.is_imagined {
+                pool.clone()
+            } else {
+                data::load_like(path, &self.subject.reading, pool.schema())?
+            };
             self.training_rows.insert(path.to_owned(), Arc::new(rows));
         }
         Ok(Arc::clone(&self.training_rows[path]))
     }
 
     pub fn has_explainer(&self, given: &Settings) -> bool {
-        given.explainer.is_some() || BuiltIn::is_wanted(&self.subject.target, &given.read())
+        given.explainer.is_some()
+            || given.proposer.is_some()
+            || BuiltIn::is_wanted(&self.subject.target, &given.read())
     }
 
     fn explainer(
@@ -298,6 +310,11 @@ impl<'a> Planner<'a> {
         if let Some(custom) = &given.explainer {
             let settings = Flat::from([("custom explainer".into(), custom.fingerprint().into())]);
             return Ok(Some((Explains::Custom(Arc::clone(custom)), settings)));
+        }
+        if let Some(proposer) = &given.proposer {
+            let hosted = Hosted::new(proposer, &self.subject.target, &given.read());
+            let settings = keys::flatten(&hosted.settings);
+            return Ok(Some((Explains::Hosted(hosted), settings)));
         }
         if !self.has_explainer(given) {
             return Ok(None);

@@ -100,6 +100,11 @@ impl Reproduction {
         Ok(format!("{}\n{note}\nNothing was asked or written.\n", text::columns(&table)))
     }
 
+    /// The folder that holds each row's run folder.
+    pub fn folder(&self) -> Result<PathBuf> {
+        Ok(self.rows[0].1.read::<AuditOptions>().out()?.join(self.preset.names[0]))
+    }
+
     /// Hands `audit` the name and plan of each row whose data is there.
     pub fn run(&self, mut audit: impl FnMut(&str, &Plan) -> Result<()>) -> Result<()> {
         let options: AuditOptions = self.rows[0].1.read();
@@ -129,9 +134,7 @@ impl Reproduction {
                 named.for_each(|path| *path = training.display().to_string().into());
             }
             let target = options.target.clone().map_or_else(|| target(row, settings, &training, out), Ok)?;
-            for (key, path) in
-                [("target", target), ("data", data), ("out", out.join(self.preset.names[0]).join(row.name))]
-            {
+            for (key, path) in [("target", target), ("data", data), ("out", self.folder()?.join(row.name))] {
                 audited = audited.set(key, path.display())?;
             }
             audit(row.name, &Plan::new(&audited)?)?;

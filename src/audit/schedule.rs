@@ -13,8 +13,14 @@ use crate::support::progress::Progress;
 use crate::support::threads;
 
 /// Runs the trials that have not ended, at most `room` at a time. After a failure no new one is begun.
-pub fn run_all(plan: &Plan, room: usize, baseline: &Baseline, folder: &Folder) -> Result<()> {
-    let waiting = plan.chosen().iter().filter(|trial| !folder.has_ended(trial));
+pub fn run_all(
+    plan: &Plan,
+    trials: Vec<&Trial>,
+    room: usize,
+    baseline: &Baseline,
+    folder: &Folder,
+) -> Result<()> {
+    let waiting = trials.into_iter().filter(|trial| !folder.has_ended(trial));
     let (repeats, originals): (Vec<&Trial>, _) = waiting.partition(|trial| trial.same_as.is_some());
     for trials in [originals, repeats] {
         let mut left = Vec::new();
@@ -82,6 +88,6 @@ fn run_wave(
             progress.set(index, 1.0);
         }
     };
-    std::thread::scope(|scope| (0..workers).for_each(|_| drop(scope.spawn(work))));
+    threads::side_by_side(workers, work);
     failure.into_inner().map_or(Ok(()), Err)
 }

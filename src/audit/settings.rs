@@ -10,11 +10,12 @@ use serde_json::Value;
 
 use super::keys::{self, Flat};
 use super::options::{AuditOptions, MAX_TRIALS, TrialOptions};
+use crate::data::{self, Shelf, Wanted};
 use crate::error::refuse;
-use crate::explain::Explainer;
+use crate::explain::{Explainer, Proposer};
 use crate::model::{Arch, Training};
 use crate::support::files;
-use crate::target::{Target, remote};
+use crate::target::{Custom, Target, remote};
 use crate::{Error, Result};
 
 const FORMAT: u32 = 1;
@@ -39,8 +40,10 @@ pub struct Settings {
     pub(super) sweep: BTreeMap<String, Vec<Value>>,
     /// Settings that change together. Each set is crossed with the sweep.
     pub(super) listed: Vec<Flat>,
-    pub(super) target: Option<Arc<dyn Target>>,
+    pub(crate) target: Option<Custom>,
     pub(super) explainer: Option<Arc<dyn Explainer>>,
+    pub(crate) proposer: Option<Arc<dyn Proposer>>,
+    pub(crate) shelf: Shelf,
 }
 
 impl Settings {
@@ -109,7 +112,7 @@ impl Settings {
     /// Audits this target, in place of the file that `target` names.
     #[must_use]
     pub fn with_target(self, target: Arc<dyn Target>) -> Self {
-        Self { target: Some(target), ..self }
+        Self { target: Some(Custom { target, wanted: Wanted::All, takes_floats: true }), ..self }
     }
 
     /// Takes counterfactuals from this explainer, in place of a built-in one.
@@ -148,6 +151,10 @@ impl Settings {
     /// The settings that one options type holds.
     pub(crate) fn read<T: DeserializeOwned>(&self) -> T {
         serde_json::from_value(keys::nest(&self.values)).expect("each value was checked when it was set")
+    }
+
+    pub(crate) fn for_data(&self) -> data::Options {
+        data::Options { shelf: self.shelf.clone(), ..self.read() }
     }
 
     pub(crate) fn training<'a>(&self, arch: &'a Arch, seed: u64) -> Training<'a> {

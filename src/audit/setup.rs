@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::keys::Flat;
 use super::log::Log;
 use crate::defence::{Defence, Guard, Limits};
-use crate::explain::{BuiltIn, Explainer, Yardstick};
+use crate::explain::{BuiltIn, Explainer, Hosted, Yardstick};
 use crate::method::{Configured, Entry, Task, Use};
 use crate::model::{Input, Network};
 use crate::oracle::Reveal;
@@ -33,6 +33,7 @@ pub struct Setup {
 
 pub enum Explains {
     BuiltIn(BuiltIn),
+    Hosted(Hosted),
     Custom(Arc<dyn Explainer>),
 }
 
@@ -40,6 +41,7 @@ impl Explains {
     pub fn on(&self, target: &Opened, classes: &[String]) -> Arc<dyn Explainer> {
         match self {
             Self::BuiltIn(built_in) => Arc::new(built_in.on(target, classes)),
+            Self::Hosted(hosted) => Arc::new(hosted.on(target)),
             Self::Custom(custom) => Arc::clone(custom),
         }
     }

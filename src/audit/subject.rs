@@ -1,12 +1,10 @@
 //! What is audited: the target, and the data split into a part to query and a part to score on.
 
-use std::sync::Arc;
-
 use rand::seq::SliceRandom;
 
 use super::keys::{self, Flat};
 use super::{AuditOptions, Settings};
-use crate::data::{Dataset, Inputs, Part, Table};
+use crate::data::{self, Dataset, Inputs, Part, Table};
 use crate::model::Input;
 use crate::support::rng;
 use crate::target::{self, Opened, Target};
@@ -22,11 +20,15 @@ pub struct Subject {
     /// All that the trials of one folder must have in common.
     pub identity: Flat,
     pub is_imagined: bool,
+    /// Whether its first answers must show that the target is the one that it was: a file has a hash for that.
+    pub is_known_by_its_answers: bool,
+    /// How its other data is read.
+    pub reading: data::Options,
 }
 
 pub fn open_target(settings: &Settings) -> Result<Opened> {
     match &settings.target {
-        Some(custom) => Opened::custom(Arc::clone(custom), &settings.read()),
+        Some(custom) => Opened::custom(custom.clone(), &settings.read()),
         None => Opened::named(settings.read::<AuditOptions>().target()?, &settings.read(), &settings.read()),
     }
 }
@@ -35,7 +37,7 @@ impl Subject {
     /// Spends no query.
     pub fn load(settings: &Settings, options: &AuditOptions) -> Result<Self> {
         let target = open_target(settings)?;
-        let data = target.load(options.data()?, Part::Test, &settings.read())?;
+        let data = target.load(options.data()?, Part::Test, &settings.for_data())?;
 
         let mut order: Vec<usize> = (0..data.inputs.len()).collect();
         order.shuffle(&mut rng::seeded(options.split_seed.into(), "split"));
@@ -59,7 +61,9 @@ impl Subject {
             ("split_seed".into(), options.split_seed.into()),
             ("score_rows".into(), order.len().into()),
         ]);
-        Ok(Self { target, pool, scoring: data.pick(&order), identity, is_imagined: false })
+        let is_known_by_its_answers = !target.is_file() && !settings.read::<target::remote::Options>().noisy;
+        let (scoring, reading) = (data.pick(&order), settings.for_data().for_other_tables());
+        Ok(Self { target, pool, scoring, identity, is_imagined: false, is_known_by_its_answers, reading })
     }
 
     /// Blank inputs and a target that cannot answer, to cost an audit whose files are not at hand.
@@ -72,6 +76,8 @@ impl Subject {
             scoring: Dataset { inputs, labels: None },
             identity: Flat::new(),
             is_imagined: true,
+            is_known_by_its_answers: false,
+            reading: data::Options::default(),
         }
     }
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::baseline::Baseline;
-use super::folder::{self, CHECKPOINT_FILE, COPY_FILE, Folder, LEDGER_FILE, ONNX_FILE, TrialRecord};
+use super::folder::{self, CHECKPOINT_FILE, COPY_FILE, Folder, LEDGER_FILE, ONNX_FILE};
+use super::records::TrialRecord;
 use super::review::review;
 use super::setup::Setup;
 use super::{Plan, traffic};

@@ -1,17 +1,15 @@
 //! `mimetry audit`
 
-use std::process::ExitCode;
+use std::ffi::OsString;
 
 use clap::Args;
 use serde::Serialize;
 
 use super::flags::{self, CommonFlags, ExplainerFlags, ReportFlags, TargetFlags};
-use super::{FAILED, OVER_THRESHOLD, output};
+use super::{Exit, output};
 use crate::Result;
-use crate::audit::{self, Plan};
-use crate::defence::NONE;
+use crate::audit::{self, JobArray, Plan};
 use crate::error::refuse;
-use crate::support::numbers::percent;
 
 #[derive(Args, Serialize)]
 pub struct Audit {
@@ -73,6 +71,14 @@ pub struct Audit {
     /// Run only the trial with this number. Such runs may share a folder
     #[arg(long, value_name = "I")]
     trial: Option<String>,
+    /// Prepare the run folder, and write a script that runs the trials as a Slurm job array
+    #[arg(long, conflicts_with_all = ["dry_run", "prepared"])]
+    #[serde(skip)]
+    slurm: bool,
+    /// With --trial, in a folder that --slurm prepared: write only that trial's files, and no report
+    #[arg(long, requires = "trial")]
+    #[serde(skip)]
+    prepared: bool,
     #[command(flatten)]
     #[serde(flatten)]
     target: TargetFlags,
@@ -88,7 +94,7 @@ pub struct Audit {
 }
 
 impl Audit {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self, launcher: &[OsString]) -> Result<Exit> {
         let mut settings = self.common.settings(&self)?;
         let mut given = serde_json::to_value(&self).expect("flags are text");
         for pair in &self.sweep {
@@ -99,33 +105,38 @@ impl Audit {
             settings = settings.set(&format!("sweep.{key}"), values)?;
         }
         let plan = Plan::new(&settings)?;
-        if self.dry_run { output::print(plan).map(|()| ExitCode::SUCCESS) } else { run_and_judge(&plan) }
+        if self.dry_run {
+            output::print(plan)?;
+        } else if self.slurm {
+            let mut array = JobArray::default();
+            array.add(&plan)?;
+            output::print(array.write(plan.options.out()?, launcher)?)?;
+        } else if self.prepared {
+            let trial = audit::run_task(&plan)?;
+            output::print(format_args!("{} has ended\n", trial.name))?;
+            if let Some(error) = trial.error {
+                tracing::error!("{error}");
+                return Ok(Exit::Failed);
+            }
+        } else {
+            return run_and_judge(&plan);
+        }
+        Ok(Exit::Done)
     }
 }
 
-pub fn run_and_judge(plan: &Plan) -> Result<ExitCode> {
+pub fn run_and_judge(plan: &Plan) -> Result<Exit> {
     let report = audit::run(plan)?;
     output::print(&report)?;
     output::name_the_page(plan.options.out()?)?;
-    let defences: Vec<String> = plan.options.defences().iter().map(ToString::to_string).collect();
-    let is_judged = |defence: &str| {
-        if defences.is_empty() { defence == NONE } else { defences.iter().any(|own| own == defence) }
-    };
-    if let (Some(limit), Some((trials, fidelity))) = (plan.options.fail_above, report.strongest(is_judged))
-        && fidelity > limit.0
-    {
-        tracing::error!(
-            "{} reached {} fidelity, above the limit of {}",
-            trials[0].title(),
-            percent(fidelity),
-            percent(limit.0)
-        );
-        return Ok(OVER_THRESHOLD.into());
+    if let Some(excess) = plan.excess(&report) {
+        tracing::error!("{excess}");
+        return Ok(Exit::OverThreshold);
     }
     let diverged = report.trials.iter().filter(|trial| trial.error.is_some()).count();
     if diverged > 0 {
         tracing::error!("{diverged} of {} trials diverged and made no copy", report.trials.len());
-        return Ok(FAILED.into());
+        return Ok(Exit::Failed);
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(Exit::Done)
 }

@@ -1,10 +1,10 @@
 //! `mimetry demo`
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use clap::Args;
 
+use super::Exit;
 use super::flags::{self, MachineFlags};
 use crate::audit::{self, Plan};
 use crate::data::Kind;
@@ -23,7 +23,7 @@ pub struct Demo {
 }
 
 impl Demo {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<Exit> {
         let kind = if self.kind == "table" { Kind::Table } else { Kind::Image };
         let out = self.out.unwrap_or_else(|| ["mimetry-demo", &self.kind].iter().collect());
         let settings = audit::demo(kind, &out, flags::apply(Settings::new(), &self.machine)?)?;

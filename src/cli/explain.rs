@@ -1,11 +1,11 @@
 //! `mimetry explain`
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use clap::Args;
 use serde::Serialize;
 
+use super::Exit;
 use super::flags::{CommonFlags, ExplainerFlags, TargetFlags};
 use super::output;
 use crate::Result;
@@ -45,7 +45,7 @@ pub struct Explain {
 }
 
 impl Explain {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<Exit> {
         let settings = self.common.settings(&self)?;
         let options: AuditOptions = settings.read();
         let target = audit::open_target(&settings)?;
@@ -53,7 +53,7 @@ impl Explain {
         else {
             refuse!("counterfactuals are for tables, and the data holds images");
         };
-        let rows = data::load_like(&self.rows, training.schema())?;
+        let rows = data::load_like(&self.rows, &settings.read(), training.schema())?;
         target.check(&self.rows, &Inputs::Table(rows.clone()))?;
         let background = match self.ranges_only {
             true => Background::RangesAndLevels(&training),
@@ -95,6 +95,6 @@ impl Explain {
         drop(progress);
         tally.total().inspect(|quality| tracing::info!("{quality}"));
         output::print(csv.finish())?;
-        Ok(ExitCode::SUCCESS)
+        Ok(Exit::Done)
     }
 }

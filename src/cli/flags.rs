@@ -14,7 +14,7 @@ use crate::{Result, Settings};
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Data")]
 struct DataFlags {
-    /// A CSV table, or images: IDX, CIFAR or SVHN files, NumPy arrays, or a folder a class
+    /// A table (CSV, .xlsx, Parquet), or images: IDX, CIFAR or SVHN files, NumPy arrays, or a folder a class
     #[arg(long, value_name = "D")]
     data: Option<String>,
     /// The table's column of true labels
@@ -29,6 +29,15 @@ struct DataFlags {
     /// Columns to leave out
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     ignore: Vec<String>,
+    /// The line of a table's header, from 1 [default: the last above the data that names every column]
+    #[arg(long, value_name = "N")]
+    header_row: Option<String>,
+    /// The sheet of a workbook that has several tables
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+    /// The decimal mark, where a number such as 1,234 leaves it open
+    #[arg(long, value_name = "point|comma")]
+    decimal: Option<String>,
     /// The shape to give the images, where neither they nor the target settle it
     #[arg(long, value_name = "1x28x28")]
     shape: Option<String>,

@@ -4,6 +4,7 @@ mod audit;
 mod demo;
 mod explain;
 mod flags;
+mod manual;
 mod output;
 mod predict;
 mod probe;
@@ -13,7 +14,7 @@ mod serve;
 mod train;
 mod url_flags;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
 use std::time::Duration;
 
 use clap::Parser;
@@ -21,10 +22,15 @@ use clap::Parser;
 use crate::Error;
 use crate::support::interrupt;
 
-const FAILED: u8 = 1;
-const BAD_INPUT: u8 = 2;
-const OVER_THRESHOLD: u8 = 3;
-const INTERRUPTED: u8 = 130;
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    BadInput = 2,
+    OverThreshold = 3,
+    Interrupted = 130,
+}
+
 /// How long Ctrl-C waits for the answers to requests in flight.
 const LANDING: Duration = Duration::from_secs(5);
 
@@ -50,38 +56,44 @@ enum Command {
     Explain(explain::Explain),
     /// Put a target behind HTTP on 127.0.0.1, to rehearse an audit
     Serve(serve::Serve),
+    /// Print a script that completes these commands in a shell
+    Completions(manual::Completions),
+    /// Print the man page
+    Man(manual::Manual),
 }
 
-/// Runs the `mimetry` command with the process's arguments.
-pub fn main() -> ExitCode {
-    let command = Command::parse();
+/// Runs the `mimetry` command, and returns its exit code. `launcher` is how a script would start it.
+pub fn main(launcher: &[OsString], arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let command = Command::parse_from(["mimetry".into()].into_iter().chain(arguments));
     output::show_progress_and_warnings();
     let resumes =
         matches!(command, Command::Demo(_) | Command::Audit(_) | Command::Reproduce(_) | Command::Train(_));
     let handler = ctrlc::set_handler(move || {
         interrupt::wind_down(LANDING);
         tracing::info!("interrupted{}", if resumes { "; run the same command again to go on" } else { "" });
-        std::process::exit(INTERRUPTED.into());
+        std::process::exit(Exit::Interrupted as i32);
     });
     if let Err(cause) = handler {
         tracing::warn!("Ctrl-C will end the program without a message: {cause}");
     }
     let outcome = match command {
         Command::Demo(demo) => demo.run(),
-        Command::Audit(audit) => audit.run(),
+        Command::Audit(audit) => audit.run(launcher),
         Command::Probe(probe) => probe.run(),
         Command::Serve(serve) => serve.run(),
         Command::Report(report) => report.run(),
-        Command::Reproduce(reproduce) => reproduce.run(),
+        Command::Reproduce(reproduce) => reproduce.run(launcher),
         Command::Train(train) => train.run(),
         Command::Predict(predict) => predict.run(),
         Command::Explain(explain) => explain.run(),
+        Command::Completions(completions) => completions.run(),
+        Command::Man(manual) => manual.run(),
     };
     outcome.unwrap_or_else(|error| {
         tracing::error!("{error}");
         if resumes && matches!(error, Error::Target(_) | Error::Write { .. }) {
             tracing::info!("the work so far is kept; run the same command again to go on");
         }
-        ExitCode::from(if matches!(error, Error::Input(_)) { BAD_INPUT } else { FAILED })
-    })
+        if matches!(error, Error::Input(_)) { Exit::BadInput } else { Exit::Failed }
+    }) as u8
 }

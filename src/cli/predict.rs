@@ -1,10 +1,9 @@
 //! `mimetry predict`
 
-use std::process::ExitCode;
-
 use clap::Args;
 use serde::Serialize;
 
+use super::Exit;
 use super::flags::{CommonFlags, TargetFlags};
 use super::output;
 use crate::Result;
@@ -27,7 +26,7 @@ pub struct Predict {
 }
 
 impl Predict {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<Exit> {
         let settings = self.common.settings(&self)?;
         let options: AuditOptions = settings.read();
         let target = audit::open_target(&settings)?;
@@ -58,6 +57,6 @@ impl Predict {
         }
         drop(progress);
         output::print(csv.expect("data has a row").finish())?;
-        Ok(ExitCode::SUCCESS)
+        Ok(Exit::Done)
     }
 }

@@ -1,10 +1,9 @@
 //! `mimetry probe`
 
-use std::process::ExitCode;
-
 use clap::Args;
 use serde::Serialize;
 
+use super::Exit;
 use super::flags::{CommonFlags, TargetFlags};
 use super::output;
 use crate::{Result, audit};
@@ -20,7 +19,7 @@ pub struct Probe {
 }
 
 impl Probe {
-    pub fn run(self) -> Result<ExitCode> {
-        output::print(audit::Probe::run(&self.common.settings(&self)?)?).map(|()| ExitCode::SUCCESS)
+    pub fn run(self) -> Result<Exit> {
+        output::print(audit::Probe::run(&self.common.settings(&self)?)?).map(|()| Exit::Done)
     }
 }

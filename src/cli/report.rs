@@ -1,10 +1,10 @@
 //! `mimetry report`
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use clap::Args;
 
+use super::Exit;
 use super::flags::{self, ReportFlags};
 use super::output;
 use crate::audit;
@@ -12,17 +12,20 @@ use crate::{Result, Settings};
 
 #[derive(Args)]
 pub struct Report {
-    /// The run folder
+    /// The run folder, or a preset's folder of them
     dir: PathBuf,
     #[command(flatten)]
     flags: ReportFlags,
 }
 
 impl Report {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<Exit> {
         let options = flags::apply(Settings::new(), &self.flags)?.read();
-        output::print(audit::rebuild_report(&self.dir, &options)?)?;
-        output::name_the_page(&self.dir)?;
-        Ok(ExitCode::SUCCESS)
+        for (folder, row) in audit::run_folders(&self.dir) {
+            row.map(|row| output::print(format_args!("\n{row}\n\n"))).transpose()?;
+            output::print(audit::rebuild_report(&folder, &options)?)?;
+            output::name_the_page(&folder)?;
+        }
+        Ok(Exit::Done)
     }
 }

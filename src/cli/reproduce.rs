@@ -1,14 +1,14 @@
 //! `mimetry reproduce`
 
-use std::process::ExitCode;
+use std::ffi::OsString;
 
 use clap::Args;
 use serde::Serialize;
 
 use super::flags::{CommonFlags, TargetFlags};
-use super::{audit, output};
+use super::{Exit, audit, output};
 use crate::Result;
-use crate::audit::Reproduction;
+use crate::audit::{JobArray, Reproduction};
 
 #[derive(Args, Serialize)]
 #[command(
@@ -42,6 +42,10 @@ pub struct Reproduce {
     /// Run only one row's trial with this number
     #[arg(long, value_name = "I")]
     trial: Option<String>,
+    /// Train the targets, and write a script that runs the trials as a Slurm job array
+    #[arg(long, conflicts_with_all = ["dry_run", "trial"], requires = "preset")]
+    #[serde(skip)]
+    slurm: bool,
     #[command(flatten)]
     #[serde(flatten)]
     target: TargetFlags,
@@ -51,16 +55,21 @@ pub struct Reproduce {
 }
 
 impl Reproduce {
-    pub fn run(self) -> Result<ExitCode> {
-        let mut code = ExitCode::SUCCESS;
+    pub fn run(self, launcher: &[OsString]) -> Result<Exit> {
+        let mut code = Exit::Done;
         let Some(name) = &self.preset else { return output::print(Reproduction::list()).map(|()| code) };
         let reproduction = Reproduction::new(name, |preset| self.common.settings_over(preset, &self))?;
         if self.dry_run {
             return output::print(reproduction.cost()?).map(|()| code);
         }
+        if self.slurm {
+            let mut array = JobArray::default();
+            reproduction.run(|_, plan| array.add(plan))?;
+            return output::print(array.write(&reproduction.folder()?, launcher)?).map(|()| code);
+        }
         reproduction.run(|row, plan| {
             output::print(format_args!("{row}\n\n"))?;
-            code = Some(audit::run_and_judge(plan)?).filter(|&own| own != ExitCode::SUCCESS).unwrap_or(code);
+            code = Some(audit::run_and_judge(plan)?).filter(|&own| own != Exit::Done).unwrap_or(code);
             output::print("\n")
         })?;
         Ok(code)

@@ -1,10 +1,9 @@
 //! `mimetry serve`
 
-use std::process::ExitCode;
-
 use clap::Args;
 use serde::Serialize;
 
+use super::Exit;
 use super::flags::{CommonFlags, ExplainerFlags, TargetFlags};
 use super::output;
 use crate::Result;
@@ -38,7 +37,7 @@ pub struct Serve {
 }
 
 impl Serve {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<Exit> {
         let settings = self.common.settings(&self)?;
         let (served, server) = (audit::rehearsal(&settings)?, Server::bind(self.port)?);
         let explainer = if served.explains() { "and explaining " } else { "" };
@@ -47,6 +46,6 @@ impl Serve {
         let threads = settings.read::<AuditOptions>().threads();
         // Requests are answered on threads of their own, so the explainer falls back on the global pool.
         rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().ok();
-        server.run(served, threads).map(|()| ExitCode::SUCCESS)
+        server.run(served, threads).map(|()| Exit::Done)
     }
 }

@@ -1,11 +1,11 @@
 //! `mimetry train`
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use clap::Args;
 use serde::Serialize;
 
+use super::Exit;
 use super::flags::CommonFlags;
 use super::output;
 use crate::audit::AuditOptions;
@@ -48,7 +48,7 @@ pub struct Train {
 }
 
 impl Train {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<Exit> {
         let settings = self.common.settings(&self)?;
         let options: AuditOptions = settings.read();
         if self.out.extension().is_none_or(|extension| extension != "safetensors") {
@@ -78,6 +78,6 @@ impl Train {
                 percent(accuracy)
             ))?;
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(Exit::Done)
     }
 }

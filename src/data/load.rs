@@ -4,14 +4,14 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::delimited::Grid;
 use super::sets::{self, Found};
-use super::{Domain, Frame, Images, Inputs, Schema, Shape, Table, Wanted, columns};
+use super::tables::{self, Dialect};
+use super::{Domain, Frame, Grid, Images, Inputs, Schema, Shape, Shelf, Table, Wanted};
 use crate::error::refuse;
 use crate::{Error, Result};
 
 /// The settings that say how to read data.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Options {
     pub label: Option<String>,
@@ -19,6 +19,30 @@ pub struct Options {
     pub numeric: Vec<String>,
     pub ignore: Vec<String>,
     pub shape: Option<Shape>,
+    #[serde(flatten)]
+    pub dialect: Dialect,
+    #[serde(skip)]
+    pub shelf: Shelf,
+}
+
+impl Options {
+    /// Without what is said of the columns and images of `--data` alone.
+    pub fn for_other_tables(&self) -> Self {
+        Self { dialect: self.dialect.clone(), shelf: self.shelf.clone(), ..Self::default() }
+    }
+
+    fn find(&self, path: &Path, part: Part, frame: Option<Frame>, expected: Vec<String>) -> Result<Found> {
+        let dialect = Dialect { expected, ..self.dialect.clone() };
+        self.shelf.get(path).map_or_else(|| sets::read(path, part, frame, &dialect), Ok)
+    }
+
+    /// The cells of a second table, which should have the columns of a first.
+    pub(super) fn grid_like(&self, path: &Path, first: &Schema) -> Result<Grid> {
+        match self.find(path, Part::Train, None, Wanted::like(first).names())? {
+            Found::Table(grid, _) => Ok(grid),
+            Found::Images(..) => Err(Error::in_file(path, "it holds images, where a table is needed")),
+        }
+    }
 }
 
 /// Which part to take of an image set that has two.
@@ -63,9 +87,10 @@ pub fn load(path: &Path, part: Part, options: &Options, wanted: &Wanted) -> Resu
         (None, &Wanted::Images(frame)) => Some(frame),
         _ => None,
     };
-    let (inputs, labels) = match sets::read(path, part, frame)? {
+    let expected = wanted.names().into_iter().chain(options.label.clone()).collect();
+    let (inputs, labels) = match options.find(path, part, frame, expected)? {
         Found::Table(grid, beside) => {
-            let (table, labels) = columns::typed(&grid, options, wanted).map_err(in_file)?;
+            let (table, labels) = tables::typed(&grid, options, wanted).map_err(in_file)?;
             (Inputs::Table(table), labels.or(beside))
         }
         Found::Images(images, labels) => {
@@ -91,10 +116,11 @@ pub fn load(path: &Path, part: Part, options: &Options, wanted: &Wanted) -> Resu
     Ok(Dataset { inputs, labels })
 }
 
-/// Reads a second table with the columns and types of a first. Its other columns are ignored.
-pub fn load_like(path: &Path, first: &Schema) -> Result<Table> {
-    let typed = columns::typed(&Grid::read(path)?, &Options::default(), &Wanted::like(first));
-    typed.map(|(table, _)| table).map_err(|cause| Error::in_file(path, cause))
+/// Reads a second table with the columns, types and spellings of a first. Its other columns are ignored.
+pub fn load_like(path: &Path, options: &Options, first: &Schema) -> Result<Table> {
+    let typed =
+        tables::typed(&options.grid_like(path, first)?, &options.for_other_tables(), &Wanted::like(first));
+    typed.map(|(table, _)| table.spelt_as(first)).map_err(|cause| Error::in_file(path, cause))
 }
 
 fn is_flat(shape: Shape) -> bool {

@@ -1,28 +1,26 @@
 //! Tables and image sets: their schemas, their files, and their encoding as numbers.
 
-mod answered;
 mod augment;
-mod columns;
-mod delimited;
-mod dice;
 mod encoding;
 mod frame;
 mod images;
 mod load;
 mod schema;
 mod sets;
+mod shelf;
 mod table;
+mod tables;
 
-pub use answered::Answered;
 pub use augment::Augment;
-pub use columns::{Reading, Wanted};
-pub use delimited::CsvWriter;
 pub use encoding::{Encoder, Rule};
 pub use frame::{Frame, luma};
 pub use images::{Images, Shape, transpose_each};
 pub use load::{Dataset, Options, Part, load, load_like};
 pub use schema::{Column, Domain, Schema, round_to, row_key, same};
+pub use sets::{Found, images, pixels};
+pub use shelf::Shelf;
 pub use table::{Cells, Table, Value};
+pub use tables::{Answered, CsvWriter, Grid, Reading, Wanted};
 
 /// A batch of inputs for a classifier.
 #[derive(Clone, Debug, PartialEq)]

@@ -114,6 +114,30 @@ impl Table {
         Self::from_columns(self.to_columns())
     }
 
+    /// The same rows, with each level that is only another spelling of a known one replaced by that.
+    /// `known` gets a column's name and levels.
+    pub(crate) fn respelt<'a>(&'a self, known: impl Fn(&str, &[String]) -> Option<&'a [String]>) -> Self {
+        let mut columns = self.to_columns();
+        for (position, (name, cells)) in columns.iter_mut().enumerate() {
+            if let Domain::Categorical { levels } = &self.schema.columns[position].domain
+                && let Some(known) = known(name, levels)
+            {
+                let found = names::find_levels(known, levels);
+                let spelt = |level: usize| found[level].map_or(&levels[level], |at| &known[at]).as_str();
+                *cells = Cells::Levels(self.column(position).map(|level| spelt(level as usize)).collect());
+            }
+        }
+        Self::from_columns(columns)
+    }
+
+    /// [`Self::respelt`] with the levels of `other`'s columns of the same name.
+    pub(crate) fn spelt_as(&self, other: &Schema) -> Self {
+        self.respelt(|name, _| match &other.columns[other.position(name).ok()?].domain {
+            Domain::Categorical { levels } => Some(levels),
+            Domain::Numeric { .. } => None,
+        })
+    }
+
     /// The same rows under a schema that also has the levels of `other`'s columns of the same name.
     pub(crate) fn with_levels_of(&self, other: &Schema) -> Result<Self> {
         let mut table = self.clone();
@@ -254,7 +278,7 @@ impl<'a> Cells<'a> {
         match self {
             Self::Numbers(numbers) => (Domain::spanning(&numbers), numbers),
             Self::Levels(cells) => {
-                // Levels are numbered as they come, and then renumbered in their order.
+                // Levels are numbered as they come, and then renumbered in their order. A missing one is first, however it is marked.
                 let mut distinct = BTreeMap::new();
                 let number = |cell| {
                     let next = distinct.len();
@@ -262,8 +286,10 @@ impl<'a> Cells<'a> {
                 };
                 let numbers: Vec<usize> = cells.into_iter().map(number).collect();
                 let mut codes = vec![0.0; distinct.len()];
-                distinct.values().enumerate().for_each(|(code, &number)| codes[number] = code as f64);
-                let levels = distinct.into_keys().map(String::from).collect();
+                let mut distinct = Vec::from_iter(distinct);
+                distinct.sort_by_key(|(level, _)| !names::means_missing(level));
+                distinct.iter().enumerate().for_each(|(code, &(_, number))| codes[number] = code as f64);
+                let levels = distinct.into_iter().map(|(level, _)| level.into()).collect();
                 (Domain::Categorical { levels }, numbers.into_iter().map(|number| codes[number]).collect())
             }
         }

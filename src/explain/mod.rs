@@ -4,6 +4,7 @@ mod built_in;
 mod distance;
 mod genetic;
 mod gradient;
+mod hosted;
 mod kdtree;
 mod local;
 mod nearest;
@@ -16,6 +17,7 @@ mod space;
 mod sparsity;
 
 pub use built_in::{BuiltIn, UNAVAILABLE};
+pub use hosted::{Hosted, Proposer};
 pub use local::{Background, Options};
 pub use quality::{Explanations, Yardstick};
 pub use space::{Allowed, Space};

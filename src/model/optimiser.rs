@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Network;
 use super::layer::Role;
 use super::stored::Tensors;
+use crate::support::interrupt;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Optimiser {
@@ -49,6 +50,7 @@ impl Optimiser {
 
     /// Takes one step down `loss`, which a tracked `network` computed.
     pub fn step(&mut self, network: &mut Network, loss: Tensor<1>) {
+        interrupt::stop_if_asked();
         let gradients = self.clipped(network.take_gradients(loss.backward()));
         self.moments.resize(gradients.len(), Tensors::default());
         self.steps = self.steps.saturating_add(1);

@@ -9,7 +9,11 @@ use flate2::bufread::MultiGzDecoder;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::records;
 use crate::{Error, Result};
+
+pub const MAX_TEXT_BYTES: u64 = 1_000_000_000;
+pub const TOO_MUCH_TEXT: &str = "it holds more than 1 GB of text, which is the limit; give a sample of it";
 
 pub fn unreadable(path: &Path, cause: io::Error) -> Error {
     match cause.kind() {
@@ -32,10 +36,23 @@ pub fn open(path: &Path) -> Result<Box<dyn Read>> {
     Ok(if gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) })
 }
 
+/// Enough of a file to tell its format. A pipe gives none, since it can be read only once.
+pub fn first_bytes(path: &Path) -> Result<Vec<u8>> {
+    let first = || records::read_up_to(&mut File::open(path)?, 4);
+    if path.is_file() { first().map_err(|cause| unreadable(path, cause)) } else { Ok(Vec::new()) }
+}
+
 /// Reads UTF-8, or UTF-16 with a byte-order mark.
 pub fn read_text(path: &Path) -> Result<String> {
-    let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(open(path)?);
-    io::read_to_string(decoder).map_err(|cause| match cause.kind() {
+    let check =
+        |bytes: u64| if bytes > MAX_TEXT_BYTES { Err(Error::in_file(path, TOO_MUCH_TEXT)) } else { Ok(()) };
+    check(path.metadata().map_or(0, |file| file.len()))?;
+    let mut bytes = open(path)?.take(MAX_TEXT_BYTES + 1);
+    let text = io::read_to_string(
+        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(&mut bytes),
+    );
+    check(MAX_TEXT_BYTES + 1 - bytes.limit())?;
+    text.map_err(|cause| match cause.kind() {
         io::ErrorKind::InvalidData => Error::in_file(path, "this is not UTF-8 text; save it as UTF-8"),
         _ => unreadable(path, cause),
     })

@@ -6,6 +6,7 @@ pub mod interrupt;
 pub mod memory;
 pub mod names;
 pub mod numbers;
+pub mod panics;
 pub mod progress;
 pub mod records;
 pub mod rng;

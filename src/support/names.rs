@@ -35,6 +35,11 @@ pub fn means_missing(cell: &str) -> bool {
     ["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"].iter().any(|mark| mark.eq_ignore_ascii_case(cell))
 }
 
+/// As pandas writes it.
+pub fn truth(truth: bool) -> &'static str {
+    if truth { "True" } else { "False" }
+}
+
 /// Two of the distinct `levels` that may be one level, spelt in two ways.
 pub fn lookalikes<'a>(levels: impl IntoIterator<Item = &'a str>) -> Option<[&'a str; 2]> {
     let mut seen = HashMap::new();

@@ -1,14 +1,32 @@
 //! Bounding the threads that a piece of work may use.
 
+use std::panic;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::interrupt::Stop;
 use crate::{Error, Result};
 
 /// Runs `work` with a pool of its own, so that it never picks up another trial's tasks.
 pub fn with<T: Send>(threads: usize, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+    let stop = Stop::current();
+    let pool =
+        rayon::ThreadPoolBuilder::new().num_threads(threads).start_handler(move |_| stop.obey()).build();
     pool.map_err(|cause| Error::Input(format!("cannot start {threads} threads ({cause}); lower --threads")))?
         .install(work)
+}
+
+/// Runs `work` on `count` threads, of which this is one.
+pub fn side_by_side(count: usize, work: impl Fn() + Sync) {
+    let stop = Stop::current();
+    let obediently = || {
+        stop.obey();
+        work();
+    };
+    std::thread::scope(|scope| {
+        let others: Vec<_> = (1..count).map(|_| scope.spawn(obediently)).collect();
+        work();
+        others.into_iter().for_each(|other| other.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
+    });
 }
 
 /// Locks a value that a panic elsewhere cannot have left half changed.

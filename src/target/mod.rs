@@ -10,7 +10,9 @@ mod saved;
 pub mod tensors;
 
 pub use answers::Answers;
-pub use open::{Opened, Options};
+pub use form::{ScoreKind, probabilities};
+pub use onnx::prefer_python;
+pub use open::{Custom, Opened, Options};
 
 use crate::Result;
 use crate::data::Inputs;

@@ -15,7 +15,7 @@ use crate::data::{self, Dataset, Inputs, Part, Wanted};
 use crate::error::refuse;
 use crate::model::onnx::Inlet;
 use crate::model::{Input, Model};
-use crate::support::names;
+use crate::support::{interrupt, names};
 use crate::{Error, Result};
 
 /// The settings that say what a target's own file does not.
@@ -42,7 +42,18 @@ enum Source {
     Saved(Saved),
     Onnx(Arc<Onnx>),
     Remote(Remote),
-    Custom(Arc<dyn Target>),
+    Custom(Custom),
+}
+
+/// A target of the calling program's.
+#[derive(Clone)]
+pub struct Custom {
+    /// What answers.
+    pub target: Arc<dyn Target>,
+    /// The data that it takes.
+    pub wanted: Wanted,
+    /// Whether pixels may be finer than 8 bits.
+    pub takes_floats: bool,
 }
 
 impl Opened {
@@ -73,7 +84,7 @@ impl Opened {
         Self::new(source, options)
     }
 
-    pub fn custom(target: Arc<dyn Target>, options: &Options) -> Result<Self> {
+    pub fn custom(target: Custom, options: &Options) -> Result<Self> {
         Self::new(Source::Custom(target), options)
     }
 
@@ -114,7 +125,14 @@ impl Opened {
     /// Reads data with the columns and types that the target takes, and checks that it fits.
     /// No query is spent.
     pub fn load(&self, path: &Path, part: Part, options: &data::Options) -> Result<Dataset> {
-        let data = data::load(path, part, options, &self.wanted())?;
+        let mut data = data::load(path, part, options, &self.wanted())?;
+        if let Inputs::Table(table) = &mut data.inputs {
+            match (&self.source, self.model().map(|model| &model.input)) {
+                (Source::Onnx(onnx), _) => *table = onnx.spell(table),
+                (_, Some(Input::Table(schema))) => *table = table.spelt_as(schema),
+                _ => {}
+            }
+        }
         self.remote().inspect(|remote| remote.adopt(&data));
         self.check(path, &data.inputs)?;
         Ok(data)
@@ -125,7 +143,7 @@ impl Opened {
             Source::Saved(saved) => saved.wanted(),
             Source::Onnx(onnx) => onnx.wanted(),
             Source::Remote(remote) => remote.wanted(),
-            Source::Custom(_) => Wanted::All,
+            Source::Custom(custom) => custom.wanted.clone(),
         }
     }
 
@@ -159,7 +177,8 @@ impl Opened {
         match &self.source {
             Source::Onnx(onnx) => onnx.takes_floats(),
             Source::Remote(remote) => remote.takes_floats(),
-            Source::Saved(_) | Source::Custom(_) => true,
+            Source::Custom(custom) => custom.takes_floats,
+            Source::Saved(_) => true,
         }
     }
 
@@ -212,7 +231,7 @@ impl Opened {
             Source::Saved(saved) => saved,
             Source::Onnx(onnx) => onnx.as_ref(),
             Source::Remote(remote) => remote,
-            Source::Custom(custom) => custom.as_ref(),
+            Source::Custom(custom) => custom.target.as_ref(),
         }
     }
 
@@ -255,6 +274,7 @@ impl Opened {
 
 impl Target for Opened {
     fn answer(&self, inputs: &Inputs) -> Result<Answers> {
+        interrupt::stop_if_asked();
         self.renamed(super::ask(self.inner(), inputs)?)
     }
 

@@ -2,10 +2,13 @@
 
 mod audit;
 mod bad_input;
+mod cluster;
 mod defences;
 mod durability;
 mod explain;
 mod faults;
+mod files;
+mod formats;
 mod gpu;
 mod images;
 mod library;

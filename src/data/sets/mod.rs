@@ -8,24 +8,25 @@ mod picture;
 mod picture_folders;
 mod svhn;
 
-pub use array::pixels;
+pub use array::{images, pixels};
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::delimited::Grid;
+use super::tables::{self, Dialect, Grid};
 use super::{Frame, Images, Part};
 use crate::support::files;
 use crate::{Error, Result};
 
 /// Inputs, and any labels that stand apart from them.
+#[derive(Clone)]
 pub enum Found {
     Table(Grid, Option<Vec<String>>),
     Images(Images, Option<Vec<String>>),
 }
 
 /// `frame` is given if images are expected. Only picture files are converted to it here, as they are read.
-pub fn read(path: &Path, part: Part, frame: Option<Frame>) -> Result<Found> {
+pub fn read(path: &Path, part: Part, frame: Option<Frame>, dialect: &Dialect) -> Result<Found> {
     fs::metadata(path).map_err(|cause| files::unreadable(path, cause))?;
     let (folders, files) = if path.is_dir() { list(path)? } else { (Vec::new(), vec![path.to_owned()]) };
     let those = |is_one: fn(&str) -> bool| {
@@ -49,12 +50,12 @@ pub fn read(path: &Path, part: Part, frame: Option<Frame>) -> Result<Found> {
         if [".tar", ".tar.gz", ".tgz", ".tar.xz", ".zip"].iter().any(|ending| name(path).ends_with(ending)) {
             return Err(Error::in_file(path, "this is an archive; unpack it, and give the folder"));
         }
-        Ok(Found::Table(Grid::read(path)?, None))
+        Ok(Found::Table(tables::read(path, dialect)?, None))
     } else if let [only] = &folders[..]
         && !list(only)?.1.iter().any(|file| picture::is_picture(&name(file)))
     {
         // Archives unpack into a folder of their own, and torchvision adds `raw`.
-        read(only, part, frame)
+        read(only, part, frame, dialect)
     } else {
         picture_folders::read(path, part, frame.unwrap_or_default())
     }

@@ -8,8 +8,7 @@ use npyz::{DType, NpyFile, Order, TypeChar};
 use zip::ZipArchive;
 
 use super::{Found, array, name, only};
-use crate::data::Part;
-use crate::data::delimited::Grid;
+use crate::data::{Grid, Part};
 use crate::support::{files, names};
 use crate::{Error, Result};
 
@@ -163,10 +162,7 @@ impl Array {
             (Values::Texts(_), _) => return Err("its inputs are text; save a table with text as CSV".into()),
             (values, &[_, width]) if !expects_images => {
                 let header: Vec<String> = (0..width).map(|column| format!("x{column}")).collect();
-                let cells = values.into_texts();
-                let lines: Vec<String> =
-                    [&header[..]].into_iter().chain(cells.chunks(width)).map(|row| row.join(",")).collect();
-                return Ok(Found::Table(Grid::parse(&lines.join("\n"))?, labels));
+                return Ok(Found::Table(Grid::of(header, values.into_texts().chunks(width))?, labels));
             }
             (Values::Bytes(bytes), _) => bytes,
             (Values::Numbers(numbers), _) => array::pixels(numbers.iter().copied())?,

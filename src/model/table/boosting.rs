@@ -9,6 +9,7 @@ use super::Samples;
 use crate::model::Trees;
 use crate::model::recipe::Recipe;
 use crate::model::trees::Node;
+use crate::support::interrupt;
 use crate::support::rng::Rng;
 
 const RATE: f32 = 0.15;
@@ -24,6 +25,7 @@ pub fn fit(samples: &Samples, recipe: &Recipe, rng: &mut Rng) -> Trees {
     let weights = vec![1.0; count];
     let mut trees = Trees { outputs, roots: Vec::new(), nodes: Vec::new() };
     for (output, class) in (samples.classes.len() - outputs..samples.classes.len()).enumerate() {
+        interrupt::stop_if_asked();
         let targets: Vec<f64> = (0..count).map(|row| samples.target(row)[class].into()).collect();
         let mut booster = GradientBooster::default()
             .set_iterations(recipe.trees)

@@ -5,6 +5,8 @@ mod graph;
 mod reply;
 mod runtime;
 
+pub use runtime::prefer_python;
+
 pub use runtime::version as runtime_version;
 
 use std::collections::BTreeSet;
@@ -64,6 +66,24 @@ impl Onnx {
         inputs.chunks(1000).try_for_each(|chunk| self.feed.tensors(&chunk).map(drop))?;
         self.warn_of_categories(table);
         Ok(())
+    }
+
+    /// The table with its levels spelt as the encoder that knows most of them does, such as `True` for `TRUE`.
+    pub fn spell(&self, table: &Table) -> Table {
+        table.respelt(|name, levels| {
+            let likeness = |known: &&Vec<String>| {
+                let found = names::find_levels(known, levels).into_iter().zip(levels);
+                let pairs: Vec<_> = found.filter_map(|(at, level)| Some((&known[at?], level))).collect();
+                let is_word = |level: &str| level.starts_with(char::is_alphabetic);
+                let alike = pairs.iter().filter(|(known, own)| is_word(known) == is_word(own)).count();
+                (pairs.len(), pairs.iter().filter(|(known, own)| known == own).count(), alike)
+            };
+            self.categories
+                .iter()
+                .filter(|_| self.feed.takes_text(name))
+                .max_by_key(likeness)
+                .map(Vec::as_slice)
+        })
     }
 
     /// An encoder may take a level that it never saw as no level, and say nothing.

@@ -1,10 +1,11 @@
 //! Finding ONNX Runtime on the machine, and starting sessions.
 
 use std::env::{self, consts};
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use ort::environment::{Environment, EnvironmentBuilder};
 use ort::logging::LogLevel;
@@ -23,6 +24,13 @@ static ENVIRONMENT: LazyLock<Result<Environment, String>> = LazyLock::new(|| {
     let environment = load()?.with_telemetry(false).build();
     environment.map_err(|cause| format!("ONNX Runtime did not start ({cause}); {REMEDY}"))
 });
+
+static OWN_PYTHON: OnceLock<PathBuf> = OnceLock::new();
+
+/// Makes ONNX Runtime come from this interpreter's packages, which may not be on the path.
+pub fn prefer_python(interpreter: PathBuf) {
+    OWN_PYTHON.get_or_init(|| interpreter);
+}
 
 pub fn session(path: &Path) -> Result<Session> {
     let environment = ENVIRONMENT.as_ref().map_err(|cause| Error::Input(cause.clone()))?;
@@ -53,7 +61,8 @@ fn load() -> Result<EnvironmentBuilder, String> {
         return ort::init_from(path)
             .map_err(|cause| format!("ORT_DYLIB_PATH does not lead to ONNX Runtime ({cause}); correct it, or unset it and run `pip install onnxruntime`"));
     }
-    ort::init_from(format!("{}onnxruntime{}", consts::DLL_PREFIX, consts::DLL_SUFFIX)).or_else(|_| {
+    let system = || format!("{}onnxruntime{}", consts::DLL_PREFIX, consts::DLL_SUFFIX).into();
+    ort::init_from(OWN_PYTHON.get().and_then(in_python).unwrap_or_else(system)).or_else(|_| {
         let library = ["python3", "python"].into_iter().find_map(in_python);
         let library =
             library.ok_or(format!("ONNX targets need ONNX Runtime, which was not found; {REMEDY}"))?;
@@ -62,7 +71,7 @@ fn load() -> Result<EnvironmentBuilder, String> {
     })
 }
 
-fn in_python(interpreter: &str) -> Option<PathBuf> {
+fn in_python(interpreter: impl AsRef<OsStr>) -> Option<PathBuf> {
     let printed = Command::new(interpreter).args(["-c", LOCATE_PACKAGE]).output().ok()?.stdout;
     let folder = Path::new(str::from_utf8(&printed).ok()?.trim()).parent()?.join("capi");
     let prefix = format!("{}onnxruntime.", consts::DLL_PREFIX);

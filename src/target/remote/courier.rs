@@ -15,7 +15,7 @@ use super::books::{Books, Item, Key};
 use super::client::{Body, Client};
 use super::fault::{Fault, Kind};
 use crate::data::Inputs;
-use crate::support::threads::lock;
+use crate::support::threads::{self, lock};
 use crate::{Error, Result};
 
 /// The failures of a request after which its rows come under suspicion.
@@ -97,11 +97,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Courier<'_, T> {
                 batch.failure.get_or_init(|| error);
             }
         };
-        std::thread::scope(|scope| {
-            (1..self.client.concurrency.min(open.len().div_ceil(self.limit())))
-                .for_each(|_| drop(scope.spawn(work)));
-            work();
-        });
+        threads::side_by_side(self.client.concurrency.min(open.len().div_ceil(self.limit())), work);
         batch
             .failure
             .into_inner()

@@ -9,6 +9,8 @@ mod cells;
 mod client;
 mod courier;
 mod fault;
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 mod key;
 mod options;
 mod pace;
@@ -19,6 +21,8 @@ mod service;
 
 pub use address::{is_url, without_secrets};
 pub use books::{Books, Item, Journal, Tally};
+#[cfg(any(test, fuzzing))]
+pub use fuzzing::read_in_every_protocol;
 pub use options::Options;
 pub use protocol::path as json_path;
 pub use said::label as json_label;

@@ -3,7 +3,7 @@
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::support::interrupt::Flight;
+use crate::support::interrupt::{self, Flight};
 use crate::support::threads::lock;
 
 /// All the trials of a run share one.
@@ -52,7 +52,9 @@ impl Pace {
         state.not_before =
             Instant::now() + Duration::from_secs_f64(self.rate.map_or(0.0, |rate| rows as f64 / rate));
         drop(state);
-        Turn { pace: self, _flight: Flight::begin() }
+        let turn = Turn { pace: self, _flight: Flight::begin() };
+        interrupt::stop_if_asked();
+        turn
     }
 
     /// Holds back every request.

@@ -20,6 +20,7 @@ const MODELS: &str = "/v2/models/";
 /// MLServer's runtimes serve the first without listing it.
 const USUAL_SCORE_OUTPUTS: [&str; 3] = ["predict_proba", "probabilities", "scores"];
 
+#[derive(Default)]
 pub struct V2 {
     /// None, if the service does not publish them.
     inputs: Vec<Port>,

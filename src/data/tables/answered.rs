@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::delimited::Grid;
 use super::dice::{self, Export};
-use super::{Domain, Options, Schema, Table, Wanted, columns, round_to};
+use super::{Grid, Wanted, columns};
+use crate::data::{Column, Domain, Options, Schema, Table, round_to};
 use crate::support::{files, names};
 use crate::{Error, Result};
 
@@ -24,11 +24,17 @@ pub struct Answered {
 
 impl Answered {
     /// Reads the columns of `schema`. In a table, the answers are in the first of `label_names` that it has.
-    pub fn read(path: &Path, schema: &Schema, label_names: &[&str]) -> Result<Self> {
-        let text = files::read_text(path)?;
-        match text.trim_start().starts_with('{') {
-            true => Export::parse(&text).and_then(|export| Self::of_dice(export, schema)),
-            false => Grid::parse(&text).and_then(|grid| Self::of_table(&grid, schema, label_names)),
+    pub fn read(path: &Path, options: &Options, schema: &Schema, label_names: &[&str]) -> Result<Self> {
+        // DiCE's export is one object, and no table starts with a brace.
+        let is_json = |text: &String| text.trim_start().starts_with('{');
+        match path.is_file().then(|| files::read_text(path).ok()).flatten().filter(is_json) {
+            Some(text) => Export::parse(&text).and_then(|export| Self::of_dice(export, schema)),
+            None => Self::of_table(
+                &options.grid_like(path, schema)?,
+                &options.for_other_tables(),
+                schema,
+                label_names,
+            ),
         }
         .map_err(|cause| Error::in_file(path, cause))
     }
@@ -46,14 +52,19 @@ impl Answered {
             Value::Object(cells) => names.iter().map(|&name| cells.get(name).map(dice::cell)).collect(),
             _ => None,
         };
-        let rows = rows.iter().map(cells).collect::<Option<_>>();
+        let rows = rows.iter().map(cells).collect::<Option<Vec<Vec<String>>>>();
         let rows =
             rows.ok_or_else(|| format!("a counterfactual lacks a cell for each of {}", names::list(&names)))?;
-        let grid = Grid::of(names.into_iter().map(String::from).collect(), rows);
+        let grid = Grid::of(names.into_iter().map(String::from).collect(), rows)?;
         Ok(without_noise(&columns::typed(&grid, &Options::default(), &Wanted::like(schema))?.0, schema))
     }
 
-    fn of_table(grid: &Grid, schema: &Schema, label_names: &[&str]) -> Result<Self, String> {
+    fn of_table(
+        grid: &Grid,
+        options: &Options,
+        schema: &Schema,
+        label_names: &[&str],
+    ) -> Result<Self, String> {
         let is_feature = |name: &str| schema.position(name).is_ok();
         let holds_answers =
             |name: &&&str| !is_feature(name) && names::find_column(&grid.names, name).is_some();
@@ -61,15 +72,14 @@ impl Answered {
             let wanted = names::list(label_names);
             return Err(format!("it has no column {wanted} for the answers; name theirs with --log-label"));
         };
-        let (rows, labels) = labelled(grid, schema, label)?;
+        let (rows, labels) = labelled(grid, options, schema, label)?;
         let is_score = |name: &str| name.starts_with(['p', 'P']) && name[1..].starts_with(['_', ' ', '-']);
         let mut scored: Vec<&String> =
             grid.names.iter().filter(|name| is_score(name) && !is_feature(name)).collect();
         scored.sort_by_key(|name| name.to_lowercase());
         let wanted =
             Wanted::Named(scored.iter().map(|&name| (name.clone(), columns::Reading::Numbers)).collect());
-        let scores =
-            (!scored.is_empty()).then(|| columns::typed(grid, &Options::default(), &wanted)).transpose()?;
+        let scores = (!scored.is_empty()).then(|| columns::typed(grid, options, &wanted)).transpose()?;
         let scores = scores.map(|(scores, _)| {
             let values = (0..scores.len()).flat_map(|row| scores.row(row)).map(|&score| score as f32);
             (scored.iter().map(|name| name["p_".len()..].to_owned()).collect(), values.collect())
@@ -84,7 +94,7 @@ impl Answered {
     }
 
     fn of_dice(Export { grid, outcome, explains }: Export, schema: &Schema) -> Result<Self, String> {
-        let (rows, mut labels) = labelled(&grid, schema, &outcome)?;
+        let (rows, mut labels) = labelled(&grid, &Options::default(), schema, &outcome)?;
         // DiCE's gradient method writes the probability of class 1, to three decimals.
         let probability = |label: &String| label.parse().ok().filter(|value| (0.0..=1.0).contains(value));
         let values: Option<Vec<f64>> = labels.iter().map(probability).collect();
@@ -99,15 +109,21 @@ impl Answered {
     }
 }
 
-fn labelled(grid: &Grid, schema: &Schema, label: &str) -> Result<(Table, Vec<String>), String> {
-    let options = Options { label: Some(label.into()), ..Options::default() };
+fn labelled(
+    grid: &Grid,
+    options: &Options,
+    schema: &Schema,
+    label: &str,
+) -> Result<(Table, Vec<String>), String> {
+    // Whatever an API answers is a class.
+    let options = Options { label: Some(label.into()), categorical: vec![label.into()], ..options.clone() };
     let (rows, labels) = columns::typed(grid, &options, &Wanted::like(schema))?;
     Ok((rows, labels.expect("a label was named")))
 }
 
 /// DiCE passes numbers through 32 bits, which turns 0.3 into 0.30000001192.
 fn without_noise(rows: &Table, schema: &Schema) -> Table {
-    let clean = |(&cell, column): (&f64, &super::Column)| match column.domain {
+    let clean = |(&cell, column): (&f64, &Column)| match column.domain {
         Domain::Numeric { decimals, .. } if round_to(cell, decimals) as f32 == cell as f32 => {
             round_to(cell, decimals)
         }

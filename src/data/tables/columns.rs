@@ -1,31 +1,52 @@
 //! From a grid of text to typed columns: which ones the target takes, and what each holds.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
-use super::delimited::Grid;
-use super::{Cells, Domain, Frame, Options, Schema, Table};
+use super::Dialect;
+use super::decimals::{self, resembles_number};
+use super::grid::{Grid, Origin};
+use crate::data::{Cells, Domain, Frame, Options, Schema, Table};
 use crate::support::names;
+use crate::support::numbers::grouped;
+
+const MAX_LEVELS: usize = 1_000_000;
 
 /// What a target takes.
+#[derive(Clone)]
 pub enum Wanted {
+    /// Whatever there is.
     All,
     /// These, whatever their order in the file. Others are ignored.
     Named(Vec<(String, Reading)>),
     /// This many, in the file's order.
     Count(usize, Reading),
+    /// No table.
     Images(Frame),
 }
 
+/// How a column is read.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reading {
+    /// As most of its cells suggest.
     Infer,
+    /// Any other cell is a fault.
     Numbers,
+    /// Even if they look like numbers.
     Levels,
 }
 
 impl Wanted {
-    pub fn like(schema: &Schema) -> Self {
+    /// The columns that it takes by name.
+    pub fn names(&self) -> Vec<String> {
+        if let Self::Named(columns) = self {
+            columns.iter().map(|(name, _)| name.clone()).collect()
+        } else {
+            Vec::new()
+        }
+    }
+
+    pub(crate) fn like(schema: &Schema) -> Self {
         let reading = |domain: &Domain| match domain {
             Domain::Numeric { .. } => Reading::Numbers,
             Domain::Categorical { .. } => Reading::Levels,
@@ -64,12 +85,12 @@ pub fn typed(
             (_, _, true) => Reading::Numbers,
             (needed, ..) => needed,
         };
-        columns.push((name, read(grid, position, reading)?));
+        columns.push((name, read(grid, position, reading, &options.dialect)?));
     }
     if columns.is_empty() {
         return Err("no column is left to use as a feature".into());
     }
-    let labels = label.map(|position| filled(grid, position)).transpose()?;
+    let labels = label.map(|position| labels(grid, position, categorical.contains(&position))).transpose()?;
     Ok((Table::from_columns(columns), labels.map(|cells| cells.into_iter().map(String::from).collect())))
 }
 
@@ -124,120 +145,64 @@ fn our_columns(names: &[String]) -> Range<usize> {
     }
 }
 
-fn filled(grid: &Grid, column: usize) -> Result<Vec<&str>, String> {
+fn labels(grid: &Grid, column: usize, are_levels: bool) -> Result<Vec<&str>, String> {
     let cells = grid.column(column);
-    match cells.iter().position(|cell| cell.is_empty()) {
-        Some(row) => Err(format!("{} is empty; fill it in or remove the row", grid.place(row, column))),
-        None => Ok(cells),
+    let is_missing = |cell: &&str| {
+        cell.is_empty() || !are_levels && grid.origin != Origin::Program && names::means_missing(cell)
+    };
+    match cells.iter().position(is_missing) {
+        Some(row) if cells[row].is_empty() => {
+            Err(format!("{} is empty; fill it in or remove the row", grid.place(row, column)))
+        }
+        Some(row) => Err(format!(
+            "{}: {:?} is no label; fill it in, or pass the column to --categorical if that is a class",
+            grid.place(row, column),
+            cells[row]
+        )),
+        None => Ok(spelt_alike(grid, cells)),
     }
 }
 
-fn read(grid: &Grid, column: usize, reading: Reading) -> Result<Cells<'_>, String> {
+fn read<'a>(grid: &'a Grid, column: usize, reading: Reading, dialect: &Dialect) -> Result<Cells<'a>, String> {
     let cells = grid.column(column);
     let present = || cells.iter().filter(|cell| !names::means_missing(cell));
     // A mostly numeric column with a stray `$5` must not pass as a categorical one.
     let mostly_numeric = || 2 * present().filter(|cell| resembles_number(cell)).count() >= present().count();
     if reading == Reading::Numbers || reading == Reading::Infer && mostly_numeric() {
-        let remedy = match reading {
-            Reading::Infer => "correct it, or pass the column to --categorical",
-            _ => "correct it",
-        };
-        return numbers(&cells, grid.separator).map(Cells::Numbers).map_err(|(row, fault)| {
-            format!("{}: {:?} {fault}; {remedy}", grid.place(row, column), cells[row])
-        });
+        return decimals::numbers(&cells, grid, dialect.decimal).map(Cells::Numbers).map_err(
+            |(row, fault)| {
+                let or_else =
+                    if reading == Reading::Infer { ", or pass the column to --categorical" } else { "" };
+                format!("{}: {:?} {fault}{or_else}", grid.place(row, column), cells[row])
+            },
+        );
     }
-    let (name, levels) = (&grid.names[column], cells.iter().copied().collect::<BTreeSet<_>>());
-    if let Some([one, other]) = names::lookalikes(levels) {
+    let (name, cells) = (&grid.names[column], spelt_alike(grid, cells));
+    let levels: HashSet<&str> = cells.iter().copied().collect();
+    if levels.len() > MAX_LEVELS {
+        let limit = grouped(MAX_LEVELS);
+        return Err(format!(
+            "column {name:?} has more than {limit} levels, which is the limit; pass it to --ignore"
+        ));
+    }
+    if let Some([one, other]) = names::lookalikes(BTreeSet::from_iter(levels)) {
         tracing::warn!("column {name:?} has both {one:?} and {other:?}, which count as different levels");
     }
     Ok(Cells::Levels(cells))
 }
 
-/// Whether a cell is a number, if perhaps with grouping, a currency or a per cent sign.
-fn resembles_number(cell: &str) -> bool {
-    let bare = cell.replace(|c: char| c.is_whitespace() || ",.'%$€£¥()−".contains(c), "");
-    bare.parse::<f64>().is_ok()
-}
-
-/// The values, or the first row that has none and why.
-fn numbers(cells: &[&str], separator: u8) -> Result<Vec<f64>, (usize, &'static str)> {
-    let could_be_thousands = |cell: &str| {
-        let groups = cell.trim_start_matches(['-', '+']).split_once(',');
-        groups.is_some_and(|(head, tail)| head.len() <= 3 && !head.starts_with('0') && tail.len() == 3)
+/// Where a file mixes `30.0` and `30`, `TRUE` and `True`, or marks of a missing value, each gets its first spelling.
+fn spelt_alike<'a>(grid: &Grid, cells: Vec<&'a str>) -> Vec<&'a str> {
+    let mut firsts = HashMap::new();
+    let first = |cell: &'a str| {
+        let meaning = match cell.strip_suffix(".0").unwrap_or(cell) {
+            _ if names::means_missing(cell) => "",
+            _ if cell.eq_ignore_ascii_case("true") => "true",
+            _ if cell.eq_ignore_ascii_case("false") => "false",
+            whole if whole.parse::<i64>().is_ok() => whole,
+            _ => return cell,
+        };
+        *firsts.entry(meaning).or_insert(cell)
     };
-    let decimal_commas = separator != b','
-        && !cells.iter().any(|cell| cell.contains('.'))
-        && cells.iter().any(|cell| cell.contains(',') && !could_be_thousands(cell));
-    let parse = |(row, cell): (usize, &&str)| match if decimal_commas {
-        cell.replace(',', ".").parse()
-    } else {
-        cell.parse::<f64>()
-    } {
-        _ if names::means_missing(cell) => Ok(f64::NAN),
-        Ok(number) if number.abs() <= f64::from(f32::MAX) => Ok(number),
-        Ok(_) => Err((row, "is not a finite number")),
-        Err(_) if could_be_thousands(cell) => Err((row, "has a comma that may mark thousands or decimals")),
-        Err(_) => Err((row, "is not a plain number")),
-    };
-    cells.iter().enumerate().map(parse).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::data::Value::{Level, Missing, Number};
-
-    fn table(text: &str, options: &Options, wanted: &Wanted) -> Result<Table, String> {
-        typed(&Grid::parse(text).unwrap(), options, wanted).map(|(table, _)| table)
-    }
-
-    #[test]
-    fn types_are_inferred_and_can_be_overridden() {
-        let text = "age;zip;job\n30,5;02134;nurse\n41;10001;clerk\n";
-        let inferred = table(text, &Options::default(), &Wanted::All).unwrap();
-        assert_eq!(inferred.rows().next().unwrap(), [Number(30.5), Number(2134.0), Level("nurse")]);
-        let options = Options { categorical: vec!["zip".into()], ..Options::default() };
-        assert_eq!(table(text, &options, &Wanted::All).unwrap().value(0, 1), Level("02134"));
-    }
-
-    #[test]
-    fn a_cell_that_is_nearly_a_number_is_never_taken_as_a_level() {
-        for (cell, cause) in [
-            ("unknown", "not a plain number"),
-            ("inf", "not a finite"),
-            ("1e39", "not a finite"),
-            ("$5", "not a plain number"),
-            ("1,234", "thousands or decimals"),
-        ] {
-            let text = format!("a;b\n1;x\n2;y\n{cell};z\n");
-            let message = table(&text, &Options::default(), &Wanted::All).unwrap_err();
-            assert!(message.contains("line 4, column \"a\"") && message.contains(cause), "{message}");
-        }
-    }
-
-    #[test]
-    fn each_mark_of_a_missing_number_reads_the_same() {
-        let rows = [vec![Missing, Level("x")], vec![Missing, Level("")], vec![Number(1.5), Level("NA")]];
-        for mark in ["", "NA", "?", "nan", "NaN", "#N/A", "NULL"] {
-            let read = table(&format!("a;b\n{mark};x\nn/a;\n1,5;NA\n"), &Options::default(), &Wanted::All);
-            assert_eq!(read.unwrap(), Table::new(&["a", "b"], &rows).unwrap(), "{mark}");
-        }
-    }
-
-    #[test]
-    fn a_target_with_named_inputs_gets_them_in_its_order() {
-        let wanted =
-            Wanted::Named(vec![("zip_code".into(), Reading::Levels), ("age".into(), Reading::Infer)]);
-        let chosen = table("AGE,note,Zip code\n30,,7\n", &Options::default(), &wanted).unwrap();
-        assert_eq!(chosen, Table::new(&["zip_code", "age"], &[vec![Level("7"), Number(30.0)]]).unwrap());
-    }
-
-    #[test]
-    fn a_target_with_one_tensor_gets_exactly_its_width() {
-        let read = |text| table(text, &Options::default(), &Wanted::Count(2, Reading::Infer));
-        assert_eq!(read("a,b,label,p_0\n1,2,0,0.5\n").unwrap().columns(), ["a", "b"]);
-        assert_eq!(read("row,label,a,b\n0,1,2,3\n").unwrap().columns(), ["a", "b"]);
-        assert!(read("p_value,b,y\n1,2,0\n").unwrap_err().contains("--label"));
-        assert!(read("a,b,income\n1,2,0\n").unwrap_err().contains("--label"));
-    }
+    if grid.origin == Origin::Program { cells } else { cells.into_iter().map(first).collect() }
 }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::delimited::Grid;
+use super::Grid;
 
 /// Each query is followed by its counterfactuals.
 pub struct Export {
@@ -77,10 +77,10 @@ impl Export {
                     return Err(format!("a row of query {number} has {cells} cells for {columns} columns"));
                 }
                 explains.push((rows.len() > first).then_some(first));
-                rows.push(row.iter().map(cell).collect());
+                rows.push(row.iter().map(cell).collect::<Vec<_>>());
             }
         }
-        Ok(Self { grid: Grid::of(names, rows), outcome: export.data_interface.outcome_name, explains })
+        Ok(Self { grid: Grid::of(names, rows)?, outcome: export.data_interface.outcome_name, explains })
     }
 }
 

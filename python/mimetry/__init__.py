@@ -1,0 +1,11 @@
+"""Measures how easily a classifier can be copied through its API.
+
+>>> report = mimetry.audit(model, frame, method="active", budget=200, seeds=3)  # doctest: +SKIP
+>>> report.to_frame()  # doctest: +SKIP
+"""
+
+from ._audit import audit
+from ._native import VERSION as __version__
+from ._report import Copy, Report, load_report
+
+__all__ = ["Copy", "Report", "__version__", "audit", "load_report"]

@@ -1,0 +1,106 @@
+"""`mimetry.audit`"""
+
+import logging
+import os
+import shutil
+import tempfile
+import weakref
+from pathlib import Path
+from typing import Any, Literal, overload
+
+from . import _keywords
+from ._data import Forms
+from ._explainers import Explainer
+from ._frameworks import name_of
+from ._models import Model, feature_names, fingerprint
+from ._native import Work
+from ._report import Reading, Report
+
+OTHER_DATA = ("train_data", "proxy", "log")
+log = logging.getLogger("mimetry")
+
+
+@overload
+def audit(model: Any, data: Any, *, dry_run: Literal[False] = False, **settings: Any) -> Report: ...
+@overload
+def audit(model: Any, data: Any, *, dry_run: Literal[True], **settings: Any) -> str: ...
+def audit(model: Any, data: Any, *, dry_run: bool = False, **settings: Any) -> Report | str:
+    """Tries to copy `model` from its answers, and reports how well that works.
+
+    Args:
+        model: A scikit-learn estimator or pipeline, an XGBoost or LightGBM model, a PyTorch module, a path or a
+            URL. Or any callable that takes a batch, in the form of `data`, and returns labels or scores.
+        data: A pandas or Polars frame, a NumPy array or a path. It scores the copies, and half a table may be queried.
+        dry_run: Return the trials and their cost as text, and ask nothing.
+        **settings: The flags of `mimetry audit`, such as `method`, `budget`, `seeds`, `answers` and `defence`.
+            `out` keeps the run folder, and resumes in it. `label` is a column's name, or the labels themselves.
+            `explainer` may be a `dice_ml.Dice` or a callable. `sweep`, `range` and `set` take dicts.
+
+    Raises:
+        TypeError: For an unknown keyword, or an argument of the wrong type.
+        ValueError: For a value, shape or file that cannot be used.
+        RuntimeError: If a file or URL fails to answer. An exception of `model` or `explainer` comes back as itself.
+    """
+    work = Work()
+    if (config := settings.pop("config", None)) is not None:
+        work.read(_path("config", config))
+    if "target" in settings:
+        raise TypeError("target is the first argument, model")
+    given = dict(_keywords.flatten(settings))
+    is_hosted = not isinstance(model, str | os.PathLike)
+    forms = Forms(feature_names(model) if is_hosted else None, has_shape="shape" in given)
+
+    labels = None if isinstance(given.get("label", ""), str | int) else given.pop("label")
+    forms.give(work, "data", data, labels)
+    hosted = _host(work, model, forms, given) if is_hosted else None
+    for key in OTHER_DATA:
+        if key in given:
+            forms.give(work, key, given.pop(key))
+    if not isinstance(given.get("explainer", ""), str):
+        explainer = Explainer(given.pop("explainer"), forms)
+        work.host_explainer(explainer, explainer.fingerprint, explainer.reads)
+    if "out" in given:
+        given["out"] = _path("out", given["out"])
+    for key, value in {"target": name_of(model) if is_hosted else model, **given}.items():
+        _keywords.assign(work, key, value)
+    if dry_run:
+        return work.dry_run()
+
+    folder = work.out()
+    reading = Reading(forms, given.get("shape"), hosted.reader.classes if hosted else None)
+    if folder is not None:
+        return _run(work, folder, reading)
+    folder = Path(tempfile.mkdtemp(prefix="mimetry-"))
+    removal = weakref.finalize(reading, shutil.rmtree, folder, ignore_errors=True)
+    _keywords.assign(work, "out", folder)
+    try:
+        return _run(work, folder, reading)
+    except BaseException:
+        if (folder / "scoring.bin").exists():
+            removal.detach()
+            log.warning("the answers so far are kept; to go on, pass out=%r", str(folder))
+        raise
+
+
+def _host(work: Work, model: Any, forms: Forms, given: dict[str, Any]) -> Model:
+    hosted, names, columns = Model(model, forms, given), feature_names(model), forms.table.columns
+    # The model's own error is the clearest for a frame that lacks a column.
+    is_named = names is not None and (not columns or set(names) <= set(columns))
+    work.host_target(hosted, fingerprint(model), names if is_named else None, hosted.takes_floats)
+    numeric = [str(name) for name in _keywords.as_list(given.get("numeric", []))]
+    if texts := [name for name in forms.table.categorical() if name not in numeric]:
+        given["categorical"] = [*_keywords.as_list(given.get("categorical", [])), *texts]
+    return hosted
+
+
+def _run(work: Work, folder: Path, reading: Reading) -> Report:
+    summary, excess = work.audit()
+    if excess is not None:
+        log.warning("%s", excess)
+    return Report(folder, summary, excess is not None, reading)
+
+
+def _path(key: str, value: object) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise TypeError(f"{key} must be a path, not {type(value).__name__}")
+    return str(os.fspath(value))

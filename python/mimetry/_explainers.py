@@ -1,0 +1,118 @@
+"""Asking the explainer that an owner deploys: a callable, or DiCE. The target labels what it proposes."""
+
+import contextlib
+import inspect
+import io
+import json
+import random
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ._data import Forms, as_array
+from ._frameworks import comes_from, is_a, name_of
+from ._tables import Column, is_frame, split, texts
+
+
+class Explainer:
+    def __init__(self, explainer: Any, forms: Forms) -> None:
+        self.explainer, self.forms = explainer, forms
+        self.is_dice = comes_from(explainer, "dice_ml") and hasattr(explainer, "generate_counterfactuals")
+        if not (self.is_dice or callable(explainer)):
+            raise TypeError(f"explainer must be a name, a callable or a dice_ml.Dice, not {type(explainer).__name__}")
+        self.parameters = [] if self.is_dice else list(inspect.signature(explainer).parameters)
+        self.reads = [key for key in ("k", "freeze", "range") if self.is_dice or key in self.parameters]
+        self.fingerprint = name_of(explainer) if self.is_dice else "python"
+
+    def explain(self, columns: list[Column], seed: int, settings: str) -> list[tuple[int, list[str]]]:
+        rows, given = self.forms.table.build(columns), json.loads(settings)
+        keywords = {key: given[key] for key in self.reads}
+        seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
+        with _seeded(seed):
+            if self.is_dice:
+                found = _ask_dice(self.explainer, rows, seed, **keywords)
+            else:
+                found = self.explainer(rows, **keywords, **({"seed": seed} if "seed" in self.parameters else {}))
+        names = [name for name, *_ in columns]
+        return [(row, cells) for row, own in enumerate(_by_row(found, len(rows))) for cells in _cells(own, names)]
+
+
+def _by_row(found: Any, count: int) -> list[Any]:
+    if is_a(found, "pandas", "DataFrame"):
+        if not found.index.isin(range(count)).all():
+            raise ValueError("the index of the explainer's frame must hold the position of each row that is explained")
+        return [found[found.index == row] for row in range(count)]
+    if not (isinstance(found, list | tuple | np.ndarray) or is_frame(found)):
+        raise TypeError(f"the explainer must return a frame, an array or a list, not {type(found).__name__}")
+    if len(found) != count:
+        raise ValueError(f"the explainer gave {len(found)} entries for {count} rows; give None for a row without any")
+    return [found[row] for row in range(count)]
+
+
+def _cells(found: Any, names: list[str]) -> list[list[str]]:
+    if found is None or len(found) == 0:
+        return []
+    if not is_frame(found):
+        found = np.atleast_2d(np.array(found, dtype=object) if isinstance(found, list | tuple) else as_array(found))
+        if found.shape[1:] != (len(names),):
+            raise ValueError(f"the explainer gave counterfactuals of the shape {found.shape} for {len(names)} columns")
+    columns = {str(name): column for name, column in split(found, names)[1]}
+    if absent := [name for name in names if name not in columns]:
+        raise ValueError(f"the explainer's counterfactuals lack the columns {absent}")
+    return [list(cells) for cells in zip(*(texts(columns[name]) for name in names), strict=True)]
+
+
+@contextlib.contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """DiCE and its like draw from the global generators."""
+    before = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(before[0])
+        np.random.set_state(before[1])
+
+
+def _ask_dice(dice: Any, rows: Any, seed: int, k: int, freeze: list[str], range: list[str]) -> list[Any]:
+    import pandas
+    from raiutils.exceptions import UserConfigValidationException
+
+    features = list(dice.data_interface.feature_names)
+    if isinstance(rows, np.ndarray):
+        rows = pandas.DataFrame(rows, columns=features)
+    elif not is_a(rows, "pandas", "DataFrame"):
+        rows = pandas.DataFrame(rows.to_dict(as_series=False))
+    limits = dict(entry.split("=", 1) for entry in range)
+    if unknown := {*freeze, *limits} - {*features}:
+        raise ValueError(f"freeze and range name {sorted(unknown)}, which DiCE does not have")
+    keywords: dict[str, Any] = {
+        "total_CFs": k,
+        "features_to_vary": [name for name in features if name not in freeze] if freeze else "all",
+        "permitted_range": {
+            name: [float(end) for end in limit.split("..")] if ".." in limit else limit.split(",")
+            for name, limit in limits.items()
+        }
+        or None,
+    }
+    scores = np.asarray(dice.predict_fn(rows[features])) if dice.model.backend == "sklearn" else np.zeros((len(rows), 2))
+    found = []
+    for position, own in enumerate(scores):
+        # With more than two classes DiCE needs one to aim for, which is the runner-up.
+        keywords["desired_class"] = "opposite" if len(own) <= 2 else int(np.argsort(own)[-2])
+        if name_of(dice) == "DiceRandom":
+            keywords["random_seed"] = (seed + position) % 2**32
+        try:
+            # It prints a progress bar for every call.
+            with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+                example = dice.generate_counterfactuals(rows[features].iloc[[position]], **keywords).cf_examples_list[0]
+        except UserConfigValidationException as refusal:
+            if "No counterfactuals found" not in str(refusal):
+                raise
+            found.append(None)
+        else:
+            sparse = example.final_cfs_df_sparse
+            found.append(example.final_cfs_df if sparse is None else sparse)
+    return found

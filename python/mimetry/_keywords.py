@@ -1,0 +1,56 @@
+"""Keywords as settings. Rust knows which there are, and checks their values."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ._native import Work
+
+# Lists of pairs on the command line, each with what joins a name to its value.
+PAIRS = {"range": "=", "codes": "=", "header": ": "}
+
+
+def flatten(keywords: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """`fit={"epochs": 5}` and `set={"fit.epochs": 5}` both mean `fit.epochs`. `None` means the default."""
+    for name, value in keywords.items():
+        key = "defence" if name == "defense" else f"{prefix}{name}"
+        if isinstance(value, Mapping) and key in PAIRS:
+            yield key, [f"{column}{PAIRS[key]}{_listed(each)}" for column, each in value.items()]
+        elif isinstance(value, Mapping):
+            yield from flatten(value, "" if key == "set" else f"{key}.")
+        elif key == "shape" and isinstance(value, tuple | list):
+            yield key, "x".join(map(str, value))
+        elif value is not None:
+            yield key, value
+
+
+def assign(work: Work, key: str, value: object) -> None:
+    def plain(value: object) -> object:
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
+        if isinstance(value, np.generic):
+            return value.item()
+        if isinstance(value, Iterable) and not isinstance(value, bytes) and np.ndim(value) <= 1:  # type: ignore[arg-type]
+            return list(value)
+        raise TypeError(f"{key} cannot be a {type(value).__name__}")
+
+    work.assign(key, json.dumps(value, default=plain))
+
+
+def as_list(value: Any) -> list[Any]:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",")]
+    return list(value) if isinstance(value, Iterable) else [value]
+
+
+def _listed(value: object) -> str:
+    """Two numbers in a tuple are a range."""
+    match value:
+        case tuple([int() | float() | np.number() as low, int() | float() | np.number() as high]):
+            return f"{low}..{high}"
+        case str():
+            return value
+    return ",".join(map(str, as_list(value)))

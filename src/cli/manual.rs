@@ -1,0 +1,45 @@
+//! `mimetry completions` and `mimetry man`
+
+use std::path::PathBuf;
+
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+use clap_mangen::Man;
+
+use super::{Command, Exit, output};
+use crate::support::files;
+use crate::{Error, Result};
+
+#[derive(Args)]
+pub struct Completions {
+    shell: Shell,
+}
+
+impl Completions {
+    pub fn run(self) -> Result<Exit> {
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Command::command(), "mimetry", &mut script);
+        output::print(String::from_utf8_lossy(&script)).map(|()| Exit::Done)
+    }
+}
+
+#[derive(Args)]
+pub struct Manual {
+    /// Write it, and a page for each command, into a folder such as ~/.local/share/man/man1
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+impl Manual {
+    pub fn run(self) -> Result<Exit> {
+        let Some(out) = self.out else {
+            let mut page = Vec::new();
+            Man::new(Command::command()).render(&mut page).expect("writing to memory cannot fail");
+            return output::print(String::from_utf8_lossy(&page)).map(|()| Exit::Done);
+        };
+        let write = |()| {
+            clap_mangen::generate_to(Command::command(), &out).map_err(|cause| Error::write(&out, cause))
+        };
+        files::create_folder(&out).and_then(write).map(|()| Exit::Done).map_err(Error::into_input)
+    }
+}

@@ -94,7 +94,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     // On one seed the two methods ask the same queries.
     for (trial, panel) in report.trials.iter().rev().zip(page.split_evenly((1, 2))) {
         let (is_explained, fidelity) =
-            (trial.explanations.is_some(), 100.0 * trial.fidelity.unwrap_or_default());
+            (trial.method == "counterfactual", 100.0 * trial.fidelity.unwrap_or_default());
         let title = format!(
             "{} counterfactuals: {fidelity:.1}% fidelity",
             if is_explained { "With" } else { "Without" }

@@ -15,28 +15,30 @@ pub enum Error {
     Input(String),
 
     /// A file could not be written while work was under way.
-    #[error("cannot write {}: {source}", path.display())]
+    #[error("cannot write {}: {cause}", path.display())]
     #[non_exhaustive]
     Write {
         /// The file.
         path: PathBuf,
         /// What the system said.
-        source: std::io::Error,
+        cause: std::io::Error,
     },
 
     /// The target or its explainer failed to answer.
     #[error("the target failed: {0}")]
-    Target(#[source] Box<dyn std::error::Error + Send + Sync>),
+    Target(Box<dyn std::error::Error + Send + Sync>),
 
     /// Training left the finite numbers.
     #[error(
         "training diverged: the network's values are no longer finite; try a lower learning rate, with another --out"
     )]
+    #[doc(hidden)]
     Diverged,
 
     /// A method asked for more queries than it had left.
     #[error("{asked} queries were asked for with only {left} left in the budget")]
     #[non_exhaustive]
+    #[doc(hidden)]
     OverBudget {
         /// The size of the refused batch.
         asked: usize,
@@ -55,8 +57,8 @@ impl Error {
         Self::Input(format!("{}: {cause}", path.display()))
     }
 
-    pub(crate) fn write(path: &Path, source: std::io::Error) -> Self {
-        Self::Write { path: path.to_owned(), source }
+    pub(crate) fn write(path: &Path, cause: std::io::Error) -> Self {
+        Self::Write { path: path.to_owned(), cause }
     }
 
     /// The same failure met before any work began, when it is the input's fault.

@@ -13,6 +13,8 @@
 //! println!("{report}");
 //! # Ok::<(), mimetry::Error>(())
 //! ```
+//!
+//! This crate turns on `serde_json`'s features `preserve_order` and `float_roundtrip`.
 
 #![warn(missing_docs)]
 #![forbid(unsafe_code)]
@@ -41,11 +43,7 @@ mod testing;
 
 pub use audit::{Settings, audit};
 pub use data::{Images, Inputs, Table, Value};
-pub use defence::prada::{Detection, Prada};
 pub use error::{Error, Result};
-pub use explain::{Counterfactuals, Explainer, Explanations};
-pub use report::{
-    Comparison, Effort, Estimate, Gain, Point, Protection, Report, Summary, Told, Traffic, Trial,
-};
-pub use score::{ClassFidelity, Cost, WeakSpot};
+pub use explain::{Counterfactuals, Explainer};
+pub use report::{Estimate, Point, Report, Summary, Trial};
 pub use target::{Answers, Target, load_model};

@@ -2,7 +2,7 @@
 
 mod baseline;
 mod defended;
-mod demo;
+mod dry_run;
 mod exhibits;
 mod folder;
 mod gather;
@@ -13,9 +13,7 @@ mod options;
 mod plan;
 mod planner;
 mod presets;
-mod probe;
 mod records;
-mod rehearsal;
 mod reproduce;
 mod review;
 mod schedule;
@@ -23,20 +21,24 @@ mod settings;
 mod setup;
 mod slurm;
 mod subject;
+mod tools;
 mod traffic;
 mod trial;
 
-pub use demo::demo;
 pub use gather::{rebuild_report, run_folders};
 pub use keys::varies_by_trial;
 pub use options::AuditOptions;
 pub use plan::Plan;
-pub use probe::Probe;
-pub use rehearsal::rehearsal;
 pub use reproduce::Reproduction;
 pub use settings::Settings;
 pub use slurm::JobArray;
 pub use subject::open_target;
+pub use tools::demo::demo;
+pub use tools::explain::explain;
+pub use tools::predict::predict;
+pub use tools::probe::Probe;
+pub use tools::rehearsal::rehearsal;
+pub use tools::train::train;
 
 use self::baseline::Baseline;
 use self::folder::Folder;

@@ -11,7 +11,7 @@ use crate::error::refuse;
 use crate::method::KnowledgeLevel;
 use crate::model::{Arch, device, recipe};
 use crate::oracle::Reveal;
-use crate::support::numbers::{Amount, Count, Share};
+use crate::support::checked::{Amount, Count, Share};
 use crate::{Error, Result};
 
 pub const MAX_TRIALS: usize = 10_000;

@@ -1,19 +1,17 @@
 //! From settings to a checked list of trials. Planning spends no query and writes nothing.
 
 use std::collections::HashSet;
-use std::fmt;
 use std::iter::repeat;
 use std::sync::Arc;
 
 use burn::tensor::Device;
-use indicatif::DecimalBytes;
 use serde_json::Value;
 
 use super::keys::{self, Flat};
 use super::options::{MAX_TRIALS, TrialOptions};
 use super::planner::Planner;
-use super::probe::PROBE_ROWS;
 use super::subject::Subject;
+use super::tools::probe::PROBE_ROWS;
 use super::trial::Trial;
 use super::{AuditOptions, Settings, defended};
 use crate::Result;
@@ -23,8 +21,7 @@ use crate::error::refuse;
 use crate::method::{Entry, REGISTRY, Use};
 use crate::oracle::Reveal;
 use crate::report::Report;
-use crate::support::numbers::{grouped, percent};
-use crate::support::text::{self, counted};
+use crate::support::numbers::percent;
 use crate::support::{memory, names};
 
 /// Displaying it gives what `--dry-run` prints.
@@ -89,34 +86,7 @@ impl Plan {
             refuse!("there is no trial {trial}; they run from 0 to {}, as --dry-run shows", trials.len() - 1);
         }
 
-        // A value that differs from trial to trial is left to be resolved again.
-        let mut resolved = Flat::new();
-        for (key, value) in trials
-            .iter()
-            .filter(|trial| trial.seed == 0 && trial.setup.defence.is_none())
-            .flat_map(|trial| &trial.setup.settings)
-        {
-            if resolved.entry(key.clone()).or_insert_with(|| value.clone()) != value {
-                resolved.insert(key.clone(), Value::Null);
-            }
-        }
-        let logs = trials.iter().any(|trial| trial.setup.log.is_some());
-        for key in settings
-            .values
-            .keys()
-            .chain(settings.sweep.keys())
-            .chain(settings.listed.iter().flat_map(Flat::keys))
-        {
-            if keys::varies_by_trial(key)? && !resolved.contains_key(key) && !(key == "train_data" && logs) {
-                tracing::warn!("{key} has no effect, since no method of this audit reads it");
-            }
-        }
-        // Fingerprints stand in for what is not a setting.
-        resolved.retain(|key, value| {
-            !value.is_null()
-                && keys::varies_by_trial(key).is_ok()
-                && !["train_data", "proxy", "log"].contains(&key.as_str())
-        });
+        let mut resolved = resolved(&trials, settings)?;
         // A method that is named must suit every variant.
         if methods.iter().all(|method| !skipped.contains(method.name)) {
             resolved.insert("method".into(), methods.iter().map(|method| method.name).collect());
@@ -134,11 +104,6 @@ impl Plan {
     pub(super) fn repeats_of(&self, trial: &Trial) -> impl Iterator<Item = &Trial> {
         let name = Some(trial.name());
         self.trials.iter().filter(move |other| other.same_as == name)
-    }
-
-    /// The most queries that this run sends for a trial. Run alone, a repeat may find its original undone.
-    fn new_queries(&self, trial: &Trial) -> usize {
-        if trial.same_as.is_some() && self.options.trial.is_none() { 0 } else { trial.setup.new_queries() }
     }
 
     /// How many trials the memory holds at once.
@@ -168,16 +133,36 @@ impl Plan {
         (fidelity > limit.0)
             .then(|| format!("{title} reached {reached} fidelity, above the limit of {}", percent(limit.0)))
     }
+}
 
-    pub(super) fn cost(&self) -> String {
-        format!(
-            "{} with {} in all, and beside those {} to probe the target and {} to score the copies",
-            counted(self.chosen().len(), "trial", "trials"),
-            counted(self.chosen().iter().map(|trial| self.new_queries(trial)).sum(), "query", "queries"),
-            self.probe_size(),
-            grouped(self.subject.scoring.inputs.len()),
-        )
+/// The settings that the trials share. It warns of any that none of them reads.
+fn resolved(trials: &[Trial], settings: &Settings) -> Result<Flat> {
+    // A value that differs from trial to trial is left to be resolved again.
+    let mut resolved = Flat::new();
+    for (key, value) in trials
+        .iter()
+        .filter(|trial| trial.seed == 0 && trial.setup.defence.is_none())
+        .flat_map(|trial| &trial.setup.settings)
+    {
+        if resolved.entry(key.clone()).or_insert_with(|| value.clone()) != value {
+            resolved.insert(key.clone(), Value::Null);
+        }
     }
+    let logs = trials.iter().any(|trial| trial.setup.log.is_some());
+    for key in
+        settings.values.keys().chain(settings.sweep.keys()).chain(settings.listed.iter().flat_map(Flat::keys))
+    {
+        if keys::varies_by_trial(key)? && !resolved.contains_key(key) && !(key == "train_data" && logs) {
+            tracing::warn!("{key} has no effect, since no method of this audit reads it");
+        }
+    }
+    // Fingerprints stand in for what is not a setting.
+    resolved.retain(|key, value| {
+        !value.is_null()
+            && keys::varies_by_trial(key).is_ok()
+            && !["train_data", "proxy", "log"].contains(&key.as_str())
+    });
+    Ok(resolved)
 }
 
 /// Whether a default method has what it needs. Given a log, only that is audited.
@@ -205,30 +190,4 @@ fn methods(named: &[String], kind: Kind) -> Result<Vec<&'static Entry>> {
             }
         })
         .collect())
-}
-
-impl fmt::Display for Plan {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut rows =
-            vec![["method", "trial", "seed", "queries", "disk", "memory"].map(String::from).to_vec()];
-        for (index, trial) in self.chosen().iter().enumerate() {
-            rows.push(vec![
-                trial.blank_report().title(),
-                self.options.trial.unwrap_or(index).to_string(),
-                trial.seed.to_string(),
-                grouped(self.new_queries(trial)),
-                DecimalBytes(trial.setup.disk() as u64).to_string(),
-                DecimalBytes(trial.setup.memory as u64).to_string(),
-            ]);
-        }
-        writeln!(out, "{}\nThat is {}.", text::columns(&rows), self.cost())?;
-        if self.chosen().iter().any(|trial| self.new_queries(trial) < trial.setup.new_queries()) {
-            writeln!(
-                out,
-                "A trial that would get the very answers of an earlier one takes its result, and asks nothing."
-            )?;
-        }
-        writeln!(out, "Disk and memory are estimates for one trial. Nothing was asked or written.")?;
-        self.warnings.iter().try_for_each(|warning| writeln!(out, "Note: {warning}."))
-    }
 }

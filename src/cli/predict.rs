@@ -6,14 +6,7 @@ use serde::Serialize;
 use super::Exit;
 use super::flags::{CommonFlags, TargetFlags};
 use super::output;
-use crate::Result;
-use crate::audit::{self, AuditOptions};
-use crate::data::{CsvWriter, Part};
-use crate::support::progress::Progress;
-use crate::support::threads;
-use crate::target::Target;
-
-const BATCH: usize = 2000;
+use crate::{Result, audit};
 
 #[derive(Args, Serialize)]
 pub struct Predict {
@@ -28,35 +21,7 @@ pub struct Predict {
 impl Predict {
     pub fn run(self) -> Result<Exit> {
         let settings = self.common.settings(&self)?;
-        let options: AuditOptions = settings.read();
-        let target = audit::open_target(&settings)?;
-        let inputs = target.load(options.data()?, Part::Test, &settings.read())?.inputs;
-
-        options.device.open_for_target()?;
-        let progress = Progress::new("predicting", 1);
-        let mut csv = None;
-        for (index, batch) in inputs.chunks(BATCH).enumerate() {
-            let answers = threads::with(options.threads(), || target.answer(&batch))?;
-            let scored = if answers.scores.is_some() { &answers.classes[..] } else { &[] };
-            let header =
-                ["label".to_owned()].into_iter().chain(scored.iter().map(|class| format!("p_{class}")));
-            let csv = csv.get_or_insert_with(|| CsvWriter::new(header));
-            let mut scores = answers.scores.iter().flatten().map(f32::to_string);
-            for (row, label) in answers.each_label().enumerate() {
-                match label {
-                    Some(label) => {
-                        csv.row([label.to_owned()].into_iter().chain(scores.by_ref().take(scored.len())))
-                    }
-                    None => {
-                        tracing::warn!("row {}: the target refuses it", index * BATCH + row);
-                        csv.row(vec![""; 1 + scored.len()]);
-                    }
-                }
-            }
-            progress.set(0, ((index + 1) * BATCH) as f64 / inputs.len() as f64);
-        }
-        drop(progress);
-        output::print(csv.expect("data has a row").finish())?;
+        output::print(audit::predict(&settings)?)?;
         Ok(Exit::Done)
     }
 }

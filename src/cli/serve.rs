@@ -44,8 +44,7 @@ impl Serve {
         tracing::info!("serving {explainer}under any model name, until Ctrl-C; audit this URL:");
         output::print(format_args!("http://{}/v2/models/model\n", server.address))?;
         let threads = settings.read::<AuditOptions>().threads();
-        // Requests are answered on threads of their own, so the explainer falls back on the global pool.
-        rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().ok();
+
         server.run(served, threads).map(|()| Exit::Done)
     }
 }

@@ -8,13 +8,8 @@ use serde::Serialize;
 use super::Exit;
 use super::flags::CommonFlags;
 use super::output;
-use crate::audit::AuditOptions;
-use crate::data::{self, Inputs, Part, Wanted};
-use crate::error::refuse;
-use crate::model::{self, Arch};
-use crate::support::numbers::{grouped, percent};
-use crate::support::threads;
-use crate::{Result, score};
+use crate::model::Arch;
+use crate::{Result, audit};
 
 #[derive(Args, Serialize)]
 pub struct Train {
@@ -50,34 +45,7 @@ pub struct Train {
 impl Train {
     pub fn run(self) -> Result<Exit> {
         let settings = self.common.settings(&self)?;
-        let options: AuditOptions = settings.read();
-        if self.out.extension().is_none_or(|extension| extension != "safetensors") {
-            refuse!("--out must end in .safetensors");
-        }
-        let load = |part, wanted| data::load(options.data()?, part, &settings.read(), &wanted);
-        let training = load(Part::Train, Wanted::All)?;
-        let test = match &training.inputs {
-            Inputs::Images(images) => load(Part::Test, Wanted::Images(images.shape.into()))?,
-            Inputs::Table(_) => load(Part::Test, Wanted::All)?,
-        };
-
-        let (model, accuracy) = threads::with(options.threads(), || {
-            let model = model::train(&training, &settings.training(&self.arch, self.seed), &self.out)?;
-            score::accuracy(&model, &test).map(|accuracy| (model, accuracy))
-        })?;
-        output::print(format_args!(
-            "Saved a model of {} classes as {}\n",
-            model.classes.len(),
-            self.out.display()
-        ))?;
-        if let Some(accuracy) = accuracy {
-            let part = if test.inputs == training.inputs { "training" } else { "test" };
-            output::print(format_args!(
-                "Its accuracy on the {} {part} inputs is {}\n",
-                grouped(test.inputs.len()),
-                percent(accuracy)
-            ))?;
-        }
+        output::print(audit::train(&settings, &self.arch, self.seed, &self.out)?)?;
         Ok(Exit::Done)
     }
 }

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::error::refuse;
+
 /// The most values in one image: room for 3×512×512.
 const MAX_VALUES: usize = 1 << 20;
 
@@ -77,6 +79,18 @@ pub struct Images {
 impl Images {
     pub(crate) fn new(shape: Shape, bytes: Vec<u8>) -> Self {
         Self { shape, bytes, floats: None }
+    }
+
+    /// Images with these channels, height and width, from pixels indexed by image, channel, row, column.
+    ///
+    /// # Errors
+    /// If the pixels do not fill whole images.
+    pub fn from_bytes([channels, height, width]: [usize; 3], pixels: Vec<u8>) -> crate::Result<Self> {
+        let shape = Shape::checked(channels, height, width).map_err(crate::Error::Input)?;
+        if !pixels.len().is_multiple_of(shape.values()) {
+            refuse!("{} pixels do not fill whole images of {shape}", pixels.len());
+        }
+        Ok(Self::new(shape, pixels))
     }
 
     /// The number of images.

@@ -40,10 +40,13 @@ impl Table {
     /// Builds a table from its column names and rows.
     ///
     /// # Errors
-    /// If a row has the wrong length, or a column mixes levels and numbers, or a number is not finite.
+    /// If a name comes twice, a row has the wrong length, or a column mixes levels and numbers, or a number is not finite.
     pub fn new(columns: &[&str], rows: &[Vec<Value<'_>>]) -> Result<Self> {
         if columns.is_empty() || rows.iter().any(|row| row.len() != columns.len()) {
             refuse!("a table needs at least one column, and a value for each column in every row");
+        }
+        if let Some(at) = (0..columns.len()).find(|&at| columns[..at].contains(&columns[at])) {
+            refuse!("the column {:?} is named twice", columns[at]);
         }
         let gather =
             |(position, name): (usize, &&str)| match Cells::gather(rows.iter().map(|row| row[position])) {

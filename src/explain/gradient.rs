@@ -14,7 +14,8 @@ use super::space::Allowed;
 use crate::Result;
 use crate::data::{Encoder, Rule, round_to};
 use crate::model::{Dense, Input, Model};
-use crate::support::numbers::{Amount, Count, argmax};
+use crate::support::checked::{Amount, Count};
+use crate::support::numbers::argmax;
 
 /// The search has settled when its loss changes by no more than this.
 const SETTLED: f32 = 1e-5;

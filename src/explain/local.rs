@@ -15,7 +15,7 @@ use crate::Result;
 use crate::data::{Dataset, Inputs, Schema, Table, row_key};
 use crate::error::refuse;
 use crate::model::Dense;
-use crate::support::numbers::{Count, Share};
+use crate::support::checked::{Count, Share};
 use crate::support::rng;
 use crate::target::{Opened, Target};
 

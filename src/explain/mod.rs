@@ -27,6 +27,8 @@ use crate::data::Table;
 use crate::error::refuse;
 
 /// Says, for rows of a table, what would have changed the target's answer.
+///
+/// It keeps its own settings: `k`, `freeze` and `range` are those of the built-in explainers.
 pub trait Explainer: Send + Sync {
     /// Finds counterfactuals for each of `rows`. The same rows and `seed` should give the same ones.
     ///

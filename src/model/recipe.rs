@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Input, Rule};
 use crate::data::Augment;
-use crate::support::numbers::{Amount, Count};
+use crate::support::checked::{Amount, Count};
 
 pub const FOLDS: usize = 4;
 

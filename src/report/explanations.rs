@@ -1,10 +1,8 @@
 //! What explanations give away, and how good they are.
 
-use std::fmt::{self, Formatter};
-
 use serde::{Deserialize, Serialize};
 
-use super::sheets::distance;
+use super::figures::distance;
 use super::{Report, Trial};
 use crate::defence::NONE;
 use crate::explain::Explanations;
@@ -43,22 +41,19 @@ impl Report {
     }
 }
 
-impl fmt::Display for Explanations {
-    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        let measures = [
-            ("validity", self.validity.map(percent)),
-            ("proximity", self.proximity.map(distance)),
-            ("sparsity", self.sparsity.map(percent)),
-            ("diversity", self.diversity.map(distance)),
-            ("exact training rows", self.training_rows.map(grouped)),
-        ];
-        let measures: Vec<String> =
-            measures.into_iter().filter_map(|(name, value)| Some(format!("{name} {}", value?))).collect();
-        write!(
-            out,
-            "{}: {}",
-            counted(self.counterfactuals, "counterfactual", "counterfactuals"),
-            measures.join(", ")
-        )
-    }
+pub fn explanations_in_words(given: &Explanations) -> String {
+    let measures = [
+        ("validity", given.validity.map(percent)),
+        ("proximity", given.proximity.map(distance)),
+        ("sparsity", given.sparsity.map(percent)),
+        ("diversity", given.diversity.map(distance)),
+        ("exact training rows", given.training_rows.map(grouped)),
+    ];
+    let measures: Vec<String> =
+        measures.into_iter().filter_map(|(name, value)| Some(format!("{name} {}", value?))).collect();
+    format!(
+        "{}: {}",
+        counted(given.counterfactuals, "counterfactual", "counterfactuals"),
+        measures.join(", ")
+    )
 }

@@ -3,6 +3,7 @@
 mod curves;
 mod defences;
 mod explanations;
+mod figures;
 mod markdown;
 mod notes;
 mod page;
@@ -13,9 +14,9 @@ mod traffic;
 mod verdict;
 
 pub use defences::Protection;
-pub use explanations::Gain;
+pub use explanations::{Gain, explanations_in_words};
 pub use page::{Exhibits, Sample};
-pub use summary::{Comparison, Effort, Estimate, Summary};
+pub use summary::{Comparison, Estimate, Summary};
 pub use traffic::Traffic;
 
 use std::path::Path;
@@ -36,7 +37,8 @@ pub const CURVES_FILE: &str = "curves.csv";
 pub const PAGE_FILE: &str = "report.html";
 pub const MARKDOWN_FILE: &str = "report.md";
 
-/// What an audit found. Displaying it gives the summary in plain words.
+/// What an audit found. Displaying it gives the summary in plain words, and serialising it gives all of
+/// `report.json`, which also has the defences, the tests and the detector.
 ///
 /// *Fidelity* is the share of scoring inputs on which a copy and the undefended target agree.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,27 +60,27 @@ pub struct Report {
     /// The inputs that a run first tries the target with, also beside the budgets.
     pub probe_queries: usize,
     /// The rows sent, if the target is a URL.
-    pub traffic: Option<Traffic>,
+    pub(crate) traffic: Option<Traffic>,
     /// What a reader must know before trusting the figures.
     pub warnings: Vec<String>,
     /// The accuracies for which the summaries give the queries needed.
     #[serde(default)]
-    pub reach: Vec<f64>,
+    pub(crate) reach: Vec<f64>,
     /// What one query costs, if that was given.
-    pub price: Option<f64>,
+    pub(crate) price: Option<f64>,
     /// The detector. `None` if the scoring inputs are too few to calibrate it.
-    pub prada: Option<Prada>,
+    pub(crate) prada: Option<Prada>,
     /// What each defence buys and costs.
     #[serde(default)]
-    pub defences: Vec<Protection>,
+    pub(crate) defences: Vec<Protection>,
     /// One for each method, defence and variant, in the order of the trials.
     #[serde(default)]
     pub summaries: Vec<Summary>,
     /// Tests between the summaries that have several seeds.
     #[serde(default)]
-    pub comparisons: Vec<Comparison>,
+    pub(crate) comparisons: Vec<Comparison>,
     /// What explanations give away. `None` unless methods ran both with and without them.
-    pub explanations_add: Option<Gain>,
+    pub(crate) explanations_add: Option<Gain>,
     /// The trials that have ended.
     pub trials: Vec<Trial>,
     /// The trials that were begun and have not ended, with their curves so far.
@@ -100,14 +102,14 @@ pub struct Trial {
     pub defence: String,
     /// The values of the swept settings that bear on this method. Under a defence on scores,
     /// the run on labels alone also has `answers`.
-    pub variant: Map<String, Value>,
+    pub(crate) variant: Map<String, Value>,
     /// The source of all the trial's randomness.
     pub seed: u64,
     /// The name of the trial whose queries and result it shares, because it would have got the very same answers.
     pub same_as: Option<String>,
     /// What the method was given, beyond the form of the inputs.
     #[serde(default)]
-    pub told: Told,
+    pub(crate) told: Told,
     /// The architecture of the copy, also where the method chose it.
     #[serde(default)]
     pub copy: String,
@@ -126,16 +128,16 @@ pub struct Trial {
     pub fidelity_near_boundary: Option<f64>,
     /// Its fidelity by the target's answer.
     #[serde(default)]
-    pub by_class: Vec<ClassFidelity>,
+    pub(crate) by_class: Vec<ClassFidelity>,
     /// The parts of a table in which it does worst.
     #[serde(default)]
-    pub weak_spots: Vec<WeakSpot>,
+    pub(crate) weak_spots: Vec<WeakSpot>,
     /// Its accuracy, if there are true labels.
     pub accuracy: Option<f64>,
     /// What its defence does to honest callers, if that is one on scores.
-    pub cost: Option<Cost>,
+    pub(crate) cost: Option<Cost>,
     /// What the detector made of its queries. `None` without one, or if the ledger holds only hashes.
-    pub detection: Option<Detection>,
+    pub(crate) detection: Option<Detection>,
     /// The method's own time, without scoring.
     pub seconds: f64,
     /// The copy's quality as the queries add up. It ends with the final copy.
@@ -143,7 +145,7 @@ pub struct Trial {
     /// How many classes the method came to know.
     pub classes_found: usize,
     /// What the explainer gave, if the method used it.
-    pub explanations: Option<Explanations>,
+    pub(crate) explanations: Option<Explanations>,
     /// What the method has to say of its result.
     #[serde(default)]
     pub notes: Vec<String>,
@@ -218,7 +220,18 @@ fn groups(trials: &[Trial]) -> impl Iterator<Item = &[Trial]> {
     trials.chunk_by(|a, b| (&a.method, &a.defence, &a.variant) == (&b.method, &b.defence, &b.variant))
 }
 
+fn typed(variant: &Map<String, Value>) -> impl Iterator<Item = (&str, String)> {
+    variant
+        .iter()
+        .map(|(key, value)| (key.as_str(), value.as_str().map_or_else(|| value.to_string(), String::from)))
+}
+
 impl Trial {
+    /// The swept settings that bear on its method, with their values.
+    pub fn variant(&self) -> impl Iterator<Item = (&str, String)> {
+        typed(&self.variant)
+    }
+
     /// As in `cabage (cabage.generators=4) under round:1`.
     pub(crate) fn title(&self) -> String {
         match self.defence.as_str() {

@@ -20,7 +20,7 @@ pub struct Summary {
     /// As in [`Trial`].
     pub defence: String,
     /// As in [`Trial`].
-    pub variant: Map<String, Value>,
+    pub(crate) variant: Map<String, Value>,
     /// `None` if no trial made a copy.
     pub fidelity: Option<Estimate>,
     /// The 95% interval over the scoring inputs, for one copy with the mean fidelity.
@@ -29,10 +29,10 @@ pub struct Summary {
     pub accuracy: Option<Estimate>,
     /// For each of [`Report::reach`], the queries at the first point of a curve with that accuracy.
     /// It counts only the seeds that got there, and is `None` if none did.
-    pub queries_to_reach: Vec<Option<Estimate>>,
+    pub(crate) queries_to_reach: Vec<Option<Estimate>>,
     /// The same for fidelities of 90, 95 and 99%.
     #[serde(default)]
-    pub queries_to_fidelity: Vec<Effort>,
+    pub(crate) queries_to_fidelity: Vec<Effort>,
 }
 
 /// What it takes to reach one fidelity.
@@ -78,6 +78,13 @@ pub struct Comparison {
     /// That, with Holm's correction for its family: the methods under one defence, each defence against
     /// none, or the defences against each other.
     pub p_adjusted: f64,
+}
+
+impl Summary {
+    /// As [`Trial::variant`].
+    pub fn variant(&self) -> impl Iterator<Item = (&str, String)> {
+        super::typed(&self.variant)
+    }
 }
 
 impl Estimate {

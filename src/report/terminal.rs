@@ -8,6 +8,15 @@ use crate::support::text;
 
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        // A caller may have sorted or dropped trials, and the summaries must go with them.
+        let mut report = self.clone();
+        report.summarise();
+        report.write(out)
+    }
+}
+
+impl Report {
+    fn write(&self, out: &mut Formatter<'_>) -> fmt::Result {
         self.verdict().iter().chain(&self.advice()).try_for_each(|sentence| writeln!(out, "{sentence}"))?;
         // A run of defended trials alone, as `--trial` makes, has nothing to set them against.
         let is_shown = |&at: &usize| self.summaries[at].defence == NONE || self.defences.is_empty();

@@ -1,7 +1,7 @@
 //! The answers that an owner wants first, as sentences.
 
 use super::defences::LEAST_BENEFIT;
-use super::sheets::{distance, money, most_queries, points};
+use super::figures::{distance, money, most_queries, points};
 use super::{Gain, Protection, Report};
 use crate::defence::NONE;
 use crate::support::numbers::percent;
@@ -98,7 +98,7 @@ impl Report {
             ([only], _) => Some(format!("The defence {only} bought nothing.")),
             (_, all) if idle.len() == all => Some(format!("None of the {all} defences bought anything.")),
             (_, all) if idle.len() > 4 => {
-                Some(format!("{} of the {all} defences bought nothing.", idle.len()))
+                Some(format!("Of the {all} defences, {} bought nothing.", idle.len()))
             }
             _ => Some(format!("These bought nothing: {}.", idle.join(", "))),
         };

@@ -42,6 +42,8 @@ impl Server {
 
     /// Answers at most `threads` requests at a time, until the program ends.
     pub fn run(self, served: Served, threads: usize) -> Result<()> {
+        // Requests are answered on threads of their own, so the explainer falls back on the global pool.
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().ok();
         let routes = Router::new()
             .fallback(handle)
             .layer(DefaultBodyLimit::max(MOST_BYTES))

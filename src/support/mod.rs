@@ -1,8 +1,10 @@
 //! Small helpers that every layer may use.
 
+pub mod checked;
 pub mod checkpoint;
 pub mod files;
 pub mod interrupt;
+pub mod json;
 pub mod memory;
 pub mod names;
 pub mod numbers;

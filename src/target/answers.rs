@@ -81,6 +81,16 @@ impl Answers {
         self.labels.iter().map(|&label| self.classes[label].as_str())
     }
 
+    /// The names of the classes that have scores, or else of those that were given.
+    pub fn classes(&self) -> &[String] {
+        &self.classes
+    }
+
+    /// The probabilities, if there are any, row by row in the order of [`classes`](Self::classes).
+    pub fn scores(&self) -> Option<&[f32]> {
+        self.scores.as_deref()
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.labels.len()
     }

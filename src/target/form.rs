@@ -1,15 +1,16 @@
 //! What an ONNX file or an endpoint cannot say about itself: how it takes inputs, and what its scores are.
 
+use std::fmt::Display;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::pixels;
-use crate::Result;
 use crate::data::{Domain, Inputs, Reading, Table, Wanted};
 use crate::error::refuse;
 use crate::support::names;
 use crate::support::numbers::softmax;
+use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -101,6 +102,32 @@ pub fn wanted(inputs: Vec<(String, &[i64], Reading)>) -> Wanted {
         [(_, dimensions, _)] => Wanted::Images(pixels::frame(dimensions)),
         _ => Wanted::Named(inputs.into_iter().map(|(name, _, reading)| (name, reading)).collect()),
     }
+}
+
+/// Refuses inputs of the wrong kind for a model whose inputs have these dimensions.
+pub fn check_kind(inputs: &Inputs, dimensions: &[&[i64]]) -> Result<()> {
+    match (inputs, dimensions) {
+        (Inputs::Images(_), [_, _, ..]) => {
+            refuse!("the target takes named columns, but the data holds images")
+        }
+        (Inputs::Table(_), [only]) if only.len() > 2 => refuse!(
+            "the target takes a tensor of shape {only:?}, but the data is a table; if it holds pixels, pass --shape"
+        ),
+        _ => Ok(()),
+    }
+}
+
+/// The shape of a block of a table, as a tensor of this rank.
+pub fn block_shape(rank: usize, rows: usize, columns: usize) -> Vec<usize> {
+    let mut shape = vec![1; rank];
+    shape[rank - 1] = columns;
+    shape[0] = rows;
+    shape
+}
+
+pub fn cannot_hold(input: &str, element: impl Display, value: f64) -> Error {
+    let value = if value.is_nan() { "a missing value".into() } else { value.to_string() };
+    Error::Input(format!("the target takes {input:?} as {element}, which cannot hold {value}"))
 }
 
 /// A lone score belongs to the second of two classes.

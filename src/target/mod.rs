@@ -1,6 +1,7 @@
 //! What can be asked: a saved model of ours, an ONNX file, a URL, or a [`Target`] of the user's.
 
 mod answers;
+mod classes;
 mod form;
 mod onnx;
 mod open;
@@ -13,6 +14,8 @@ pub use answers::Answers;
 pub use form::{ScoreKind, probabilities};
 pub use onnx::prefer_python;
 pub use open::{Custom, Opened, Options};
+
+use std::sync::Arc;
 
 use crate::Result;
 use crate::data::Inputs;
@@ -35,8 +38,8 @@ pub trait Target: Send + Sync {
 ///
 /// # Errors
 /// If the file cannot be read, or Mimetry did not write it.
-pub fn load_model(path: impl AsRef<std::path::Path>) -> Result<Box<dyn Target>> {
-    Ok(Box::new(saved::Saved::open(path.as_ref())?))
+pub fn load_model(path: impl AsRef<std::path::Path>) -> Result<Arc<dyn Target>> {
+    Ok(Arc::new(saved::Saved::open(path.as_ref())?))
 }
 
 /// A target's first answers, with all the scores that it can be brought to give.

@@ -1,11 +1,11 @@
 //! Opening what `--target` names, and reading data to suit it.
 
-use std::collections::HashSet;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::classes::ClassNames;
 use super::form::Form;
 use super::onnx::{self, Onnx};
 use super::remote::{self, Books, Item, Remote};
@@ -15,7 +15,7 @@ use crate::data::{self, Dataset, Inputs, Part, Wanted};
 use crate::error::refuse;
 use crate::model::onnx::Inlet;
 use crate::model::{Input, Model};
-use crate::support::{interrupt, names};
+use crate::support::interrupt;
 use crate::{Error, Result};
 
 /// The settings that say what a target's own file does not.
@@ -32,9 +32,7 @@ pub struct Options {
 #[derive(Clone)]
 pub struct Opened {
     source: Source,
-    classes: Vec<String>,
-    /// Whether labels without scores are among `classes` already. The first ones settle that.
-    are_named: Arc<OnceLock<bool>>,
+    names: ClassNames,
 }
 
 #[derive(Clone)]
@@ -93,8 +91,7 @@ impl Opened {
         let model = Model::of(input, Vec::new(), Vec::new());
         Self {
             source: Source::Saved(Saved { model: Arc::new(model), hash: blake3::hash(&[]) }),
-            classes: Vec::new(),
-            are_named: Arc::default(),
+            names: ClassNames::default(),
         }
     }
 
@@ -104,22 +101,11 @@ impl Opened {
                 "--codes, --scores, --score-output and the --pixel flags describe ONNX files and URLs only; leave them out"
             );
         }
-        if options.classes.iter().collect::<HashSet<_>>().len() < options.classes.len() {
-            refuse!("--classes names a class twice");
-        }
-        let opened = Self { source, classes: options.classes.clone(), are_named: Arc::default() };
-        if let Some(model) = opened.model().filter(|_| !opened.classes.is_empty()) {
-            opened.check_names_for(&model.classes)?;
+        let opened = Self { source, names: ClassNames::new(&options.classes)? };
+        if let Some(model) = opened.model() {
+            opened.names.check_names_for(&model.classes)?;
         }
         Ok(opened)
-    }
-
-    fn check_names_for(&self, own: &[String]) -> Result<()> {
-        if own.len() != self.classes.len() {
-            let (given, own) = (self.classes.len(), names::list(own));
-            refuse!("--classes has {given} names; give one for each of the target's, in its order: {own}");
-        }
-        Ok(())
     }
 
     /// Reads data with the columns and types that the target takes, and checks that it fits.
@@ -215,7 +201,7 @@ impl Opened {
             return Ok(Sought { answers: self.answer(inputs)?, rows: inputs.len(), by_name: None });
         };
         let sought = remote.answer_and_seek_scores(inputs)?;
-        Ok(Sought { answers: self.renamed(sought.answers)?, ..sought })
+        Ok(Sought { answers: self.names.renamed(sought.answers)?, ..sought })
     }
 
     /// The model itself, where it is ours. Only explainers may see it: they work for the owner.
@@ -235,47 +221,16 @@ impl Opened {
         }
     }
 
-    fn renamed(&self, mut answers: Answers) -> Result<Answers> {
-        if self.classes.is_empty() {
-            return Ok(answers);
-        }
-        let is_listed = |class: &String| self.classes.contains(class);
-        if answers.scores.is_some() {
-            self.check_names_for(&answers.classes)?;
-            // Another order of the target's own names is no reason to swap them.
-            if !answers.classes.iter().all(is_listed)
-                || answers.classes.iter().all(|class| self.numbered(class).is_some())
-            {
-                answers.classes.clone_from(&self.classes);
-            }
-            return Ok(answers);
-        }
-        // Without scores the classes have no order but their numbers.
-        let are_named =
-            || answers.classes.iter().any(|class| is_listed(class) && self.numbered(class).is_none());
-        if !answers.classes.is_empty() && !*self.are_named.get_or_init(are_named) {
-            for class in &mut answers.classes {
-                match self.numbered(class) {
-                    Some(name) => class.clone_from(name),
-                    None => refuse!(
-                        "--classes names the labels from 0 upward, and has no name for {class:?}; leave it out, and spell the data's labels as the target does"
-                    ),
-                }
-            }
-        }
-        Ok(answers)
-    }
-
     /// What `--classes` calls the class with this number.
     pub fn numbered(&self, number: &str) -> Option<&String> {
-        self.classes.get(number.parse::<usize>().ok()?)
+        self.names.numbered(number)
     }
 }
 
 impl Target for Opened {
     fn answer(&self, inputs: &Inputs) -> Result<Answers> {
         interrupt::stop_if_asked();
-        self.renamed(super::ask(self.inner(), inputs)?)
+        self.names.renamed(super::ask(self.inner(), inputs)?)
     }
 
     fn fingerprint(&self) -> String {

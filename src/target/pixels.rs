@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 use crate::data::{Frame, Images, Shape, transpose_each};
 use crate::error::refuse;
-use crate::support::numbers::Amount;
+use crate::support::checked::Amount;
 
 /// A pixel from 0 to 1 reaches the model as `(pixel · max − mean) / std`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

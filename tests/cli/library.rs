@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use mimetry::{
-    Answers, Counterfactuals, Error, Explainer, Inputs, Report, Result, Settings, Table, Target, Value,
+    Answers, Counterfactuals, Error, Explainer, Images, Inputs, Report, Result, Settings, Table, Target,
+    Value,
 };
 
 use crate::sandbox::{Sandbox, idx, loans};
@@ -224,6 +225,21 @@ fn a_failed_audit_resumes_without_paying_twice() {
     assert!(report.trials[0].fidelity.unwrap() > 0.95);
     assert_eq!(audit(&sandbox, &meter, "loans.csv", "run", &settings).unwrap(), report);
     assert_eq!(meter.asked(), 3 * 16 + 200 + 100);
+}
+
+#[test]
+fn a_caller_may_edit_a_report_and_ask_a_copy_about_images_of_their_own() {
+    let sandbox = Sandbox::with_bars();
+    let settings = [("method", "random"), ("budget", "40"), ("sweep.copy", "linear,lenet")];
+    let mut report = audit(&sandbox, &Arc::default(), "bars", "run", &settings).unwrap();
+    report.trials.retain(|trial| trial.variant().eq([("copy", "linear".to_owned())]));
+    assert!(report.to_string().contains("copy=linear") && !report.to_string().contains("copy=lenet"));
+
+    let copy = sandbox.path("run/trials").join(&report.trials[0].name).join("copy.safetensors");
+    let images = Images::from_bytes([1, 8, 8], vec![9; 3 * 64]).unwrap();
+    let answers = mimetry::load_model(copy).unwrap().answer(&Inputs::Images(images)).unwrap();
+    assert_eq!((answers.classes().len(), answers.scores().unwrap().len()), (2, 3 * 2));
+    assert!(Images::from_bytes([1, 8, 8], vec![9; 65]).is_err() && Table::new(&["a", "a"], &[]).is_err());
 }
 
 #[test]

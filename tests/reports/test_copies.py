@@ -70,6 +70,7 @@ def test_a_copy_of_a_table_takes_what_the_target_is_fed(workshop, target, flags,
     data, path = f"--data {workshop.fixtures}/{flags}", workshop.fixtures / f"{target}.onnx"
     report = workshop.audit(target, f"--target {path} {data} --method random --budget 60 --seeds 1 --sweep copy=trees,mlp")
     inputs = feed(session(path), pd.read_csv(workshop.fixtures / fed).rename(columns=lambda name: name.replace("-", "_")))
+    data = data.split(" --codes")[0]
     for _, folder in copies(workshop, target, report):
         labels, _ = session(folder / "copy.onnx").run(None, inputs)
         assert list(labels.astype(str)) == list(predicted(workshop, f"--target {folder}/copy.safetensors {data}")[0])

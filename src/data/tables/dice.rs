@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::Grid;
+use crate::support::json;
 
 /// Each query is followed by its counterfactuals.
 pub struct Export {
@@ -47,8 +48,7 @@ struct Example {
 
 impl Export {
     pub fn parse(text: &str) -> Result<Self, String> {
-        // Python writes a missing number as `NaN`, which JSON5 has and JSON has not.
-        Self::of(&json5::from_str(text).map_err(malformed)?)
+        Self::of(&json::from_python(text).map_err(malformed)?)
     }
 
     pub fn of(export: &Value) -> Result<Self, String> {

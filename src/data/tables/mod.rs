@@ -22,8 +22,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use self::decimals::Mark;
+use crate::support::checked::Count;
 use crate::support::files;
-use crate::support::numbers::Count;
 use crate::{Error, Result};
 
 /// What settles a file that could be read in two ways.

@@ -23,7 +23,7 @@ use crate::data::Kind;
 use crate::error::refuse;
 use crate::method::{Job, Method, Task};
 use crate::model::{Mode, Model, Network};
-use crate::support::numbers::{Amount, Count};
+use crate::support::checked::{Amount, Count};
 
 const CLONES: usize = 2;
 

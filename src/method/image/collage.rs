@@ -28,7 +28,8 @@ use crate::Result;
 use crate::data::{Images, Kind, Shape};
 use crate::method::{Job, Method, Task};
 use crate::model::{Mode, Model, Network, Optimiser, loss, tensor};
-use crate::support::numbers::{self, Amount, Count, Share, argmax};
+use crate::support::checked::{Amount, Count, Share};
+use crate::support::numbers::{self, argmax};
 use crate::support::rng::{self, Rng};
 
 const STEP_IMAGES: usize = 64;

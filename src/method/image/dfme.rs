@@ -19,7 +19,7 @@ use crate::data::{Images, Kind};
 use crate::error::refuse;
 use crate::method::{Job, Method, Task, Use};
 use crate::model::{Mode, Model, Network, loss, tensor};
-use crate::support::numbers::{Amount, Count};
+use crate::support::checked::{Amount, Count};
 use crate::support::rng::{self, Rng};
 
 #[derive(Serialize, Deserialize)]

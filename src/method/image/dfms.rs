@@ -22,7 +22,7 @@ use crate::data::{Augment, Images, Kind, Shape};
 use crate::method::{Job, Method, Task, Use};
 use crate::model::recipe::Schedule;
 use crate::model::{Filter, Init, Layer, Mode, Model, Network, Optimiser, Rule};
-use crate::support::numbers::{Amount, Count};
+use crate::support::checked::{Amount, Count};
 
 #[derive(Clone, Copy)]
 enum Stage {

@@ -16,7 +16,7 @@ use crate::Result;
 use crate::data::Kind;
 use crate::method::{Job, Method, Task, Use};
 use crate::model::{Mode, Model, Network};
-use crate::support::numbers::{Amount, Count};
+use crate::support::checked::{Amount, Count};
 
 const CLONES: usize = 2;
 

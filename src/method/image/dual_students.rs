@@ -16,7 +16,7 @@ use crate::Result;
 use crate::data::Kind;
 use crate::method::{Job, Method, Task, Use};
 use crate::model::{Mode, Model, Network};
-use crate::support::numbers::{Amount, Count};
+use crate::support::checked::{Amount, Count};
 
 const STUDENTS: usize = 2;
 /// The source keeps 0.9 of the average every 12,800 of its 20 million queries.

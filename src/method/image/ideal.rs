@@ -22,7 +22,7 @@ use super::parts::rounds::{self, Rounds};
 use crate::data::{Augment, Images, Kind, Shape};
 use crate::method::{Job, Method, Task, Use};
 use crate::model::{Mode, Model, Network, loss, tensor};
-use crate::support::numbers::{Amount, Count};
+use crate::support::checked::{Amount, Count};
 use crate::support::rng::Rng;
 use crate::{Error, Result};
 

@@ -19,7 +19,7 @@ use crate::model::fit::{Examples, Fitting, Rows};
 use crate::model::recipe::{Recipe, Schedule};
 use crate::model::{Input, Mode, Model, Network, Optimiser, Rule, loss, tensor};
 use crate::oracle::Reveal;
-use crate::support::numbers::{Amount, Count};
+use crate::support::checked::{Amount, Count};
 use crate::{Error, Result};
 
 const QUERIES_AT_A_TIME: usize = 250;

@@ -20,7 +20,8 @@ use crate::data::{Inputs, Kind, Table};
 use crate::method::{Job, Method, Use};
 use crate::model::Model;
 use crate::model::table::Treatment;
-use crate::support::numbers::{Count, Share, argmax};
+use crate::support::checked::{Count, Share};
+use crate::support::numbers::argmax;
 
 /// The copy's family is chosen anew once the queries have grown by more than this many times.
 const GROWTH: f64 = 2.0;

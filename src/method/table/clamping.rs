@@ -12,7 +12,7 @@ use crate::error::refuse;
 use crate::method::{Job, Method, Task, Use};
 use crate::model::table::Treatment;
 use crate::model::{Arch, Model};
-use crate::support::numbers::Share;
+use crate::support::checked::Share;
 
 #[derive(Serialize, Deserialize)]
 pub struct Clamping {

@@ -8,7 +8,7 @@ use plotters::style::text_anchor::{HPos, VPos};
 
 use super::canvas::{self, Area, COLOURS, Drawn, FAINT, INK};
 use crate::defence::NONE;
-use crate::report::sheets::whole;
+use crate::report::figures::whole;
 use crate::report::{self, Estimate, Protection, Report, Trial};
 use crate::support::numbers::percent;
 

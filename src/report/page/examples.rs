@@ -11,7 +11,8 @@ use super::{Exhibits, Sample, sheets};
 use crate::data::{Images, Inputs};
 use crate::defence::NONE;
 use crate::report::Report;
-use crate::report::sheets::{Sheet, shown};
+use crate::report::figures::shown;
+use crate::report::sheets::Sheet;
 use crate::score::{ClassFidelity, WeakSpot};
 use crate::support::numbers::{grouped, mean, percent};
 

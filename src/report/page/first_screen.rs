@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use crate::defence::NONE;
-use crate::report::sheets::{money, most_queries, points, whole};
+use crate::report::figures::{money, most_queries, points, whole};
 use crate::report::{Report, Trial};
 use crate::support::numbers::{grouped, percent};
 use crate::support::text::counted;

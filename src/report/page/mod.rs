@@ -129,16 +129,23 @@ fn table(Sheet { rows, legend }: &Sheet) -> Markup {
     let longest = |column: usize| rows[1..].iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     html! {
         table.wide[rows[0].len() > 3 || (0..rows[0].len()).map(longest).sum::<usize>() > 38] {
-            thead { tr { @for name in &rows[0] { th scope="col" { (name) } } } }
+            thead { tr { @for name in &rows[0] { th.long[has_long_word(name)] scope="col" { (name) } } } }
             tbody {
                 @for row in &rows[1..] {
                     tr {
-                        th scope="row" data-name=(rows[0][0]) { (row[0]) }
-                        @for (name, cell) in rows[0].iter().zip(row).skip(1) { td data-name=(name) { (cell) } }
+                        th.long[has_long_word(&row[0])] scope="row" data-name=(rows[0][0]) { (row[0]) }
+                        @for (name, cell) in rows[0].iter().zip(row).skip(1) {
+                            td.long[has_long_word(cell)] data-name=(name) { (cell) }
+                        }
                     }
                 }
             }
         }
         @if !legend.is_empty() { p.legend { (legend) } }
     }
+}
+
+/// Such a word may break anywhere, or it would push its table off the page.
+fn has_long_word(cell: &str) -> bool {
+    cell.split([' ', '-']).any(|word| word.chars().count() > 20)
 }

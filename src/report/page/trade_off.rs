@@ -1,5 +1,7 @@
 //! The defences' benefit against their cost, in one chart for each kind of cost.
 
+use std::ops::Range;
+
 use maud::{Markup, html};
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, VPos};
@@ -16,6 +18,10 @@ const COSTS: [(&str, Measure); 3] = [
         each.validity.map(|[without, with]| 100.0 * (without - with))
     }),
 ];
+
+/// The room that a label needs, in pixels.
+const LETTER: i32 = 6;
+const LINE: i32 = 14;
 
 struct Dot {
     number: usize,
@@ -48,7 +54,7 @@ pub fn figure(report: &Report) -> Markup {
     }
 }
 
-fn draw(area: &Area, cost: &str, dots: &[Dot], up: std::ops::Range<f64>) -> Drawn {
+fn draw(area: &Area, cost: &str, dots: &[Dot], up: Range<f64>) -> Drawn {
     let across = canvas::span(dots.iter().map(|dot| dot.cost).chain([0.0]), 0.01);
     let mut chart = canvas::frame(area).build_cartesian_2d(across.clone(), up)?;
     chart
@@ -81,16 +87,20 @@ fn draw(area: &Area, cost: &str, dots: &[Dot], up: std::ops::Range<f64>) -> Draw
         }
     }
     let (width, height) = (canvas::SIZE.0 as i32, canvas::SIZE.1 as i32);
+    let mut taken: Vec<(Range<i32>, i32)> = Vec::new();
     for ((x, y), numbers) in labels {
-        let side = if numbers.len() < 3 {
-            HPos::Center
-        } else if x < width / 2 {
-            HPos::Left
-        } else {
-            HPos::Right
+        let text = numbers.join(", ");
+        let length = LETTER * text.len() as i32;
+        let left = (x - length / 2).max(width / 7).min(width - length);
+        let step = if y < height / 8 { LINE } else { -LINE };
+        let is_free = |middle: &i32| {
+            taken.iter().all(|(span, at)| {
+                (middle - at).abs() >= LINE || span.end < left || left + length < span.start
+            })
         };
-        let (vertical, y) = if y < height / 8 { (VPos::Top, y + 9) } else { (VPos::Bottom, y - 6) };
-        area.draw_text(&numbers.join(", "), &canvas::anchored(side, vertical), (x, y))?;
+        let middle = (1..).map(|lines| y + lines * step).find(is_free).expect("few lines are taken");
+        area.draw_text(&text, &canvas::anchored(HPos::Center, VPos::Center), (left + length / 2, middle))?;
+        taken.push((left..left + length, middle));
     }
     Ok(())
 }

@@ -89,17 +89,14 @@ impl Feed {
 
     pub fn tensors(&self, inputs: &Inputs) -> Result<Vec<(&str, DynValue)>> {
         self.form.check_suits(inputs)?;
+        form::check_kind(inputs, &Vec::from_iter(self.ports.iter().map(|port| &port.dimensions[..])))?;
         let tensors = match (inputs, &self.ports[..]) {
-            (Inputs::Images(images), [port]) => {
+            (Inputs::Images(images), ports) => {
+                let port = &ports[0];
                 let as_bytes = port.element == Element::Uint8;
                 let (shape, values) = pixels::arrange(images, &port.dimensions, as_bytes, &self.form.pixels)?;
                 vec![port.numbers(shape, &values)?]
             }
-            (Inputs::Images(_), _) => refuse!("the target takes named columns, but the data holds images"),
-            (Inputs::Table(_), [port]) if port.dimensions.len() > 2 => refuse!(
-                "the target takes a tensor of shape {:?}, but the data is a table; if it holds pixels, pass --shape",
-                port.dimensions
-            ),
             (Inputs::Table(table), [port]) => vec![self.columns(port, table, 0..table.width())?],
             (Inputs::Table(table), ports) => {
                 let column = |port: &Port| {
@@ -176,10 +173,7 @@ impl Feed {
 
 impl Port {
     fn shape(&self, rows: usize, columns: usize) -> Vec<usize> {
-        let mut shape = vec![1; self.dimensions.len()];
-        shape[self.dimensions.len() - 1] = columns;
-        shape[0] = rows;
-        shape
+        form::block_shape(self.dimensions.len(), rows, columns)
     }
 
     fn of_a_copy(&self, sizes: Vec<usize>) -> onnx::Port {
@@ -202,10 +196,7 @@ impl Port {
             .iter()
             .find(|value| value.fract() != 0.0 || !(limits.0..=limits.1).contains(*value))
         {
-            Some(value) => {
-                let value = if value.is_nan() { "a missing value".into() } else { value.to_string() };
-                refuse!("the target takes {:?} as {}, which cannot hold {value}", self.name, self.element)
-            }
+            Some(&value) => Err(form::cannot_hold(&self.name, self.element, value)),
             None => Ok(()),
         };
         macro_rules! tensor {

@@ -264,8 +264,9 @@ fn unusable(cause: String) -> Fault {
 
 /// The JSON of an explainer's reply. As a v2 model it sends that as the strings of an output.
 fn explanation(reply: &Body) -> Result<Vec<Value>, String> {
-    // Python writes a missing number as `NaN`, which JSON5 has and JSON has not.
-    let parse = |text: &str| json5::from_str(text).map_err(|cause| format!("it is not JSON ({cause})"));
+    let parse = |text: &str| {
+        crate::support::json::from_python(text).map_err(|cause| format!("it is not JSON ({cause})"))
+    };
     let outputs = tensors::decode(&reply.bytes, reply.json_length, "outputs").map(|(_, outputs)| outputs);
     match outputs.as_deref() {
         Ok([tensors::Tensor { data: tensors::Data::Texts(texts), .. }]) => {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::support::numbers::{Count, Positive};
+use crate::support::checked::{Count, Positive};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

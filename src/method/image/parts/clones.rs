@@ -10,7 +10,7 @@ use crate::data::Images;
 use crate::method::{Job, Task};
 use crate::model::{Arch, Mode, Network, Optimiser, loss, tensor};
 use crate::oracle::Reveal;
-use crate::support::numbers::{Amount, Share};
+use crate::support::checked::{Amount, Share};
 use crate::{Error, Result};
 
 /// What each drop multiplies the learning rates by.

@@ -8,7 +8,7 @@ use super::replay::{Example, Replay};
 use crate::Result;
 use crate::data::Images;
 use crate::method::{Job, Task};
-use crate::support::numbers::Count;
+use crate::support::checked::Count;
 
 #[derive(Serialize, Deserialize)]
 pub struct Options {

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Heard, Wire};
 use crate::Result;
-use crate::data::{self, Inputs, Reading, Table, Wanted};
+use crate::data::{Inputs, Reading, Table, Wanted};
 use crate::error::refuse;
 use crate::target::remote::address::Address;
 use crate::target::remote::cells::{Cells, Levels};
@@ -94,8 +94,9 @@ impl V2 {
 impl Wire for V2 {
     fn write(&self, inputs: &Inputs, cells: &Cells, outputs: &[String]) -> Result<Body> {
         let mut parameters = Map::new();
+        form::check_kind(inputs, &Vec::from_iter(self.inputs.iter().map(|port| &port.shape[..])))?;
         let tensors = match (inputs, &self.inputs[..]) {
-            (Inputs::Images(images), [] | [_]) => {
+            (Inputs::Images(images), _) => {
                 let guessed =
                     Port { name: "input".into(), datatype: Datatype::Fp32, shape: cells.dimensions(images) };
                 let port = self.inputs.first().unwrap_or(&guessed);
@@ -106,13 +107,6 @@ impl Wire for V2 {
                     &cells.form.pixels,
                 )?;
                 vec![port.tensor(shape, Data::Numbers(values))?]
-            }
-            (Inputs::Images(_), _) => refuse!("the target takes named columns, but the data holds images"),
-            (Inputs::Table(_), [port]) if port.shape.len() > 2 => {
-                refuse!(
-                    "the target takes a tensor of shape {:?}, but the data is a table; if it holds pixels, pass --shape",
-                    port.shape
-                )
             }
             (Inputs::Table(table), [port]) => vec![port.of_columns(table, 0..table.width(), cells)?],
             (Inputs::Table(table), _) => {
@@ -218,17 +212,12 @@ impl Wire for V2 {
 
 impl Port {
     fn of_columns(&self, table: &Table, columns: Range<usize>, cells: &Cells) -> Result<Tensor> {
-        let mut shape = vec![1; self.shape.len()];
-        shape[self.shape.len() - 1] = columns.len();
-        shape[0] = table.len();
+        let shape = form::block_shape(self.shape.len(), table.len(), columns.len());
         let data = match self.datatype {
             Datatype::Bytes => {
-                let text = |value| {
-                    if let data::Value::Level(level) = value { level.to_owned() } else { value.to_string() }
-                };
                 let places =
                     (0..table.len()).flat_map(|row| columns.clone().map(move |column| (row, column)));
-                Data::Texts(places.map(|(row, column)| text(table.value(row, column))).collect())
+                Data::Texts(places.map(|(row, column)| table.value(row, column).to_string()).collect())
             }
             _ => Data::Numbers(cells.form.numbers(table, columns)?),
         };
@@ -246,8 +235,7 @@ impl Port {
             }
             Data::Numbers(numbers) => {
                 if let Some(value) = numbers.iter().find(|&&value| !datatype.holds(value)) {
-                    let value = if value.is_nan() { "a missing value".into() } else { value.to_string() };
-                    refuse!("the target takes {name:?} as {}, which cannot hold {value}", datatype.name());
+                    return Err(form::cannot_hold(&name, datatype.name(), *value));
                 }
             }
         }

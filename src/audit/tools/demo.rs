@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::{AuditOptions, Settings};
 use crate::Result;
+use crate::audit::{AuditOptions, Settings};
 use crate::data::{self, Kind, Part, Wanted};
 use crate::model::{self, Arch, Training};
 use crate::support::{files, threads};
@@ -20,7 +20,7 @@ struct Demo {
 }
 
 macro_rules! bundled {
-    ($($name:literal),*) => { &[$(($name, include_bytes!(concat!("../../assets/", $name)))),*] };
+    ($($name:literal),*) => { &[$(($name, include_bytes!(concat!("../../../assets/", $name)))),*] };
 }
 
 const TABLE: Demo = Demo {

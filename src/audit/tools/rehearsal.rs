@@ -1,7 +1,8 @@
 //! From settings to what `serve` puts behind HTTP.
 
-use super::options::TrialOptions;
-use super::{AuditOptions, Settings, open_target, probe};
+use crate::audit::options::TrialOptions;
+use super::probe;
+use crate::audit::{AuditOptions, Settings, open_target};
 use crate::data::{self, Inputs, Part, Wanted};
 use crate::defence::{Defence, Guard, Limits};
 use crate::error::refuse;
@@ -17,7 +18,7 @@ pub fn rehearsal(settings: &Settings) -> Result<Served> {
         (open_target(settings)?, settings.read::<TrialOptions>(), settings.read::<explain::Options>());
     let path = options.train_data().cloned().or(settings.read::<AuditOptions>().data);
     let inputs = path
-        .map(|path| target.load(&path, Part::Test, &settings.read()))
+        .map(|path| target.load(&path, Part::Test, &settings.for_data()))
         .transpose()?
         .map(|data| data.inputs);
     // A model of ours knows the ranges and levels that it was trained on.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use super::{AuditOptions, Settings, open_target};
+use crate::audit::{AuditOptions, Settings, open_target};
 use crate::data::{self, Cells, Domain, Frame, Images, Inputs, Part, Reading, Table, Wanted};
 use crate::error::refuse;
 use crate::model::Input;
@@ -29,7 +29,7 @@ impl Probe {
     pub fn run(settings: &Settings) -> Result<Self> {
         let (target, options) = (open_target(settings)?, settings.read::<AuditOptions>());
         let inputs = match &options.data {
-            Some(path) => target.load(path, Part::Test, &settings.read())?.inputs,
+            Some(path) => target.load(path, Part::Test, &settings.for_data())?.inputs,
             None => made_up(&target, settings.read::<data::Options>().shape.map(Frame::from))?,
         };
         let count = PROBE_ROWS.min(inputs.len());

@@ -24,21 +24,30 @@ Predict = Callable[[Any], Any]
 
 def wrapped(network: nn.Module, inputs: Any, classes: int) -> PyTorchClassifier:
     optimiser = torch.optim.Adam(network.parameters(), 1e-3)
-    return PyTorchClassifier(network, nn.CrossEntropyLoss(), inputs.shape[1:], classes, optimiser, device_type="cpu")
+    return PyTorchClassifier(
+        network, nn.CrossEntropyLoss(), inputs.shape[1:], classes, optimiser, device_type="cpu"
+    )
 
 
 def lenet() -> nn.Module:
     """As Mimetry's `lenet`."""
-    blocks = [[nn.Conv2d(a, b, 5, padding=2), nn.BatchNorm2d(b), nn.ReLU(), nn.MaxPool2d(2)] for a, b in [(1, 16), (16, 32)]]
+    blocks = [
+        [nn.Conv2d(a, b, 5, padding=2), nn.BatchNorm2d(b), nn.ReLU(), nn.MaxPool2d(2)]
+        for a, b in [(1, 16), (16, 32)]
+    ]
     return nn.Sequential(*blocks[0], *blocks[1], nn.Flatten(), nn.Linear(32 * 7 * 7, 10))
 
 
-def by_art(attack: Any, target: Any, network: Callable[[], nn.Module], pool: Any, budget: int, epochs: int) -> Callable[[int], Predict]:
+def by_art(
+    attack: Any, target: Any, network: Callable[[], nn.Module], pool: Any, budget: int, epochs: int
+) -> Callable[[int], Predict]:
     def run(seed: int) -> Predict:
         np.random.seed(seed)
         torch.manual_seed(seed)
         thief = wrapped(network(), pool, target.nb_classes)
-        copy = attack(target, batch_size_fit=32, batch_size_query=500, nb_epochs=epochs, nb_stolen=budget).extract(pool, thieved_classifier=thief)
+        copy = attack(
+            target, batch_size_fit=32, batch_size_query=500, nb_epochs=epochs, nb_stolen=budget
+        ).extract(pool, thieved_classifier=thief)
         return lambda inputs: copy.predict(inputs).argmax(axis=1)
 
     return run
@@ -47,13 +56,15 @@ def by_art(attack: Any, target: Any, network: Callable[[], nn.Module], pool: Any
 def by_mimetry(target: Any, data: Any, **settings: Any) -> Callable[[int], Predict]:
     def run(seed: int) -> Predict:
         # Mimetry numbers its seeds from 0, so each run does only the last of them.
-        report = mimetry.audit(target, data, seeds=seed + 1, trial=seed, curve_points=0, **settings)
+        report: mimetry.Report = mimetry.audit(target, data, seeds=seed + 1, trial=seed, curve_points=0, **settings)
         return report.copies[0].predict
 
     return run
 
 
-def compare(title: str, answers: Any, seeds: int, entrants: dict[str, tuple[Callable[[int], Predict], Any]]) -> None:
+def compare(
+    title: str, answers: Any, seeds: int, entrants: dict[str, tuple[Callable[[int], Predict], Any]]
+) -> None:
     print(f"\n{title}; the floor is {100 * np.bincount(answers).max() / len(answers):.1f}")
     for name, (run, scoring) in entrants.items():
         fidelities, seconds = [], []
@@ -81,13 +92,20 @@ def table(budget: int, seeds: int) -> None:
     pool = encoded(given)
 
     def network() -> nn.Module:
-        return nn.Sequential(nn.Linear(pool.shape[1], 75), nn.ReLU(), nn.Linear(75, 50), nn.ReLU(), nn.Linear(50, 2))
+        return nn.Sequential(
+            nn.Linear(pool.shape[1], 75), nn.ReLU(), nn.Linear(75, 50), nn.ReLU(), nn.Linear(50, 2)
+        )
 
     def ours(method: str) -> tuple[Callable[[int], Predict], Any]:
-        return by_mimetry(lambda rows: forest.predict(encoded(rows)), given, method=method, budget=budget), scoring
+        return by_mimetry(
+            lambda rows: forest.predict(encoded(rows)), given, method=method, budget=budget
+        ), scoring
 
     theirs = {
-        f"ART {attack.__name__}": (by_art(attack, SklearnClassifier(forest), network, pool, budget, 100), encoded(scoring))
+        f"ART {attack.__name__}": (
+            by_art(attack, SklearnClassifier(forest), network, pool, budget, 100),
+            encoded(scoring),
+        )
         for attack in [CopycatCNN, KnockoffNets]
     }
     entrants = {"active, the default": ours("active"), "random": ours("random"), **theirs}
@@ -123,8 +141,12 @@ def images(data: Path, proxy: Path, budget: int, seeds: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="MNIST's gzipped IDX files, for the image target")
-    parser.add_argument("--proxy", type=Path, required=True, help="Fashion-MNIST's, for ART and knockoff to ask about")
+    parser.add_argument(
+        "--data", type=Path, required=True, help="MNIST's gzipped IDX files, for the image target"
+    )
+    parser.add_argument(
+        "--proxy", type=Path, required=True, help="Fashion-MNIST's, for ART and knockoff to ask about"
+    )
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     table(1000, arguments.seeds)

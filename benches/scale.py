@@ -18,13 +18,17 @@ AREA = 28 * 28
 def write_table(count: int) -> None:
     """Adult's rows with other ages and hours, so that few repeat."""
     header, *rows = [
-        line.split(",") for line in gzip.decompress((ROOT / "assets/adult/train.csv.gz").read_bytes()).decode().splitlines()
+        line.split(",")
+        for line in gzip.decompress((ROOT / "assets/adult/train.csv.gz").read_bytes()).decode().splitlines()
     ]
     with open("rows.csv", "w") as file:
         print(*header, sep=",", file=file)
         for row in random.choices(rows, k=count):
             for name in ["age", "hours_per_week"]:
-                row = [str(int(cell) + random.randrange(9)) if own == name else cell for own, cell in zip(header, row, strict=True)]
+                row = [
+                    str(int(cell) + random.randrange(9)) if own == name else cell
+                    for own, cell in zip(header, row, strict=True)
+                ]
             print(*row, sep=",", file=file)
 
 
@@ -43,7 +47,9 @@ def write_images(count: int) -> None:
 
 def measure(arguments: str) -> str:
     start = time.perf_counter()
-    process = subprocess.Popen([MIMETRY, *arguments.split()], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [MIMETRY, *arguments.split()], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
         sys.exit(f"mimetry {arguments} failed")
@@ -52,7 +58,9 @@ def measure(arguments: str) -> str:
 
 def main() -> None:
     random.seed(0)
-    measure(f"train --data {ROOT}/assets/adult/train.csv.gz --label income --epochs 5 --out table.safetensors")
+    measure(
+        f"train --data {ROOT}/assets/adult/train.csv.gz --label income --epochs 5 --out table.safetensors"
+    )
     measure(f"train --data {ROOT}/assets/fashion-mnist --arch lenet --epochs 2 --out image.safetensors")
     table = "--target table.safetensors --data rows.csv"
     image = "audit --target image.safetensors --method collage --copy lenet --budget 2000 --data"

@@ -38,16 +38,22 @@ class Reader:
             self.kind = "labels"
         if self.kind == "labels":
             if not np.array_equal(array, array.round()):
-                raise ValueError("the model gave whole numbers and then fractions; if they are scores, say which with scores=")
+                raise ValueError(
+                    "the model gave whole numbers and then fractions; if they are scores, say which with scores="
+                )
             return Answers(self.labels(array, count))
         if self.kind is None and is_lone and not is_network and not _are_shares(array):
-            raise ValueError("the model gives numbers that are neither classes nor probabilities; if they are logits, pass scores='logits'")
+            raise ValueError(
+                "the model gives numbers that are neither classes nor probabilities; if they are logits, pass scores='logits'"
+            )
         return self.scores(array, count, list(output.columns) if is_frame(output) and not is_lone else None)
 
     def labels(self, output: Any, count: int) -> list[str]:
         array = _checked(output, count)
         if array.shape[1] != 1:
-            raise ValueError(f"the model gave labels of the shape {array.shape}, where one an input is needed")
+            raise ValueError(
+                f"the model gave labels of the shape {array.shape}, where one an input is needed"
+            )
         if any(label is None or label != label for label in array[:, 0]):  # noqa: PLR0124
             raise ValueError("the model gave None or NaN as a label")
         return self._named(array[:, 0].tolist())

@@ -28,7 +28,9 @@ class Forms:
             return _keywords.assign(work, key, data)
         data = as_array(data) if is_a(data, "torch", "Tensor") else data
         if not (is_frame(data) or isinstance(data, np.ndarray)):
-            raise TypeError(f"{key} must be a pandas or Polars frame, a NumPy array or a path, not {type(data).__name__}")
+            raise TypeError(
+                f"{key} must be a pandas or Polars frame, a NumPy array or a path, not {type(data).__name__}"
+            )
         data = data if is_frame(data) else np.asarray(data)
         if not 2 <= len(data.shape) <= 4:
             raise ValueError(f"{key} has the shape {data.shape}; a table has 2 dimensions, and images 3 or 4")
@@ -36,7 +38,9 @@ class Forms:
         if is_frame(data) or data.ndim == 2 and not self.has_shape:
             return work.hold_table(key, *self.table.to_text(data, key, self.names), named)
         if data.dtype.kind not in "iufb" or data.size == 0:
-            raise ValueError(f"{key} must hold pixels, but has the dtype {data.dtype} and the shape {data.shape}")
+            raise ValueError(
+                f"{key} must hold pixels, but has the dtype {data.dtype} and the shape {data.shape}"
+            )
         if self.images is None:
             self.images = data
         are_floats = data.dtype != np.uint8

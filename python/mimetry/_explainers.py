@@ -20,7 +20,9 @@ class Explainer:
         self.explainer, self.forms = explainer, forms
         self.is_dice = comes_from(explainer, "dice_ml") and hasattr(explainer, "generate_counterfactuals")
         if not (self.is_dice or callable(explainer)):
-            raise TypeError(f"explainer must be a name, a callable or a dice_ml.Dice, not {type(explainer).__name__}")
+            raise TypeError(
+                f"explainer must be a name, a callable or a dice_ml.Dice, not {type(explainer).__name__}"
+            )
         self.parameters = [] if self.is_dice else list(inspect.signature(explainer).parameters)
         self.reads = [key for key in ("k", "freeze", "range") if self.is_dice or key in self.parameters]
         self.fingerprint = name_of(explainer) if self.is_dice else "python"
@@ -33,20 +35,28 @@ class Explainer:
             if self.is_dice:
                 found = _ask_dice(self.explainer, rows, seed, **keywords)
             else:
-                found = self.explainer(rows, **keywords, **({"seed": seed} if "seed" in self.parameters else {}))
+                found = self.explainer(
+                    rows, **keywords, **({"seed": seed} if "seed" in self.parameters else {})
+                )
         names = [name for name, *_ in columns]
-        return [(row, cells) for row, own in enumerate(_by_row(found, len(rows))) for cells in _cells(own, names)]
+        return [
+            (row, cells) for row, own in enumerate(_by_row(found, len(rows))) for cells in _cells(own, names)
+        ]
 
 
 def _by_row(found: Any, count: int) -> list[Any]:
     if is_a(found, "pandas", "DataFrame"):
         if not found.index.isin(range(count)).all():
-            raise ValueError("the index of the explainer's frame must hold the position of each row that is explained")
+            raise ValueError(
+                "the index of the explainer's frame must hold the position of each row that is explained"
+            )
         return [found[found.index == row] for row in range(count)]
     if not (isinstance(found, list | tuple | np.ndarray) or is_frame(found)):
         raise TypeError(f"the explainer must return a frame, an array or a list, not {type(found).__name__}")
     if len(found) != count:
-        raise ValueError(f"the explainer gave {len(found)} entries for {count} rows; give None for a row without any")
+        raise ValueError(
+            f"the explainer gave {len(found)} entries for {count} rows; give None for a row without any"
+        )
     return [found[row] for row in range(count)]
 
 
@@ -54,9 +64,13 @@ def _cells(found: Any, names: list[str]) -> list[list[str]]:
     if found is None or len(found) == 0:
         return []
     if not is_frame(found):
-        found = np.atleast_2d(np.array(found, dtype=object) if isinstance(found, list | tuple) else as_array(found))
+        found = np.atleast_2d(
+            np.array(found, dtype=object) if isinstance(found, list | tuple) else as_array(found)
+        )
         if found.shape[1:] != (len(names),):
-            raise ValueError(f"the explainer gave counterfactuals of the shape {found.shape} for {len(names)} columns")
+            raise ValueError(
+                f"the explainer gave counterfactuals of the shape {found.shape} for {len(names)} columns"
+            )
     columns = {str(name): column for name, column in split(found, names)[1]}
     if absent := [name for name in names if name not in columns]:
         raise ValueError(f"the explainer's counterfactuals lack the columns {absent}")
@@ -97,8 +111,12 @@ def _ask_dice(dice: Any, rows: Any, seed: int, k: int, freeze: list[str], range:
         }
         or None,
     }
-    scores = np.asarray(dice.predict_fn(rows[features])) if dice.model.backend == "sklearn" else np.zeros((len(rows), 2))
-    found = []
+    scores = (
+        np.asarray(dice.predict_fn(rows[features]))
+        if dice.model.backend == "sklearn"
+        else np.zeros((len(rows), 2))
+    )
+    found: list[Any] = []
     for position, own in enumerate(scores):
         # With more than two classes DiCE needs one to aim for, which is the runner-up.
         keywords["desired_class"] = "opposite" if len(own) <= 2 else int(np.argsort(own)[-2])
@@ -107,7 +125,9 @@ def _ask_dice(dice: Any, rows: Any, seed: int, k: int, freeze: list[str], range:
         try:
             # It prints a progress bar for every call.
             with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-                example = dice.generate_counterfactuals(rows[features].iloc[[position]], **keywords).cf_examples_list[0]
+                example = dice.generate_counterfactuals(
+                    rows[features].iloc[[position]], **keywords
+                ).cf_examples_list[0]
         except UserConfigValidationException as refusal:
             if "No counterfactuals found" not in str(refusal):
                 raise

@@ -19,8 +19,12 @@ class Model:
     """Takes the settings that describe a model out of `settings`, since Rust never sees it."""
 
     def __init__(self, model: Any, forms: Forms, settings: dict[str, Any]) -> None:
-        if isinstance(model, type) or not (callable(model) or hasattr(model, "predict") or hasattr(model, "predict_proba")):
-            raise TypeError(f"model must be a fitted classifier, a callable, a path or a URL, not {type(model).__name__}")
+        if isinstance(model, type) or not (
+            callable(model) or hasattr(model, "predict") or hasattr(model, "predict_proba")
+        ):
+            raise TypeError(
+                f"model must be a fitted classifier, a callable, a path or a URL, not {type(model).__name__}"
+            )
         if is_a(model, "sklearn.base", "BaseEstimator"):
             _refuse_regressor(model)
         self.model, self.forms, self.reader = model, forms, Reader(settings.pop("scores", None))
@@ -28,14 +32,22 @@ class Model:
         self.is_scaled = any(key.startswith("pixel_") for key in settings)
         self.white, self.mean, self.deviation = (
             _per_channel(key, settings.pop(key, default))
-            for key, default in [("pixel_max", forms.white(self.is_torch)), ("pixel_mean", 0), ("pixel_std", 1)]
+            for key, default in [
+                ("pixel_max", forms.white(self.is_torch)),
+                ("pixel_mean", 0),
+                ("pixel_std", 1),
+            ]
         )
         pixels = forms.images
         self.takes_floats = pixels is None or pixels.dtype.kind == "f" or self.is_torch or self.is_scaled
 
     def answer_table(self, columns: list[Column]) -> Answers:
         rows = self.forms.table.build(columns)
-        if isinstance(rows, np.ndarray) and (names := feature_names(self.model)) and len(names) == rows.shape[1]:
+        if (
+            isinstance(rows, np.ndarray)
+            and (names := feature_names(self.model))
+            and len(names) == rows.shape[1]
+        ):
             import pandas
 
             rows = pandas.DataFrame(rows, columns=names).infer_objects()
@@ -43,8 +55,12 @@ class Model:
 
     def answer_images(self, raw: bytes, dimensions: list[int]) -> Answers:
         if {len(self.mean), len(self.deviation)} - {1, dimensions[0]}:
-            raise ValueError(f"pixel_mean and pixel_std need one value, or one for each of {dimensions[0]} channels")
-        pixels = (np.frombuffer(raw, np.float32).reshape(-1, *dimensions) * self.white - self.mean) / self.deviation
+            raise ValueError(
+                f"pixel_mean and pixel_std need one value, or one for each of {dimensions[0]} channels"
+            )
+        pixels = (
+            np.frombuffer(raw, np.float32).reshape(-1, *dimensions) * self.white - self.mean
+        ) / self.deviation
         if not self.takes_floats:
             pixels = pixels.round().astype(self.forms.images.dtype)
         elif self.forms.images is not None and self.forms.images.dtype.kind == "f":
@@ -58,20 +74,33 @@ class Model:
         if is_a(model, "xgboost", "Booster"):
             import xgboost
 
-            return reader.any(model.predict(xgboost.DMatrix(inputs, enable_categorical=True)), count, is_network=False)
+            return reader.any(
+                model.predict(xgboost.DMatrix(inputs, enable_categorical=True)), count, is_network=False
+            )
         with warnings.catch_warnings():
             # It would come with every batch.
             warnings.filterwarnings("ignore", "X (has|does not have valid) feature names")
             if hasattr(model, "predict_proba"):
-                answers = reader.scores(model.predict_proba(inputs), count, getattr(model, "classes_", None), "probabilities")
-            elif hasattr(model, "decision_function") and getattr(model, "decision_function_shape", None) != "ovo":
-                answers = reader.scores(model.decision_function(inputs), count, getattr(model, "classes_", None), "logits")
+                answers = reader.scores(
+                    model.predict_proba(inputs), count, getattr(model, "classes_", None), "probabilities"
+                )
+            elif (
+                hasattr(model, "decision_function")
+                and getattr(model, "decision_function_shape", None) != "ovo"
+            ):
+                answers = reader.scores(
+                    model.decision_function(inputs), count, getattr(model, "classes_", None), "logits"
+                )
             else:
                 return reader.any(getattr(model, "predict", model)(inputs), count, is_network=False)
             if hasattr(model, "predict"):
                 labels = reader.labels(model.predict(inputs), count)
                 # Without `classes_`, nothing says which score belongs to a named label.
-                return replace(answers, labels=labels) if set(labels) <= set(answers.classes) else Answers(labels)
+                return (
+                    replace(answers, labels=labels)
+                    if set(labels) <= set(answers.classes)
+                    else Answers(labels)
+                )
             return answers
 
 
@@ -79,7 +108,11 @@ def feature_names(model: Any) -> list[str] | None:
     if is_a(model, "xgboost", "Booster"):
         names = model.feature_names
     else:
-        names = model.feature_name() if is_a(model, "lightgbm", "Booster") else getattr(model, "feature_names_in_", None)
+        names = (
+            model.feature_name()
+            if is_a(model, "lightgbm", "Booster")
+            else getattr(model, "feature_names_in_", None)
+        )
     # LightGBM makes these up for an array.
     return None if names is None or names[0] == "Column_0" else [str(name) for name in names]
 
@@ -89,7 +122,9 @@ def fingerprint(model: Any) -> str:
     if is_a(model, "torch.nn", "Module"):
         import torch
 
-        tensors = [each for each in model.state_dict().values() if torch.is_tensor(each) and not each.is_quantized]
+        tensors = [
+            each for each in model.state_dict().values() if torch.is_tensor(each) and not each.is_quantized
+        ]
         parts = [each.cpu().contiguous().flatten().view(torch.uint8).numpy().tobytes() for each in tensors]
     elif comes_from(model, "xgboost"):
         parts = [(model if is_a(model, "xgboost", "Booster") else model.get_booster()).save_raw()]

@@ -86,7 +86,7 @@ class Copy:
     def predict(self, data: Any) -> NDArray[Any]:
         """The class of each row or image, as the audited model names it."""
         names, probabilities = self._ask(data)
-        return np.array(self._as_given(names))[probabilities.argmax(axis=1)]
+        return np.asarray(np.array(self._as_given(names))[probabilities.argmax(axis=1)])
 
     def predict_proba(self, data: Any) -> "pandas.DataFrame":
         """A column for each class that the copy has met, in sorted order."""

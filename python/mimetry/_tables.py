@@ -12,7 +12,11 @@ Column = tuple[str, bytes, list[str] | None, bool]
 Library = Literal["pandas", "polars", "numpy"]
 
 # What `pandas.read_csv` makes of these cells.
-AS_READ = {"true": True, "false": False, **dict.fromkeys(["", "na", "n/a", "#n/a", "<na>", "nan", "null"], np.nan)}
+AS_READ = {
+    "true": True,
+    "false": False,
+    **dict.fromkeys(["", "na", "n/a", "#n/a", "<na>", "nan", "null"], np.nan),
+}
 
 
 @dataclass
@@ -31,7 +35,9 @@ class TableForm:
         self.library: Library = "pandas"
         self.columns: dict[str, Given] = {}
 
-    def to_text(self, table: Any, key: str, names: list[str] | None = None) -> tuple[list[str], list[tuple[str, ...]]]:
+    def to_text(
+        self, table: Any, key: str, names: list[str] | None = None
+    ) -> tuple[list[str], list[tuple[str, ...]]]:
         """Also remembers the form of the first table, and the levels of all. `names` may name an array's columns."""
         library, columns = split(table, names)
         if not self.columns:

@@ -55,7 +55,7 @@ fn tasks_write_only_their_own_files_and_add_up_to_a_local_run() {
             );
         }
         if number == 1 {
-            assert!(sandbox.ok(&format!("report {out}")).contains("unfinished"));
+            assert!(sandbox.ok(&format!("report {out}")).contains("not finished"));
         }
     }
     sandbox.ok(&format!("report {out}"));

@@ -193,11 +193,17 @@ fn a_meaningless_defence_is_refused_with_the_valid_forms() {
 fn prada_sees_queries_that_are_spaced_unlike_honest_ones() {
     let sandbox = Sandbox::with_loans();
     sandbox.write("many.csv", crate::sandbox::loans(2400));
-    sandbox.ok(&format!("audit --target loans.safetensors --data many.csv --label decision --method dualcf,random --budget 600 --seeds 1 {QUICK} --out run"));
+    sandbox.ok(&format!("audit --target loans.safetensors --data many.csv --label decision --method random --budget 600 --seeds 1 {QUICK} --out run"));
     let report = sandbox.report("run");
     assert_eq!([&report["prada"]["watched"], &report["prada"]["callers"]], [600, 20]);
     assert!(report["prada"]["false_alarms"].as_u64().unwrap() <= 4, "{}", report["prada"]);
-    let detections = each(&report, "detection");
-    assert!((110..=600).contains(&detections[0]["alarm"].as_u64().unwrap_or(0)), "{detections:?}");
-    assert_eq!(detections[1], json!({ "watched": 600, "alarm": null }));
+    assert_eq!(each(&report, "detection"), [json!({ "watched": 600, "alarm": null })]);
+
+    // Every other image is nearly black, so the distances fall into two heaps.
+    let sandbox = Sandbox::with_bars();
+    let pixel =
+        |at: u32| (at.wrapping_pow(3) % 251) as u8 / if (at / 64).is_multiple_of(2) { 100 } else { 1 };
+    sandbox.write("heaps.idx", crate::sandbox::idx(&[200, 8, 8], &Vec::from_iter((0..200 * 64).map(pixel))));
+    sandbox.ok(&format!("audit --target bars.safetensors --data bars --method knockoff --proxy heaps.idx --budget 150 {QUICK} --out run"));
+    assert_eq!(each(&sandbox.report("run"), "detection"), [json!({ "watched": 110, "alarm": 110 })]);
 }

@@ -136,6 +136,8 @@ fn an_ambiguous_file_names_the_flag_that_settles_it() {
     assert!(answer("1,250", "").stderr.contains(
         "line 2, column \"debt\": \"1,250\" has a comma that may mark thousands or decimals; pass --decimal"
     ));
+    assert!(answer("1.250", "").stderr.contains("\"1.250\" has a point that may mark thousands or decimals"));
+    assert_eq!(answer("1.250", "--decimal comma").stdout, answer("1250", "").stdout);
     assert_eq!(answer("1,250", "--decimal comma").stdout, answer("1.25", "").stdout);
     assert_eq!(answer("1,250", "--decimal point").stdout, answer("1250", "").stdout);
 

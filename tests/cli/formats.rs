@@ -62,7 +62,7 @@ fn an_interrupted_run_resumes_from_its_settings_and_keeps_what_it_paid_for() {
     for (run, trial, budget) in [("table", "counterfactual-seed0", 30), ("image", "random-seed0", 300)] {
         let ledger = format!("{run}/trials/{trial}/ledger.bin");
         let paid_for = sandbox.read(&ledger);
-        assert!(sandbox.ok(&format!("report {run}")).contains("unfinished"));
+        assert!(sandbox.ok(&format!("report {run}")).contains("not finished"));
         sandbox.ok(&format!("audit --config {run}/settings.toml --out {run}"));
         let (now, report) = (sandbox.read(&ledger), sandbox.report(run));
         assert!(now.len() > paid_for.len() && now.starts_with(&paid_for), "{run}");

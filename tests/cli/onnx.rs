@@ -157,9 +157,12 @@ fn scores_that_the_file_leaves_in_doubt_must_be_named() {
 #[test]
 fn what_an_encoder_would_pass_over_in_silence_gets_a_warning() {
     let sandbox = Sandbox::new();
-    sandbox.write("rows.csv", fs::read_to_string(fixture("loans.csv")).unwrap().replace("nurse", "Nurse"));
+    sandbox.write("rows.csv", fs::read_to_string(fixture("loans.csv")).unwrap().replace("nurse", "nurses"));
     let warnings = sandbox.run("predict --target @sklearn_lenient.onnx --data rows.csv").stderr;
-    assert!(warnings.contains("never saw \"Nurse\"") && warnings.contains("\"age\" as levels"), "{warnings}");
+    assert!(
+        warnings.contains("never saw \"nurses\"") && warnings.contains("\"age\" as levels"),
+        "{warnings}"
+    );
     assert_eq!(
         sandbox.run("predict --target @sklearn_lenient.onnx --data @loans.csv --categorical age").stderr,
         ""

@@ -39,6 +39,12 @@ fn every_protocol_gives_the_same_result_from_labels_and_from_scores() {
             |request| json!({ "odds": by_class(&request.rows[0]) }),
         ),
     ];
+    // Only some of these services give the scores that show where the boundary is.
+    let trials = |mut report: Value| {
+        let trials = report["trials"].as_array_mut().unwrap();
+        trials.iter_mut().for_each(|trial| drop(trial["fidelity_near_boundary"].take()));
+        trials.clone()
+    };
     for answers in ["--answers label", "--answers scores --method random,equations"] {
         let (expected, rows) = undisturbed(answers);
         assert!(
@@ -60,8 +66,8 @@ fn every_protocol_gives_the_same_result_from_labels_and_from_scores() {
                 mock.url(given)
             ));
             assert_eq!(
-                result(&sandbox, "run", mock.rows())["trials"],
-                expected["trials"],
+                trials(result(&sandbox, "run", mock.rows())),
+                trials(expected.clone()),
                 "{protocol} {answers}"
             );
             assert!(mock.requests().iter().all(

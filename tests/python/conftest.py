@@ -12,7 +12,11 @@ def loans():
     """Made-up applications, granted by a linear rule."""
     rng = np.random.default_rng(0)
     rows = pd.DataFrame(
-        {"age": rng.integers(18, 70, 800), "debt": rng.integers(0, 100, 800) / 100, "job": rng.choice(["clerk", "nurse", "pilot"], 800)}
+        {
+            "age": rng.integers(18, 70, 800),
+            "debt": rng.integers(0, 100, 800) / 100,
+            "job": rng.choice(["clerk", "nurse", "pilot"], 800),
+        }
     )
     total = 2 * rows["age"] - 100 * rows["debt"] + 40 * (rows["job"] == "pilot")
     return rows.assign(decision=np.where(total > 50, "grant", "refuse"))

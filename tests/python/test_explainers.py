@@ -18,7 +18,9 @@ def test_dice_gets_the_settings_and_a_seed_gives_one_result(pipeline, loans, row
     assert first["explanations"]["counterfactuals"] > 6 and first["explanations"]["validity"] > 0.5
     assert first["explanations"] == second["explanations"] and first["fidelity"] == second["fidelity"]
     if search == "random":
-        only_age = mimetry.audit(model, rows, freeze=["debt", "job"], range={"age": (30, 31)}, **settings).trials[0]
+        only_age = mimetry.audit(
+            model, rows, freeze=["debt", "job"], range={"age": (30, 31)}, **settings
+        ).trials[0]
         assert only_age["explanations"]["counterfactuals"] < first["explanations"]["counterfactuals"]
 
 
@@ -38,13 +40,19 @@ def across(rows):
 )
 def test_a_callable_whose_counterfactuals_the_target_labels(rows, quick, explainer, count, validity):
     settings = quick | {"method": "counterfactual", "budget": 20, "k": 3}
-    given = mimetry.audit(lambda rows: rows["age"] >= 40, rows, explainer=explainer, **settings).trials[0]["explanations"]
+    given = mimetry.audit(lambda rows: rows["age"] >= 40, rows, explainer=explainer, **settings).trials[0][
+        "explanations"
+    ]
     assert (given["counterfactuals"], given["validity"]) == (count, validity)
 
 
 @pytest.mark.parametrize(
     ("explainer", "cause"),
-    [(lambda rows: rows[["age"]], "lack the columns"), (lambda rows: [None], "1 entries"), (lambda rows: rows.assign(age="old"), "age")],
+    [
+        (lambda rows: rows[["age"]], "lack the columns"),
+        (lambda rows: [None], "1 entries"),
+        (lambda rows: rows.assign(age="old"), "age"),
+    ],
 )
 def test_counterfactuals_that_do_not_fit_are_named(pipeline, rows, quick, explainer, cause):
     with pytest.raises(ValueError, match=cause):

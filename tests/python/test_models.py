@@ -26,7 +26,9 @@ def assert_copied(report, data, answers):
 def test_a_pipeline(pipeline, loans, rows, quick, form, tmp_path):
     shuffled = loans.assign(note="x")[["note", "job", "decision", "debt", "age"]]
     shuffled.to_csv(tmp_path / "rows.csv", index=False)
-    data = {"pandas": shuffled, "polars": pl.read_csv(tmp_path / "rows.csv"), "csv": tmp_path / "rows.csv"}[form]
+    data = {"pandas": shuffled, "polars": pl.read_csv(tmp_path / "rows.csv"), "csv": tmp_path / "rows.csv"}[
+        form
+    ]
     report = mimetry.audit(pipeline, data, label="decision", **quick)
     assert_copied(report, data, pipeline.predict(rows))
     assert report.target_accuracy > 0.95
@@ -34,8 +36,14 @@ def test_a_pipeline(pipeline, loans, rows, quick, form, tmp_path):
 
 @pytest.mark.parametrize("kind", ["xgboost", "xgboost booster", "lightgbm", "lightgbm booster"])
 def test_boosted_trees_with_a_categorical_column(loans, rows, quick, kind):
-    rows = rows.astype({"job": pd.CategoricalDtype(["pilot", "nurse", "clerk"])}).rename(columns={"debt": "debt ratio"})
-    model = xgboost.XGBClassifier(n_estimators=20, enable_categorical=True) if "xg" in kind else lightgbm.LGBMClassifier(verbose=-1)
+    rows = rows.astype({"job": pd.CategoricalDtype(["pilot", "nurse", "clerk"])}).rename(
+        columns={"debt": "debt ratio"}
+    )
+    model = (
+        xgboost.XGBClassifier(n_estimators=20, enable_categorical=True)
+        if "xg" in kind
+        else lightgbm.LGBMClassifier(verbose=-1)
+    )
     model.set_params(n_jobs=1).fit(rows, (loans["decision"] == "grant").astype(int))
     target = model if "booster" not in kind else model.get_booster() if "xg" in kind else model.booster_
     assert_copied(mimetry.audit(target, rows, answers="scores", **quick), rows, model.predict(rows))
@@ -73,8 +81,13 @@ def test_images_reach_a_model_as_they_were_given(form):
     class Module(torch.nn.Module):
         forward = staticmethod(model)
 
-    settings = {"module": {"pixel_mean": [0.5, 0.4, 0.3], "pixel_std": 0.25}, "flat": {"shape": (3, 6, 8)}}.get(form, {})
-    report = mimetry.audit(Module() if form == "module" else model, data, method="random", budget=20, copy="mlp:4", **settings)
+    settings = {
+        "module": {"pixel_mean": [0.5, 0.4, 0.3], "pixel_std": 0.25},
+        "flat": {"shape": (3, 6, 8)},
+    }.get(form, {})
+    report = mimetry.audit(
+        Module() if form == "module" else model, data, method="random", budget=20, copy="mlp:4", **settings
+    )
     expected = (first - np.float32([0.5, 0.4, 0.3])[:, None, None]) / 0.25 if form == "module" else data
     assert {(batch.dtype, batch.shape[1:]) for batch in seen} == {(expected.dtype, expected.shape[1:])}
     assert all(any(np.allclose(image, own, atol=1e-5) for own in expected) for image in seen[0])
@@ -94,14 +107,25 @@ def test_a_frame_comes_back_with_its_names_dtypes_and_values():
             "Unnamed: 0": pd.to_datetime(rng.choice(["2024-01-31", "2025-06-01"], 60)),
         }
     )
-    mimetry.audit(lambda rows: seen.append(rows) or rows["small"] > 50, frame, budget=20, seeds=1, copy="linear")
+    mimetry.audit(
+        lambda rows: seen.append(rows) or rows["small"] > 50, frame, budget=20, seeds=1, copy="linear"
+    )
     assert all(rows.dtypes.equals(frame.dtypes) for rows in seen)
-    pd.testing.assert_frame_equal(seen[1], frame.set_index(7, drop=False).loc[seen[1][7]].reset_index(drop=True))
+    pd.testing.assert_frame_equal(
+        seen[1], frame.set_index(7, drop=False).loc[seen[1][7]].reset_index(drop=True)
+    )
 
 
 def test_a_polars_frame_comes_back_with_its_schema():
     jobs = pl.Series(["b", None, "a"] * 20, dtype=pl.Enum(["b", "a"]))
-    frame = pl.DataFrame({"n": pl.Series(range(60), dtype=pl.UInt8), "x": pl.Series([0.1, None] * 30, dtype=pl.Float32), "job": jobs, "flag": [True, False] * 30})
+    frame = pl.DataFrame(
+        {
+            "n": pl.Series(range(60), dtype=pl.UInt8),
+            "x": pl.Series([0.1, None] * 30, dtype=pl.Float32),
+            "job": jobs,
+            "flag": [True, False] * 30,
+        }
+    )
     seen = []
     mimetry.audit(lambda rows: seen.append(rows) or rows["n"] > 30, frame, budget=20, seeds=1, copy="linear")
     assert all(rows.schema == frame.schema for rows in seen) and seen[1].equals(frame[seen[1]["n"]])
@@ -118,7 +142,9 @@ def test_python_and_the_command_line_give_the_same_numbers(pipeline, loans, rows
     model = pipeline if form == "object" else tmp_path / "model.onnx"
     report = mimetry.audit(model, loans, label="decision", method=["active", "random"], budget=60, seeds=1)
     expected = pd.DataFrame(json.loads((tmp_path / "run/report.json").read_text())["trials"])
-    pd.testing.assert_frame_equal(report.to_frame().drop(columns=["seconds", "floor"]), expected.drop(columns="seconds"))
+    pd.testing.assert_frame_equal(
+        report.to_frame().drop(columns=["seconds", "floor"]), expected.drop(columns="seconds")
+    )
     assert mimetry.load_report(tmp_path / "run").floor == report.floor
 
 
@@ -131,7 +157,9 @@ def test_a_url(loans, rows, quick, tmp_path):
     with subprocess.Popen(serve, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as server:
         try:
             url = next(word for word in server.stdout.readline().split() if word.startswith("http"))
-            assert_copied(mimetry.audit(url, rows, header={"X-Team": "audit"}, **quick), rows, loans["decision"])
+            assert_copied(
+                mimetry.audit(url, rows, header={"X-Team": "audit"}, **quick), rows, loans["decision"]
+            )
         finally:
             server.terminate()
 

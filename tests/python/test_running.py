@@ -43,7 +43,10 @@ def test_an_exception_comes_back_as_itself_and_no_answer_is_paid_for_twice(rows,
 def test_another_model_cannot_resume_a_folder(pipeline, loans, rows, quick, tmp_path):
     retrained = clone(pipeline).fit(rows[1:], loans["decision"][1:])
     softer = clone(pipeline).set_params(logisticregression__C=0.5).fit(rows, loans["decision"])
-    for out, before, after in [("a", pipeline, retrained), ("b", pipeline.predict_proba, softer.predict_proba)]:
+    for out, before, after in [
+        ("a", pipeline, retrained),
+        ("b", pipeline.predict_proba, softer.predict_proba),
+    ]:
         for _ in range(2):
             mimetry.audit(before, rows, out=tmp_path / out, **quick)
         with pytest.raises(ValueError, match="target has changed"):
@@ -69,7 +72,12 @@ except KeyboardInterrupt:
 
 
 def test_ctrl_c_stops_a_long_fit_during_which_other_threads_run(tmp_path):
-    with subprocess.Popen([sys.executable, "-c", INTERRUPTED, tmp_path], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as child:
+    with subprocess.Popen(
+        [sys.executable, "-c", INTERRUPTED, tmp_path],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as child:
         try:
             assert child.stdout.readline() == "training\n"
             child.send_signal(signal.SIGINT)
@@ -115,9 +123,16 @@ def test_a_mistake_is_named(rows, quick, changed, error, cause):
 
 def test_keywords_mirror_the_flags(pipeline, rows, quick, tmp_path):
     (tmp_path / "audit.toml").write_text("price = 0.5\n")
-    settings = quick | {"sweep": {"budget": np.array([20, 40])}, "defense": ["round:1"], "answers": "scores", "budget": None}
+    settings = quick | {
+        "sweep": {"budget": np.array([20, 40])},
+        "defense": ["round:1"],
+        "answers": "scores",
+        "budget": None,
+    }
     assert "6 trials" in mimetry.audit(pipeline, rows, dry_run=True, **settings)
-    report = mimetry.audit(pipeline, rows, config=tmp_path / "audit.toml", set={"fit.l2": 0.1}, fail_above=0.5, **settings)
+    report = mimetry.audit(
+        pipeline, rows, config=tmp_path / "audit.toml", set={"fit.l2": 0.1}, fail_above=0.5, **settings
+    )
     assert list(report.to_frame()["queries"][:2]) == [20, 40] and report.price == 0.5 and report.is_over_limit
 
 
@@ -128,7 +143,9 @@ def test_a_copy_outlives_its_report_and_then_the_folder_goes(pipeline, rows, qui
     del report
     gc.collect()
     probabilities = copy.predict_proba(rows)
-    assert list(probabilities) == ["grant", "refuse"] and list(probabilities.idxmax(axis=1)) == list(copy.predict(rows))
+    assert list(probabilities) == ["grant", "refuse"] and list(probabilities.idxmax(axis=1)) == list(
+        copy.predict(rows)
+    )
     del copy
     gc.collect()
     assert not folder.exists()
@@ -138,5 +155,7 @@ def test_the_example_notebook():
     examples = Path(__file__).resolve().parents[2] / "examples"
     notebook = nbformat.read(examples / "audit.ipynb", as_version=4)
     nbclient.NotebookClient(notebook, resources={"metadata": {"path": examples}}).execute()
-    shown = [output["data"] for cell in notebook.cells for output in cell.get("outputs", []) if "data" in output]
+    shown = [
+        output["data"] for cell in notebook.cells for output in cell.get("outputs", []) if "data" in output
+    ]
     assert "can be copied" in shown[0]["text/html"] and float(shown[-1]["text/plain"]) > 0.95

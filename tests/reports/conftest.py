@@ -21,7 +21,9 @@ class Workshop:
         self.folder = folder
 
     def run(self, arguments):
-        done = subprocess.run([MIMETRY, *shlex.split(arguments)], check=False, cwd=self.folder, capture_output=True, text=True)
+        done = subprocess.run(
+            [MIMETRY, *shlex.split(arguments)], check=False, cwd=self.folder, capture_output=True, text=True
+        )
         assert done.returncode == 0, done.stderr
         return done.stdout
 
@@ -42,13 +44,24 @@ def workshop(tmp_path_factory):
             "a|b " + "long" * 30: rng.integers(0, 20, 1600) / 10,
         }
     )
-    total = (rows.iloc[:, 0] - 7e6) / 300 + rows["=1+1"].fillna(1) + (rows["label"] == "private-a") + rows.iloc[:, 3]
-    rows["class"] = pd.cut(total, [-1, 3.5, 5, 99], labels=["<img src=http://localhost:9/x>", "=2+2", "@b|[c](d)"])
+    total = (
+        (rows.iloc[:, 0] - 7e6) / 300
+        + rows["=1+1"].fillna(1)
+        + (rows["label"] == "private-a")
+        + rows.iloc[:, 3]
+    )
+    rows["class"] = pd.cut(
+        total, [-1, 3.5, 5, 99], labels=["<img src=http://localhost:9/x>", "=2+2", "@b|[c](d)"]
+    )
     rows.to_csv(workshop.folder / "rows.csv", index=False)
-    workshop.run("train --data rows.csv --label class --arch mlp:16 --set fit.rate=0.01 --out rows.safetensors")
+    workshop.run(
+        "train --data rows.csv --label class --arch mlp:16 --set fit.rate=0.01 --out rows.safetensors"
+    )
 
     labels = np.arange(300) % 3
-    images = rng.integers(0, 150, (300, 12, 12)) + 100 * (np.arange(12)[None, :, None] // 4 == labels[:, None, None])
+    images = rng.integers(0, 150, (300, 12, 12)) + 100 * (
+        np.arange(12)[None, :, None] // 4 == labels[:, None, None]
+    )
     np.savez(workshop.folder / "bands.npz", x=images.astype(np.uint8), y=labels)
     workshop.run("train --data bands.npz --arch mlp:16 --out bands.safetensors")
     return workshop

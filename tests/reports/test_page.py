@@ -32,7 +32,10 @@ def visit(workshop):
             page.goto(url)
             page.evaluate("document.querySelector('details')?.setAttribute('open', '')")
             assert (messages, [each for each in requests if not each.startswith("data:")]) == ([], [url])
-            assert (page.evaluate(STICKING_OUT), page.evaluate("document.documentElement.scrollWidth")) == ([], width)
+            assert (page.evaluate(STICKING_OUT), page.evaluate("document.documentElement.scrollWidth")) == (
+                [],
+                width,
+            )
             assert page.locator("script, a, img:not([src^='data:'])").count() == 0
             assert "NaN" not in page.inner_text("body")
             return page
@@ -49,7 +52,9 @@ def test_a_table_report_answers_on_its_first_screen(visit, table_report, width):
         assert text in answers.inner_text()
     assert answers.bounding_box()["y"] + answers.bounding_box()["height"] < 800
     charts = " ".join(chart.get_attribute("aria-label") for chart in page.locator(".chart").all())
-    assert all(kind in charts for kind in ["against the number of queries", "Benefit against", "over two settings"])
+    assert all(
+        kind in charts for kind in ["against the number of queries", "Benefit against", "over two settings"]
+    )
     assert IMAGE_CLASS in page.inner_text("body") and "<script>alert(1)</script>" in page.inner_text("body")
 
 
@@ -61,13 +66,18 @@ def test_the_page_holds_no_value_of_the_data_unless_asked(visit, workshop, table
 
 
 def test_the_page_names_files_without_their_folders(visit, workshop):
-    workshop.audit("paths", f"--target {workshop.folder}/rows.safetensors --data {workshop.folder}/rows.csv --method random --seeds 1 --budget 20")
+    workshop.audit(
+        "paths",
+        f"--target {workshop.folder}/rows.safetensors --data {workshop.folder}/rows.csv --method random --seeds 1 --budget 20",
+    )
     text = visit("paths").inner_text("body")
     assert 'data = "rows.csv"' in text and workshop.folder.name not in text
 
 
 def test_an_image_report_shows_made_up_queries_but_no_proxy_image(visit, workshop):
-    audit = "--target bands.safetensors --data bands.npz --copy mlp:8 --budget 250 --answers scores --defence mad"
+    audit = (
+        "--target bands.safetensors --data bands.npz --copy mlp:8 --budget 250 --answers scores --defence mad"
+    )
     workshop.audit("images", f"{audit} --method collage")
     assert visit("images").evaluate("[...document.images].map(image => image.naturalWidth)") == [12] * 24
     workshop.audit("proxied", f"{audit} --method knockoff --proxy {workshop.fixtures}/colour")
@@ -76,7 +86,10 @@ def test_an_image_report_shows_made_up_queries_but_no_proxy_image(visit, worksho
 
 def test_an_unfinished_run_says_so_and_judges_no_defence(visit, workshop):
     for trial in [0, 2]:
-        report = workshop.audit("half", f"--target rows.safetensors --data rows.csv --method random --seeds 2 --budget 20 --answers scores --defence noise:1 --trial {trial}")
+        report = workshop.audit(
+            "half",
+            f"--target rows.safetensors --data rows.csv --method random --seeds 2 --budget 20 --answers scores --defence noise:1 --trial {trial}",
+        )
     assert [each["is_clear"] for each in report["defences"]] == [False]
     header = visit("half").inner_text("header")
     assert "2 of 6 trials ended" in header and "Too early" in header and "±" not in header
@@ -85,7 +98,9 @@ def test_an_unfinished_run_says_so_and_judges_no_defence(visit, workshop):
 def test_names_stay_text_in_the_markdown_and_every_csv(workshop, table_report):
     tokens = MarkdownIt("commonmark").enable("table").parse((workshop.folder / "table/report.md").read_text())
     inline = [child for token in tokens for child in token.children or []]
-    assert {child.type for child in inline} == {"text"} and all(token.type != "html_block" for token in tokens)
+    assert {child.type for child in inline} == {"text"} and all(
+        token.type != "html_block" for token in tokens
+    )
     text = "".join(child.content for child in inline).replace("\u2060", "")
     assert all(name in text for name in table_report["classes"])
     for path in (workshop.folder / "table").rglob("*.csv"):

@@ -7,7 +7,11 @@ from scipy import stats
 
 def seeds(report, position, measure="fidelity"):
     summary = report["summaries"][position]
-    same = [trial for trial in report["trials"] if all(trial[key] == summary[key] for key in ("method", "defence", "variant"))]
+    same = [
+        trial
+        for trial in report["trials"]
+        if all(trial[key] == summary[key] for key in ("method", "defence", "variant"))
+    ]
     return np.array([trial[measure] for trial in same])
 
 
@@ -15,7 +19,9 @@ def test_intervals(table_report):
     count = table_report["scoring_queries"]
     for trial in table_report["trials"]:
         hits = round(trial["fidelity"] * count)
-        assert trial["fidelity_interval"] == approx(list(stats.binomtest(hits, count).proportion_ci(method="wilson")))
+        assert trial["fidelity_interval"] == approx(
+            list(stats.binomtest(hits, count).proportion_ci(method="wilson"))
+        )
         assert sum(each["inputs"] * each["fidelity"] for each in trial["by_class"]) == approx(hits)
     for position, summary in enumerate(table_report["summaries"]):
         values = seeds(table_report, position)
@@ -25,10 +31,15 @@ def test_intervals(table_report):
 def test_welch_between_methods_and_between_defences(table_report):
     tests = {(test["first"], test["second"], test["measure"]): test for test in table_report["comparisons"]}
     for (first, second, measure), test in tests.items():
-        expected = stats.ttest_ind(seeds(table_report, first, measure), seeds(table_report, second, measure), equal_var=False)
+        expected = stats.ttest_ind(
+            seeds(table_report, first, measure), seeds(table_report, second, measure), equal_var=False
+        )
         assert (test["t"], test["p"]) == approx((expected.statistic, expected.pvalue), abs=1e-9)
 
-    family = sorted((tests[each["against"], each["strongest"], "fidelity"] for each in table_report["defences"]), key=lambda test: test["p"])
+    family = sorted(
+        (tests[each["against"], each["strongest"], "fidelity"] for each in table_report["defences"]),
+        key=lambda test: test["p"],
+    )
     holm = np.maximum.accumulate([min(1, (3 - rank) * test["p"]) for rank, test in enumerate(family)])
     assert [test["p_adjusted"] for test in family] == approx(list(holm))
     assert (*sorted(each["strongest"] for each in table_report["defences"][:2]), "fidelity") in tests

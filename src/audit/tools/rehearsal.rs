@@ -1,7 +1,7 @@
 //! From settings to what `serve` puts behind HTTP.
 
-use crate::audit::options::TrialOptions;
 use super::probe;
+use crate::audit::options::TrialOptions;
 use crate::audit::{AuditOptions, Settings, open_target};
 use crate::data::{self, Inputs, Part, Wanted};
 use crate::defence::{Defence, Guard, Limits};

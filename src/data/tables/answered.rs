@@ -26,7 +26,8 @@ impl Answered {
     /// Reads the columns of `schema`. In a table, the answers are in the first of `label_names` that it has.
     pub fn read(path: &Path, options: &Options, schema: &Schema, label_names: &[&str]) -> Result<Self> {
         // DiCE's export is one object, and no table starts with a brace.
-        let is_json = |text: &String| text.trim_start().starts_with('{');
+        let is_named_json = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
+        let is_json = |text: &String| is_named_json || text.trim_start().starts_with('{');
         match path.is_file().then(|| files::read_text(path).ok()).flatten().filter(is_json) {
             Some(text) => Export::parse(&text).and_then(|export| Self::of_dice(export, schema)),
             None => Self::of_table(

@@ -42,13 +42,13 @@ fn mark_of(cells: &[&str], grid: &Grid, stated: Option<Mark>) -> Result<Mark, (u
     }
     let doubtful =
         |mark: char| cells.iter().position(|cell| cell.contains(mark) && Mark::Comma.parse(cell).is_some());
-    let has_decimal_commas = || {
-        grid.origin != Origin::Text { separator: b',' }
-            && grid
-                .rows
-                .iter()
-                .flat_map(|row| &row.cells)
-                .any(|cell| Mark::shown_by(cell) == Some(Mark::Comma))
+    let is_shown =
+        |mark| grid.rows.iter().flat_map(|row| &row.cells).any(|cell| Mark::shown_by(cell) == Some(mark));
+    let has_decimal_commas = || grid.origin != Origin::Text { separator: b',' } && is_shown(Mark::Comma);
+    // Semicolons come from the countries that write 1.234 for 1234.
+    let may_group_by_points = || match grid.origin {
+        Origin::Text { separator } => has_decimal_commas() || separator == b';' && !is_shown(Mark::Point),
+        _ => false,
     };
     match (doubtful(','), doubtful('.'), stated) {
         (Some(_), _, Some(mark)) => Ok(mark),
@@ -57,9 +57,9 @@ fn mark_of(cells: &[&str], grid: &Grid, stated: Option<Mark>) -> Result<Mark, (u
             row,
             "has a comma that may mark thousands or decimals; pass --decimal point or --decimal comma",
         )),
-        (None, Some(row), _) if matches!(grid.origin, Origin::Text { .. }) && has_decimal_commas() => Err((
+        (None, Some(row), _) if may_group_by_points() => Err((
             row,
-            "has a point in a file with decimal commas; pass --decimal comma if that marks thousands",
+            "has a point that may mark thousands or decimals; pass --decimal comma or --decimal point",
         )),
         _ => Ok(Mark::Point),
     }

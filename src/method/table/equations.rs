@@ -24,7 +24,7 @@ const TEST_ROWS: usize = 5;
 const TOLERANCE: f32 = 1e-3;
 /// An answer whose lowest score is under this is too coarse, if a shorter step can give a better one.
 const COARSE: f32 = 0.003;
-/// The most rows that are tried for a start at which no score is zero.
+/// The most rows that are tried for a start that is not coarse.
 const STARTS: usize = 20;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -74,7 +74,7 @@ struct Walk<'t, 'a, 'api> {
 impl Walk<'_, '_, '_> {
     fn try_every_change(&mut self) -> Result<()> {
         for row in 0..STARTS.min(self.rows.len()) {
-            if self.ask(self.rows.row(row).to_vec())? > 0.0 {
+            if self.ask(self.rows.row(row).to_vec())? > COARSE {
                 break;
             }
         }

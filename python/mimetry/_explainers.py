@@ -112,7 +112,7 @@ def _ask_dice(dice: Any, rows: Any, seed: int, k: int, freeze: list[str], range:
         or None,
     }
     scores = (
-        np.asarray(dice.predict_fn(rows[features]))
+        np.asarray(dice.model.get_output(rows[features]))
         if dice.model.backend == "sklearn"
         else np.zeros((len(rows), 2))
     )

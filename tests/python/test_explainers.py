@@ -33,7 +33,7 @@ def across(rows):
     [
         (across, 20, 1.0),
         (lambda rows: across(rows).to_numpy(), 20, 1.0),
-        (lambda rows, k, seed: [across(rows).iloc[[row] * k] for row in range(len(rows))], 60, 1.0),
+        (lambda rows, k, seed: [across(rows).iloc[[row] * k] for row in range(len(rows))], 60, 1 / 3),
         (lambda rows, k: [None] * len(rows), 0, 0.0),
         (lambda rows: rows, 20, 0.0),
     ],

@@ -17,6 +17,10 @@ fn stem(name: &str) -> Option<&str> {
         .then(|| stem.trim_end_matches(['-', '.', '_']))
 }
 
+pub fn is_idx(name: &str) -> bool {
+    stem(name).is_some()
+}
+
 pub fn holds_images(name: &str) -> bool {
     stem(name).is_some_and(|stem| stem.contains("images"))
 }
@@ -32,7 +36,7 @@ pub fn read(given: &Path, files: &[&Path], part: Part) -> Result<Found> {
 
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let wanted = stem_of(path).map(|stem| stem.replace("images", "labels"));
-    let beside = list(folder)?.1.into_iter().find(|file| stem_of(file) == wanted);
+    let beside = list(folder)?.1.into_iter().find(|file| wanted != stem_of(path) && stem_of(file) == wanted);
     let labels = beside.map(|path| read_labels(&path, images.len())).transpose()?;
     Ok(Found::Images(images, labels))
 }

@@ -34,7 +34,7 @@ pub fn read(path: &Path, part: Part, frame: Option<Frame>, dialect: &Dialect) ->
             files.iter().map(PathBuf::as_path).filter(|file| is_one(&name(file))).collect();
         Some(those).filter(|those| !those.is_empty())
     };
-    if let Some(files) = those(idx::holds_images) {
+    if let Some(files) = those(if path.is_dir() { idx::holds_images } else { idx::is_idx }) {
         idx::read(path, &files, part)
     } else if let Some(files) = those(cifar::is_batch) {
         cifar::read(&files, part)

@@ -145,6 +145,14 @@ fn pictures_are_read_and_converted_as_pillow_does() {
 }
 
 #[test]
+fn sixteen_bits_are_scaled_to_eight_and_not_clipped() {
+    let (set, values) = (folder(&[]), vec![0u16, 257, 0x8080, 0xffff]);
+    let picture = image::ImageBuffer::<image::Luma<u16>, _>::from_raw(2, 2, values).unwrap();
+    picture.save(set.path().join("deep.PNG")).unwrap();
+    assert_eq!(read(set.path(), Part::Test, None).unwrap().0.bytes, [0, 1, 128, 255]);
+}
+
+#[test]
 fn tiny_imagenet_is_scored_on_its_annotated_part() {
     let (colour, grey) = (bytes("pictures/colour.JPEG"), bytes("pictures/grey.JPEG"));
     let set = folder(&[

@@ -56,7 +56,9 @@ def by_art(
 def by_mimetry(target: Any, data: Any, **settings: Any) -> Callable[[int], Predict]:
     def run(seed: int) -> Predict:
         # Mimetry numbers its seeds from 0, so each run does only the last of them.
-        report: mimetry.Report = mimetry.audit(target, data, seeds=seed + 1, trial=seed, curve_points=0, **settings)
+        report: mimetry.Report = mimetry.audit(
+            target, data, seeds=seed + 1, trial=seed, curve_points=0, **settings
+        )
         return report.copies[0].predict
 
     return run

@@ -32,6 +32,10 @@ class Reader:
     def any(self, output: Any, count: int, is_network: bool) -> Answers:
         array = _checked(getattr(output, "logits", output), count)
         is_lone = array.shape[1] == 1
+        if is_frame(output) and len(set(map(str, output.dtypes))) > 1:
+            raise TypeError(
+                f"the model must return labels or scores, not both: its frame has {list(output.columns)}"
+            )
         if is_lone and array.dtype.kind != "f":
             return Answers(self.labels(array, count))
         if self.kind is None and is_lone and not is_network and np.array_equal(array, array.round()):
@@ -54,8 +58,14 @@ class Reader:
             raise ValueError(
                 f"the model gave labels of the shape {array.shape}, where one an input is needed"
             )
-        if any(label is None or label != label for label in array[:, 0]):  # noqa: PLR0124
+        import pandas
+
+        if pandas.isna(array).any():
             raise ValueError("the model gave None or NaN as a label")
+        if isinstance(array[0, 0], dict | list | set | tuple):
+            raise TypeError(
+                f"the model must return labels or scores, not a {type(array[0, 0]).__name__} for each input"
+            )
         return self._named(array[:, 0].tolist())
 
     def scores(self, output: Any, count: int, classes: Any = None, kind: str | None = None) -> Answers:
@@ -69,6 +79,8 @@ class Reader:
         if self.kind == "probabilities" and not _are_shares(array):
             raise ValueError("the model gave scores outside 0 to 1; if they are logits, pass scores='logits'")
         names = self._named(range(max(width, 2)) if classes is None else np.asarray(classes).tolist())
+        if len(names) == 1:
+            raise ValueError(f"the model knows only the class {names[0]!r}, so there is nothing to copy")
         if len(names) != max(width, 2):
             raise ValueError(f"the model gave {width} scores an input for {len(names)} classes")
         return Answers(None, names, array.tobytes(), width, self.kind == "logits")
@@ -81,7 +93,14 @@ class Reader:
 
 def _checked(output: Any, count: int) -> Any:
     """With a row an input."""
-    array = as_array(output)
+    try:
+        array = as_array(output)
+    except ValueError as cause:
+        raise ValueError(
+            "the model's output has no one shape; audit one output of a model at a time"
+        ) from cause
+    if array.dtype == object and all(isinstance(each, float | np.floating) for each in array.flat):
+        array = array.astype(np.float64)
     if array.ndim == 0 and count > 1:
         raise TypeError(f"the model must return labels or scores for a batch, not {type(output).__name__}")
     if array.ndim > 2 or array.size == 0 or count > 1 and len(array) != count:

@@ -2,17 +2,18 @@
 
 import logging
 import os
-import shutil
 import tempfile
-import weakref
 from pathlib import Path
 from typing import Any, Literal, overload
+
+import numpy as np
 
 from . import _keywords
 from ._data import Forms
 from ._explainers import Explainer
+from ._fingerprint import fingerprint
 from ._frameworks import name_of
-from ._models import Model, feature_names, fingerprint
+from ._models import Model, feature_names
 from ._native import Work
 from ._report import Reading, Report
 
@@ -50,7 +51,7 @@ def audit(model: Any, data: Any, *, dry_run: bool = False, **settings: Any) -> R
     is_hosted = not isinstance(model, str | os.PathLike)
     forms = Forms(feature_names(model) if is_hosted else None, has_shape="shape" in given)
 
-    labels = None if isinstance(given.get("label", ""), str | int) else given.pop("label")
+    labels = None if np.isscalar(given.get("label", "")) else given.pop("label")
     forms.give(work, "data", data, labels)
     hosted = _host(work, model, forms, given) if is_hosted else None
     for key in OTHER_DATA:
@@ -67,23 +68,26 @@ def audit(model: Any, data: Any, *, dry_run: bool = False, **settings: Any) -> R
         return work.dry_run()
 
     folder = work.out()
-    reading = Reading(forms, given.get("shape"), hosted.reader.classes if hosted else None)
+    reading = Reading(forms, given, hosted.reader.classes if hosted else {})
     if folder is not None:
         return _run(work, folder, reading)
     folder = Path(tempfile.mkdtemp(prefix="mimetry-"))
-    removal = weakref.finalize(reading, shutil.rmtree, folder, ignore_errors=True)
+    reading.own(folder)
     _keywords.assign(work, "out", folder)
     try:
         return _run(work, folder, reading)
     except BaseException:
         if (folder / "scoring.bin").exists():
-            removal.detach()
+            reading.keep_folder()
             log.warning("the answers so far are kept; to go on, pass out=%r", str(folder))
         raise
 
 
 def _host(work: Work, model: Any, forms: Forms, given: dict[str, Any]) -> Model:
     hosted, names, columns = Model(model, forms, given), feature_names(model), forms.table.columns
+    # LightGBM stores a space as an underscore.
+    spelt = {name.replace(" ", "_"): name for name in columns} | {name: name for name in columns}
+    names = names and [spelt.get(name, name) for name in names]
     # The model's own error is the clearest for a frame that lacks a column.
     is_named = names is not None and (not columns or set(names) <= set(columns))
     work.host_target(hosted, fingerprint(model), names if is_named else None, hosted.takes_floats)
@@ -103,4 +107,6 @@ def _run(work: Work, folder: Path, reading: Reading) -> Report:
 def _path(key: str, value: object) -> str:
     if not isinstance(value, str | os.PathLike):
         raise TypeError(f"{key} must be a path, not {type(value).__name__}")
-    return str(os.fspath(value))
+    if value == "":
+        raise ValueError(f"{key} is empty")
+    return str(Path(value).expanduser().absolute())

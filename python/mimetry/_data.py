@@ -20,13 +20,15 @@ class Forms:
         self.names = names
         self.has_shape = has_shape
         self.images: Any = None
+        self.is_tensor = False
 
     def give(self, work: Work, key: str, data: Any, labels: Any = None) -> None:
         if isinstance(data, str | os.PathLike):
             if labels is not None:
                 raise TypeError(f"label must name a column, since {key} is a path")
             return _keywords.assign(work, key, data)
-        data = as_array(data) if is_a(data, "torch", "Tensor") else data
+        if is_a(data, "torch", "Tensor"):
+            data, self.is_tensor = as_array(data), self.is_tensor or key == "data"
         if not (is_frame(data) or isinstance(data, np.ndarray)):
             raise TypeError(
                 f"{key} must be a pandas or Polars frame, a NumPy array or a path, not {type(data).__name__}"

@@ -5,7 +5,7 @@ import inspect
 import io
 import json
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from typing import Any
 
 import numpy as np
@@ -61,6 +61,10 @@ def _by_row(found: Any, count: int) -> list[Any]:
 
 
 def _cells(found: Any, names: list[str]) -> list[list[str]]:
+    if not (found is None or isinstance(found, Sized)):
+        raise TypeError(
+            f"the explainer must give a row's counterfactuals as rows, not as {type(found).__name__}"
+        )
     if found is None or len(found) == 0:
         return []
     if not is_frame(found):

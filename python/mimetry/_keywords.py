@@ -19,8 +19,10 @@ def flatten(keywords: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
         key = "defence" if name == "defense" else f"{prefix}{name}"
         if isinstance(value, Mapping) and key in PAIRS:
             yield key, [f"{column}{PAIRS[key]}{_listed(each)}" for column, each in value.items()]
-        elif isinstance(value, Mapping):
+        elif isinstance(value, Mapping) and (value or key in ("set", "sweep")):
             yield from flatten(value, "" if key == "set" else f"{key}.")
+        elif key in ("set", "sweep") and value is not None:
+            raise TypeError(f"{key} must be a dict, not {type(value).__name__}")
         elif key == "shape" and isinstance(value, tuple | list):
             yield key, "x".join(map(str, value))
         elif value is not None:

@@ -1,7 +1,6 @@
 """Asking a Python model: an estimator, a booster, a PyTorch module or any callable."""
 
-import hashlib
-import pickle
+import contextlib
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 
 from ._answers import Answers, Reader
 from ._data import Forms
-from ._frameworks import comes_from, is_a, name_of
+from ._frameworks import is_a, name_of
 from ._keywords import as_list
 from ._tables import Column, is_frame
 
@@ -71,6 +70,11 @@ class Model:
         model, reader, count = self.model, self.reader, len(inputs)
         if self.is_torch:
             return reader.any(_run_module(model, inputs), count, is_network=True)
+        if self.forms.is_tensor and not hasattr(model, "predict"):
+            import torch
+
+            with torch.no_grad():
+                return reader.any(model(torch.tensor(inputs)), count, is_network=False)
         if is_a(model, "xgboost", "Booster"):
             import xgboost
 
@@ -84,10 +88,7 @@ class Model:
                 answers = reader.scores(
                     model.predict_proba(inputs), count, getattr(model, "classes_", None), "probabilities"
                 )
-            elif (
-                hasattr(model, "decision_function")
-                and getattr(model, "decision_function_shape", None) != "ovo"
-            ):
+            elif _has_class_margins(getattr(model, "best_estimator_", model)):
                 answers = reader.scores(
                     model.decision_function(inputs), count, getattr(model, "classes_", None), "logits"
                 )
@@ -117,29 +118,11 @@ def feature_names(model: Any) -> list[str] | None:
     return None if names is None or names[0] == "Column_0" else [str(name) for name in names]
 
 
-def fingerprint(model: Any) -> str:
-    """A hash of the weights, where a framework gives them. Any other model is known by its first answers."""
-    if is_a(model, "torch.nn", "Module"):
-        import torch
-
-        tensors = [
-            each for each in model.state_dict().values() if torch.is_tensor(each) and not each.is_quantized
-        ]
-        parts = [each.cpu().contiguous().flatten().view(torch.uint8).numpy().tobytes() for each in tensors]
-    elif comes_from(model, "xgboost"):
-        parts = [(model if is_a(model, "xgboost", "Booster") else model.get_booster()).save_raw()]
-    elif comes_from(model, "lightgbm"):
-        parts = [(model if is_a(model, "lightgbm", "Booster") else model.booster_).model_to_string().encode()]
-    elif type(model).__module__.startswith("sklearn."):
-        import joblib
-
-        try:
-            parts = [joblib.hash(model).encode()]
-        except (pickle.PicklingError, AttributeError, TypeError):
-            parts = []
-    else:
-        parts = []
-    return hashlib.sha256(b"".join(parts)).hexdigest() if parts else "python"
+def _has_class_margins(model: Any) -> bool:
+    """A one-against-one SVM gives a margin for each pair of classes, wherever in a pipeline it stands."""
+    parameters = model.get_params() if is_a(model, "sklearn.base", "BaseEstimator") else {}
+    shapes = [value for name, value in parameters.items() if name.endswith("decision_function_shape")]
+    return hasattr(model, "decision_function") and "ovo" not in shapes
 
 
 def _run_module(module: Any, inputs: Any) -> Any:
@@ -151,10 +134,16 @@ def _run_module(module: Any, inputs: Any) -> Any:
     except (TypeError, ValueError) as cause:
         raise ValueError(f"data must hold only numbers for a PyTorch module: {cause}") from cause
     like = next((each for each in module.parameters() if each.is_floating_point()), torch.zeros(0))
+    takes_codes = array.dtype.kind in "iu" and any(
+        isinstance(part, torch.nn.Embedding) for part in module.modules()
+    )
     modes = [(part, part.training) for part in module.modules()]
     try:
+        # An exported program has no modes.
+        with contextlib.suppress(NotImplementedError):
+            module.eval()
         with torch.no_grad():
-            return module.eval()(tensor.to(like))
+            return module(tensor.to(like.device, torch.int64 if takes_codes else like.dtype))
     finally:
         for part, was_training in modes:
             part.training = was_training

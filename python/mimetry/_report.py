@@ -3,6 +3,8 @@
 import html
 import json
 import os
+import shutil
+import weakref
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +27,7 @@ class Report:
     Attributes:
         folder: The run folder. Without `out`, it lasts as long as the report or one of its copies.
         copies: The copy of each trial that made one.
-        is_over_limit: Whether a mean fidelity exceeded `fail_above`.
+        is_over_limit: Whether a mean fidelity exceeded the `fail_above` of this call to `audit`.
     """
 
     def __init__(self, folder: Path, summary: str, is_over_limit: bool, reading: "Reading") -> None:
@@ -65,9 +67,32 @@ class Report:
 class Reading:
     """How an audit's data and classes were given. A temporary run folder lasts as long as this does."""
 
-    def __init__(self, forms: Forms, shape: object = None, classes: dict[str, Any] | None = None) -> None:
-        self.names = forms.names or list(forms.table.columns)
-        self.shape, self.classes = shape, {} if classes is None else classes
+    def __init__(self, forms: Forms, settings: dict[str, Any], classes: dict[str, Any]) -> None:
+        left_out = {
+            str(name) for key in ("label", "ignore") for name in _keywords.as_list(settings.get(key, []))
+        }
+        self.names = forms.names or [name for name in forms.table.columns if name not in left_out]
+        self.shape, self.classes = settings.get("shape"), classes
+        self.has_bytes = forms.white(is_for_torch=False) > 1
+        self._temporary: list[Path] = []
+
+    def own(self, folder: Path) -> None:
+        self._temporary.append(folder)
+        weakref.finalize(self, _remove, self._temporary, os.getpid())
+
+    def keep_folder(self) -> None:
+        self._temporary.clear()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Whoever unpickles it will need the copies.
+        self.keep_folder()
+        return self.__dict__
+
+
+def _remove(folders: list[Path], owner: int) -> None:
+    if os.getpid() == owner:
+        for folder in folders:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 class Copy:
@@ -99,6 +124,13 @@ class Copy:
         work, shape = Work(), self._reading.shape
         for key, value in _keywords.flatten({"target": self.path, "shape": shape}):
             _keywords.assign(work, key, value)
+        if (
+            self._reading.has_bytes
+            and isinstance(data, np.ndarray)
+            and 0 <= data.min(initial=0) <= data.max(initial=0) <= 1
+        ):
+            # Or a dark image alone would pass for one whose white is 1.
+            data = data.astype(np.uint8) if np.array_equal(data, data.round()) else data
         Forms(self._reading.names, has_shape=shape is not None).give(work, "data", data)
         names, raw = work.probabilities()
         return names, np.frombuffer(raw, np.float32).reshape(-1, len(names)).copy()
@@ -106,8 +138,14 @@ class Copy:
     def _as_given(self, names: list[str]) -> list[Any]:
         if all(name in self._reading.classes for name in names):
             return [self._reading.classes[name] for name in names]
-        are_numbers = all(name.isdecimal() and str(int(name)) == name for name in names)
-        return [int(name) if are_numbers else name for name in names]
+        try:
+            values = [json.loads(name.lower()) for name in names]
+        except ValueError:
+            return names
+        are_plain = (
+            all(isinstance(value, int | float) for value in values) and list(map(str, values)) == names
+        )
+        return values if are_plain else names
 
     def __repr__(self) -> str:
         return f"<Copy by {self.trial['method']}, seed {self.trial['seed']}, fidelity {self.trial['fidelity']:.1%}>"
@@ -119,4 +157,4 @@ def load_report(folder: str | os.PathLike[str]) -> Report:
         raise TypeError(f"folder must be a path, not {type(folder).__name__}")
     work = Work()
     _keywords.assign(work, "out", folder)
-    return Report(Path(folder), work.report(), False, Reading(Forms()))
+    return Report(Path(folder), work.report(), False, Reading(Forms(), {}, {}))

@@ -1,10 +1,12 @@
 """Tables on their way to Rust as text, and on their way back in the form that the user gave them."""
 
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, Literal
 
 import numpy as np
 
+from . import _times
 from ._frameworks import is_a
 
 # A name, float64 values, the levels that those count if they are no numbers, and whether the data's are all whole.
@@ -26,7 +28,19 @@ class Given:
     name: Any
     dtype: Any
     is_numeric: bool
+    # Any value of it that is not null.
+    example: Any
+    has_nan: bool
     values: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, name: Any, column: Any) -> "Given":
+        present = [value for value in _values(column) if value is not None]
+        has_nan = any(isinstance(value, float) and np.isnan(value) for value in present)
+        example = next((value for value in present if not isinstance(value, float)), 0.0)
+        # Rust holds numbers as float64.
+        is_exact = not any(isinstance(value, int) and abs(value) > 2**53 for value in present)
+        return cls(name, column.dtype, is_exact and _is_numeric(column), example, has_nan)
 
 
 class TableForm:
@@ -46,7 +60,7 @@ class TableForm:
             raise ValueError(f"{key} is empty: its shape is {tuple(table.shape)}")
         cells = []
         for name, column in columns:
-            given = self.columns.setdefault(str(name), Given(name, column.dtype, _is_numeric(column)))
+            given = self.columns.setdefault(str(name), Given.of(name, column))
             cells.append(texts(column))
             if not given.is_numeric:
                 given.values = dict(zip(cells[-1], _values(column), strict=True)) | given.values
@@ -67,7 +81,7 @@ class TableForm:
             else:
                 if levels is not None:
                     values = np.array([float(level or "nan") for level in levels])[values.astype(np.intp)]
-                built[given.name] = self._numbers(values, given.dtype)
+                built[given.name] = self._numbers(values, given)
         if self.library == "numpy":
             return np.stack(list(built.values()), axis=1)
         if self.library == "polars":
@@ -89,15 +103,20 @@ class TableForm:
             return pandas.Series(levels, dtype=dtype).take(codes).reset_index(drop=True)
         return np.array(levels, dtype=dtype)[codes]
 
-    def _numbers(self, values: Any, dtype: Any) -> Any:
+    def _numbers(self, values: Any, given: Given) -> Any:
         """A value that the dtype cannot hold keeps the column in floats, so that the model sees what was asked."""
+        dtype = given.dtype
+        if _times.is_time(dtype):
+            return _times.from_seconds(values, dtype)
         if self.library == "polars":
             import polars
 
-            floats = polars.Series(values, nan_to_null=True)
+            floats = polars.Series(values, nan_to_null=not given.has_nan)
             cast = floats.cast(dtype, strict=False)
             return cast if not dtype.is_integer() or cast.cast(polars.Float64).equals(floats) else floats
-        held = np.dtype(getattr(dtype, "numpy_dtype", dtype))
+        held = np.dtype(getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)))
+        if held.kind == "O":
+            return np.array([_like(given.example, value) for value in values.tolist()], dtype=object)
         present = values if isinstance(dtype, np.dtype) else values[~np.isnan(values)]
         with np.errstate(invalid="ignore"):
             if held.kind in "iu" and not np.array_equal(present.astype(held), present):
@@ -107,6 +126,12 @@ class TableForm:
         import pandas
 
         return pandas.Series(values).astype(dtype)
+
+
+def _like(example: Any, value: float) -> Any:
+    if isinstance(example, Decimal):
+        return Decimal(repr(value))
+    return int(value) if not isinstance(example, float) and value.is_integer() else value
 
 
 def is_frame(value: object) -> bool:
@@ -128,7 +153,7 @@ def texts(column: Any) -> list[str]:
     import pandas
 
     is_float32 = str(column.dtype).lower() == "float32"
-    values = _values(column)
+    values = _times.to_seconds(column) if _times.is_time(column.dtype) else _values(column)
     are_missing = pandas.Series(values, dtype=object).isna()
     return [
         "" if is_missing else str(np.float32(value) if is_float32 else value)
@@ -141,6 +166,8 @@ def _values(column: Any) -> list[Any]:
 
 
 def _is_numeric(column: Any) -> bool:
+    if _times.is_time(column.dtype):
+        return True
     if is_a(column, "polars", "Series"):
         return bool(column.dtype.is_numeric())
     if column.dtype == object:

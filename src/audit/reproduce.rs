@@ -208,6 +208,6 @@ fn target(row: &Row, settings: &Settings, data: &Path, out: &Path) -> Result<Pat
     let arch = Arch::try_from(row.target.to_owned()).map_err(Error::Input)?;
     let examples = data::load(data, Part::Train, &settings.read(), &Wanted::All)?;
     let threads = settings.read::<AuditOptions>().threads();
-    threads::with(threads, || model::train(&examples, &settings.training(&arch, 0), &path))?;
+    threads::with(threads, || model::train(&examples, data, &settings.training(&arch, 0), &path))?;
     Ok(path)
 }

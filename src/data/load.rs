@@ -28,7 +28,8 @@ pub struct Options {
 impl Options {
     /// Without what is said of the columns and images of `--data` alone.
     pub fn for_other_tables(&self) -> Self {
-        Self { dialect: self.dialect.clone(), shelf: self.shelf.clone(), ..Self::default() }
+        let dialect = Dialect { header_row: None, ..self.dialect.clone() };
+        Self { dialect, shelf: self.shelf.clone(), ..Self::default() }
     }
 
     fn find(&self, path: &Path, part: Part, frame: Option<Frame>, expected: Vec<String>) -> Result<Found> {
@@ -38,7 +39,7 @@ impl Options {
 
     /// The cells of a second table, which should have the columns of a first.
     pub(super) fn grid_like(&self, path: &Path, first: &Schema) -> Result<Grid> {
-        match self.find(path, Part::Train, None, Wanted::like(first).names())? {
+        match self.for_other_tables().find(path, Part::Train, None, Wanted::like(first).names())? {
             Found::Table(grid, _) => Ok(grid),
             Found::Images(..) => Err(Error::in_file(path, "it holds images, where a table is needed")),
         }

@@ -25,13 +25,13 @@ pub struct Training<'a> {
 }
 
 /// Trains a model and saves it as `out`. It goes on from a checkpoint beside that, if there is one.
-pub fn train(data: &Dataset, training: &Training, out: &Path) -> Result<Model> {
+pub fn train(data: &Dataset, source: &Path, training: &Training, out: &Path) -> Result<Model> {
     let Some(labels) = &data.labels else {
         refuse!(
             "training needs labels; name a table's label column with --label, or give images with their labels"
         );
     };
-    let classes = classes_of(labels)?;
+    let classes = classes_of(labels).map_err(|cause| crate::Error::in_file(source, cause))?;
     let class_of = |label: &String| {
         classes.iter().position(|class| class == tidy(label)).expect("the classes came from the labels")
     };

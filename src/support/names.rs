@@ -61,7 +61,14 @@ fn folded(name: &str) -> String {
 /// The number that a level stands for, with `true` as 1 and `false` as 0.
 pub fn as_number(level: &str) -> Option<f64> {
     let truth = level.to_lowercase().parse::<bool>().ok().map(f64::from);
-    truth.or_else(|| level.parse().ok()).filter(|number: &f64| number.is_finite())
+    // Before three digits a comma may mark thousands.
+    let with_point = level
+        .split_once(',')
+        .filter(|(_, rest)| rest.len() != 3)
+        .map(|(whole, rest)| format!("{whole}.{rest}"));
+    truth
+        .or_else(|| with_point.as_deref().unwrap_or(level).parse().ok())
+        .filter(|number: &f64| number.is_finite())
 }
 
 /// An exact match, or else the only loose one.

@@ -84,7 +84,9 @@ def test_a_copy_of_a_table_takes_what_the_target_is_fed(workshop, target, flags,
     )
     inputs = feed(
         session(path),
-        pd.read_csv(workshop.fixtures / fed).rename(columns=lambda name: name.replace("-", "_")),
+        pd.read_csv(workshop.fixtures / fed, dtype={"zone": str}).rename(
+            columns=lambda name: name.replace("-", "_")
+        ),
     )
     data = data.split(" --codes")[0]
     for _, folder in copies(workshop, target, report):

@@ -66,7 +66,9 @@ pub fn demo(kind: Kind, out: &Path, settings: Settings) -> Result<Settings> {
         let rows = data::load(&inputs.join(demo.training), Part::Train, &training.read(), &Wanted::All)?;
         let options: AuditOptions = settings.read();
         let training = Training { device: options.device, ..training.training(&demo.arch, 0) };
-        threads::with(options.threads(), || model::train(&rows, &training, &target))?;
+        threads::with(options.threads(), || {
+            model::train(&rows, Path::new("the demo's data"), &training, &target)
+        })?;
     }
     with(settings, demo.for_the_audit)?
         .set("target", target.display())?

@@ -24,7 +24,7 @@ pub fn train(settings: &Settings, arch: &Arch, seed: u64, out: &Path) -> Result<
     };
 
     let (model, accuracy) = threads::with(options.threads(), || {
-        let model = model::train(&training, &settings.training(arch, seed), out)?;
+        let model = model::train(&training, options.data()?, &settings.training(arch, seed), out)?;
         score::accuracy(&model, &test).map(|accuracy| (model, accuracy))
     })?;
     let part = if test.inputs == training.inputs { "training" } else { "test" };

@@ -129,6 +129,13 @@ fn choose(grid: &Grid, wanted: &Wanted, left_out: &[usize]) -> Result<Vec<(usize
                     "the target takes {count} columns, but there are {number} ({found}); {remedy}"
                 ));
             }
+            if count > 1 {
+                let order = Vec::from_iter(positions.iter().map(|&position| &grid.names[position]));
+                tracing::info!(
+                    "the target names no columns, so it gets them in this order: {}",
+                    names::list(&order)
+                );
+            }
             reading
         }
     };
@@ -166,8 +173,13 @@ fn labels(grid: &Grid, column: usize, are_levels: bool) -> Result<Vec<&str>, Str
 fn read<'a>(grid: &'a Grid, column: usize, reading: Reading, dialect: &Dialect) -> Result<Cells<'a>, String> {
     let cells = grid.column(column);
     let present = || cells.iter().filter(|cell| !names::means_missing(cell));
-    // A mostly numeric column with a stray `$5` must not pass as a categorical one.
-    let mostly_numeric = || 2 * present().filter(|cell| resembles_number(cell)).count() >= present().count();
+    // A mostly numeric column with a stray `$5`, or with `#DIV/0!` in most rows, must not pass as a categorical one.
+    let mostly_numeric = || {
+        2 * present().filter(|cell| resembles_number(cell)).count() >= present().count() || {
+            let distinct: HashSet<_> = present().collect();
+            distinct.len() > 10 && distinct.iter().filter(|cell| !resembles_number(cell)).count() <= 2
+        }
+    };
     if reading == Reading::Numbers || reading == Reading::Infer && mostly_numeric() {
         return decimals::numbers(&cells, grid, dialect.decimal).map(Cells::Numbers).map_err(
             |(row, fault)| {
@@ -195,6 +207,7 @@ fn read<'a>(grid: &'a Grid, column: usize, reading: Reading, dialect: &Dialect) 
 fn spelt_alike<'a>(grid: &Grid, cells: Vec<&'a str>) -> Vec<&'a str> {
     let mut firsts = HashMap::new();
     let first = |cell: &'a str| {
+        let cell = cell.strip_suffix(",0").filter(|whole| whole.parse::<i64>().is_ok()).unwrap_or(cell);
         let meaning = match cell.strip_suffix(".0").unwrap_or(cell) {
             _ if names::means_missing(cell) => "",
             _ if cell.eq_ignore_ascii_case("true") => "true",

@@ -20,10 +20,7 @@ pub fn resembles_number(cell: &str) -> bool {
 
 /// The values of a column of `grid`, or the first row that has none, and why.
 pub fn numbers(cells: &[&str], grid: &Grid, stated: Option<Mark>) -> Result<Vec<f64>, (usize, &'static str)> {
-    let mark = match stated.filter(|_| matches!(grid.origin, Origin::Text { .. })) {
-        Some(mark) => mark,
-        None => mark_of(cells, grid, stated)?,
-    };
+    let mark = mark_of(cells, grid, stated)?;
     let number = |(row, cell): (usize, &&str)| match mark.parse(cell) {
         _ if names::means_missing(cell) => Ok(f64::NAN),
         Some(number) if number.abs() <= f64::from(f32::MAX) => Ok(number),
@@ -35,7 +32,7 @@ pub fn numbers(cells: &[&str], grid: &Grid, stated: Option<Mark>) -> Result<Vec<
     cells.iter().enumerate().map(number).collect()
 }
 
-/// `1,234` and `1.234` may each be two numbers. Other cells of the column settle that, or else of the file.
+/// `1,234` and `1.234` may each be two numbers. Other cells of the column settle that, or else `stated`, or the file.
 fn mark_of(cells: &[&str], grid: &Grid, stated: Option<Mark>) -> Result<Mark, (usize, &'static str)> {
     if let Some(mark) = cells.iter().find_map(|cell| Mark::shown_by(cell)) {
         return Ok(mark);
@@ -45,19 +42,24 @@ fn mark_of(cells: &[&str], grid: &Grid, stated: Option<Mark>) -> Result<Mark, (u
     let is_shown =
         |mark| grid.rows.iter().flat_map(|row| &row.cells).any(|cell| Mark::shown_by(cell) == Some(mark));
     let has_decimal_commas = || grid.origin != Origin::Text { separator: b',' } && is_shown(Mark::Comma);
-    // Semicolons come from the countries that write 1.234 for 1234.
+    // Semicolons come from the countries that write 1.234 for 1234, and so may tabs.
     let may_group_by_points = || match grid.origin {
-        Origin::Text { separator } => has_decimal_commas() || separator == b';' && !is_shown(Mark::Point),
+        Origin::Text { separator: b';' } => !is_shown(Mark::Point),
+        Origin::Text { separator: b'\t' } => {
+            cells.iter().any(|cell| cell.parse::<i64>().is_ok()) && !is_shown(Mark::Point)
+        }
         _ => false,
     };
+    let follows_locale = matches!(grid.origin, Origin::Text { separator } if separator != b',');
     match (doubtful(','), doubtful('.'), stated) {
+        (None, Some(_), Some(mark)) if follows_locale => Ok(mark),
         (Some(_), _, Some(mark)) => Ok(mark),
         (Some(_), _, None) if has_decimal_commas() => Ok(Mark::Comma),
         (Some(row), ..) => Err((
             row,
             "has a comma that may mark thousands or decimals; pass --decimal point or --decimal comma",
         )),
-        (None, Some(row), _) if may_group_by_points() => Err((
+        (None, Some(row), _) if follows_locale && (may_group_by_points() || has_decimal_commas()) => Err((
             row,
             "has a point that may mark thousands or decimals; pass --decimal comma or --decimal point",
         )),

@@ -1,5 +1,7 @@
 //! CSV, and its cousins with other separators.
 
+use std::borrow::Cow;
+
 use csv::StringRecord;
 
 use super::grid::{self, Grid, Line, Origin};
@@ -12,10 +14,12 @@ pub fn parse(text: &str, dialect: &Dialect) -> Result<Grid, String> {
     if text.contains('\0') {
         return Err("this is not a text table; save it as CSV in UTF-8".into());
     }
+    // The reader counts lines by their line feeds.
+    let text = &*if text.contains('\n') { Cow::Borrowed(text) } else { text.replace('\r', "\n").into() };
+    grid::check_size(text.lines().skip(1).filter(|line| !line.is_empty()).count(), 1)?;
     let separator =
-        SEPARATORS.into_iter().filter_map(|separator| Some((regularity(text, separator)?, separator)));
-    let separator =
-        separator.max_by_key(|&(regularity, _)| regularity).map_or(b',', |(_, separator)| separator);
+        SEPARATORS.into_iter().filter_map(|separator| Some((fit(text, separator, dialect)?, separator)));
+    let separator = separator.max_by_key(|&(fit, _)| fit).map_or(b',', |(_, separator)| separator);
     let mut all: Vec<Line> = Vec::new();
     for line in lines(text, separator) {
         grid::check_size(all.len(), line.cells.len())?;
@@ -28,10 +32,13 @@ pub fn parse(text: &str, dialect: &Dialect) -> Result<Grid, String> {
         }
         all.push(line);
     }
+    if all.iter().any(|line| line.cells.len() > 1) {
+        all.retain(|line| line.filled_width() > 0);
+    }
     header::table(all, Origin::Text { separator }, dialect)
 }
 
-/// The lines that hold anything.
+/// The lines that hold anything, or just `""`, which is a missing value in a table of one column.
 fn lines(text: &str, separator: u8) -> impl Iterator<Item = Line> {
     let mut builder = csv::ReaderBuilder::new();
     builder.has_headers(false).flexible(true).delimiter(separator);
@@ -45,9 +52,10 @@ fn lines(text: &str, separator: u8) -> impl Iterator<Item = Line> {
         let number = position.line() + skipped.filter(|&byte| byte == b'\n').count() as u64;
         let mut cells = StringRecord::with_capacity(record.as_slice().len(), record.len());
         cells.extend(record.iter().map(bare));
-        Some(Line { number, cells })
+        let line = Line { number, cells };
+        Some((line.filled_width() > 0 || record.iter().eq([""])).then_some(line))
     };
-    std::iter::from_fn(next).filter(|line| line.filled_width() > 0)
+    std::iter::from_fn(next).flatten()
 }
 
 /// Without padding, or the quotes that padding hid from the reader.
@@ -56,10 +64,14 @@ fn bare(cell: &str) -> &str {
     writer::unguarded(cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell))
 }
 
-/// How well a separator explains the first lines: the most in a row that share a width above one.
-fn regularity(text: &str, separator: u8) -> Option<usize> {
-    let widths: Vec<usize> = lines(text, separator).take(100).map(|line| line.cells.len()).collect();
-    widths.chunk_by(|a, b| a == b).filter(|run| run[0] > 1).map(<[usize]>::len).max()
+/// How well a separator explains the first lines: whether it gives the expected columns, and the most lines in
+/// a row that share a width above one.
+fn fit(text: &str, separator: u8, dialect: &Dialect) -> Option<(bool, usize)> {
+    let first = dialect.header_row.map_or(0, |row| row.0 as u64);
+    let lines: Vec<Line> = lines(text, separator).skip_while(|line| line.number < first).take(100).collect();
+    let runs = || lines.chunk_by(|a, b| a.cells.len() == b.cells.len()).filter(|run| run[0].cells.len() > 1);
+    let has_columns = runs().filter(|run| run.len() > 1).flatten().any(|line| line.names(&dialect.expected));
+    Some((has_columns, runs().map(<[Line]>::len).max()?))
 }
 
 /// Whether the later lines of a cell have the separators of whole rows.

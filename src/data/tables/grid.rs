@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use csv::StringRecord;
 
+use crate::support::names;
 use crate::support::numbers::grouped;
 
 pub const MAX_ROWS: usize = 5_000_000;
@@ -66,6 +67,13 @@ impl Line {
         self.cells.len() - self.cells.iter().rev().take_while(|cell| cell.is_empty()).count()
     }
 
+    /// Whether it has each of the columns. Numbers alone prove nothing, since a row may hold them.
+    pub fn names(&self, columns: &[String]) -> bool {
+        let cells: Vec<&str> = self.cells.iter().collect();
+        columns.iter().any(|name| name.parse::<f64>().is_err())
+            && columns.iter().all(|name| names::find_column(&cells, name).is_some())
+    }
+
     pub fn cell(&self, position: usize) -> &str {
         self.cells.get(position).unwrap_or_default()
     }
@@ -91,6 +99,11 @@ pub fn check_size(rows: usize, columns: usize) -> Result<(), String> {
     } else {
         Ok(())
     }
+}
+
+/// What pandas calls an index without a name, once it has been through a file.
+pub fn is_index(name: &str) -> bool {
+    name.starts_with("Unnamed: 0") || name.starts_with("__index_level_")
 }
 
 pub fn check_names(names: &[String]) -> Result<(), String> {

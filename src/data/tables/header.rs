@@ -17,16 +17,18 @@ pub fn table(mut lines: Vec<Line>, origin: Origin, dialect: &Dialect) -> Result<
         return Err("the file is empty".into());
     }
     let body = Body::of(&lines[..lines.len().min(SAMPLE)]);
+    let naming = body.only_line_naming(&dialect.expected);
     let at = match dialect.header_row {
-        None => body.header(&dialect.expected, unit)?,
+        None => naming.map_or_else(|| body.header(unit), Ok)?,
         Some(row) => {
             let at = lines.iter().position(|line| line.number == row.0 as u64);
             at.ok_or_else(|| format!("--header-row names {unit} {}, which is empty", row.0))?
         }
     };
-    let (header, rows) = (&lines[at], &lines[at + 1..]);
+    let (header, rows) = (&with_index_cell(&lines[at], &lines[at + 1..]), &lines[at + 1..]);
     check_rows(header, rows, unit)?;
-    if dialect.header_row.is_none() && body.is_data(header) && !body.could_name(header) {
+    let is_settled = dialect.header_row.is_some() || naming.is_some();
+    if !is_settled && body.is_data(&lines[at]) && !body.could_name(&lines[at]) {
         return Err(format!(
             "{unit} {0} looks like data; add a header that names the columns, or pass --header-row {0} if it is one",
             header.number
@@ -89,13 +91,14 @@ impl<'a> Body<'a> {
         })
     }
 
-    /// Whether it has a cell over each column but the first, which may be an index, and none beyond.
+    /// Whether it has a cell over each column but the first ones, which may be an index, and none beyond.
     fn spans(&self, line: &Line) -> bool {
         let is_named =
             |(position, holds)| matches!(holds, &Holds::Nothing) || !line.cell(position).is_empty();
+        let index = line.cells.iter().take_while(|cell| cell.is_empty()).count().min(self.width / 2).max(1);
         line.cells.len() >= self.width.min(2)
             && line.filled_width() <= self.width
-            && self.columns.iter().enumerate().skip(1).all(is_named)
+            && self.columns.iter().enumerate().skip(index).all(is_named)
     }
 
     fn is_data(&self, line: &Line) -> bool {
@@ -116,22 +119,22 @@ impl<'a> Body<'a> {
         !self.columns.iter().enumerate().any(is_level)
     }
 
+    /// Where several lines have the names, they are more likely values.
+    fn only_line_naming(&self, columns: &[String]) -> Option<usize> {
+        let mut naming =
+            (0..self.lines.len()).filter(|&at| self.spans(&self.lines[at]) && self.lines[at].names(columns));
+        naming.next().filter(|_| naming.next().is_none())
+    }
+
     /// The position of the header: the last line above the data that names every column.
-    fn header(&self, expected: &[String], unit: &str) -> Result<usize, String> {
+    fn header(&self, unit: &str) -> Result<usize, String> {
         let lines = self.lines;
         let first_data = lines.iter().position(|line| self.is_data(line));
         let above = 0..first_data.map_or(lines.len() / 2, |at| at + 1).min(lines.len() - 1);
         let spanning: Vec<usize> = above.filter(|&at| self.spans(&lines[at])).collect();
-        let has_expected = |&&at: &&usize| {
-            let cells: Vec<&str> = lines[at].cells.iter().collect();
-            !expected.is_empty() && expected.iter().all(|name| names::find_column(&cells, name).is_some())
-        };
         let misfits = |at: usize| self.fits(&lines[at]).filter(|fits| !fits).count();
         let is_of_names = |&&at: &&usize| 2 * misfits(at) > self.fits(&lines[at]).count();
         let numeric = self.columns.iter().filter(|holds| matches!(holds, Holds::Numbers)).count();
-        if let Some(&at) = spanning.iter().rfind(has_expected) {
-            return Ok(at);
-        }
         match spanning.iter().filter(is_of_names).collect::<Vec<_>>()[..] {
             [&only] => Ok(only),
             // A first row may have one odd cell, or a few rare levels.
@@ -150,6 +153,15 @@ impl<'a> Body<'a> {
     }
 }
 
+/// R's `write.table` numbers the rows, and gives that column no cell in the header.
+fn with_index_cell(header: &Line, rows: &[Line]) -> Line {
+    let counts_from =
+        |first: usize| rows.iter().zip(first..).all(|(row, number)| row.cell(0) == number.to_string());
+    let is_short = rows.len() > 2 && rows.iter().all(|row| row.cells.len() == header.cells.len() + 1);
+    let lacks_cell = is_short && (counts_from(0) || counts_from(1));
+    Line { number: header.number, cells: lacks_cell.then_some("").into_iter().chain(&header.cells).collect() }
+}
+
 fn check_rows(header: &Line, rows: &[Line], unit: &str) -> Result<(), String> {
     let named = header.filled_width();
     let is_ragged = |row: &Line| row.cells.len() < named || row.filled_width() > named;
@@ -157,9 +169,10 @@ fn check_rows(header: &Line, rows: &[Line], unit: &str) -> Result<(), String> {
         return if rows.is_empty() { Err("it has a header but no rows".into()) } else { Ok(()) };
     };
     let (cells, remedy) = match rows[at].cells.len() {
-        cells if cells >= named => {
-            (rows[at].filled_width(), "name each column, and quote a cell that holds the separator")
-        }
+        cells if cells >= named => (
+            rows[at].filled_width(),
+            "name each column, and quote a cell that holds the separator, with no space before the quote",
+        ),
         cells if at + 1 == rows.len() => (cells, "the file may be truncated"),
         cells => (cells, "fill in or remove that line"),
     };
@@ -174,8 +187,7 @@ fn check_rows(header: &Line, rows: &[Line], unit: &str) -> Result<(), String> {
 fn data_columns(header: &Line, rows: &[Line]) -> Result<Vec<usize>, String> {
     let mut positions = Vec::new();
     for (position, name) in header.cells.iter().enumerate().take(header.filled_width()) {
-        let is_index =
-            position == 0 && name.is_empty() || positions.is_empty() && name.starts_with("Unnamed: 0");
+        let is_index = positions.is_empty() && name.is_empty() || grid::is_index(name);
         if is_index || name.is_empty() && rows.iter().all(|row| row.cell(position).is_empty()) {
             continue;
         }

@@ -26,6 +26,8 @@ fn ordinary_ways_of_saving_read_the_same() {
         "age,job,\n30,\"nurse\",\n41,clerk,\n",
         "age, \"job\"\n30, \"nurse\"\n41, \"clerk\"\n",
         "sep=;\nage;job\n30;nurse\n41;clerk\n",
+        ",,age,job\na,0,30,nurse\na,1,41,clerk\n",
+        "age,Unnamed: 0,job\r30,0,nurse\r41,1,clerk\r",
     ] {
         assert_eq!(cells(saved), clean, "{saved:?}");
     }
@@ -40,6 +42,7 @@ fn faults_are_named_with_their_line() {
         ("a,b\r\n1,2\r\n3,4,5\r\n", "line 3 has 3 cells"),
         ("a,b\n1,2\n3,\"4\n5,6\n7,8\n", "a quote on line 3"),
         ("a,b,c\n1,2,3\n4,5", "truncated"),
+        ("a,b\r1,2\r3,4,5\r", "line 3 has 3 cells"),
         ("a,a\n1,2\n", "\"a\" twice"),
         ("a,,b\n1,2,3\n", "column 2 has no name"),
         ("30,nurse\n41,nurse\n", "looks like data"),
@@ -153,6 +156,62 @@ fn other_cells_settle_the_decimal_mark_or_else_nothing_is_guessed() {
     }
     assert!(first("a;b\n1.250;0,5\n2.500;1\n").unwrap_err().contains("--decimal comma"));
     assert!(first("a;b\n1.5;x\n2,5;y\n").unwrap_err().contains("line 3"));
+}
+
+#[test]
+fn the_expected_columns_settle_the_separator_and_the_header_of_a_tiny_file() {
+    let dialect = Dialect { expected: vec!["job".into(), "city".into()], ..Dialect::default() };
+    for text in [
+        "Jan 5, 2024\nBy Smith, J.\nBerlin, Germany\njob;city\na;P\n",
+        ",job,city\n0,a,P\n",
+        "Staff,list\njob,city\na,P\n",
+    ] {
+        let grid = delimited::parse(text, &dialect).unwrap();
+        assert_eq!([grid.column(0), grid.column(1)], [["a"], ["P"]], "{text}");
+    }
+}
+
+#[test]
+fn no_row_is_lost_or_shifted() {
+    assert_eq!(cells("x\n1.5\n\"\"\n\n4.5\n").1, [["1.5", "", "4.5"]]);
+    assert_eq!(cells("x,y\n1,30,a\n2,41,b\n3,52,c\n").1, [["30", "41", "52"], ["a", "b", "c"]]);
+}
+
+#[test]
+fn levels_and_labels_may_have_decimal_commas() {
+    let options = Options { label: Some("y".into()), ..Options::default() };
+    let (_, labels) = typed(&parse("x;y\n0,5;1,0\n1,5;0,0\n").unwrap(), &options, &Wanted::All).unwrap();
+    assert_eq!(labels.unwrap(), ["1", "0"]);
+    assert_eq!(crate::support::names::find_level(&["0.5", "1.5"], "1,5"), Some(1));
+}
+
+#[test]
+fn a_stated_mark_settles_only_what_is_in_doubt() {
+    let dialect = Dialect { decimal: Some(Mark::Comma), ..Dialect::default() };
+    let options = Options { dialect, ..Options::default() };
+    for (text, expected) in
+        [("a\tb\n1.250\tx\n980\ty\n", 1250.0), ("a,b\n1.250,x\n", 1.25), ("a;b\n-1.5;x\n", -1.5)]
+    {
+        assert_eq!(table(text, &options, &Wanted::All).unwrap().row(0)[0], expected, "{text}");
+    }
+    assert!(table("a\tb\n1.250\tx\n980\ty\n", &Options::default(), &Wanted::All).is_err());
+}
+
+#[test]
+fn numbers_among_many_errors_are_not_taken_as_levels() {
+    let rows: String = (0..12).map(|row| format!("{row},1\n#DIV/0!,2\n#DIV/0!,3\n")).collect();
+    let message = table(&format!("a,b\n{rows}"), &Options::default(), &Wanted::All).unwrap_err();
+    assert!(message.contains("line 3, column \"a\""), "{message}");
+}
+
+#[test]
+fn times_and_decimals_read_as_pandas_writes_them_to_csv() {
+    let cells = |name: &str| {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/tables").join(name);
+        let grid = read(&path, &Dialect::default()).unwrap();
+        Vec::from_iter((0..grid.names.len()).map(|at| grid.column(at).join(" | ")))
+    };
+    assert_eq!(cells("times.parquet"), cells("times.csv"));
 }
 
 #[test]

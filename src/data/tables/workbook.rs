@@ -107,6 +107,9 @@ fn text(value: &DataRef) -> String {
         &DataRef::Bool(truth) => names::truth(truth).into(),
         DataRef::DateTime(time) if time.is_duration() => time.as_f64().to_string(),
         DataRef::DateTime(time) => match time.to_ymd_hms_milli() {
+            (.., hour, minute, second, _) if time.as_f64() < 1.0 => {
+                format!("{hour:02}:{minute:02}:{second:02}")
+            }
             (year, month, day, 0, 0, 0, _) => format!("{year}-{month:02}-{day:02}"),
             (year, month, day, hour, minute, second, _) => {
                 format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}")

@@ -155,9 +155,11 @@ impl Target for Onnx {
         if let (true, Inputs::Table(table)) = (raw.has_nan(), inputs) {
             let gaps: Vec<&str> = table.gaps().map(|(name, _)| name).collect();
             if !gaps.is_empty() {
-                let gaps = names::list(&gaps);
+                let first = (0..table.len()).find(|&row| table.row(row).iter().any(|cell| cell.is_nan()));
                 refuse!(
-                    "the target cannot take missing values, and {gaps} has some; fill them in or remove those rows"
+                    "the target cannot take missing values, and {} has some, as in the row {}; fill them in or remove those rows",
+                    names::list(&gaps),
+                    table.describe(first.unwrap_or(0))
                 );
             }
         }

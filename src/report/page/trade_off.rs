@@ -74,6 +74,7 @@ fn draw(area: &Area, cost: &str, dots: &[Dot], up: Range<f64>) -> Drawn {
 
     // Dots that nearly touch share one label.
     let mut labels: Vec<((i32, i32), Vec<String>)> = Vec::new();
+    let mut taken: Vec<(Range<i32>, i32)> = Vec::new();
     for dot in dots {
         let (x, y) = chart.backend_coord(&(dot.cost, dot.benefit));
         area.draw(&Circle::new(
@@ -81,24 +82,24 @@ fn draw(area: &Area, cost: &str, dots: &[Dot], up: Range<f64>) -> Drawn {
             5,
             if dot.is_clear { COLOURS[0].filled() } else { INK.stroke_width(2) },
         ))?;
+        taken.push((x - 5..x + 5, y));
         match labels.iter_mut().find(|((left, top), _)| (x - left).abs() < 17 && (y - top).abs() < 14) {
             Some((_, numbers)) => numbers.push(dot.number.to_string()),
             None => labels.push(((x, y), vec![dot.number.to_string()])),
         }
     }
     let (width, height) = (canvas::SIZE.0 as i32, canvas::SIZE.1 as i32);
-    let mut taken: Vec<(Range<i32>, i32)> = Vec::new();
     for ((x, y), numbers) in labels {
         let text = numbers.join(", ");
         let length = LETTER * text.len() as i32;
         let left = (x - length / 2).max(width / 7).min(width - length);
-        let step = if y < height / 8 { LINE } else { -LINE };
+        let step = if y < height / 8 { 1 } else { -1 };
         let is_free = |middle: &i32| {
             taken.iter().all(|(span, at)| {
                 (middle - at).abs() >= LINE || span.end < left || left + length < span.start
             })
         };
-        let middle = (1..).map(|lines| y + lines * step).find(is_free).expect("few lines are taken");
+        let middle = (LINE..).map(|pixels| y + pixels * step).find(is_free).expect("few lines are taken");
         area.draw_text(&text, &canvas::anchored(HPos::Center, VPos::Center), (left + length / 2, middle))?;
         taken.push((left..left + length, middle));
     }

@@ -26,7 +26,10 @@ pub fn read_in_every_protocol(bytes: &[u8], rows: &Table) {
         json(Protocol::Torchserve, Dialect::default()),
         json(Protocol::V1, by_paths),
     ];
-    for heard in wires.iter().flat_map(|wire| [1, 2].map(|count| wire.read(&reply, count))).flatten() {
+    // The courier drops a reply with the wrong number of rows.
+    let read =
+        |wire: &dyn Wire, count| wire.read(&reply, count).ok().filter(|heard| heard.said.len() == count);
+    for heard in wires.iter().flat_map(|wire| [1, 2].map(|count| read(wire.as_ref(), count))).flatten() {
         let said = Vec::from_iter(&heard.said);
         for first in [&said[..1], &said] {
             drop(Key::settle(first, &Hints { kind: None, classes: &[], truths: &[] }).answers(&said));

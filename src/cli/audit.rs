@@ -72,7 +72,7 @@ pub struct Audit {
     #[arg(long, value_name = "I")]
     trial: Option<String>,
     /// Prepare the run folder, and write a script that runs the trials as a Slurm job array
-    #[arg(long, conflicts_with_all = ["dry_run", "prepared"])]
+    #[arg(long, conflicts_with = "prepared")]
     #[serde(skip)]
     slurm: bool,
     /// With --trial, in a folder that --slurm prepared: write only that trial's files, and no report

@@ -43,7 +43,7 @@ pub struct Reproduce {
     #[arg(long, value_name = "I")]
     trial: Option<String>,
     /// Train the targets, and write a script that runs the trials as a Slurm job array
-    #[arg(long, conflicts_with_all = ["dry_run", "trial"], requires = "preset")]
+    #[arg(long, conflicts_with = "trial", requires = "preset")]
     #[serde(skip)]
     slurm: bool,
     #[command(flatten)]

@@ -29,7 +29,9 @@ def assert_same_result(remote, local):
     traffic = remote["traffic"]
     assert (traffic["budget"], traffic["scoring"], traffic["retries"]) == (800, 1000, 0)
     assert local["trials"][0]["fidelity"] > local["floor"] + 0.1
-    assert remote | {"traffic": None} == local
+    # Asked for labels, these servers give no scores to show where the boundary is.
+    trials = [trial | {"fidelity_near_boundary": None} for trial in local["trials"]]
+    assert remote | {"traffic": None} == local | {"trials": trials}
 
 
 @pytest.mark.parametrize("name", ["declared", "bare/versions/v1/infer"])

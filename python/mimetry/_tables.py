@@ -60,7 +60,9 @@ class TableForm:
             raise ValueError(f"{key} is empty: its shape is {tuple(table.shape)}")
         cells = []
         for name, column in columns:
-            given = self.columns.setdefault(str(name), Given.of(name, column))
+            if str(name) not in self.columns:
+                self.columns[str(name)] = Given.of(name, column)
+            given = self.columns[str(name)]
             cells.append(texts(column))
             if not given.is_numeric:
                 given.values = dict(zip(cells[-1], _values(column), strict=True)) | given.values

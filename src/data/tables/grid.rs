@@ -62,6 +62,11 @@ impl Grid {
 }
 
 impl Line {
+    /// How many of its cells hold anything.
+    pub fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
     /// Up to its last cell that holds anything.
     pub fn filled_width(&self) -> usize {
         self.cells.len() - self.cells.iter().rev().take_while(|cell| cell.is_empty()).count()

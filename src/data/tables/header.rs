@@ -102,9 +102,8 @@ impl<'a> Body<'a> {
     }
 
     fn is_data(&self, line: &Line) -> bool {
-        let filled = line.cells.iter().filter(|cell| !cell.is_empty()).count();
         let columns = self.columns.iter().filter(|holds| !matches!(holds, Holds::Nothing)).count();
-        line.cells.len() == self.width && 2 * filled > columns && self.fits(line).all(|fits| fits)
+        line.cells.len() == self.width && 2 * line.filled() > columns && self.fits(line).all(|fits| fits)
     }
 
     /// Whether it may be a header although it is like data: nothing tells the two apart, or it counts up as pandas does.
@@ -145,7 +144,7 @@ impl<'a> Body<'a> {
                 lines[first].number, lines[last].number
             )),
             _ => {
-                let has_several = |line: &Line| line.cells.iter().filter(|cell| !cell.is_empty()).count() > 1;
+                let has_several = |line: &Line| line.filled() > 1;
                 let counting = spanning.iter().copied().find(|&at| self.could_name(&lines[at]));
                 Ok(counting.or_else(|| lines.iter().position(has_several)).unwrap_or(0))
             }

@@ -48,9 +48,7 @@ fn choose_sheet(workbook: &mut Workbook, dialect: &Dialect) -> Result<Grid, Stri
     for sheet in &sheets {
         let lines = lines(workbook, sheet);
         // A sheet of notes has one cell a row.
-        let has_columns = |lines: &Vec<Line>| {
-            lines.iter().any(|line| line.cells.iter().filter(|cell| !cell.is_empty()).count() > 1)
-        };
+        let has_columns = |lines: &Vec<Line>| lines.iter().any(|line| line.filled() > 1);
         if sheets.len() == 1 || lines.as_ref().map_or(true, has_columns) {
             tables.push((sheet, lines.and_then(|lines| header::table(lines, Origin::Sheet, dialect))));
         }

@@ -11,6 +11,7 @@ use super::traffic::{JOURNAL_FILE, TALLY_FILE};
 use super::trial::Trial;
 use super::{Plan, locks};
 use crate::report;
+use crate::support::access::{self, Access};
 use crate::support::files;
 use crate::{Error, Result};
 
@@ -60,6 +61,7 @@ impl Folder {
 
         let mut record = AuditRecord::of(plan);
         if let Some(stored) = stored {
+            keep_private(path);
             match difference(&stored.identity, &plan.subject.identity) {
                 None => (record.baseline, record.version) = (stored.baseline, stored.version),
                 Some(change) if !begun.is_empty() => return Err(cannot_resume(path, &change)),
@@ -77,7 +79,9 @@ impl Folder {
         let folder = Self { path: path.clone(), begun, _locks: locks };
         folder.check_trials(plan)?;
         record.save(path)?;
-        files::write(&path.join(SETTINGS_FILE), plan.settings.as_bytes())?;
+        files::write(&path.join(SETTINGS_FILE), plan.settings.as_bytes(), Access::Shared)?;
+        files::create_folder(&path.join(TRIALS_FOLDER))?;
+        keep_private(path);
         Ok(folder)
     }
 
@@ -87,6 +91,7 @@ impl Folder {
         let Some(AuditRecord { identity, baseline: Some(report), .. }) = AuditRecord::read(path)? else {
             return Err(Error::in_file(path, "it is not prepared; run the audit with --slurm first"));
         };
+        keep_private(path);
         if let Some(change) = difference(&identity, &plan.subject.identity) {
             return Err(cannot_resume(path, &change));
         }
@@ -135,6 +140,13 @@ impl Folder {
 
     pub fn has_ended(&self, trial: &Trial) -> bool {
         self.begun.get(&trial.name()).is_some_and(|record| record.ended)
+    }
+}
+
+/// Hides from other users all that holds rows or copies. Earlier releases left that to the umask.
+pub fn keep_private(run: &Path) {
+    for name in [TRIALS_FOLDER, SCORING_FILE, JOURNAL_FILE] {
+        access::make_private(&run.join(name));
     }
 }
 

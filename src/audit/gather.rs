@@ -35,6 +35,7 @@ pub fn rebuild_report(path: &Path, options: &AuditOptions) -> Result<Report> {
             format_args!("it has no {AUDIT_FILE}; give a folder that was the --out of an audit"),
         ));
     };
+    folder::keep_private(path);
     let Some(mut report) = record.baseline else {
         return Err(Error::in_file(path, "the audit has no results yet; run it again to go on"));
     };

@@ -17,6 +17,7 @@ use crate::Result;
 use crate::model::device;
 use crate::oracle::Entries;
 use crate::report::{self, Report};
+use crate::support::access::Access;
 use crate::support::files;
 
 const TRIAL_FILE: &str = "trial.json";
@@ -67,7 +68,7 @@ impl AuditRecord {
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
-        files::write_json(&folder.join(AUDIT_FILE), self)
+        files::write_json(&folder.join(AUDIT_FILE), self, Access::Shared)
     }
 }
 
@@ -101,7 +102,7 @@ impl TrialRecord {
     }
 
     pub fn save(&self, trial_folder: &Path) -> Result<()> {
-        files::write_json(&trial_folder.join(TRIAL_FILE), self)
+        files::write_json(&trial_folder.join(TRIAL_FILE), self, Access::Private)
     }
 }
 

@@ -12,6 +12,7 @@ use super::{AuditOptions, Plan, Settings};
 use crate::data::{self, Cells, CsvWriter, Dataset, Images, Inputs, Part, Table, Wanted};
 use crate::error::refuse;
 use crate::model::{self, Arch};
+use crate::support::access::Access;
 use crate::support::numbers::grouped;
 use crate::support::{files, names, rng, text, threads};
 use crate::{Error, Result};
@@ -193,7 +194,9 @@ fn split(row: &Row, table: &Path, settings: &Settings, out: &Path) -> Result<(Pa
             csv.row(values.iter().map(ToString::to_string).chain([labels[at].clone()]));
         }
         let path = shared(out, row, name);
-        files::write(&path, csv.finish().as_bytes()).map(|()| path).map_err(Error::into_input)
+        files::write(&path, csv.finish().as_bytes(), Access::Private)
+            .map(|()| path)
+            .map_err(Error::into_input)
     };
     Ok((write(TRAINING_ROWS, false)?, write("held-out.csv", true)?))
 }

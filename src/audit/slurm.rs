@@ -11,6 +11,7 @@ use super::folder::SETTINGS_FILE;
 use super::{Plan, locks, rebuild_report};
 use crate::error::refuse;
 use crate::model::device::Choice;
+use crate::support::access::Access;
 use crate::support::files;
 use crate::support::text::counted;
 use crate::{Error, Result};
@@ -61,7 +62,7 @@ impl JobArray {
     /// Writes the script into `folder`, and says how to submit it. `launcher` is the command that starts Mimetry.
     pub fn write(&self, folder: &Path, launcher: &[OsString]) -> Result<String> {
         let path = folder.join(SCRIPT_FILE);
-        files::write(&path, self.script(launcher)?.as_bytes())?;
+        files::write(&path, self.script(launcher)?.as_bytes(), Access::Shared)?;
         let (script, count) = (quoted(&path)?, self.tasks.len());
         let submit = |first: usize| match first {
             0 => format!("  sbatch {script}\n"),

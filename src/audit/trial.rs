@@ -17,6 +17,7 @@ use crate::model::{Arch, Model};
 use crate::oracle::{self, Api, Entries, Oracle};
 use crate::report::{self, Point, Told};
 use crate::score::{Cost, Score, Scorer, statistics};
+use crate::support::access::Access;
 use crate::support::checkpoint::Checkpoint;
 use crate::support::{files, rng};
 use crate::target::remote::Item;
@@ -60,7 +61,7 @@ impl Trial {
         }
         for file in [LEDGER_FILE, COPY_FILE, ONNX_FILE].into_iter().filter(|file| theirs.join(file).exists())
         {
-            files::copy(&theirs.join(file), &own.join(file))?;
+            files::copy(&theirs.join(file), &own.join(file), Access::Private)?;
         }
         let report::Trial { name, defence, variant, .. } = self.blank_report();
         let (same_as, cost) = (Some(twin), self.cost(&baseline.scorer)?);
@@ -126,7 +127,7 @@ impl Trial {
         let seen = review(&folder.join(LEDGER_FILE), scorer, setup.yardstick.as_ref(), watcher, result)?;
         match copy.and_then(|copy| Ok((scorer.score(&copy, |position| seen.contains(&position))?, copy))) {
             Ok((score, copy)) => {
-                copy.save(&folder.join(COPY_FILE))?;
+                copy.save(&folder.join(COPY_FILE), Access::Private)?;
                 copy.export(&folder.join(ONNX_FILE), &baseline.inlet, &scorer.all_classes())?;
                 add_point(result, result.queries, &score);
                 (result.fidelity, result.fidelity_unseen, result.accuracy) =

@@ -12,6 +12,7 @@ use super::layer::{Parameter, Role};
 use super::network::Stage;
 use super::{Input, Layer, Model, Network, Trees, loss, tensor};
 use crate::data::Shape;
+use crate::support::access::Access;
 use crate::support::files;
 use crate::{Error, Result};
 
@@ -34,7 +35,7 @@ fn tensor_name(network: usize, layer: usize, role: Role) -> String {
 }
 
 impl Model {
-    pub fn save(&self, path: &Path) -> Result<()> {
+    pub fn save(&self, path: &Path, access: Access) -> Result<()> {
         let mut tensors = Vec::new();
         for (member, network) in self.networks.iter().enumerate() {
             for (index, stage) in network.stages.iter().enumerate() {
@@ -61,7 +62,7 @@ impl Model {
         let description = serde_json::to_string(&description).expect("the description is plain data");
         let bytes = safetensors::serialize(views, Some(HashMap::from([(METADATA_KEY.into(), description)])))
             .map_err(|cause| Error::write(path, std::io::Error::other(cause)))?;
-        files::write(path, &bytes)
+        files::write(path, &bytes, access)
     }
 
     /// Reads a model from the `bytes` of the file at `path`.

@@ -9,6 +9,7 @@ use super::{Arch, Input, Model, Network, device, loss, recipe, stored};
 use crate::Result;
 use crate::data::{Augment, Dataset, Inputs};
 use crate::error::refuse;
+use crate::support::access::Access;
 use crate::support::checkpoint::Checkpoint;
 use crate::support::progress::Progress;
 use crate::support::{files, memory, names, rng};
@@ -67,7 +68,7 @@ pub fn train(data: &Dataset, source: &Path, training: &Training, out: &Path) -> 
     if let (Rows::Table(samples), false) = (&examples.rows, matches!(arch, Arch::Mlp(_))) {
         let learner = Learner { recipe, device: &device, seed: training.seed };
         let model = learner.fit(&learner.choose(&arch.candidates(), samples)?, samples)?;
-        return model.save(out).map(|()| model);
+        return model.save(out, Access::Shared).map(|()| model);
     }
 
     let work = (data.fingerprint(), &input, &arch, format!("{recipe:?}"), training.seed);
@@ -85,7 +86,7 @@ pub fn train(data: &Dataset, source: &Path, training: &Training, out: &Path) -> 
         checkpoint.save_if_due(&(&fitting, &rng))?;
     }
     let model = fitting.into_model(&examples);
-    model.save(out)?;
+    model.save(out, Access::Shared)?;
     checkpoint.discard();
     Ok(model)
 }

@@ -5,6 +5,7 @@ use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use super::Exchange;
+use crate::support::access::Access;
 use crate::support::{files, records};
 use crate::{Error, Result};
 
@@ -22,7 +23,7 @@ pub struct Ledger {
 impl Ledger {
     pub fn open(path: &Path) -> Result<Self> {
         if !path.exists() {
-            files::write(path, &[&MAGIC[..], &FORMAT.to_le_bytes()].concat())?;
+            files::write(path, &[&MAGIC[..], &FORMAT.to_le_bytes()].concat(), Access::Private)?;
         }
         let file = OpenOptions::new().write(true).open(path).map_err(|cause| Error::write(path, cause))?;
         Ok(Self { paid_for: Some(Entries::open(path)?), file, path: path.to_owned() })

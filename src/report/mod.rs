@@ -29,6 +29,7 @@ use crate::defence::NONE;
 use crate::defence::prada::{Detection, Prada};
 use crate::explain::Explanations;
 use crate::score::{ClassFidelity, Cost, WeakSpot};
+use crate::support::access::Access;
 use crate::support::files;
 
 pub const FORMAT: u32 = 1;
@@ -209,10 +210,11 @@ impl Report {
     }
 
     pub(crate) fn save(&self, folder: &Path, exhibits: &Exhibits) -> Result<()> {
-        files::write_json(&folder.join(JSON_FILE), self)?;
-        files::write(&folder.join(CURVES_FILE), curves::csv(self).as_bytes())?;
-        files::write(&folder.join(MARKDOWN_FILE), markdown::summary(self).as_bytes())?;
-        files::write(&folder.join(PAGE_FILE), page::html(self, exhibits).as_bytes())
+        files::write_json(&folder.join(JSON_FILE), self, Access::Shared)?;
+        files::write(&folder.join(CURVES_FILE), curves::csv(self).as_bytes(), Access::Shared)?;
+        files::write(&folder.join(MARKDOWN_FILE), markdown::summary(self).as_bytes(), Access::Shared)?;
+        let access = if exhibits.shows_rows { Access::Private } else { Access::Shared };
+        files::write(&folder.join(PAGE_FILE), page::html(self, exhibits).as_bytes(), access)
     }
 }
 

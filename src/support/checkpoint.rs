@@ -15,6 +15,7 @@ use flate2::write::GzEncoder;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::access::Access;
 use super::files;
 use crate::Result;
 
@@ -47,7 +48,7 @@ impl Checkpoint {
 
     pub fn save_if_due(&self, state: &impl Serialize) -> Result<()> {
         if self.last.get().elapsed().as_secs_f64() >= self.every_seconds {
-            files::write_with(&self.path, |file| {
+            files::write_with(&self.path, Access::Private, |file| {
                 let mut out = BufWriter::new(GzEncoder::new(file, Compression::none()));
                 rmp_serde::encode::write(&mut out, &self.work).map_err(io::Error::other)?;
                 rmp_serde::encode::write_named(&mut out, state).map_err(io::Error::other)?;

@@ -9,6 +9,7 @@ use flate2::bufread::MultiGzDecoder;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::access::Access;
 use super::records;
 use crate::{Error, Result};
 
@@ -63,14 +64,14 @@ pub fn create_folder(path: &Path) -> Result<()> {
 }
 
 /// Replaces `path` in one step.
-pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    write_with(path, |file| file.write_all(bytes))
+pub fn write(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
+    write_with(path, access, |file| file.write_all(bytes))
 }
 
 /// As [`write`], for content that is too large to hold twice.
-pub fn write_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
+pub fn write_with(path: &Path, access: Access, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
     let replace = || -> io::Result<()> {
-        let mut draft = draft_beside(path)?;
+        let mut draft = draft_beside(path, access)?;
         fill(draft.as_file_mut())?;
         draft.as_file().sync_data()?;
         draft.persist(path)?;
@@ -80,27 +81,31 @@ pub fn write_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -
 }
 
 /// As [`write`], with what `source` holds.
-pub fn copy(source: &Path, path: &Path) -> Result<()> {
+pub fn copy(source: &Path, path: &Path, access: Access) -> Result<()> {
     let mut source = File::open(source).map_err(|cause| unreadable(source, cause))?;
-    write_with(path, |file| io::copy(&mut source, file).map(drop))
+    write_with(path, access, |file| io::copy(&mut source, file).map(drop))
 }
 
 /// Fails now if [`write`] would fail after hours of work.
 pub fn check_writable(path: &Path) -> Result<()> {
-    let attempt = if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { draft_beside(path) };
+    let attempt = if path.is_dir() {
+        Err(io::ErrorKind::IsADirectory.into())
+    } else {
+        draft_beside(path, Access::Private)
+    };
     attempt.map(drop).map_err(|cause| Error::write(path, cause).into_input())
 }
 
-fn draft_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
+fn draft_beside(path: &Path, access: Access) -> io::Result<tempfile::NamedTempFile> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
-    // `make_in` keeps the user's umask, where `tempfile_in` would hide the file from colleagues.
-    tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))
+    tempfile::Builder::new()
+        .make_in(folder, |draft| access.options().write(true).create_new(true).open(draft))
 }
 
-pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+pub fn write_json(path: &Path, value: &impl Serialize, access: Access) -> Result<()> {
     let text = serde_json::to_string_pretty(value).map_err(|cause| Error::write(path, cause.into()))?;
-    write(path, (text + "\n").as_bytes())
+    write(path, (text + "\n").as_bytes(), access)
 }
 
 /// Parses JSON of ours, whose `format` may be at most `newest`.

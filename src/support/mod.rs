@@ -1,5 +1,6 @@
 //! Small helpers that every layer may use.
 
+pub mod access;
 pub mod checked;
 pub mod checkpoint;
 pub mod files;

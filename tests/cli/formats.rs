@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::sandbox::{Sandbox, each, fixture};
 
-fn with_format_1() -> Sandbox {
+pub fn with_format_1() -> Sandbox {
     let (sandbox, samples) = (Sandbox::new(), fixture("../formats/1"));
     for file in walkdir::WalkDir::new(&samples)
         .into_iter()

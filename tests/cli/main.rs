@@ -17,6 +17,8 @@ mod methods;
 mod mock;
 mod onnx;
 mod presets;
+#[cfg(unix)]
+mod privacy;
 mod protocols;
 mod resume;
 mod sandbox;

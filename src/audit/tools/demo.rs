@@ -6,6 +6,7 @@ use crate::Result;
 use crate::audit::{AuditOptions, Settings};
 use crate::data::{self, Kind, Part, Wanted};
 use crate::model::{self, Arch, Training};
+use crate::support::access::Access;
 use crate::support::{files, threads};
 
 struct Demo {
@@ -54,7 +55,7 @@ pub fn demo(kind: Kind, out: &Path, settings: Settings) -> Result<Settings> {
     tracing::info!("the target is {}", demo.about);
     let inputs = out.join("demo-inputs");
     for (name, bytes) in demo.files {
-        files::write(&inputs.join(name), bytes).map_err(crate::Error::into_input)?;
+        files::write(&inputs.join(name), bytes, Access::Shared).map_err(crate::Error::into_input)?;
     }
     let with = |settings, pairs: &[(&str, &str)]| {
         pairs.iter().try_fold(settings, |settings: Settings, (key, value)| settings.set(key, value))

@@ -7,6 +7,8 @@ use serde_json::Value;
 
 use crate::Result;
 use crate::data::{Images, Inputs, Options, Part, Shape, Wanted, load};
+use crate::support::access::Access;
+use crate::support::files;
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/sets").join(name)
@@ -19,7 +21,7 @@ fn bytes(name: &str) -> Vec<u8> {
 fn folder(files: &[(&str, &[u8])]) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     for (name, content) in files {
-        crate::support::files::write(&folder.path().join(name), content).unwrap();
+        files::write(&folder.path().join(name), content, Access::Shared).unwrap();
     }
     folder
 }

@@ -16,6 +16,7 @@ use self::proto::{Attribute, Constant, Declared, File, Graph, OperatorSet, eleme
 use super::Model;
 use super::layer::Layer;
 use crate::Result;
+use crate::support::access::Access;
 use crate::support::files;
 
 impl Model {
@@ -65,7 +66,7 @@ impl Model {
                 .map(|(domain, version)| OperatorSet { domain: domain.into(), version })
                 .into(),
         };
-        files::write(path, &file.encode_to_vec())
+        files::write(path, &file.encode_to_vec(), Access::Private)
     }
 
     /// The probabilities of the model's own classes.

@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
+use crate::support::access::Access;
 use crate::support::threads::lock;
 use crate::support::{files, records};
 use crate::{Error, Result};
@@ -94,7 +95,7 @@ impl Journal {
     pub fn turn_to(&self, spent: usize) -> Result<()> {
         let heading = format!("{} {spent}", env!("CARGO_PKG_VERSION")).into_bytes();
         let turn = || -> io::Result<Page> {
-            let mut file = File::options().read(true).append(true).create(true).open(&self.path)?;
+            let mut file = Access::Private.options().read(true).append(true).create(true).open(&self.path)?;
             let (mut reader, mut paid_for, mut end) =
                 (BufReader::new(&file), HashMap::<_, VecDeque<_>>::new(), 0);
             if records::read(&mut reader)?.as_ref() == Some(&heading) {

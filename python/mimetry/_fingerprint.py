@@ -13,7 +13,7 @@ TIMINGS = ("cv_results_", "refit_time_")
 
 
 def fingerprint(model: Any) -> str:
-    """A hash of the weights, where a framework gives them. Any other model is known by its first answers."""
+    """A hash of the weights, where a framework gives them. A resume also asks about stored queries."""
     parts = list(_weights(model))
     return hashlib.sha256(b"".join(parts)).hexdigest() if parts else "python"
 

@@ -76,7 +76,12 @@ impl Work {
         let target = Arc::new(Hosted::new(model, fingerprint, Vec::new(), self.bridge.caller()));
         internal::host(
             &mut self.settings,
-            Custom { target, wanted: columns.map_or(Wanted::All, named), takes_floats },
+            Custom {
+                target,
+                wanted: columns.map_or(Wanted::All, named),
+                takes_floats,
+                has_full_fingerprint: false,
+            },
         );
     }
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::recheck::target::SCORE_NOISE;
 use super::{Plan, traffic};
 use crate::Result;
 use crate::defence::prada::Prada;
@@ -18,8 +19,6 @@ use crate::target::remote::{Books, Item, Remote};
 use crate::target::{Answers, Target};
 
 const SCORING_BATCH: usize = 1000;
-/// How far one model's scores may differ between batches and devices.
-const SCORE_NOISE: f32 = 2e-3;
 
 /// What every trial is measured against.
 pub struct Baseline {
@@ -32,10 +31,10 @@ pub struct Baseline {
 }
 
 pub struct FirstContact {
-    books: Option<Arc<Books>>,
+    pub books: Option<Arc<Books>>,
     /// To the first scoring inputs.
     answers: Answers,
-    rows: usize,
+    pub rows: usize,
     pub version: Option<String>,
 }
 

@@ -3,13 +3,20 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::baseline::{Baseline, FirstContact};
 use super::keys::Flat;
+use super::recheck::explainer::ExplainedTrial;
 use super::records::{AuditRecord, TrialRecord, difference, read_trials};
 use super::traffic::{JOURNAL_FILE, TALLY_FILE};
 use super::trial::Trial;
-use super::{Plan, locks};
+use super::{Plan, locks, recheck};
+use crate::data::Inputs;
+use crate::defence::NONE;
+use crate::explain::Hosted;
+use crate::model::Model;
+use crate::oracle::Entries;
 use crate::report;
 use crate::support::access::{self, Access};
 use crate::support::files;
@@ -117,17 +124,80 @@ impl Folder {
     pub fn prepare(&self, plan: &Plan) -> Result<Baseline> {
         let _alone = locks::wait_for_turn(&self.path)?;
         let mut record = AuditRecord::read(&self.path)?.unwrap_or_else(|| AuditRecord::of(plan));
-        let first = FirstContact::make(plan, &self.path)?;
+        let mut first = FirstContact::make(plan, &self.path)?;
         if let Some(change) =
             first.change_since(plan, record.version.as_deref(), &self.path.join(SCORING_FILE))?
         {
             return Err(cannot_resume(&self.path, &change));
+        }
+        if !plan.subject.is_noisy {
+            first.rows += self.recheck_target(plan)?;
+            self.recheck_explainer(plan, &first)?;
         }
         record.version = record.version.or(first.version.clone());
         record.save(&self.path)?;
         let (baseline, report) = first.score(plan, &self.path.join(SCORING_FILE), record.baseline.take())?;
         AuditRecord { baseline: Some(report), ..record }.save(&self.path)?;
         Ok(baseline)
+    }
+
+    /// The trials whose ledgers hold the target's own answers, each with its folder.
+    fn undefended(&self) -> impl Iterator<Item = (PathBuf, &TrialRecord)> {
+        let is_own =
+            |record: &TrialRecord| record.result.defence == NONE && !record.settings.contains_key("log");
+        let own = self.begun.iter().filter(move |(_, record)| is_own(record));
+        own.map(|(name, record)| (of_trial(&self.path, name), record))
+            .filter(|(folder, _)| Entries::any_in(&folder.join(LEDGER_FILE)))
+    }
+
+    /// Refuses a Python model that has changed, and returns how many queries that check took.
+    fn recheck_target(&self, plan: &Plan) -> Result<usize> {
+        let (subject, scoring) = (&plan.subject, self.path.join(SCORING_FILE));
+        if !subject.target.has_partial_fingerprint() || !Entries::any_in(&scoring) {
+            return Ok(0);
+        }
+        let fidelity = |record: &TrialRecord| record.result.fidelity.unwrap_or(0.0);
+        let best = self.undefended().max_by(|(_, a), (_, b)| fidelity(a).total_cmp(&fidelity(b)));
+        let copy = best.and_then(|(folder, _)| {
+            let path = folder.join(COPY_FILE);
+            Model::parse(&path, &files::read(&path).ok()?).ok()
+        });
+        let ledgers = self.undefended().map(|(folder, _)| folder.join(LEDGER_FILE)).collect();
+        let queried = subject
+            .pool
+            .as_ref()
+            .map_or_else(|| subject.scoring.inputs.pick([]), |pool| Inputs::Table(pool.pick([])));
+        let mut asked = 0;
+        for (ledgers, like) in [(vec![scoring], &subject.scoring.inputs), (ledgers, &queried)] {
+            let outcome = recheck::target::ask_again(&subject.target, &ledgers, like, copy.as_ref())?;
+            asked += outcome.asked;
+            if outcome.changed > 0 {
+                let change = format!(
+                    "the target has changed its answers to {} of {asked} stored queries (if they vary by design, pass noisy=True)",
+                    outcome.changed
+                );
+                return Err(cannot_resume(&self.path, &change));
+            }
+        }
+        Ok(asked)
+    }
+
+    fn recheck_explainer(&self, plan: &Plan, first: &FirstContact) -> Result<()> {
+        let (Some(proposer), Some(pool)) = (&plan.subject.proposer, &plan.subject.pool) else {
+            return Ok(());
+        };
+        let changed = || cannot_resume(&self.path, "the explainer has changed its counterfactuals");
+        let target = plan.subject.target.with_books(first.books.clone());
+        let mut trials = Vec::new();
+        for (folder, record) in
+            self.undefended().filter(|(_, record)| record.settings.contains_key("custom explainer"))
+        {
+            let explainer =
+                Hosted::with_stored_settings(proposer, &target, &record.settings).ok_or_else(changed)?;
+            let (ledger, seed) = (folder.join(LEDGER_FILE), record.result.seed);
+            trials.push(ExplainedTrial { ledger, seed, explainer: Arc::new(explainer.on(&target)) });
+        }
+        if recheck::explainer::has_changed(&trials, pool)? { Err(changed()) } else { Ok(()) }
     }
 
     pub fn path(&self) -> &Path {

@@ -13,6 +13,7 @@ mod options;
 mod plan;
 mod planner;
 mod presets;
+mod recheck;
 mod records;
 mod reproduce;
 mod review;

@@ -112,7 +112,15 @@ impl Settings {
     /// Audits this target, in place of the file that `target` names.
     #[must_use]
     pub fn with_target(self, target: Arc<dyn Target>) -> Self {
-        Self { target: Some(Custom { target, wanted: Wanted::All, takes_floats: true }), ..self }
+        Self {
+            target: Some(Custom {
+                target,
+                wanted: Wanted::All,
+                takes_floats: true,
+                has_full_fingerprint: true,
+            }),
+            ..self
+        }
     }
 
     /// Takes counterfactuals from this explainer, in place of a built-in one.

@@ -1,10 +1,13 @@
 //! What is audited: the target, and the data split into a part to query and a part to score on.
 
+use std::sync::Arc;
+
 use rand::seq::SliceRandom;
 
 use super::keys::{self, Flat};
 use super::{AuditOptions, Settings};
 use crate::data::{self, Dataset, Inputs, Part, Table};
+use crate::explain::Proposer;
 use crate::model::Input;
 use crate::support::rng;
 use crate::target::{self, Opened, Target};
@@ -22,6 +25,9 @@ pub struct Subject {
     pub is_imagined: bool,
     /// Whether its first answers must show that the target is the one that it was: a file has a hash for that.
     pub is_known_by_its_answers: bool,
+    /// Whether its answers vary by design.
+    pub is_noisy: bool,
+    pub proposer: Option<Arc<dyn Proposer>>,
     /// How its other data is read.
     pub reading: data::Options,
 }
@@ -61,9 +67,21 @@ impl Subject {
             ("split_seed".into(), options.split_seed.into()),
             ("score_rows".into(), order.len().into()),
         ]);
-        let is_known_by_its_answers = !target.is_file() && !settings.read::<target::remote::Options>().noisy;
+        let is_noisy = settings.read::<target::remote::Options>().noisy;
+        let is_known_by_its_answers = !target.is_file() && !is_noisy;
+        let proposer = settings.proposer.clone();
         let (scoring, reading) = (data.pick(&order), settings.for_data().for_other_tables());
-        Ok(Self { target, pool, scoring, identity, is_imagined: false, is_known_by_its_answers, reading })
+        Ok(Self {
+            target,
+            pool,
+            scoring,
+            identity,
+            is_imagined: false,
+            is_known_by_its_answers,
+            is_noisy,
+            proposer,
+            reading,
+        })
     }
 
     /// Blank inputs and a target that cannot answer, to cost an audit whose files are not at hand.
@@ -77,6 +95,8 @@ impl Subject {
             identity: Flat::new(),
             is_imagined: true,
             is_known_by_its_answers: false,
+            is_noisy: false,
+            proposer: None,
             reading: data::Options::default(),
         }
     }

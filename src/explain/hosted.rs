@@ -1,5 +1,6 @@
 //! An explainer of the calling program's, such as DiCE in Python, whose counterfactuals the target labels.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
@@ -37,6 +38,20 @@ impl Hosted {
             proposer.reads().iter().map(|key| (key.clone(), all[key].clone())).collect();
         settings.insert("custom explainer".into(), proposer.fingerprint().into());
         Self { proposer: Arc::clone(proposer), target: target.clone(), settings: settings.into() }
+    }
+
+    /// With the settings that a trial stored, unless those are another explainer's.
+    pub fn with_stored_settings(
+        proposer: &Arc<dyn Proposer>,
+        target: &Opened,
+        stored: &BTreeMap<String, Value>,
+    ) -> Option<Self> {
+        if *stored.get("custom explainer")? != proposer.fingerprint() {
+            return None;
+        }
+        let read = |key: &String| Some((key.clone(), stored.get(key)?.clone()));
+        let settings: Map<_, _> = proposer.reads().iter().map(read).collect::<Option<_>>()?;
+        Some(Self { proposer: Arc::clone(proposer), target: target.clone(), settings: settings.into() })
     }
 
     /// `target` is the one that it was made for, perhaps with other books.

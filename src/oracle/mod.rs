@@ -75,6 +75,11 @@ pub struct Found {
     pub explained: Vec<usize>,
 }
 
+/// The seed that an explainer gets for the batch that follows `spent` queries of a trial.
+pub fn explainer_seed(trial_seed: u64, spent: usize) -> u64 {
+    (trial_seed << 40).wrapping_add(spent as u64)
+}
+
 impl<'a> Oracle<'a> {
     /// Opens the ledger at `path`, or starts one. `seed` is for the explainer.
     pub fn open(api: Api<'a>, budget: usize, seed: u64, path: &Path) -> Result<Self> {
@@ -236,7 +241,7 @@ impl<'a> Oracle<'a> {
     }
 
     fn explain(&self, explainer: &dyn Explainer, rows: &Table) -> Result<Counterfactuals> {
-        let found = self.guard.explain(explainer, rows, (self.seed << 40).wrapping_add(self.spent as u64))?;
+        let found = self.guard.explain(explainer, rows, explainer_seed(self.seed, self.spent))?;
         if found.rows.columns() != rows.columns() || found.explained.iter().any(|&row| row >= rows.len()) {
             return Err(Error::target("its explainer gave other columns or rows than it was asked about"));
         }

@@ -52,6 +52,8 @@ pub struct Custom {
     pub wanted: Wanted,
     /// Whether pixels may be finer than 8 bits.
     pub takes_floats: bool,
+    /// Whether the fingerprint changes whenever the answers might. That of a Python object misses its code.
+    pub has_full_fingerprint: bool,
 }
 
 impl Opened {
@@ -166,6 +168,11 @@ impl Opened {
             Source::Custom(custom) => custom.takes_floats,
             Source::Saved(_) => true,
         }
+    }
+
+    /// Whether only its answers can show that it is the target that it was.
+    pub fn has_partial_fingerprint(&self) -> bool {
+        matches!(&self.source, Source::Custom(custom) if !custom.has_full_fingerprint)
     }
 
     /// Whether asking again costs nothing but time.

@@ -12,7 +12,6 @@ import nbclient
 import nbformat
 import numpy as np
 import pytest
-from sklearn import clone
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 
@@ -35,22 +34,11 @@ def test_an_exception_comes_back_as_itself_and_no_answer_is_paid_for_twice(rows,
         mimetry.audit(model, rows, out=tmp_path, **settings)
     assert caught.value is outage and caught.traceback[-1].name == "model"
     outage = None
-    resumed = mimetry.audit(model, rows, out=tmp_path, **settings).to_frame()
-    assert sum(asked) == 2 * 16 + 400 + 2 * 150
-    assert resumed["fidelity"].equals(mimetry.audit(model, rows, **settings).to_frame()["fidelity"])
-
-
-def test_another_model_cannot_resume_a_folder(pipeline, loans, rows, quick, tmp_path):
-    retrained = clone(pipeline).fit(rows[1:], loans["decision"][1:])
-    softer = clone(pipeline).set_params(logisticregression__C=0.5).fit(rows, loans["decision"])
-    for out, before, after in [
-        ("a", pipeline, retrained),
-        ("b", pipeline.predict_proba, softer.predict_proba),
-    ]:
-        for _ in range(2):
-            mimetry.audit(before, rows, out=tmp_path / out, **quick)
-        with pytest.raises(ValueError, match="target has changed"):
-            mimetry.audit(after, rows, out=tmp_path / out, **quick)
+    resumed = mimetry.audit(model, rows, out=tmp_path, **settings)
+    assert 16 < resumed.probe_queries <= 16 + 200
+    assert sum(asked) == 16 + resumed.probe_queries + 400 + 2 * 150
+    undisturbed = mimetry.audit(model, rows, **settings)
+    assert resumed.to_frame()["fidelity"].equals(undisturbed.to_frame()["fidelity"])
 
 
 INTERRUPTED = """

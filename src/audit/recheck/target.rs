@@ -1,0 +1,180 @@
+//! Whether the target still gives the answers that the ledgers hold.
+//!
+//! A retrained model agrees with the old one on most inputs, and differs near the decision boundary.
+//! So half of the sample is spread over the ledgers, and half is what lies nearest to the boundary.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+
+use super::{evenly_spread, shaped_like};
+use crate::Result;
+use crate::data::Inputs;
+use crate::model::{Input, Model};
+use crate::oracle::{Entries, Exchange, Sent};
+use crate::support::numbers::l1_distance;
+use crate::target::{self, Answers, Target};
+
+/// How far one model's scores may differ between batches and devices.
+pub const SCORE_NOISE: f32 = 2e-3;
+/// The size of each half of the sample.
+const HALF_SAMPLE: usize = 50;
+/// Longer ledgers are thinned to this many batches, which bounds the memory.
+const MOST_BATCHES: usize = 200;
+/// Bounds the search for neighbours in one batch, in values compared.
+const MOST_COMPARISONS: usize = 50_000_000;
+
+/// Stored inputs, with the answers that they got.
+struct Batch {
+    inputs: Inputs,
+    answers: Answers,
+}
+
+pub struct Outcome {
+    pub asked: usize,
+    pub changed: usize,
+}
+
+/// Asks about a sample of `ledgers`, whose answers no defence has altered.
+/// `like` has the schema that their rows had. A `copy` of the target helps to find its boundary.
+pub fn ask_again(
+    target: &dyn Target,
+    ledgers: &[PathBuf],
+    like: &Inputs,
+    copy: Option<&Model>,
+) -> Result<Outcome> {
+    let batches = read_batches(ledgers, like)?;
+    let mut chosen = sample(&batches, copy)?.into_iter().peekable();
+    let mut outcome = Outcome { asked: 0, changed: 0 };
+    let mut start = 0;
+    for Batch { inputs, answers } in &batches {
+        let end = start + inputs.len();
+        let mut rows = Vec::new();
+        while let Some(position) = chosen.next_if(|&position| position < end) {
+            rows.push(position - start);
+        }
+        start = end;
+        if rows.is_empty() {
+            continue;
+        }
+        let now = target::ask(target, &inputs.pick(rows.iter().copied()))?;
+        outcome.asked += rows.len();
+        outcome.changed += count_changes(answers, &rows, &now);
+    }
+    Ok(outcome)
+}
+
+/// The queries and the counterfactuals, thinned evenly.
+fn read_batches(ledgers: &[PathBuf], like: &Inputs) -> Result<Vec<Batch>> {
+    let mut kept: Vec<(usize, Exchange)> = Vec::new();
+    let mut stride = 1;
+    let mut number = 0;
+    for ledger in ledgers {
+        // A trial that is running may be in the middle of a record.
+        for exchange in Entries::open(ledger)?.map_while(Result::ok) {
+            if number % stride == 0 {
+                kept.push((number, exchange));
+            }
+            if kept.len() > MOST_BATCHES {
+                stride *= 2;
+                kept.retain(|(number, _)| number % stride == 0);
+            }
+            number += 1;
+        }
+    }
+    let mut batches = Vec::new();
+    for (_, exchange) in kept {
+        let Exchange { inputs, answers, counterfactuals, .. } = exchange.answered();
+        if let Sent::Inputs(inputs) = inputs {
+            batches.push(Batch { inputs: shaped_like(inputs, like)?, answers });
+        }
+        if let Some(found) = counterfactuals {
+            let answers = Answers::from_labels(&found.labels);
+            batches.push(Batch { inputs: shaped_like(Inputs::Table(found.rows), like)?, answers });
+        }
+    }
+    batches.retain(|batch| !batch.inputs.is_empty());
+    Ok(batches)
+}
+
+/// Positions among all the rows of `batches`.
+fn sample(batches: &[Batch], copy: Option<&Model>) -> Result<BTreeSet<usize>> {
+    let all_have_scores = batches.iter().all(|batch| batch.answers.scores.is_some());
+    let mut margins = Vec::new();
+    for batch in batches {
+        margins.extend(match copy {
+            _ if all_have_scores => score_margins(&batch.answers),
+            Some(copy) => copy_margins(batch, copy)?,
+            None => distances_to_another_class(batch)?,
+        });
+    }
+    let labels: Vec<&str> = batches.iter().flat_map(|batch| batch.answers.labels()).collect();
+
+    let mut nearest_first: Vec<usize> = (0..margins.len()).collect();
+    nearest_first.sort_by(|&a, &b| margins[a].total_cmp(&margins[b]));
+    // The classes take turns, so that a boundary is watched from both of its sides.
+    let mut taken_of_class: HashMap<&str, usize> = HashMap::new();
+    let mut in_turns: Vec<(usize, usize)> = Vec::new();
+    for position in nearest_first {
+        let turn = taken_of_class.entry(labels[position]).or_default();
+        in_turns.push((*turn, position));
+        *turn += 1;
+    }
+    in_turns.sort_by_key(|&(turn, _)| turn);
+    let nearest = in_turns.into_iter().take(HALF_SAMPLE).map(|(_, position)| position);
+    Ok(nearest.chain(evenly_spread(margins.len(), HALF_SAMPLE)).collect())
+}
+
+/// How far the score of `class` is ahead of the best other one.
+fn margin(scores: &[f32], class: usize) -> f64 {
+    let others = scores.iter().enumerate().filter(|&(other, _)| other != class);
+    let best_other = others.map(|(_, &score)| score).fold(0.0, f32::max);
+    f64::from(scores[class] - best_other)
+}
+
+fn score_margins(answers: &Answers) -> Vec<f64> {
+    answers.score_rows().zip(&answers.labels).map(|(scores, &label)| margin(scores, label)).collect()
+}
+
+fn copy_margins(batch: &Batch, copy: &Model) -> Result<Vec<f64>> {
+    let probabilities = copy.probabilities(&batch.inputs)?;
+    let of_row = |(scores, label): (&[f32], &str)| match copy.classes.iter().position(|class| class == label)
+    {
+        Some(class) => margin(scores, class),
+        None => -1.0,
+    };
+    Ok(probabilities.chunks(copy.classes.len()).zip(batch.answers.labels()).map(of_row).collect())
+}
+
+/// With neither scores nor a copy, a row is near the boundary if a row of another class is near it.
+fn distances_to_another_class(batch: &Batch) -> Result<Vec<f64>> {
+    let input = Input::of(&batch.inputs);
+    let encoded = input.encode(&batch.inputs)?;
+    let width = input.shape().values();
+    let labels = &batch.answers.labels;
+    let row = |position: usize| &encoded[position * width..][..width];
+    let neighbours = MOST_COMPARISONS / encoded.len().max(1);
+    let distance = |position: usize| {
+        evenly_spread(labels.len(), neighbours)
+            .filter(|&other| labels[other] != labels[position])
+            .map(|other| l1_distance(row(position), row(other)))
+            .fold(f64::INFINITY, f64::min)
+    };
+    Ok((0..labels.len()).map(distance).collect())
+}
+
+/// `now` answers the `rows` of `before`.
+fn count_changes(before: &Answers, rows: &[usize], now: &Answers) -> usize {
+    let labels_before: Vec<&str> = before.labels().collect();
+    let labels_now: Vec<Option<&str>> = now.each_label().collect();
+    let scores_before: Vec<&[f32]> = before.score_rows().collect();
+    let scores_now: Vec<&[f32]> = now.score_rows().collect();
+    let has_changed = |&(position, &row): &(usize, &usize)| {
+        let scores = scores_before.get(row).zip(scores_now.get(position));
+        let scores_moved = scores.is_some_and(|(earlier, later)| {
+            before.classes != now.classes
+                || earlier.iter().zip(*later).any(|(a, b)| (a - b).abs() > SCORE_NOISE)
+        });
+        scores_moved || labels_now[position] != Some(labels_before[row])
+    };
+    rows.iter().enumerate().filter(has_changed).count()
+}

@@ -45,7 +45,7 @@ pub fn feed(parser: &str, bytes: &[u8]) {
             }
         }
         "defence" => Defence::parse(&String::from_utf8_lossy(bytes)).into_iter().for_each(defend),
-        "reply" => crate::target::remote::read_in_every_protocol(bytes, &LOANS),
+        "reply" => crate::target::http::read_in_every_protocol(bytes, &LOANS),
         _ => panic!("there is no parser {parser}"),
     }
 }

@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use crate::cli::main;
+use crate::data::{self, Domain, Found, Grid, Kind, Part};
 pub use crate::data::{Reading, Wanted};
 pub use crate::explain::Proposer;
+pub use crate::onnx::runtime::prefer_python;
+use crate::plan::Plan;
+use crate::settings::options::AuditOptions;
 pub use crate::support::interrupt::Stop;
 pub use crate::support::threads::lock;
-pub use crate::target::{Custom, prefer_python};
-
-use crate::audit::{self, AuditOptions, Plan};
-use crate::data::{self, Domain, Found, Grid, Kind, Part};
+pub use crate::target::Custom;
 use crate::target::{self, ScoreKind};
 use crate::{Error, Report, Result, Settings, Table, Target};
 
@@ -25,7 +26,7 @@ pub fn device(name: &str) -> Result<burn::tensor::Device> {
 
 /// Refuses a key that is no setting.
 pub fn check_key(key: &str) -> Result<()> {
-    audit::varies_by_trial(key.trim_start_matches("sweep.")).map(drop)
+    crate::settings::keys::varies_by_trial(key.trim_start_matches("sweep.")).map(drop)
 }
 
 pub fn assign(settings: &mut Settings, key: &str, value: &serde_json::Value) -> Result<()> {
@@ -83,7 +84,7 @@ pub fn dry_run(settings: &Settings) -> Result<String> {
 /// The report, and how it goes past `fail_above` if it does.
 pub fn audit(settings: &Settings) -> Result<(Report, Option<String>)> {
     let plan = Plan::new(settings)?;
-    let report = audit::run(&plan)?;
+    let report = crate::audit::run(&plan)?;
     let excess = plan.excess(&report);
     Ok((report, excess))
 }
@@ -91,12 +92,12 @@ pub fn audit(settings: &Settings) -> Result<(Report, Option<String>)> {
 /// Rebuilds a run folder's reports, as `mimetry report` does.
 pub fn report(settings: &Settings) -> Result<Report> {
     let options: AuditOptions = settings.read();
-    audit::rebuild_report(options.out()?, &options)
+    crate::audit::rebuild_report(options.out()?, &options)
 }
 
 /// The classes of a model of ours, and its probabilities for the data, row by row.
 pub fn probabilities(settings: &Settings) -> Result<(Vec<String>, Vec<f32>)> {
-    let (target, options) = (audit::open_target(settings)?, settings.read::<AuditOptions>());
+    let (target, options) = (crate::plan::split::open_target(settings)?, settings.read::<AuditOptions>());
     let inputs = target.load(options.data()?, Part::Test, &settings.for_data())?.inputs;
     let answers = target.answer(&inputs)?;
     Ok((answers.classes, answers.scores.unwrap_or_default()))

@@ -21,6 +21,7 @@
 
 mod audit;
 mod cli;
+mod commands;
 mod data;
 mod defence;
 mod error;
@@ -32,18 +33,23 @@ pub mod fuzzing;
 pub mod internal;
 mod method;
 mod model;
+mod onnx;
 mod oracle;
+mod plan;
 mod report;
+mod run_dir;
 mod score;
 mod serve;
+mod settings;
 mod support;
 mod target;
 #[cfg(test)]
 mod testing;
 
-pub use audit::{Settings, audit};
+pub use audit::audit;
 pub use data::{Images, Inputs, Table, Value};
 pub use error::{Error, Result};
 pub use explain::{Counterfactuals, Explainer};
 pub use report::{Estimate, Point, Report, Summary, Trial};
+pub use settings::Settings;
 pub use target::{Answers, Target, load_model};

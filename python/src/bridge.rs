@@ -1,11 +1,10 @@
 //! Rust computes on threads of its own, without the GIL. The thread that called it waits, and runs all the
 //! Python: so Ctrl-C is heard, and a model need not be safe on other threads.
 
-use std::io;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Mutex, Once};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use mimetry::Error;
 use mimetry::internal::{Stop, lock};

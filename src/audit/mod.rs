@@ -1,52 +1,23 @@
 //! An audit, from settings to trials to the run folder.
 
-mod baseline;
-mod defended;
-mod dry_run;
-mod exhibits;
-mod folder;
-mod gather;
-mod keys;
-mod locks;
-mod log;
-mod options;
-mod plan;
-mod planner;
-mod presets;
-mod recheck;
-mod records;
-mod reproduce;
-mod review;
+pub mod examples;
+pub mod ledger_stats;
+pub mod rebuild;
+pub mod recheck;
+pub mod reference;
 mod schedule;
-mod settings;
-mod setup;
-mod slurm;
-mod subject;
-mod tools;
-mod traffic;
-mod trial;
+pub mod trial;
 
-pub use gather::{rebuild_report, run_folders};
-pub use keys::varies_by_trial;
-pub use options::AuditOptions;
-pub use plan::Plan;
-pub use reproduce::Reproduction;
-pub use settings::Settings;
-pub use slurm::JobArray;
-pub use subject::open_target;
-pub use tools::demo::demo;
-pub use tools::explain::explain;
-pub use tools::predict::predict;
-pub use tools::probe::Probe;
-pub use tools::rehearsal::rehearsal;
-pub use tools::train::train;
+pub use rebuild::{rebuild_report, run_folders};
 
-use self::baseline::Baseline;
-use self::folder::Folder;
-use self::records::TrialRecord;
+use self::reference::Baseline;
 use crate::Result;
 use crate::model::device;
+use crate::plan::Plan;
 use crate::report::{self, Report};
+use crate::run_dir::Folder;
+use crate::run_dir::records::TrialRecord;
+use crate::settings::Settings;
 use crate::support::threads;
 
 /// Runs an audit, or resumes the one in the `out` folder, and writes its reports there.
@@ -79,7 +50,7 @@ pub fn run_task(plan: &Plan) -> Result<report::Trial> {
 }
 
 /// Does all that comes before the trials.
-fn prepare(plan: &Plan) -> Result<(Folder, Baseline)> {
+pub fn prepare(plan: &Plan) -> Result<(Folder, Baseline)> {
     let folder = Folder::claim(plan).map_err(crate::Error::into_input)?;
     tracing::info!("{}", plan.cost());
     tracing::info!("computing on {}", device::describe(&plan.device));

@@ -3,12 +3,12 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::Plan;
-use super::baseline::Baseline;
-use super::folder::Folder;
+use super::reference::Baseline;
 use super::trial::Trial;
 use crate::Result;
 use crate::data::Kind;
+use crate::plan::Plan;
+use crate::run_dir::Folder;
 use crate::support::progress::Progress;
 use crate::support::threads;
 

@@ -5,23 +5,23 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::baseline::Baseline;
-use super::folder::{self, CHECKPOINT_FILE, COPY_FILE, Folder, LEDGER_FILE, ONNX_FILE};
-use super::records::TrialRecord;
-use super::review::review;
-use super::setup::Setup;
-use super::{Plan, traffic};
+use super::ledger_stats::review;
+use super::reference::Baseline;
 use crate::defence::prada::Watcher;
 use crate::method::{Job, Observer, Use};
 use crate::model::{Arch, Model};
 use crate::oracle::{self, Api, Entries, Oracle};
+use crate::plan::Plan;
+use crate::plan::setup::Setup;
 use crate::report::{self, Point, Told};
+use crate::run_dir::records::TrialRecord;
+use crate::run_dir::{CHECKPOINT_FILE, COPY_FILE, Folder, LEDGER_FILE, ONNX_FILE, traffic};
 use crate::score::{Cost, Score, Scorer, statistics};
 use crate::support::access::Access;
 use crate::support::checkpoint::Checkpoint;
 use crate::support::{files, rng};
-use crate::target::remote::Item;
-use crate::{Error, Result};
+use crate::target::metered::Item;
+use crate::{Error, Result, run_dir};
 
 pub struct Trial {
     pub setup: Arc<Setup>,
@@ -52,7 +52,7 @@ impl Trial {
         let (Some(twin), own) = (self.same_as.clone().or_else(repeat), run.of(self)) else {
             return Ok(false);
         };
-        let theirs = folder::of_trial(run.path(), &twin);
+        let theirs = run_dir::of_trial(run.path(), &twin);
         let Some(mut record) = TrialRecord::read(&theirs)?.filter(|record| record.ended) else {
             return Ok(false);
         };

@@ -7,9 +7,10 @@ use serde::Serialize;
 
 use super::flags::{self, CommonFlags, ExplainerFlags, ReportFlags, TargetFlags};
 use super::{Exit, output};
-use crate::Result;
-use crate::audit::{self, JobArray, Plan};
+use crate::commands::slurm::JobArray;
 use crate::error::refuse;
+use crate::plan::Plan;
+use crate::{Result, audit};
 
 #[derive(Args, Serialize)]
 pub struct Audit {

@@ -6,8 +6,8 @@ use clap::Args;
 
 use super::Exit;
 use super::flags::{self, MachineFlags};
-use crate::audit::{self, Plan};
 use crate::data::Kind;
+use crate::plan::Plan;
 use crate::{Result, Settings};
 
 #[derive(Args)]
@@ -26,7 +26,8 @@ impl Demo {
     pub fn run(self) -> Result<Exit> {
         let kind = if self.kind == "table" { Kind::Table } else { Kind::Image };
         let out = self.out.unwrap_or_else(|| ["mimetry-demo", &self.kind].iter().collect());
-        let settings = audit::demo(kind, &out, flags::apply(Settings::new(), &self.machine)?)?;
+        let settings =
+            crate::commands::demo::demo(kind, &out, flags::apply(Settings::new(), &self.machine)?)?;
         super::audit::run_and_judge(&Plan::new(&settings)?)
     }
 }

@@ -5,10 +5,9 @@ use std::path::PathBuf;
 use clap::Args;
 use serde::Serialize;
 
-use super::Exit;
 use super::flags::{CommonFlags, ExplainerFlags, TargetFlags};
-use super::output;
-use crate::{Result, audit};
+use super::{Exit, output};
+use crate::Result;
 
 #[derive(Args, Serialize)]
 pub struct Explain {
@@ -38,7 +37,12 @@ pub struct Explain {
 impl Explain {
     pub fn run(self) -> Result<Exit> {
         let settings = self.common.settings(&self)?;
-        output::print(audit::explain(&settings, &self.rows, self.ranges_only, self.seed)?)?;
+        output::print(crate::commands::explain::explain(
+            &settings,
+            &self.rows,
+            self.ranges_only,
+            self.seed,
+        )?)?;
         Ok(Exit::Done)
     }
 }

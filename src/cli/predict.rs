@@ -3,10 +3,9 @@
 use clap::Args;
 use serde::Serialize;
 
-use super::Exit;
 use super::flags::{CommonFlags, TargetFlags};
-use super::output;
-use crate::{Result, audit};
+use super::{Exit, output};
+use crate::Result;
 
 #[derive(Args, Serialize)]
 pub struct Predict {
@@ -21,7 +20,7 @@ pub struct Predict {
 impl Predict {
     pub fn run(self) -> Result<Exit> {
         let settings = self.common.settings(&self)?;
-        output::print(audit::predict(&settings)?)?;
+        output::print(crate::commands::predict::predict(&settings)?)?;
         Ok(Exit::Done)
     }
 }

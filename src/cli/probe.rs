@@ -3,10 +3,9 @@
 use clap::Args;
 use serde::Serialize;
 
-use super::Exit;
 use super::flags::{CommonFlags, TargetFlags};
-use super::output;
-use crate::{Result, audit};
+use super::{Exit, output};
+use crate::Result;
 
 #[derive(Args, Serialize)]
 pub struct Probe {
@@ -20,6 +19,6 @@ pub struct Probe {
 
 impl Probe {
     pub fn run(self) -> Result<Exit> {
-        output::print(audit::Probe::run(&self.common.settings(&self)?)?).map(|()| Exit::Done)
+        output::print(crate::commands::probe::Probe::run(&self.common.settings(&self)?)?).map(|()| Exit::Done)
     }
 }

@@ -4,11 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::Exit;
 use super::flags::{self, ReportFlags};
-use super::output;
-use crate::audit;
-use crate::{Result, Settings};
+use super::{Exit, output};
+use crate::{Result, Settings, audit};
 
 #[derive(Args)]
 pub struct Report {

@@ -8,7 +8,8 @@ use serde::Serialize;
 use super::flags::{CommonFlags, TargetFlags};
 use super::{Exit, audit, output};
 use crate::Result;
-use crate::audit::{JobArray, Reproduction};
+use crate::commands::reproduce::Reproduction;
+use crate::commands::slurm::JobArray;
 
 #[derive(Args, Serialize)]
 #[command(

@@ -3,12 +3,11 @@
 use clap::Args;
 use serde::Serialize;
 
-use super::Exit;
 use super::flags::{CommonFlags, ExplainerFlags, TargetFlags};
-use super::output;
+use super::{Exit, output};
 use crate::Result;
-use crate::audit::{self, AuditOptions};
 use crate::serve::Server;
+use crate::settings::options::AuditOptions;
 
 #[derive(Args, Serialize)]
 pub struct Serve {
@@ -39,7 +38,7 @@ pub struct Serve {
 impl Serve {
     pub fn run(self) -> Result<Exit> {
         let settings = self.common.settings(&self)?;
-        let (served, server) = (audit::rehearsal(&settings)?, Server::bind(self.port)?);
+        let (served, server) = (crate::commands::serve::rehearsal(&settings)?, Server::bind(self.port)?);
         let explainer = if served.explains() { "and explaining " } else { "" };
         tracing::info!("serving {explainer}under any model name, until Ctrl-C; audit this URL:");
         output::print(format_args!("http://{}/v2/models/model\n", server.address))?;

@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use clap::Args;
 use serde::Serialize;
 
-use super::Exit;
 use super::flags::CommonFlags;
-use super::output;
+use super::{Exit, output};
+use crate::Result;
 use crate::model::Arch;
-use crate::{Result, audit};
 
 #[derive(Args, Serialize)]
 pub struct Train {
@@ -45,7 +44,7 @@ pub struct Train {
 impl Train {
     pub fn run(self) -> Result<Exit> {
         let settings = self.common.settings(&self)?;
-        output::print(audit::train(&settings, &self.arch, self.seed, &self.out)?)?;
+        output::print(crate::commands::train::train(&settings, &self.arch, self.seed, &self.out)?)?;
         Ok(Exit::Done)
     }
 }

@@ -4,8 +4,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::sets::{self, Found};
-use super::tables::{self, Dialect};
+use super::image::read;
+use super::image::read::Found;
+use super::table::read as tables;
+use super::table::read::Dialect;
 use super::{Domain, Frame, Grid, Images, Inputs, Schema, Shape, Shelf, Table, Wanted};
 use crate::error::refuse;
 use crate::{Error, Result};
@@ -34,7 +36,7 @@ impl Options {
 
     fn find(&self, path: &Path, part: Part, frame: Option<Frame>, expected: Vec<String>) -> Result<Found> {
         let dialect = Dialect { expected, ..self.dialect.clone() };
-        self.shelf.get(path).map_or_else(|| sets::read(path, part, frame, &dialect), Ok)
+        self.shelf.get(path).map_or_else(|| read::read(path, part, frame, &dialect), Ok)
     }
 
     /// The cells of a second table, which should have the columns of a first.
@@ -157,6 +159,6 @@ fn pixel_rows(table: &Table) -> Result<Images, String> {
             return Err(format!("with --shape, column {:?} must hold pixels from 0 to 255", column.name));
         }
     }
-    let bytes = sets::pixels((0..table.len()).flat_map(|row| table.row(row)).copied())?;
+    let bytes = read::pixels((0..table.len()).flat_map(|row| table.row(row)).copied())?;
     Ok(Images::new(Shape { channels: 1, height: 1, width: table.width() }, bytes))
 }

@@ -1,26 +1,20 @@
 //! Tables and image sets: their schemas, their files, and their encoding as numbers.
 
-mod augment;
-mod encoding;
-mod frame;
-mod images;
+pub mod image;
+pub mod in_memory;
 mod load;
-mod schema;
-mod sets;
-mod shelf;
 mod table;
-mod tables;
 
-pub use augment::Augment;
-pub use encoding::{Encoder, Rule};
-pub use frame::{Frame, luma};
-pub use images::{Images, Shape, transpose_each};
+pub use image::augment::Augment;
+pub use image::read::{Found, images, pixels};
+pub use image::resize::{Frame, luma};
+pub use image::{Images, Shape, transpose_each};
+pub use in_memory::Shelf;
 pub use load::{Dataset, Options, Part, load, load_like};
-pub use schema::{Column, Domain, Schema, round_to, row_key, same};
-pub use sets::{Found, images, pixels};
-pub use shelf::Shelf;
+pub use table::encoding::{Encoder, Rule};
+pub use table::read::{Answered, CsvWriter, Grid, Reading, Wanted};
+pub use table::schema::{Column, Domain, Schema, round_to, row_key, same};
 pub use table::{Cells, Table, Value};
-pub use tables::{Answered, CsvWriter, Grid, Reading, Wanted};
 
 /// A batch of inputs for a classifier.
 #[derive(Clone, Debug, PartialEq)]

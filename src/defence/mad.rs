@@ -59,7 +59,7 @@ pub fn poison(scores: &[f32], opinion: &[f32], budget: f64) -> Vec<f32> {
         |class: usize| (along - honest[class]) / (square - 2.0 * opinion[class] + 1.0).max(1e-30).sqrt();
     let worst = (0..scores.len()).min_by(|&a, &b| cosine(a).total_cmp(&cosine(b))).unwrap_or(0);
 
-    let corner = crate::model::loss::one_hot(&[worst], scores.len());
+    let corner = crate::model::nn::loss::one_hot(&[worst], scores.len());
     let share = (budget / (l1_distance(scores, &corner) + 1e-7)).min(1.0) as f32;
     scores.iter().zip(corner).map(|(score, corner)| (1.0 - share) * score + share * corner).collect()
 }

@@ -1,28 +1,27 @@
 //! What an owner can put between the target and its callers: filters on scores, curbs on
 //! explanations, and a detector.
 
-mod curbs;
-mod filters;
+pub mod explanations;
 mod mad;
 mod modelguard;
 pub mod prada;
+pub mod scores;
 mod shapiro;
 mod spec;
 
-pub use curbs::Limits;
-pub use modelguard::Centroid;
-pub use spec::{Defence, NONE};
-
 use std::sync::{Mutex, OnceLock};
 
+pub use explanations::Limits;
+pub use modelguard::Centroid;
 use rand::SeedableRng;
+pub use spec::{Defence, NONE};
 
 use self::mad::StandIn;
 use self::modelguard::Centroids;
 use self::spec::Filter;
 use crate::data::{Inputs, Table};
 use crate::explain::{Counterfactuals, Explainer};
-use crate::model::loss;
+use crate::model::nn::loss;
 use crate::support::numbers::argmax;
 use crate::support::rng::Rng;
 use crate::support::threads::lock;
@@ -68,18 +67,18 @@ impl Guard {
                 let top = if filter == Filter::Label { *label } else { argmax(scores) };
                 let filtered = match filter {
                     Filter::Label => loss::one_hot(&[*label], classes),
-                    Filter::Top(count) => filters::top(scores, count),
-                    Filter::Round(decimals) => filters::round(scores, decimals),
-                    Filter::Cutoff(least) => filters::cutoff(scores, least),
+                    Filter::Top(count) => scores::top(scores, count),
+                    Filter::Round(decimals) => scores::round(scores, decimals),
+                    Filter::Cutoff(least) => scores::cutoff(scores, least),
                     Filter::Noise { deviation, is_keyed: true } => {
-                        filters::noise(scores, deviation, &mut self.rng(inputs.hash(row).as_bytes()))
+                        scores::noise(scores, deviation, &mut self.rng(inputs.hash(row).as_bytes()))
                     }
-                    Filter::Noise { deviation, is_keyed: false } => filters::noise(
+                    Filter::Noise { deviation, is_keyed: false } => scores::noise(
                         scores,
                         deviation,
                         &mut self.rng(&((before + row) as u64).to_le_bytes()),
                     ),
-                    Filter::ReverseSigmoid { beta, gamma } => filters::reverse_sigmoid(scores, beta, gamma),
+                    Filter::ReverseSigmoid { beta, gamma } => scores::reverse_sigmoid(scores, beta, gamma),
                     Filter::Mad(budget) => {
                         let new = || StandIn::new(inputs, classes, &mut self.rng(b"stand-in"));
                         mad::poison(scores, &self.stand_in.get_or_init(new).opinion(inputs, row), budget)
@@ -121,7 +120,8 @@ impl Guard {
         answers: &Answers,
         found: Counterfactuals,
     ) -> Result<Counterfactuals> {
-        let queries = curbs::Queries { guard: self, rows, labels: answers.each_label().collect(), target };
+        let queries =
+            explanations::Queries { guard: self, rows, labels: answers.each_label().collect(), target };
         self.defence.curbs.iter().try_fold(found, |found, curb| queries.apply(curb, found))
     }
 

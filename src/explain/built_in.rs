@@ -11,7 +11,7 @@ use crate::Result;
 use crate::data::Table;
 use crate::error::refuse;
 use crate::target::Opened;
-use crate::target::remote::Item;
+use crate::target::metered::Item;
 
 #[derive(Clone)]
 pub enum BuiltIn {

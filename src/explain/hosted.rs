@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Counterfactuals, Explainer, Options};
 use crate::data::{Answered, Inputs, Table};
-use crate::target::remote::Item;
+use crate::target::metered::Item;
 use crate::target::{Opened, Target};
 use crate::{Error, Result};
 

@@ -9,8 +9,8 @@ use crate::Result;
 use crate::data::{self, Answered, Inputs, Table};
 use crate::error::refuse;
 use crate::support::names;
-use crate::target::remote::{self, json_label, json_path};
-use crate::target::{Opened, tensors};
+use crate::target::http::{json_label, json_path};
+use crate::target::{Opened, http, tensors};
 
 pub struct Remote {
     /// To the counterfactuals of each row, and to their labels.
@@ -35,7 +35,7 @@ enum Cell {
 }
 
 impl Remote {
-    pub fn new(service: &remote::Remote) -> Result<Self> {
+    pub fn new(service: &http::Remote) -> Result<Self> {
         let options = &service.options().explanations;
         let (rows, labels) =
             (options.counterfactual_path.as_ref(), options.counterfactual_label_path.as_ref());

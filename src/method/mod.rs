@@ -5,11 +5,10 @@ mod job;
 mod table;
 
 pub use job::{Job, Knowledge, Observer, Proxy, Task};
-pub use table::{KnowledgeLevel, TableKnowledge};
-
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+pub use table::{KnowledgeLevel, TableKnowledge};
 
 use crate::Result;
 use crate::data::Kind;

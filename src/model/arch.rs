@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Init, Input, Layer, Network, blueprints};
+use super::nn::blueprints;
+use super::{Init, Input, Layer, Network};
 use crate::Result;
 use crate::data::Shape;
 use crate::error::refuse;
@@ -171,8 +172,9 @@ impl fmt::Display for Arch {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     #[test]
     fn parameter_counts_are_those_of_the_cabage_paper() {

@@ -8,9 +8,10 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 
-use super::layer::{Parameter, Role};
-use super::network::Stage;
-use super::{Input, Layer, Model, Network, Trees, loss, tensor};
+use super::nn::layer::{Parameter, Role};
+use super::nn::network::Stage;
+use super::nn::{loss, tensor};
+use super::{Input, Layer, Model, Network, Trees};
 use crate::data::Shape;
 use crate::support::access::Access;
 use crate::support::files;

@@ -1,41 +1,26 @@
 //! Classifiers of our own: build, fit, save, load, export.
 
 mod arch;
-mod blueprints;
-mod dense;
 pub mod device;
+pub mod export;
 mod file;
 pub mod fit;
-mod forward;
-mod layer;
-pub mod loss;
-mod network;
-pub mod onnx;
-mod optimiser;
-pub mod recipe;
-pub mod stored;
-pub mod table;
-pub mod tensor;
-mod train;
+pub mod nn;
 mod trees;
 
-#[cfg(test)]
-mod against_pytorch;
-
 pub use arch::Arch;
-pub use dense::Dense;
-pub use forward::Mode;
-pub use layer::{Filter, Init, Layer};
+use burn::tensor::activation::softmax;
+pub use fit::train::{Training, train};
 pub use mimetry_kernels::Rule;
-pub use network::Network;
-pub use optimiser::Optimiser;
-pub use train::{Training, train};
+pub use nn::dense::Dense;
+pub use nn::forward::Mode;
+pub use nn::layer::{Filter, Init, Layer};
+pub use nn::network::Network;
+pub use nn::optimiser::Optimiser;
+use serde::{Deserialize, Serialize};
 pub use trees::Trees;
 
-use burn::tensor::activation::softmax;
-
-use serde::{Deserialize, Serialize};
-
+use self::nn::{loss, tensor};
 use crate::data::{Inputs, Schema, Shape};
 use crate::error::refuse;
 use crate::{Error, Result};

@@ -5,18 +5,17 @@ mod ledger;
 mod record;
 mod scores;
 
-pub use ledger::{Entries, replace_ledger};
-pub use record::{Exchange, Sent};
-
 use std::path::Path;
 
+pub use ledger::{Entries, replace_ledger};
+pub use record::{Exchange, Sent};
 use serde::{Deserialize, Serialize};
 
 use self::ledger::Ledger;
 use crate::data::{Inputs, Table};
 use crate::defence::Guard;
 use crate::explain::{Counterfactuals, Explainer};
-use crate::target::remote::Journal;
+use crate::target::metered::Journal;
 use crate::target::{self, Answers, Target};
 use crate::{Error, Result};
 

@@ -1,7 +1,7 @@
 //! `report.md`: a summary for a pull request.
 
 use super::Report;
-use super::sheets::Sheet;
+use super::tables::Sheet;
 use crate::defence::NONE;
 use crate::support::names;
 

@@ -1,28 +1,27 @@
 //! An audit's results: as types, which are also `report.json`, and for people as text, Markdown and a page.
 
-mod curves;
+pub mod csv;
 mod defences;
 mod explanations;
 mod figures;
+pub mod html;
 mod markdown;
 mod notes;
-mod page;
-mod sheets;
 mod summary;
+pub mod tables;
 mod terminal;
 mod traffic;
 mod verdict;
 
-pub use defences::Protection;
-pub use explanations::{Gain, explanations_in_words};
-pub use page::{Exhibits, Sample};
-pub use summary::{Comparison, Estimate, Summary};
-pub use traffic::Traffic;
-
 use std::path::Path;
 
+pub use defences::Protection;
+pub use explanations::{Gain, explanations_in_words};
+pub use html::{Exhibits, Sample};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+pub use summary::{Comparison, Estimate, Summary};
+pub use traffic::Traffic;
 
 use crate::Result;
 use crate::defence::NONE;
@@ -211,10 +210,10 @@ impl Report {
 
     pub(crate) fn save(&self, folder: &Path, exhibits: &Exhibits) -> Result<()> {
         files::write_json(&folder.join(JSON_FILE), self, Access::Shared)?;
-        files::write(&folder.join(CURVES_FILE), curves::csv(self).as_bytes(), Access::Shared)?;
+        files::write(&folder.join(CURVES_FILE), csv::csv(self).as_bytes(), Access::Shared)?;
         files::write(&folder.join(MARKDOWN_FILE), markdown::summary(self).as_bytes(), Access::Shared)?;
         let access = if exhibits.shows_rows { Access::Private } else { Access::Shared };
-        files::write(&folder.join(PAGE_FILE), page::html(self, exhibits).as_bytes(), access)
+        files::write(&folder.join(PAGE_FILE), html::html(self, exhibits).as_bytes(), access)
     }
 }
 

@@ -4,10 +4,10 @@ mod breakdown;
 mod cost;
 pub mod statistics;
 
+use std::collections::{BTreeMap, HashMap};
+
 pub use breakdown::{ClassFidelity, WeakSpot};
 pub use cost::Cost;
-
-use std::collections::{BTreeMap, HashMap};
 
 use crate::Result;
 use crate::data::{Dataset, Inputs};

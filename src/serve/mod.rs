@@ -4,8 +4,6 @@ mod dice;
 mod model;
 mod signature;
 
-pub use model::Served;
-
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 
@@ -17,6 +15,7 @@ use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
+pub use model::Served;
 use serde_json::{Value, json};
 
 use crate::error::refuse;

@@ -72,8 +72,9 @@ impl<const MAX: usize, const MIN: usize> TryFrom<serde_json::Value> for Count<MA
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use serde_json::json;
+
+    use super::*;
 
     #[test]
     fn counts_take_suffixes_and_refuse_the_rest() {

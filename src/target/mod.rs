@@ -3,19 +3,19 @@
 mod answers;
 mod classes;
 mod form;
+pub mod http;
+pub mod metered;
 mod onnx;
 mod open;
 mod pixels;
-pub mod remote;
 mod saved;
 pub mod tensors;
 
+use std::sync::Arc;
+
 pub use answers::Answers;
 pub use form::{ScoreKind, probabilities};
-pub use onnx::prefer_python;
 pub use open::{Custom, Opened, Options};
-
-use std::sync::Arc;
 
 use crate::Result;
 use crate::data::Inputs;

@@ -7,13 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use super::classes::ClassNames;
 use super::form::Form;
+use super::http::Remote;
+use super::metered::{Books, Item};
 use super::onnx::{self, Onnx};
-use super::remote::{self, Books, Item, Remote};
 use super::saved::Saved;
-use super::{Answers, Sought, Target};
+use super::{Answers, Sought, Target, http};
 use crate::data::{self, Dataset, Inputs, Part, Wanted};
 use crate::error::refuse;
-use crate::model::onnx::Inlet;
+use crate::model::export::Inlet;
 use crate::model::{Input, Model};
 use crate::support::interrupt;
 use crate::{Error, Result};
@@ -57,14 +58,14 @@ pub struct Custom {
 }
 
 impl Opened {
-    pub fn named(path: &Path, options: &Options, for_urls: &remote::Options) -> Result<Self> {
-        if let Some(url) = path.to_str().filter(|path| remote::is_url(path)) {
+    pub fn named(path: &Path, options: &Options, for_urls: &http::Options) -> Result<Self> {
+        if let Some(url) = path.to_str().filter(|path| http::is_url(path)) {
             return Self::new(
                 Source::Remote(Remote::open(url, for_urls, &options.form, &options.classes)?),
                 options,
             );
         }
-        let harmless = remote::Options {
+        let harmless = http::Options {
             authorized: for_urls.authorized,
             pay_for_explainer: for_urls.pay_for_explainer,
             ..Default::default()

@@ -18,12 +18,11 @@ mod plain;
 #[cfg(test)]
 mod tests;
 
+use burn::backend::DispatchDevice;
+use burn::tensor::Tensor;
 pub use cpu::buffer::release_buffers;
 pub use cpu::factor::Factor;
 pub use cpu::simd::instruction_set;
-
-use burn::backend::DispatchDevice;
-use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
 
 /// The size of each image in a batch.

@@ -14,10 +14,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::parts::generators::{self, Generators, SETTLE};
-use super::parts::learner::{self, Learner};
-use super::parts::rounds::{self, Rounds};
-use super::parts::selection;
+use super::generator::ensemble::{Generators, SETTLE};
+use super::generator::{ensemble, selection};
+use super::replay_trainer::Learner;
+use super::rounds::Rounds;
+use super::{replay_trainer, rounds};
 use crate::Result;
 use crate::data::Kind;
 use crate::error::refuse;
@@ -40,7 +41,7 @@ pub struct Cabage {
     /// Candidates for each query.
     pool_factor: Count<100>,
     #[serde(flatten)]
-    learning: learner::Options,
+    learning: replay_trainer::Options,
 }
 
 impl Default for Cabage {
@@ -52,7 +53,7 @@ impl Default for Cabage {
             generator_steps: Count(3),
             generator_rate: Amount(1e-4),
             pool_factor: Count(4),
-            learning: learner::Options::default(),
+            learning: replay_trainer::Options::default(),
         }
     }
 }
@@ -102,7 +103,7 @@ impl Rounds for Cabage {
         } else {
             generators.set_rate_factor(self.learning.clones.rate_factor(job));
             for _ in 0..self.generator_steps.0 {
-                let loss = |logits| generators::dispute(logits, None);
+                let loss = |logits| ensemble::dispute(logits, None);
                 generators.update(&learner.clones.networks(), batch, loss, &mut job.rng);
             }
             if self.selection {

@@ -11,14 +11,16 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
-use super::parts::clones::{self, Clones, ScoreLoss};
-use super::parts::generator::{self, Design, Generator};
-use super::parts::rounds::{self, Rounds};
+use super::generator::{Design, Generator};
+use super::rounds::Rounds;
+use super::student::{Clones, ScoreLoss};
+use super::{generator, rounds, student};
 use crate::Result;
 use crate::data::{Images, Kind};
 use crate::error::refuse;
 use crate::method::{Job, Method, Task, Use};
-use crate::model::{Mode, Model, Network, loss, tensor};
+use crate::model::nn::{loss, tensor};
+use crate::model::{Mode, Model, Network};
 use crate::support::checked::{Amount, Count};
 use crate::support::rng::{self, Rng};
 
@@ -32,7 +34,7 @@ pub struct Dfme {
     /// The length of a shift, before tanh.
     epsilon: Amount,
     #[serde(flatten)]
-    clones: clones::Options,
+    clones: student::Options,
 }
 
 impl Default for Dfme {
@@ -44,7 +46,7 @@ impl Default for Dfme {
             generator_rate: Amount(1e-4),
             directions: Count(1),
             epsilon: Amount(1e-3),
-            clones: clones::Options::new(Some(0.1), ScoreLoss::Absolute, &[0.1, 0.3, 0.5]),
+            clones: student::Options::new(Some(0.1), ScoreLoss::Absolute, &[0.1, 0.3, 0.5]),
         }
     }
 }
@@ -121,7 +123,7 @@ impl Dfme {
                 return Ok(sketch.narrow(1, 0, 1));
             };
             Ok(loss::absolute_error(
-                clone.logits(clones::encoded(&queries)),
+                clone.logits(student::encoded(&queries)),
                 tensor::matrix(targets, clone.classes()),
             )
             .neg())

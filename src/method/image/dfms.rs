@@ -11,16 +11,17 @@ use burn::tensor::activation::{log_sigmoid, softmax};
 use rand::seq::{IndexedRandom, SliceRandom};
 use serde::{Deserialize, Serialize};
 
-use super::parts::clones::{self, Clones, ScoreLoss};
-use super::parts::generator::{self, Design, Generator};
-use super::parts::lesson::Lesson;
-use super::parts::replay::Example;
-use super::parts::rounds::{self, Rounds};
-use super::parts::{auto_augment, shapes};
+use super::batch::Lesson;
+use super::generator::{Design, Generator};
+use super::replay::Example;
+use super::rounds::Rounds;
+use super::student::{Clones, ScoreLoss};
+use super::synth::shapes;
+use super::{auto_augment, generator, rounds, student};
 use crate::Result;
 use crate::data::{Augment, Images, Kind, Shape};
 use crate::method::{Job, Method, Task, Use};
-use crate::model::recipe::Schedule;
+use crate::model::fit::recipe::Schedule;
 use crate::model::{Filter, Init, Layer, Mode, Model, Network, Optimiser, Rule};
 use crate::support::checked::{Amount, Count};
 
@@ -135,7 +136,7 @@ impl Rounds for Dfms {
             }
             Stage::Fit { .. } => {
                 if state.step == 0 {
-                    let options = clones::Options::new(Some(self.rate.0), ScoreLoss::Absolute, &[]);
+                    let options = student::Options::new(Some(self.rate.0), ScoreLoss::Absolute, &[]);
                     state.clone = Some(Clones::new(1, &options, job));
                 }
                 let mut lesson = Lesson::of(shape, state.labelled.sample(&mut job.rng, 2 * batch));
@@ -198,7 +199,7 @@ impl State {
 
     /// One step of the generator that `painted`, and one of the discriminator.
     fn train_gan(&mut self, painted: Tensor<2>, diversity: f64, job: &mut Job) -> Result<()> {
-        let proxy = clones::encoded(&self.proxy(painted.dims()[0], job));
+        let proxy = student::encoded(&self.proxy(painted.dims()[0], job));
         let (discriminator, optimiser) = &mut self.discriminator;
         let mut loss = log_sigmoid(discriminator.forward(painted.clone(), Mode::TRAIN)).mean().neg();
         if let Some(clone) = &self.clone {

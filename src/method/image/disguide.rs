@@ -8,10 +8,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::parts::clones::{self, ScoreLoss};
-use super::parts::generators::{self, Generators, SETTLE};
-use super::parts::learner::{self, Learner};
-use super::parts::rounds::{self, Rounds};
+use super::generator::ensemble;
+use super::generator::ensemble::{Generators, SETTLE};
+use super::replay_trainer::Learner;
+use super::rounds::Rounds;
+use super::student::ScoreLoss;
+use super::{replay_trainer, rounds, student};
 use crate::Result;
 use crate::data::Kind;
 use crate::method::{Job, Method, Task, Use};
@@ -26,16 +28,16 @@ pub struct Disguide {
     generator_rate: Amount,
     diversity: Option<Amount>,
     #[serde(flatten)]
-    learning: learner::Options,
+    learning: replay_trainer::Options,
 }
 
 impl Default for Disguide {
     fn default() -> Self {
-        let learning = learner::Options {
+        let learning = replay_trainer::Options {
             balanced_replay: false,
             replay_steps: Count(3),
-            clones: clones::Options::new(None, ScoreLoss::Absolute, &[]),
-            ..learner::Options::default()
+            clones: student::Options::new(None, ScoreLoss::Absolute, &[]),
+            ..replay_trainer::Options::default()
         };
         Self { generator_steps: Count(1), generator_rate: Amount(1e-4), diversity: None, learning }
     }
@@ -67,7 +69,7 @@ impl Rounds for Disguide {
         let batch = self.learning.batch.0;
         generator.set_rate_factor(self.learning.clones.rate_factor(job));
         for _ in 0..self.generator_steps.0 {
-            let loss = |logits| generators::dispute(logits, self.diversity.map(|weight| weight.0));
+            let loss = |logits| ensemble::dispute(logits, self.diversity.map(|weight| weight.0));
             generator.update(&learner.clones.networks(), batch, loss, &mut job.rng);
         }
         let mode = if job.oracle.spent() == 0 { SETTLE } else { Mode::Eval };

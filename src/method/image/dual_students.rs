@@ -9,9 +9,10 @@
 use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
 
-use super::parts::clones::{self, Clones, ScoreLoss};
-use super::parts::generators::{Generators, SETTLE};
-use super::parts::rounds::{self, Rounds};
+use super::generator::ensemble::{Generators, SETTLE};
+use super::rounds::Rounds;
+use super::student::{Clones, ScoreLoss};
+use super::{rounds, student};
 use crate::Result;
 use crate::data::Kind;
 use crate::method::{Job, Method, Task, Use};
@@ -29,7 +30,7 @@ pub struct DualStudents {
     generator_steps: Count<1000, 0>,
     generator_rate: Amount,
     #[serde(flatten)]
-    clones: clones::Options,
+    clones: student::Options,
 }
 
 impl Default for DualStudents {
@@ -39,7 +40,7 @@ impl Default for DualStudents {
             clone_steps: Count(5),
             generator_steps: Count(1),
             generator_rate: Amount(1e-4),
-            clones: clones::Options::new(Some(0.3), ScoreLoss::Absolute, &[0.1, 0.3, 0.5]),
+            clones: student::Options::new(Some(0.3), ScoreLoss::Absolute, &[0.1, 0.3, 0.5]),
         }
     }
 }

@@ -14,14 +14,16 @@ use burn::tensor::{Int, Tensor, TensorData};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use super::parts::clones::{self, Clones, ScoreLoss};
-use super::parts::generator::{self, Design, Generator};
-use super::parts::lesson::Lesson;
-use super::parts::replay::Example;
-use super::parts::rounds::{self, Rounds};
+use super::batch::Lesson;
+use super::generator::{Design, Generator};
+use super::replay::Example;
+use super::rounds::Rounds;
+use super::student::{Clones, ScoreLoss};
+use super::{generator, rounds, student};
 use crate::data::{Augment, Images, Kind, Shape};
 use crate::method::{Job, Method, Task, Use};
-use crate::model::{Mode, Model, Network, loss, tensor};
+use crate::model::nn::{loss, tensor};
+use crate::model::{Mode, Model, Network};
 use crate::support::checked::{Amount, Count};
 use crate::support::rng::Rng;
 use crate::{Error, Result};
@@ -38,7 +40,7 @@ pub struct Ideal {
     /// The pool keeps the newest images.
     capacity: Count<100_000_000>,
     #[serde(flatten)]
-    clones: clones::Options,
+    clones: student::Options,
 }
 
 impl Default for Ideal {
@@ -49,7 +51,7 @@ impl Default for Ideal {
             generator_steps: Count(30),
             generator_rate: Amount(1e-3),
             capacity: Count(100_000),
-            clones: clones::Options::new(Some(0.01), ScoreLoss::Absolute, &[]),
+            clones: student::Options::new(Some(0.01), ScoreLoss::Absolute, &[]),
         }
     }
 }
@@ -169,7 +171,7 @@ mod tests {
     #[test]
     fn tensors_are_augmented_as_bytes_are_and_pass_their_gradient() {
         let images = Images::new(Shape { channels: 2, height: 6, width: 7 }, (1..=252).collect());
-        let before = tensor::tracked(clones::encoded(&images));
+        let before = tensor::tracked(student::encoded(&images));
         let after = shifted_and_flipped(before.clone(), images.shape, &mut rng::seeded(0, "test"));
         let expected = Augment::ShiftFlip.apply(images, &mut rng::seeded(0, "test"));
         assert_close(&tensor::values(after.clone()), &expected.encode());

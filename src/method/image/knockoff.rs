@@ -9,15 +9,17 @@ use std::collections::BTreeMap;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use super::parts::bandit::Bandit;
-use super::parts::clones::{self, Clones};
-use super::parts::rounds::{self, Rounds};
+use super::bandit::Bandit;
+use super::rounds::Rounds;
+use super::student::Clones;
+use super::{rounds, student};
 use crate::data::{Images, Inputs, Kind};
 use crate::error::refuse;
 use crate::method::{Job, Method, Proxy, Task, Use};
-use crate::model::fit::{Examples, Fitting, Rows};
-use crate::model::recipe::{Recipe, Schedule};
-use crate::model::{Input, Mode, Model, Network, Optimiser, Rule, loss, tensor};
+use crate::model::fit::network::{Examples, Fitting, Rows};
+use crate::model::fit::recipe::{Recipe, Schedule};
+use crate::model::nn::{loss, tensor};
+use crate::model::{Input, Mode, Model, Network, Optimiser, Rule};
 use crate::oracle::Reveal;
 use crate::support::checked::{Amount, Count};
 use crate::{Error, Result};
@@ -152,7 +154,7 @@ impl Knockoff {
             (network.on(device), Optimiser::new(RULE, self.rate.0).with_clip(1.0))
         });
         network.track();
-        let logits = network.forward(clones::encoded(image), Mode::TRAIN);
+        let logits = network.forward(student::encoded(image), Mode::TRAIN);
         let loss = loss::cross_entropy(logits, tensor::matrix(scores.to_vec(), scores.len())).mean();
         let value: f32 = loss.clone().into_scalar();
         optimiser.step(network, loss);

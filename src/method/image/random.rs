@@ -3,8 +3,9 @@
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use super::parts::learner::{Learner, Options};
-use super::parts::rounds::{self, Rounds};
+use super::replay_trainer::{Learner, Options};
+use super::rounds;
+use super::rounds::Rounds;
 use crate::Result;
 use crate::data::{Images, Kind};
 use crate::method::{Job, Method, Task};

@@ -19,7 +19,7 @@ use crate::Result;
 use crate::data::{Inputs, Kind, Table};
 use crate::method::{Job, Method, Use};
 use crate::model::Model;
-use crate::model::table::Treatment;
+use crate::model::fit::table::Treatment;
 use crate::support::checked::{Count, Share};
 use crate::support::numbers::argmax;
 

@@ -10,7 +10,7 @@ use crate::Result;
 use crate::data::Kind;
 use crate::error::refuse;
 use crate::method::{Job, Method, Task, Use};
-use crate::model::table::Treatment;
+use crate::model::fit::table::Treatment;
 use crate::model::{Arch, Model};
 use crate::support::checked::Share;
 

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::data::{Inputs, Kind};
 use crate::method::{Job, Method, Use};
 use crate::model::Model;
-use crate::model::table::Treatment;
+use crate::model::fit::table::Treatment;
 
 #[derive(Serialize, Deserialize)]
 pub struct DualCf {

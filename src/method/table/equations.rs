@@ -15,8 +15,9 @@ use super::transfer::Transfer;
 use crate::Result;
 use crate::data::{Domain, Encoder, Kind, Rule, Table, round_to, same};
 use crate::method::{Job, Method, Use};
-use crate::model::table::Treatment;
-use crate::model::{Arch, Input, Model, Network, loss};
+use crate::model::fit::table::Treatment;
+use crate::model::nn::loss;
+use crate::model::{Arch, Input, Model, Network};
 use crate::support::numbers::argmax;
 
 const TEST_ROWS: usize = 5;

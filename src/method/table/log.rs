@@ -7,7 +7,7 @@ use crate::Result;
 use crate::data::Kind;
 use crate::method::{Job, Method, Use};
 use crate::model::Model;
-use crate::model::table::Treatment;
+use crate::model::fit::table::Treatment;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Log {}

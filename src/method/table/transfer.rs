@@ -6,8 +6,9 @@ use super::TableKnowledge;
 use crate::Result;
 use crate::data::{Inputs, Table};
 use crate::method::{Job, Task};
-use crate::model::table::{Learner, Origin, Samples, Treatment};
-use crate::model::{Arch, Input, Model, Network, loss};
+use crate::model::fit::table::{Learner, Origin, Samples, Treatment};
+use crate::model::nn::loss;
+use crate::model::{Arch, Input, Model, Network};
 use crate::oracle::Reply;
 use crate::support::numbers::argmax;
 

@@ -8,8 +8,9 @@ use ort::value::{DynValue, Tensor, TensorElementType as Element, ValueType};
 
 use crate::data::{Domain, Inputs, Reading, Table, Value, Wanted};
 use crate::error::refuse;
-use crate::model::onnx::proto::element;
-use crate::model::onnx::{self, Inlet, Layout, Source};
+use crate::model::export;
+use crate::model::export::{Inlet, Layout, Source};
+use crate::onnx::proto::element;
 use crate::support::names;
 use crate::target::form::{self, Form};
 use crate::target::pixels;
@@ -176,7 +177,7 @@ impl Port {
         form::block_shape(self.dimensions.len(), rows, columns)
     }
 
-    fn of_a_copy(&self, sizes: Vec<usize>) -> onnx::Port {
+    fn of_a_copy(&self, sizes: Vec<usize>) -> export::Port {
         let element = match self.element {
             Element::Float64 => element::DOUBLE,
             Element::Int64 => element::INT64,
@@ -188,7 +189,7 @@ impl Port {
             Element::String => element::STRING,
             _ => element::FLOAT,
         };
-        onnx::Port { name: self.name.clone(), element, sizes }
+        export::Port { name: self.name.clone(), element, sizes }
     }
 
     fn numbers(&self, shape: Vec<usize>, values: &[f64]) -> Result<DynValue> {

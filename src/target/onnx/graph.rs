@@ -6,7 +6,7 @@ use std::path::{Component, Path};
 use prost::Message;
 use prost::bytes::Bytes;
 
-use crate::model::onnx::proto::{Attribute, File, Graph, Node};
+use crate::onnx::proto::{Attribute, File, Graph, Node};
 use crate::support::files;
 use crate::{Error, Result};
 

@@ -3,11 +3,6 @@
 mod feed;
 mod graph;
 mod reply;
-mod runtime;
-
-pub use runtime::prefer_python;
-
-pub use runtime::version as runtime_version;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -21,8 +16,10 @@ use super::form::Form;
 use super::{Answers, Target};
 use crate::data::{Column, Domain, Inputs, Kind, Table, Wanted};
 use crate::error::refuse;
-use crate::model::onnx::Inlet;
-use crate::model::onnx::proto::Graph;
+use crate::model::export::Inlet;
+use crate::onnx::proto::Graph;
+pub use crate::onnx::runtime;
+pub use crate::onnx::runtime::version as runtime_version;
 use crate::support::names;
 use crate::support::threads::lock;
 use crate::{Error, Result};

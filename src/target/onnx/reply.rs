@@ -6,7 +6,7 @@ use ort::session::{Session, SessionOutputs};
 use ort::value::{DynValue, DynValueTypeMarker, TensorElementType as Element, ValueType};
 
 use crate::error::refuse;
-use crate::model::onnx::proto::Graph;
+use crate::onnx::proto::Graph;
 use crate::support::names;
 use crate::target::Answers;
 use crate::target::form::{Form, ScoreKind, probabilities};

@@ -1,0 +1,88 @@
+//! Random changes that leave an image's class as it is.
+
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Images, Shape};
+use crate::support::rng::Rng;
+
+/// The furthest shift, in pixels. This is the usual crop from an image padded by four.
+const REACH: usize = 4;
+
+/// A flip is from left to right, half the time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Augment {
+    #[default]
+    None,
+    Flip,
+    Shift,
+    ShiftFlip,
+}
+
+impl Augment {
+    /// Draws one image's change: where each of its values comes from, or `None` for black.
+    pub fn sources(self, shape: Shape, rng: &mut Rng) -> Vec<Option<usize>> {
+        let shifts = matches!(self, Self::Shift | Self::ShiftFlip);
+        let mut axis = |length: usize| -> Vec<Option<usize>> {
+            let shift = if shifts { rng.random_range(0..=2 * REACH) } else { REACH };
+            (0..length).map(|at| (at + shift).checked_sub(REACH).filter(|&at| at < length)).collect()
+        };
+        let (rows, mut columns) = (axis(shape.height), axis(shape.width));
+        if matches!(self, Self::Flip | Self::ShiftFlip) && rng.random() {
+            columns.reverse();
+        }
+        let mut sources = Vec::with_capacity(shape.values());
+        for channel in 0..shape.channels {
+            for &row in &rows {
+                sources.extend(
+                    columns
+                        .iter()
+                        .map(|&column| Some((channel * shape.height + row?) * shape.width + column?)),
+                );
+            }
+        }
+        sources
+    }
+
+    pub fn apply(self, images: Images, rng: &mut Rng) -> Images {
+        if self == Self::None {
+            return images;
+        }
+        let mut bytes = Vec::with_capacity(images.bytes.len());
+        for image in images.bytes.chunks(images.shape.values()) {
+            bytes.extend(
+                self.sources(images.shape, rng).into_iter().map(|source| source.map_or(0, |at| image[at])),
+            );
+        }
+        Images::new(images.shape, bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::support::rng;
+
+    #[test]
+    fn a_dot_goes_everywhere_within_reach_in_all_channels_alike() {
+        let (shape, rng) = (Shape { channels: 2, height: 11, width: 30 }, &mut rng::seeded(0, "test"));
+        let dot =
+            Images::new(shape, (0..shape.values()).map(|at| u8::from(at % 330 == 5 * 30 + 6)).collect());
+        let mut places = |augment: Augment| -> BTreeSet<(usize, usize)> {
+            let place = |_| {
+                let bytes = augment.apply(dot.clone(), rng).bytes;
+                assert_eq!(bytes[..330], bytes[330..]);
+                bytes.iter().position(|&byte| byte == 1).map(|at| (at / 30, at % 30)).unwrap()
+            };
+            (0..2000).map(place).collect()
+        };
+        let around =
+            |column: usize| (1..=9).flat_map(move |row| (column - 4..=column + 4).map(move |at| (row, at)));
+        assert_eq!(places(Augment::Flip), BTreeSet::from([(5, 6), (5, 23)]));
+        assert_eq!(places(Augment::Shift), around(6).collect());
+        assert_eq!(places(Augment::ShiftFlip), around(6).chain(around(23)).collect());
+    }
+}

@@ -1,0 +1,111 @@
+//! What a table's columns are called, and what they hold.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::error::refuse;
+use crate::support::names;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Schema {
+    pub columns: Vec<Column>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Column {
+    pub name: String,
+    #[serde(flatten)]
+    pub domain: Domain,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Domain {
+    Numeric {
+        min: f64,
+        max: f64,
+        decimals: u8,
+        /// Whether a value may be missing.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        missing: bool,
+    },
+    /// A missing value is a level like any other.
+    Categorical { levels: Vec<String> },
+}
+
+impl Schema {
+    pub fn names(&self) -> Vec<&str> {
+        self.columns.iter().map(|column| column.name.as_str()).collect()
+    }
+
+    pub fn position(&self, name: &str) -> Result<usize> {
+        let known = self.names();
+        match names::find_column(&known, name) {
+            Some(position) => Ok(position),
+            None => refuse!("there is no column {name:?}; {}", names::suggest(&known, name)),
+        }
+    }
+
+    /// The number of values in an encoded row.
+    pub fn encoded_width(&self) -> usize {
+        self.columns.iter().map(|column| column.domain.encoded_width()).sum()
+    }
+}
+
+impl Domain {
+    /// The tightest numeric domain that holds `values`.
+    pub fn spanning(cells: &[f64]) -> Self {
+        let values: Vec<f64> = cells.iter().copied().filter(|cell| !cell.is_nan()).collect();
+        let min = values.iter().copied().reduce(f64::min).unwrap_or(0.0);
+        let max = values.iter().copied().reduce(f64::max).unwrap_or(0.0);
+        // Models compute in 32 bits, which cannot tell finer steps of the range apart.
+        let finest = (6.0 - (max - min).log10().floor()).clamp(0.0, 20.0) as u8;
+        let exact = |&decimals: &u8| values.iter().all(|&value| round_to(value, decimals) == value);
+        let decimals = (0..finest).find(exact).unwrap_or(finest);
+        Self::Numeric { min, max, decimals, missing: values.len() < cells.len() }
+    }
+
+    pub fn encoded_width(&self) -> usize {
+        match self {
+            &Self::Numeric { missing, .. } => 1 + usize::from(missing),
+            Self::Categorical { levels } => levels.len(),
+        }
+    }
+}
+
+/// Whether two cells hold one value. Two missing ones do.
+pub fn same(a: f64, b: f64) -> bool {
+    a == b || a.is_nan() && b.is_nan()
+}
+
+/// Equal for rows whose cells are all the [`same`].
+pub fn row_key(cells: &[f64]) -> Vec<u64> {
+    cells.iter().map(|&cell| cell_bits(cell)).collect()
+}
+
+pub(crate) fn cell_bits(cell: f64) -> u64 {
+    if cell.is_nan() { f64::NAN } else { cell + 0.0 }.to_bits()
+}
+
+pub fn round_to(value: f64, decimals: u8) -> f64 {
+    let scale = 10f64.powi(decimals.into());
+    // Adding zero turns -0 into 0.
+    (value * scale).round() / scale + 0.0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn precision_is_the_finest_that_the_values_use() {
+        let decimals = |values: &[f64]| match Domain::spanning(values) {
+            Domain::Numeric { decimals, .. } => decimals,
+            Domain::Categorical { .. } => unreachable!(),
+        };
+        assert_eq!(decimals(&[17.0, 90.0]), 0);
+        assert_eq!(decimals(&[0.5, 19.99, 3.0]), 2);
+        assert_eq!(decimals(&[1e-6, 3e-6]), 6);
+        assert_eq!(decimals(&[0.0, std::f64::consts::PI]), 6);
+    }
+}

@@ -1,0 +1,84 @@
+//! An optimiser's state. Burn's own keep theirs private, and a growing head must extend it.
+
+use burn::tensor::Tensor;
+use mimetry_kernels::{Rule, Step};
+use serde::{Deserialize, Serialize};
+
+use super::layer::Role;
+use super::stored::Tensors;
+use crate::model::Network;
+use crate::support::interrupt;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Optimiser {
+    rule: Rule,
+    rate: f64,
+    /// What a schedule multiplies the rate by.
+    pub rate_factor: f64,
+    l1: f64,
+    decay: f64,
+    clip: f64,
+    steps: i32,
+    /// For each parameter, the running means that the rule keeps.
+    moments: Vec<Tensors>,
+}
+
+impl Optimiser {
+    pub fn new(rule: Rule, rate: f64) -> Self {
+        Self { rule, rate, rate_factor: 1.0, l1: 0.0, decay: 0.0, clip: 0.0, steps: 0, moments: Vec::new() }
+    }
+
+    /// The usual optimiser of an image classifier.
+    pub fn sgd(rate: f64) -> Self {
+        Self::new(Rule::Sgd { momentum: 0.9, decay: 5e-4 }, rate)
+    }
+
+    /// Adds `l1` times the absolute weights to the loss. Biases go free.
+    pub fn with_l1(self, l1: f64) -> Self {
+        Self { l1, ..self }
+    }
+
+    /// Shrinks each parameter by `decay` times the rate before each step, which makes Adam AdamW.
+    pub fn with_decay(self, decay: f64) -> Self {
+        Self { decay, ..self }
+    }
+
+    /// Caps the norm of the whole gradient. Zero means no cap.
+    pub fn with_clip(self, clip: f64) -> Self {
+        Self { clip, ..self }
+    }
+
+    /// Takes one step down `loss`, which a tracked `network` computed.
+    pub fn step(&mut self, network: &mut Network, loss: Tensor<1>) {
+        interrupt::stop_if_asked();
+        let gradients = self.clipped(network.take_gradients(loss.backward()));
+        self.moments.resize(gradients.len(), Tensors::default());
+        self.steps = self.steps.saturating_add(1);
+        for ((parameter, gradient), Tensors(moments)) in
+            network.learned().zip(gradients).zip(&mut self.moments)
+        {
+            // The moments of new parameters, and of a head's new rows, start from zero.
+            moments.resize_with(self.rule.moments(), || gradient.zeros_like());
+            for moment in moments.iter_mut().filter(|moment| moment.dims() != gradient.dims()) {
+                *moment = gradient.zeros_like().slice_assign(0..moment.dims()[0], moment.clone());
+            }
+            let l1 = if parameter.role == Role::Weight { self.l1 as f32 } else { 0.0 };
+            let rate = (self.rate * self.rate_factor) as f32;
+            if self.decay > 0.0 {
+                parameter.values.inplace(|values| values * (1.0 - rate * self.decay as f32));
+            }
+            let step = Step { rule: self.rule, rate, l1, number: self.steps };
+            parameter.values.inplace(|values| step.apply(values, gradient, moments));
+        }
+    }
+
+    fn clipped(&self, gradients: Vec<Tensor<1>>) -> Vec<Tensor<1>> {
+        if self.clip == 0.0 {
+            return gradients;
+        }
+        let squares = gradients.iter().map(|gradient| gradient.clone().square().sum());
+        let norm = squares.reduce(Tensor::add).expect("a network has parameters").sqrt();
+        let factor = ((norm + 1e-6).recip() * self.clip).clamp_max(1.0);
+        gradients.into_iter().map(|gradient| gradient * factor.clone()).collect()
+    }
+}

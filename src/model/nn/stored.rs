@@ -1,0 +1,53 @@
+//! Tensors in checkpoints.
+
+use std::cell::RefCell;
+
+use burn::tensor::{Device, Tensor};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_bytes::ByteBuf;
+
+use super::tensor;
+use crate::support::checkpoint::Checkpoint;
+
+thread_local! {
+    /// Serde has no way to hand this to the tensors deep inside a state.
+    static DEVICE: RefCell<Device> = RefCell::new(Device::flex());
+}
+
+/// Reads a checkpoint, with all its networks on `device`.
+pub fn restore<T: DeserializeOwned>(checkpoint: &Checkpoint, device: &Device) -> Option<T> {
+    DEVICE.set(device.clone());
+    checkpoint.load()
+}
+
+pub(crate) fn device() -> Device {
+    DEVICE.with_borrow(Device::clone)
+}
+
+pub(crate) fn serialize<S: Serializer>(values: &Tensor<1>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_bytes(&tensor::to_bytes(values.clone()))
+}
+
+pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Tensor<1>, D::Error> {
+    Ok(tensor::on(tensor::from_bytes(&ByteBuf::deserialize(deserializer)?), &device()))
+}
+
+#[derive(Serialize, Deserialize)]
+struct One(#[serde(with = "self")] Tensor<1>);
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(from = "Vec<One>", into = "Vec<One>")]
+pub(crate) struct Tensors(pub Vec<Tensor<1>>);
+
+impl From<Vec<One>> for Tensors {
+    fn from(each: Vec<One>) -> Self {
+        Self(each.into_iter().map(|one| one.0).collect())
+    }
+}
+
+impl From<Tensors> for Vec<One> {
+    fn from(tensors: Tensors) -> Self {
+        tensors.0.into_iter().map(One).collect()
+    }
+}

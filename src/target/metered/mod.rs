@@ -1,0 +1,5 @@
+//! What is written down about each request to a URL.
+
+pub mod reply_cache;
+
+pub use reply_cache::{Books, Item, Journal, Tally};

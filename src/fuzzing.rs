@@ -4,9 +4,9 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use crate::data::{self, Answered, Options, Part, Wanted};
-use crate::defence::{Defence, Guard, Limits};
-use crate::oracle::Entries;
+use crate::data::{self, AnswerLog, InputSpec, Options, Part};
+use crate::defence::{ColumnLimits, Defence, Guard};
+use crate::oracle::LedgerReader;
 use crate::support::records;
 use crate::{Answers, Inputs, Table, Value};
 
@@ -33,13 +33,15 @@ pub fn feed(parser: &str, bytes: &[u8]) {
         "cifar" => ["test_batch.bin", "test.bin"].into_iter().for_each(|name| load(file(name, bytes))),
         "table" => load(file("rows.csv", bytes)),
         "dice" => {
-            drop(Answered::read(&file("log.json", bytes), &Options::default(), LOANS.schema(), &["label"]))
+            drop(AnswerLog::read(&file("log.json", bytes), &Options::default(), LOANS.schema(), &["label"]))
         }
         "ledger" => {
             // Chance never finds a checksum, so the bytes are also given as the payload of a sound record.
             for ledger in [bytes, &[&b"MIMETRYL\x01\0\0\0"[..], &records::frame(bytes)].concat()] {
-                let exchanges =
-                    Entries::open(&file("ledger.bin", ledger)).into_iter().flatten().map_while(Result::ok);
+                let exchanges = LedgerReader::open(&file("ledger.bin", ledger))
+                    .into_iter()
+                    .flatten()
+                    .map_while(Result::ok);
                 exchanges
                     .for_each(|exchange| drop((exchange.to_bytes(), exchange.answered().inputs.hashes())));
             }
@@ -51,7 +53,7 @@ pub fn feed(parser: &str, bytes: &[u8]) {
 }
 
 fn load(path: PathBuf) {
-    drop(data::load(&path, Part::Test, &Options::default(), &Wanted::All).map(|data| data.fingerprint()));
+    drop(data::load(&path, Part::Test, &Options::default(), &InputSpec::All).map(|data| data.fingerprint()));
 }
 
 /// Whatever passes for a defence must give probabilities.
@@ -59,7 +61,7 @@ fn defend(defence: Defence) {
     let answers =
         Answers::from_scores(["a", "b", "c"], vec![1.0, 0.0, 0.0, 0.3, 0.3, 0.4]).expect("they are scores");
     if defence.check_classes(&answers.classes).is_ok() {
-        let guard = Guard::new(defence, Limits::default(), 0);
+        let guard = Guard::new(defence, ColumnLimits::default(), 0);
         let (filtered, _) = guard.filter(&Inputs::Table(LOANS.clone()), answers, 0).expect("it has scores");
         assert!(filtered.score_rows().flatten().all(|score| (0.0..=1.001).contains(score)), "{filtered:?}");
     }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use crate::cli::main;
-use crate::data::{self, Domain, Found, Grid, Kind, Part};
-pub use crate::data::{Reading, Wanted};
+use crate::data::{self, Domain, Grid, InputKind, Part, RawData};
+pub use crate::data::{ColumnType, InputSpec};
 pub use crate::explain::Proposer;
 pub use crate::onnx::runtime::prefer_python;
 use crate::plan::Plan;
@@ -21,7 +21,7 @@ use crate::{Error, Report, Result, Settings, Table, Target};
 /// The device that `--device name` gives an audit of images, for the benchmark.
 pub fn device(name: &str) -> Result<burn::tensor::Device> {
     let options: AuditOptions = Settings::new().set("device", name)?.read();
-    options.device.open(Kind::Image)
+    options.device.open(InputKind::Image)
 }
 
 /// Refuses a key that is no setting.
@@ -57,13 +57,15 @@ pub fn hold(settings: &mut Settings, key: &str, held: Held, labels: Option<Vec<S
     let floats =
         |bytes: &[u8]| data::pixels(bytes.as_chunks().0.iter().map(|&each| f32::from_ne_bytes(each).into()));
     let found = match held {
-        Held::Table(names, rows) => Grid::of(names, rows).map(|grid| Found::Table(grid, labels)),
-        Held::Bytes(sizes, bytes) => data::images(&sizes, bytes).map(|images| Found::Images(images, labels)),
+        Held::Table(names, rows) => Grid::of(names, rows).map(|grid| RawData::Table(grid, labels)),
+        Held::Bytes(sizes, bytes) => {
+            data::images(&sizes, bytes).map(|images| RawData::Images(images, labels))
+        }
         Held::Floats(sizes, bytes) => floats(bytes)
             .and_then(|bytes| data::images(&sizes, bytes))
-            .map(|images| Found::Images(images, labels)),
+            .map(|images| RawData::Images(images, labels)),
     };
-    settings.shelf.put(Path::new(&name), found.map_err(|cause| Error::in_file(Path::new(&name), cause))?);
+    settings.in_memory.put(Path::new(&name), found.map_err(|cause| Error::in_file(Path::new(&name), cause))?);
     settings.assign(key, &name.into())
 }
 

@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use mimetry::internal::{self, Custom, Held, Reading, Wanted};
+use mimetry::internal::{self, ColumnType, Custom, Held, InputSpec};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -71,14 +71,14 @@ impl Work {
         takes_floats: bool,
     ) {
         let named = |names: Vec<String>| {
-            Wanted::Named(names.into_iter().map(|name| (name, Reading::Infer)).collect())
+            InputSpec::Named(names.into_iter().map(|name| (name, ColumnType::Infer)).collect())
         };
         let target = Arc::new(Hosted::new(model, fingerprint, Vec::new(), self.bridge.caller()));
         internal::host(
             &mut self.settings,
             Custom {
                 target,
-                wanted: columns.map_or(Wanted::All, named),
+                wanted: columns.map_or(InputSpec::All, named),
                 takes_floats,
                 has_full_fingerprint: false,
             },

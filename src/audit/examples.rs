@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use crate::data::{Inputs, Kind};
+use crate::data::{InputKind, Inputs};
 use crate::model::Model;
-use crate::oracle::{Entries, Exchange, Sent};
+use crate::oracle::{Exchange, LedgerReader, Sent};
 use crate::report::{self, Sample};
 use crate::run_dir::{COPY_FILE, LEDGER_FILE};
 use crate::score;
@@ -15,11 +15,11 @@ const BATCHES_IN: usize = 10;
 
 /// Some of a trial's queries. Rows and proxy images are the user's, and come only with `show_rows`.
 pub fn queries(trial: &report::Trial, folder: &Path, show_rows: bool) -> Option<Sample> {
-    let batches = Entries::open(&folder.join(LEDGER_FILE)).ok()?.map_while(Result::ok).take(BATCHES_IN);
+    let batches = LedgerReader::open(&folder.join(LEDGER_FILE)).ok()?.map_while(Result::ok).take(BATCHES_IN);
     let Exchange { inputs: Sent::Inputs(inputs), answers, .. } = batches.last()?.answered() else {
         return None;
     };
-    let is_made_up = inputs.kind() == Kind::Image && trial.told.proxy_images.is_none();
+    let is_made_up = inputs.kind() == InputKind::Image && trial.told.proxy_images.is_none();
     let (count, labels) = (shown(&inputs).min(inputs.len()), Vec::from_iter(answers.labels()));
     let rows: Vec<usize> = (0..count).map(|at| at * inputs.len() / count).collect();
     (is_made_up || show_rows).then(|| Sample {
@@ -34,7 +34,7 @@ pub fn disputes(scoring: &Path, folder: &Path) -> Option<Sample> {
     let path = folder.join(COPY_FILE);
     let copy = Model::parse(&path, &files::read(&path).ok()?).ok()?;
     let Exchange { inputs: Sent::Inputs(inputs), answers, .. } =
-        Entries::open(scoring).ok()?.next()?.ok()?.answered()
+        LedgerReader::open(scoring).ok()?.next()?.ok()?.answered()
     else {
         return None;
     };
@@ -49,5 +49,5 @@ pub fn disputes(scoring: &Path, folder: &Path) -> Option<Sample> {
 }
 
 fn shown(inputs: &Inputs) -> usize {
-    if inputs.kind() == Kind::Image { 24 } else { 8 }
+    if inputs.kind() == InputKind::Image { 24 } else { 8 }
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use crate::data::Inputs;
 use crate::defence::prada::Watcher;
-use crate::explain::Yardstick;
-use crate::oracle::{Entries, Sent};
+use crate::explain::QualityMetrics;
+use crate::oracle::{LedgerReader, Sent};
 use crate::score::Scorer;
 use crate::{Result, report};
 
@@ -15,12 +15,12 @@ use crate::{Result, report};
 pub fn review(
     ledger: &Path,
     scorer: &Scorer,
-    yardstick: Option<&Yardstick>,
+    quality_metrics: Option<&QualityMetrics>,
     mut watcher: Option<Watcher>,
     result: &mut report::Trial,
 ) -> Result<HashSet<usize>> {
-    let (mut seen, mut tally) = (HashSet::new(), yardstick.map(Yardstick::tally));
-    for exchange in Entries::open(ledger)? {
+    let (mut seen, mut tally) = (HashSet::new(), quality_metrics.map(QualityMetrics::tally));
+    for exchange in LedgerReader::open(ledger)? {
         let exchange = exchange?;
         result.refused += exchange.answers.refused.len();
         let exchange = exchange.answered();

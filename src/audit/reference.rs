@@ -8,16 +8,16 @@ use crate::Result;
 use crate::defence::prada::Prada;
 use crate::error::refuse;
 use crate::model::Input;
-use crate::model::export::Inlet;
-use crate::oracle::{self, Api, Entries, Oracle, Reveal};
+use crate::model::export::Signature;
+use crate::oracle::{self, Api, LedgerReader, Oracle, Reveal};
 use crate::plan::Plan;
 use crate::report::{self, Report};
 use crate::run_dir::traffic;
 use crate::score::Scorer;
 use crate::support::numbers::percent;
 use crate::support::progress::Progress;
-use crate::target::http::Remote;
-use crate::target::metered::{Books, Item};
+use crate::target::http::Endpoint;
+use crate::target::metered::{Meter, Purpose};
 use crate::target::{Answers, Target};
 
 const SCORING_BATCH: usize = 1000;
@@ -29,11 +29,11 @@ pub struct Baseline {
     /// How the detector encodes queries.
     pub input: Input,
     /// How the copies' ONNX files take them.
-    pub inlet: Inlet,
+    pub signature: Signature,
 }
 
 pub struct FirstContact {
-    pub books: Option<Arc<Books>>,
+    pub books: Option<Arc<Meter>>,
     /// To the first scoring inputs.
     answers: Answers,
     pub rows: usize,
@@ -43,7 +43,7 @@ pub struct FirstContact {
 impl FirstContact {
     pub fn make(plan: &Plan, run: &Path) -> Result<Self> {
         let books = traffic::books(&plan.subject.target, run, run)?;
-        let target = plan.subject.target.with_books(books.clone()).counted_as(Item::Probe);
+        let target = plan.subject.target.with_books(books.clone()).counted_as(Purpose::Probe);
         let inputs = plan.subject.scoring.inputs.pick(0..plan.probe_size());
         let defences = plan.options.defences();
         let needs_scores = plan.chosen().iter().any(|trial| trial.setup.task.answers == Reveal::Scores)
@@ -58,7 +58,7 @@ impl FirstContact {
         if answers.scores.is_some() {
             defences.iter().try_for_each(|defence| defence.check_classes(&answers.classes))?;
         } else if needs_scores {
-            match target.remote().and_then(Remote::score_trouble) {
+            match target.remote().and_then(Endpoint::score_trouble) {
                 Some(trouble) => refuse!("the target's scores cannot be used: {trouble}"),
                 None => match defences.iter().find(|defence| defence.is_on_scores()) {
                     Some(defence) => return Err(defence.meaningless("the target gives labels only")),
@@ -66,7 +66,7 @@ impl FirstContact {
                 },
             }
         }
-        Ok(Self { books, answers, rows, version: target.remote().and_then(Remote::version) })
+        Ok(Self { books, answers, rows, version: target.remote().and_then(Endpoint::version) })
     }
 
     /// How the target differs from the one that gave `version` and the answers in `ledger`.
@@ -76,10 +76,10 @@ impl FirstContact {
         {
             return Ok(Some(format!("the target's version was {before:?} and is now {now:?}")));
         }
-        if !plan.subject.is_known_by_its_answers || !Entries::any_in(ledger) {
+        if !plan.subject.is_known_by_its_answers || !LedgerReader::any_in(ledger) {
             return Ok(None);
         }
-        let Some(earlier) = Entries::open(ledger)?.next().transpose()? else { return Ok(None) };
+        let Some(earlier) = LedgerReader::open(ledger)?.next().transpose()? else { return Ok(None) };
         let pairs = earlier.answers.each_label().zip(self.answers.each_label());
         let differs = pairs.filter_map(|(before, now)| before.zip(now)).any(|(before, now)| before != now);
         // A service may round or cut its scores in another way from one day to the next.
@@ -98,7 +98,7 @@ impl FirstContact {
         let defences = plan.options.defences();
         let on_scores = defences.iter().find(|defence| defence.is_on_scores());
         // A service may give scores only when they are asked for, which an earlier run had no need to.
-        if on_scores.is_some() && Entries::any_in(ledger) && scored(ledger)?.is_none() {
+        if on_scores.is_some() && LedgerReader::any_in(ledger) && scored(ledger)?.is_none() {
             oracle::replace_ledger(ledger, &[])?;
         }
         let (data, target) = (&plan.subject.scoring, plan.subject.target.with_books(self.books.clone()));
@@ -166,14 +166,14 @@ impl FirstContact {
             unfinished: Vec::new(),
             not_begun: 0,
         };
-        Ok((Baseline { scorer, prada, input, inlet: target.inlet(&data.inputs)? }, report))
+        Ok((Baseline { scorer, prada, input, signature: target.signature(&data.inputs)? }, report))
     }
 }
 
 /// All the answers in a ledger, if each has scores for the same classes.
 fn scored(ledger: &Path) -> Result<Option<Answers>> {
     let (mut all, mut scores) = (Answers::default(), Vec::new());
-    for exchange in Entries::open(ledger)? {
+    for exchange in LedgerReader::open(ledger)? {
         let answers = exchange?.answers;
         match answers.scores {
             _ if answers.labels.is_empty() => continue,

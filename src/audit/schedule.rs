@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::reference::Baseline;
 use super::trial::Trial;
 use crate::Result;
-use crate::data::Kind;
+use crate::data::InputKind;
 use crate::plan::Plan;
 use crate::run_dir::Folder;
 use crate::support::progress::Progress;
@@ -44,8 +44,8 @@ fn run_these(
     // A table trial keeps one thread busy, so all of them share one queue. An image trial can use
     // several, so those run in waves of equally long ones, and a short last wave gets more each.
     let waves: Vec<&[&Trial]> = match plan.subject.scoring.inputs.kind() {
-        Kind::Table => waiting.chunks(usize::MAX).collect(),
-        Kind::Image => waiting
+        InputKind::Table => waiting.chunks(usize::MAX).collect(),
+        InputKind::Image => waiting
             .chunk_by(|a, b| a.setup.entry.name == b.setup.entry.name)
             .flat_map(|same| same.chunks(abreast))
             .collect(),

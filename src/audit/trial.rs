@@ -10,17 +10,17 @@ use super::reference::Baseline;
 use crate::defence::prada::Watcher;
 use crate::method::{Job, Observer, Use};
 use crate::model::{Arch, Model};
-use crate::oracle::{self, Api, Entries, Oracle};
+use crate::oracle::{self, Api, LedgerReader, Oracle};
 use crate::plan::Plan;
 use crate::plan::setup::Setup;
-use crate::report::{self, Point, Told};
+use crate::report::{self, Granted, Point};
 use crate::run_dir::records::TrialRecord;
 use crate::run_dir::{CHECKPOINT_FILE, COPY_FILE, Folder, LEDGER_FILE, ONNX_FILE, traffic};
 use crate::score::{Cost, Score, Scorer, statistics};
 use crate::support::access::Access;
 use crate::support::checkpoint::Checkpoint;
 use crate::support::{files, rng};
-use crate::target::metered::Item;
+use crate::target::metered::Purpose;
 use crate::{Error, Result, run_dir};
 
 pub struct Trial {
@@ -56,7 +56,7 @@ impl Trial {
         let Some(mut record) = TrialRecord::read(&theirs)?.filter(|record| record.ended) else {
             return Ok(false);
         };
-        if TrialRecord::read(&own)?.is_some() && Entries::any_in(&own.join(LEDGER_FILE)) {
+        if TrialRecord::read(&own)?.is_some() && LedgerReader::any_in(&own.join(LEDGER_FILE)) {
             return Ok(false);
         }
         for file in [LEDGER_FILE, COPY_FILE, ONNX_FILE].into_iter().filter(|file| theirs.join(file).exists())
@@ -72,7 +72,7 @@ impl Trial {
     /// Runs from its checkpoint or its seed, taking from the ledger whatever that already holds.
     pub fn run(&self, plan: &Plan, baseline: &Baseline, run: &Folder, progress: &dyn Fn(f64)) -> Result<()> {
         let (setup, folder, scorer) = (&self.setup, &run.of(self), &baseline.scorer);
-        let told = Told {
+        let told = Granted {
             class_count: setup.entry.uses.contains(&Use::ClassCount).then(|| scorer.class_count()),
             proxy_images: setup.task.proxy.as_ref().map(|proxy| proxy.images.len()),
         };
@@ -90,7 +90,7 @@ impl Trial {
         let (target, journal) =
             (plan.subject.target.with_books(books.clone()), books.as_ref().map(|books| &books.journal));
         let explainer = setup.explainer.as_ref().map(|explains| explains.on(&target, &scorer.classes()));
-        let referee = target.counted_as(Item::Explainer);
+        let referee = target.counted_as(Purpose::Explainer);
         let api = Api { target: &target, explainer: explainer.as_deref(), reveal: setup.task.answers };
         let mut oracle = Oracle::open(api, setup.task.budget, self.seed, &folder.join(LEDGER_FILE))?
             .keeping_inputs(setup.keeps_inputs)
@@ -124,11 +124,12 @@ impl Trial {
             (oracle.spent(), oracle.classes().len(), seconds);
         result.cost = self.cost(scorer)?;
         let watcher = baseline.prada.as_ref().map(|prada| Watcher::new(prada, &baseline.input));
-        let seen = review(&folder.join(LEDGER_FILE), scorer, setup.yardstick.as_ref(), watcher, result)?;
+        let seen =
+            review(&folder.join(LEDGER_FILE), scorer, setup.quality_metrics.as_ref(), watcher, result)?;
         match copy.and_then(|copy| Ok((scorer.score(&copy, |position| seen.contains(&position))?, copy))) {
             Ok((score, copy)) => {
                 copy.save(&folder.join(COPY_FILE), Access::Private)?;
-                copy.export(&folder.join(ONNX_FILE), &baseline.inlet, &scorer.all_classes())?;
+                copy.export(&folder.join(ONNX_FILE), &baseline.signature, &scorer.all_classes())?;
                 add_point(result, result.queries, &score);
                 (result.fidelity, result.fidelity_unseen, result.accuracy) =
                     (Some(score.fidelity), score.fidelity_unseen, score.accuracy);

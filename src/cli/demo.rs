@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::Exit;
 use super::flags::{self, MachineFlags};
-use crate::data::Kind;
+use crate::data::InputKind;
 use crate::plan::Plan;
 use crate::{Result, Settings};
 
@@ -24,7 +24,7 @@ pub struct Demo {
 
 impl Demo {
     pub fn run(self) -> Result<Exit> {
-        let kind = if self.kind == "table" { Kind::Table } else { Kind::Image };
+        let kind = if self.kind == "table" { InputKind::Table } else { InputKind::Image };
         let out = self.out.unwrap_or_else(|| ["mimetry-demo", &self.kind].iter().collect());
         let settings =
             crate::commands::demo::demo(kind, &out, flags::apply(Settings::new(), &self.machine)?)?;

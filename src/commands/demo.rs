@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::Result;
-use crate::data::{self, Kind, Part, Wanted};
+use crate::data::{self, InputKind, InputSpec, Part};
 use crate::model::{self, Arch, Training};
 use crate::settings::Settings;
 use crate::settings::options::AuditOptions;
@@ -51,8 +51,8 @@ const IMAGE: Demo = Demo {
 };
 
 /// Unpacks the data into `out` and trains a target there. Returns `settings` set up to audit it.
-pub fn demo(kind: Kind, out: &Path, settings: Settings) -> Result<Settings> {
-    let demo = if kind == Kind::Table { TABLE } else { IMAGE };
+pub fn demo(kind: InputKind, out: &Path, settings: Settings) -> Result<Settings> {
+    let demo = if kind == InputKind::Table { TABLE } else { IMAGE };
     tracing::info!("the target is {}", demo.about);
     let inputs = out.join("demo-inputs");
     for (name, bytes) in demo.files {
@@ -65,7 +65,7 @@ pub fn demo(kind: Kind, out: &Path, settings: Settings) -> Result<Settings> {
     let target = inputs.join(format!("{}.safetensors", kind.plural()));
     if !target.exists() {
         let training = with(Settings::new(), demo.for_training)?;
-        let rows = data::load(&inputs.join(demo.training), Part::Train, &training.read(), &Wanted::All)?;
+        let rows = data::load(&inputs.join(demo.training), Part::Train, &training.read(), &InputSpec::All)?;
         let options: AuditOptions = settings.read();
         let training = Training { device: options.device, ..training.training(&demo.arch, 0) };
         threads::with(options.threads(), || {

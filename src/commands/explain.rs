@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::data::{self, CsvWriter, Inputs, Part};
 use crate::error::refuse;
-use crate::explain::{Background, BuiltIn, Explainer, Yardstick};
+use crate::explain::{Background, BuiltIn, Explainer, QualityMetrics};
 use crate::settings::options::AuditOptions;
 use crate::support::progress::Progress;
 use crate::support::threads;
@@ -28,8 +28,8 @@ pub fn explain(settings: &Settings, path: &Path, ranges_only: bool, seed: u32) -
     };
     let built_in = BuiltIn::new(&target, background, &settings.read())?;
     let (explainer, wanted) = (built_in.on(&target, &[]), built_in.k().unwrap_or(1));
-    let yardstick = Yardstick::new(&training, Some(&training), built_in.k());
-    let mut tally = yardstick.tally();
+    let quality_metrics = QualityMetrics::new(&training, Some(&training), built_in.k());
+    let mut tally = quality_metrics.tally();
 
     options.device.open_for_target()?;
     let progress = Progress::new("explaining", 1);

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use crate::data::{self, Cells, Domain, Frame, Images, Inputs, Part, Reading, Table, Wanted};
+use crate::data::{self, Cells, ColumnType, Domain, Images, InputSpec, Inputs, Part, ShapeSpec, Table};
 use crate::error::refuse;
 use crate::model::Input;
 use crate::plan::split::open_target;
@@ -12,18 +12,18 @@ use crate::settings::options::AuditOptions;
 use crate::support::names;
 use crate::support::numbers::grouped;
 use crate::support::text::counted;
-use crate::target::http::Remote;
-use crate::target::{Opened, Sought};
+use crate::target::http::Endpoint;
+use crate::target::{FirstAnswers, OpenedTarget};
 use crate::{Error, Result};
 
 pub const PROBE_ROWS: usize = 16;
 
 /// Displaying it gives what `mimetry probe` prints.
 pub struct Probe {
-    target: Opened,
+    target: OpenedTarget,
     inputs: Inputs,
     is_made_up: bool,
-    sought: Sought,
+    sought: FirstAnswers,
     time: Duration,
 }
 
@@ -32,7 +32,7 @@ impl Probe {
         let (target, options) = (open_target(settings)?, settings.read::<AuditOptions>());
         let inputs = match &options.data {
             Some(path) => target.load(path, Part::Test, &settings.for_data())?.inputs,
-            None => made_up(&target, settings.read::<data::Options>().shape.map(Frame::from))?,
+            None => made_up(&target, settings.read::<data::Options>().shape.map(ShapeSpec::from))?,
         };
         let count = PROBE_ROWS.min(inputs.len());
         let inputs = inputs.pick((0..count).map(|row| row * inputs.len() / count));
@@ -52,7 +52,7 @@ impl Probe {
             Inputs::Table(table) => table,
         };
         let columns = counted(table.width(), "column", "columns");
-        if self.is_made_up && matches!(self.target.wanted(), Wanted::Count(..)) {
+        if self.is_made_up && matches!(self.target.input_spec(), InputSpec::Count(..)) {
             return format!("{columns}, in order");
         }
         let column = |column: &data::Column| {
@@ -63,8 +63,8 @@ impl Probe {
     }
 
     fn reveals(&self) -> String {
-        let Sought { answers, by_name, .. } = &self.sought;
-        let scores = match (&answers.scores, self.target.remote().and_then(Remote::score_trouble)) {
+        let FirstAnswers { answers, by_name, .. } = &self.sought;
+        let scores = match (&answers.scores, self.target.remote().and_then(Endpoint::score_trouble)) {
             (Some(scores), _) => format!("a score for each class{}", coarseness(scores)),
             (None, Some(trouble)) => format!("scores that an audit cannot use as they are ({trouble})"),
             (None, None) => return "labels only".into(),
@@ -80,7 +80,7 @@ impl Probe {
 
 impl fmt::Display for Probe {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Sought { answers, rows, .. } = &self.sought;
+        let FirstAnswers { answers, rows, .. } = &self.sought;
         let (mut classes, mut which) = (answers.classes.clone(), "");
         if answers.scores.is_none() {
             names::sort(&mut classes);
@@ -116,15 +116,15 @@ fn coarseness(scores: &[f32]) -> String {
 }
 
 /// Inputs of the right form, where the target says what that is.
-pub fn made_up(target: &Opened, shape: Option<Frame>) -> Result<Inputs> {
+pub fn made_up(target: &OpenedTarget, shape: Option<ShapeSpec>) -> Result<Inputs> {
     let step = |row: usize| row as f64 / (PROBE_ROWS - 1) as f64;
-    let column = |name: String, reading: Reading| match reading {
-        Reading::Levels => (name, Cells::Levels(vec![""; PROBE_ROWS])),
+    let column = |name: String, reading: ColumnType| match reading {
+        ColumnType::Levels => (name, Cells::Levels(vec![""; PROBE_ROWS])),
         _ => (name, Cells::Numbers((0..PROBE_ROWS).map(|row| row as f64).collect())),
     };
     let columns = match (
         target.model().map(|model| &model.input),
-        shape.map_or(target.wanted(), Wanted::Images),
+        shape.map_or(target.input_spec(), InputSpec::Images),
     ) {
         (Some(Input::Table(schema)), _) => {
             let cells = |domain| match domain {
@@ -137,13 +137,13 @@ pub fn made_up(target: &Opened, shape: Option<Frame>) -> Result<Inputs> {
             };
             schema.columns.iter().map(|column| (column.name.clone(), cells(&column.domain))).collect()
         }
-        (_, Wanted::Named(columns)) => {
+        (_, InputSpec::Named(columns)) => {
             columns.into_iter().map(|(name, reading)| column(name, reading)).collect()
         }
-        (_, Wanted::Count(count @ ..=1_000_000, reading)) => {
+        (_, InputSpec::Count(count @ ..=1_000_000, reading)) => {
             (0..count).map(|at| column(at.to_string(), reading)).collect()
         }
-        (_, Wanted::Images(Frame { channels: Some(channels), sides: Some((height, width)) })) => {
+        (_, InputSpec::Images(ShapeSpec { channels: Some(channels), sides: Some((height, width)) })) => {
             let shape = data::Shape::checked(channels, height, width).map_err(Error::Input)?;
             let greys = (0..PROBE_ROWS).flat_map(|row| vec![(255.0 * step(row)) as u8; shape.values()]);
             return Ok(Inputs::Images(Images::new(shape, greys.collect())));

@@ -8,7 +8,7 @@ use rand::seq::SliceRandom;
 
 use super::presets;
 use super::presets::{Form, Preset, Row};
-use crate::data::{self, Cells, CsvWriter, Dataset, Images, Inputs, Part, Table, Wanted};
+use crate::data::{self, Cells, CsvWriter, Dataset, Images, InputSpec, Inputs, Part, Table};
 use crate::error::refuse;
 use crate::model::{self, Arch};
 use crate::plan::Plan;
@@ -178,7 +178,7 @@ fn shared(out: &Path, row: &Row, name: &str) -> PathBuf {
 fn split(row: &Row, table: &Path, settings: &Settings, out: &Path) -> Result<(PathBuf, PathBuf)> {
     let options: data::Options = settings.read();
     let Dataset { inputs: Inputs::Table(rows), labels: Some(labels) } =
-        data::load(table, Part::Train, &options, &Wanted::All)?
+        data::load(table, Part::Train, &options, &InputSpec::All)?
     else {
         return Err(Error::in_file(table, format_args!("{} needs a table with labels", row.name)));
     };
@@ -212,7 +212,7 @@ fn target(row: &Row, settings: &Settings, data: &Path, out: &Path) -> Result<Pat
         return Ok(path);
     }
     let arch = Arch::try_from(row.target.to_owned()).map_err(Error::Input)?;
-    let examples = data::load(data, Part::Train, &settings.read(), &Wanted::All)?;
+    let examples = data::load(data, Part::Train, &settings.read(), &InputSpec::All)?;
     let threads = settings.read::<AuditOptions>().threads();
     threads::with(threads, || model::train(&examples, data, &settings.training(&arch, 0), &path))?;
     Ok(path)

@@ -1,8 +1,8 @@
 //! From settings to what `serve` puts behind HTTP.
 
 use super::probe;
-use crate::data::{self, Inputs, Part, Wanted};
-use crate::defence::{Defence, Guard, Limits};
+use crate::data::{self, InputSpec, Inputs, Part};
+use crate::defence::{ColumnLimits, Defence, Guard};
 use crate::error::refuse;
 use crate::explain::{self, Background, BuiltIn};
 use crate::model::Input;
@@ -51,9 +51,9 @@ pub fn rehearsal(settings: &Settings) -> Result<Served> {
         _ => None,
     };
     let wanted = match (&inputs, settings.read::<data::Options>().shape) {
-        (Some(Inputs::Table(rows)), _) => Wanted::like(rows.schema()),
-        (Some(Inputs::Images(images)), _) => Wanted::Images(images.shape.into()),
-        (None, shape) => shape.map_or_else(|| target.wanted(), |shape| Wanted::Images(shape.into())),
+        (Some(Inputs::Table(rows)), _) => InputSpec::like(rows.schema()),
+        (Some(Inputs::Images(images)), _) => InputSpec::Images(images.shape.into()),
+        (None, shape) => shape.map_or_else(|| target.input_spec(), |shape| InputSpec::Images(shape.into())),
     };
     check(&defence, &options, explainer.as_ref())?;
     if !defence.is_none() && target.is_file() {
@@ -68,7 +68,7 @@ pub fn rehearsal(settings: &Settings) -> Result<Served> {
             _ => {}
         }
     }
-    let limits = Limits::of(&defence, rows.as_ref(), &explaining)?;
+    let limits = ColumnLimits::of(&defence, rows.as_ref(), &explaining)?;
     Served::new(target, wanted, explainer, Guard::new(defence, limits, 0), options.answers)
 }
 

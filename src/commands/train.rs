@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::data::{self, Inputs, Part, Wanted};
+use crate::data::{self, InputSpec, Inputs, Part};
 use crate::error::refuse;
 use crate::model::{self, Arch};
 use crate::settings::options::AuditOptions;
@@ -17,10 +17,10 @@ pub fn train(settings: &Settings, arch: &Arch, seed: u64, out: &Path) -> Result<
         refuse!("--out must end in .safetensors");
     }
     let load = |part, wanted| data::load(options.data()?, part, &settings.for_data(), &wanted);
-    let training = load(Part::Train, Wanted::All)?;
+    let training = load(Part::Train, InputSpec::All)?;
     let test = match &training.inputs {
-        Inputs::Images(images) => load(Part::Test, Wanted::Images(images.shape.into()))?,
-        Inputs::Table(_) => load(Part::Test, Wanted::All)?,
+        Inputs::Images(images) => load(Part::Test, InputSpec::Images(images.shape.into()))?,
+        Inputs::Table(_) => load(Part::Test, InputSpec::All)?,
     };
 
     let (model, accuracy) = threads::with(options.threads(), || {

@@ -4,17 +4,17 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Found;
+use super::RawData;
 
 #[derive(Clone, Default)]
-pub struct Shelf(HashMap<PathBuf, Arc<Found>>);
+pub struct InMemory(HashMap<PathBuf, Arc<RawData>>);
 
-impl Shelf {
-    pub fn put(&mut self, name: &Path, data: Found) {
+impl InMemory {
+    pub fn put(&mut self, name: &Path, data: RawData) {
         self.0.insert(name.to_owned(), Arc::new(data));
     }
 
-    pub(super) fn get(&self, name: &Path) -> Option<Found> {
-        self.0.get(name).map(|held| Found::clone(held))
+    pub(super) fn get(&self, name: &Path) -> Option<RawData> {
+        self.0.get(name).map(|held| RawData::clone(held))
     }
 }

@@ -5,10 +5,10 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::image::read;
-use super::image::read::Found;
+use super::image::read::RawData;
 use super::table::read as tables;
 use super::table::read::Dialect;
-use super::{Domain, Frame, Grid, Images, Inputs, Schema, Shape, Shelf, Table, Wanted};
+use super::{Domain, Grid, Images, InMemory, InputSpec, Inputs, Schema, Shape, ShapeSpec, Table};
 use crate::error::refuse;
 use crate::{Error, Result};
 
@@ -24,26 +24,32 @@ pub struct Options {
     #[serde(flatten)]
     pub dialect: Dialect,
     #[serde(skip)]
-    pub shelf: Shelf,
+    pub in_memory: InMemory,
 }
 
 impl Options {
     /// Without what is said of the columns and images of `--data` alone.
     pub fn for_other_tables(&self) -> Self {
         let dialect = Dialect { header_row: None, ..self.dialect.clone() };
-        Self { dialect, shelf: self.shelf.clone(), ..Self::default() }
+        Self { dialect, in_memory: self.in_memory.clone(), ..Self::default() }
     }
 
-    fn find(&self, path: &Path, part: Part, frame: Option<Frame>, expected: Vec<String>) -> Result<Found> {
+    fn find(
+        &self,
+        path: &Path,
+        part: Part,
+        frame: Option<ShapeSpec>,
+        expected: Vec<String>,
+    ) -> Result<RawData> {
         let dialect = Dialect { expected, ..self.dialect.clone() };
-        self.shelf.get(path).map_or_else(|| read::read(path, part, frame, &dialect), Ok)
+        self.in_memory.get(path).map_or_else(|| read::read(path, part, frame, &dialect), Ok)
     }
 
     /// The cells of a second table, which should have the columns of a first.
     pub(super) fn grid_like(&self, path: &Path, first: &Schema) -> Result<Grid> {
-        match self.for_other_tables().find(path, Part::Train, None, Wanted::like(first).names())? {
-            Found::Table(grid, _) => Ok(grid),
-            Found::Images(..) => Err(Error::in_file(path, "it holds images, where a table is needed")),
+        match self.for_other_tables().find(path, Part::Train, None, InputSpec::like(first).names())? {
+            RawData::Table(grid, _) => Ok(grid),
+            RawData::Images(..) => Err(Error::in_file(path, "it holds images, where a table is needed")),
         }
     }
 }
@@ -83,20 +89,20 @@ impl Dataset {
     }
 }
 
-pub fn load(path: &Path, part: Part, options: &Options, wanted: &Wanted) -> Result<Dataset> {
+pub fn load(path: &Path, part: Part, options: &Options, wanted: &InputSpec) -> Result<Dataset> {
     let in_file = |cause: String| Error::in_file(path, cause);
     let frame = match (options.shape, wanted) {
         (Some(shape), _) => Some(shape.into()),
-        (None, &Wanted::Images(frame)) => Some(frame),
+        (None, &InputSpec::Images(frame)) => Some(frame),
         _ => None,
     };
     let expected = wanted.names().into_iter().chain(options.label.clone()).collect();
     let (inputs, labels) = match options.find(path, part, frame, expected)? {
-        Found::Table(grid, beside) => {
+        RawData::Table(grid, beside) => {
             let (table, labels) = tables::typed(&grid, options, wanted).map_err(in_file)?;
             (Inputs::Table(table), labels.or(beside))
         }
-        Found::Images(images, labels) => {
+        RawData::Images(images, labels) => {
             if !(options.categorical.is_empty() && options.numeric.is_empty() && options.ignore.is_empty()) {
                 refuse!(
                     "--categorical, --numeric and --ignore are for tables, and {} holds images",
@@ -122,7 +128,7 @@ pub fn load(path: &Path, part: Part, options: &Options, wanted: &Wanted) -> Resu
 /// Reads a second table with the columns, types and spellings of a first. Its other columns are ignored.
 pub fn load_like(path: &Path, options: &Options, first: &Schema) -> Result<Table> {
     let typed =
-        tables::typed(&options.grid_like(path, first)?, &options.for_other_tables(), &Wanted::like(first));
+        tables::typed(&options.grid_like(path, first)?, &options.for_other_tables(), &InputSpec::like(first));
     typed.map(|(table, _)| table.spelt_as(first)).map_err(|cause| Error::in_file(path, cause))
 }
 
@@ -130,7 +136,7 @@ fn is_flat(shape: Shape) -> bool {
     shape.channels == 1 && shape.height == 1
 }
 
-fn framed(images: Images, frame: Frame) -> Result<Images, String> {
+fn framed(images: Images, frame: ShapeSpec) -> Result<Images, String> {
     let shape = frame.shape_for(images.shape)?;
     if shape != images.shape {
         tracing::info!("converting images of {} to {shape}", images.shape);

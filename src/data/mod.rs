@@ -6,13 +6,13 @@ mod load;
 mod table;
 
 pub use image::augment::Augment;
-pub use image::read::{Found, images, pixels};
-pub use image::resize::{Frame, luma};
+pub use image::read::{RawData, images, pixels};
+pub use image::resize::{ShapeSpec, luma};
 pub use image::{Images, Shape, transpose_each};
-pub use in_memory::Shelf;
+pub use in_memory::InMemory;
 pub use load::{Dataset, Options, Part, load, load_like};
 pub use table::encoding::{Encoder, Rule};
-pub use table::read::{Answered, CsvWriter, Grid, Reading, Wanted};
+pub use table::read::{AnswerLog, ColumnType, CsvWriter, Grid, InputSpec};
 pub use table::schema::{Column, Domain, Schema, round_to, row_key, same};
 pub use table::{Cells, Table, Value};
 
@@ -28,12 +28,12 @@ pub enum Inputs {
 
 /// Which of the two families of data, targets and methods something belongs to.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum InputKind {
     Table,
     Image,
 }
 
-impl Kind {
+impl InputKind {
     pub fn plural(self) -> &'static str {
         match self {
             Self::Table => "tables",
@@ -56,10 +56,10 @@ impl Inputs {
         self.len() == 0
     }
 
-    pub(crate) fn kind(&self) -> Kind {
+    pub(crate) fn kind(&self) -> InputKind {
         match self {
-            Self::Table(_) => Kind::Table,
-            Self::Images(_) => Kind::Image,
+            Self::Table(_) => InputKind::Table,
+            Self::Images(_) => InputKind::Image,
         }
     }
 

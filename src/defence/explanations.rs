@@ -13,7 +13,7 @@ use crate::target::{self, Target};
 
 /// The numeric columns that a counterfactual may change, and how far.
 #[derive(Clone, Default)]
-pub struct Limits(Vec<Limit>);
+pub struct ColumnLimits(Vec<Limit>);
 
 #[derive(Clone)]
 struct Limit {
@@ -23,7 +23,7 @@ struct Limit {
     decimals: u8,
 }
 
-impl Limits {
+impl ColumnLimits {
     /// The ranges of `rows`, narrowed by `--freeze` and `--range`, if the defence needs any.
     pub fn of(defence: &Defence, rows: Option<&Table>, options: &explain::Options) -> Result<Self> {
         let Some(rows) = rows.filter(|_| defence.moves_counterfactuals()) else { return Ok(Self::default()) };

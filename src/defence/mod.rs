@@ -11,7 +11,7 @@ mod spec;
 
 use std::sync::{Mutex, OnceLock};
 
-pub use explanations::Limits;
+pub use explanations::ColumnLimits;
 pub use modelguard::Centroid;
 use rand::SeedableRng;
 pub use spec::{Defence, NONE};
@@ -32,14 +32,14 @@ use crate::{Error, Result};
 #[derive(Default)]
 pub struct Guard {
     defence: Defence,
-    limits: Limits,
+    limits: ColumnLimits,
     seed: u64,
     stand_in: OnceLock<StandIn>,
     centroids: Mutex<Centroids>,
 }
 
 impl Guard {
-    pub fn new(defence: Defence, limits: Limits, seed: u64) -> Self {
+    pub fn new(defence: Defence, limits: ColumnLimits, seed: u64) -> Self {
         Self { defence, limits, seed, ..Self::default() }
     }
 

@@ -28,7 +28,8 @@ fn cases(key: &str) -> Vec<Json> {
 }
 
 fn guard(spec: &str) -> Guard {
-    let limits = Limits::of(&Defence::parse(spec).unwrap(), Some(&table([0.0, 100.0])), &Default::default());
+    let limits =
+        ColumnLimits::of(&Defence::parse(spec).unwrap(), Some(&table([0.0, 100.0])), &Default::default());
     Guard::new(Defence::parse(spec).unwrap(), limits.unwrap(), 0)
 }
 

@@ -10,8 +10,8 @@ use super::{Counterfactuals, Explainer};
 use crate::Result;
 use crate::data::Table;
 use crate::error::refuse;
-use crate::target::Opened;
-use crate::target::metered::Item;
+use crate::target::OpenedTarget;
+use crate::target::metered::Purpose;
 
 #[derive(Clone)]
 pub enum BuiltIn {
@@ -24,17 +24,17 @@ pub const UNAVAILABLE: &str = "a local explainer calls its target thousands of t
 
 impl BuiltIn {
     /// A URL has none, unless the user asks for one.
-    pub fn is_wanted(target: &Opened, options: &Options) -> bool {
+    pub fn is_wanted(target: &OpenedTarget, options: &Options) -> bool {
         options.explainer.is_some() || Self::is_available(target, options)
     }
 
-    fn is_available(target: &Opened, options: &Options) -> bool {
+    fn is_available(target: &OpenedTarget, options: &Options) -> bool {
         options.explainer == Some(Search::Remote)
             || target.remote().is_none_or(|remote| remote.options().pay_for_explainer)
     }
 
     /// No query is spent.
-    pub fn new(target: &Opened, background: Background, options: &Options) -> Result<Self> {
+    pub fn new(target: &OpenedTarget, background: Background, options: &Options) -> Result<Self> {
         match (options.explainer, target.remote()) {
             (Some(Search::Remote), Some(remote)) => Ok(Self::Remote(Arc::new(Remote::new(remote)?))),
             (Some(Search::Remote), None) => {
@@ -65,10 +65,10 @@ impl BuiltIn {
     }
 
     /// `target` is the one that it was made for, perhaps with other books. `classes` are those that it is known to give.
-    pub fn on(&self, target: &Opened, classes: &[String]) -> impl Explainer + use<> {
+    pub fn on(&self, target: &OpenedTarget, classes: &[String]) -> impl Explainer + use<> {
         Working {
             explainer: self.clone(),
-            target: target.counted_as(Item::Explainer),
+            target: target.counted_as(Purpose::Explainer),
             classes: classes.to_vec(),
         }
     }
@@ -76,7 +76,7 @@ impl BuiltIn {
 
 struct Working {
     explainer: BuiltIn,
-    target: Opened,
+    target: OpenedTarget,
     classes: Vec<String>,
 }
 

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::{Counterfactuals, Explainer, Options};
-use crate::data::{Answered, Inputs, Table};
-use crate::target::metered::Item;
-use crate::target::{Opened, Target};
+use crate::data::{AnswerLog, Inputs, Table};
+use crate::target::metered::Purpose;
+use crate::target::{OpenedTarget, Target};
 use crate::{Error, Result};
 
 /// Proposes counterfactuals, without saying what the target makes of them.
@@ -26,13 +26,13 @@ pub trait Proposer: Send + Sync {
 #[derive(Clone)]
 pub struct Hosted {
     proposer: Arc<dyn Proposer>,
-    target: Opened,
+    target: OpenedTarget,
     /// All that bears on its counterfactuals.
     pub settings: Value,
 }
 
 impl Hosted {
-    pub fn new(proposer: &Arc<dyn Proposer>, target: &Opened, options: &Options) -> Self {
+    pub fn new(proposer: &Arc<dyn Proposer>, target: &OpenedTarget, options: &Options) -> Self {
         let all = json!(options);
         let mut settings: Map<_, _> =
             proposer.reads().iter().map(|key| (key.clone(), all[key].clone())).collect();
@@ -43,7 +43,7 @@ impl Hosted {
     /// With the settings that a trial stored, unless those are another explainer's.
     pub fn with_stored_settings(
         proposer: &Arc<dyn Proposer>,
-        target: &Opened,
+        target: &OpenedTarget,
         stored: &BTreeMap<String, Value>,
     ) -> Option<Self> {
         if *stored.get("custom explainer")? != proposer.fingerprint() {
@@ -55,8 +55,8 @@ impl Hosted {
     }
 
     /// `target` is the one that it was made for, perhaps with other books.
-    pub fn on(&self, target: &Opened) -> Self {
-        Self { target: target.counted_as(Item::Explainer), ..self.clone() }
+    pub fn on(&self, target: &OpenedTarget) -> Self {
+        Self { target: target.counted_as(Purpose::Explainer), ..self.clone() }
     }
 }
 
@@ -67,7 +67,7 @@ impl Explainer for Hosted {
             return Counterfactuals::new(rows.pick([]), Vec::new(), Vec::new());
         }
         let cells: Vec<&Value> = proposed.iter().map(|(_, cells)| cells).collect();
-        let found = Answered::rows_of_json(&cells, rows.schema())
+        let found = AnswerLog::rows_of_json(&cells, rows.schema())
             .map_err(|cause| Error::Input(format!("the explainer's counterfactuals: {cause}")))?;
         let answers = self.target.answer(&Inputs::Table(found.clone()))?;
         let explained = answers.answered().map(|at| proposed[at].0).collect();

@@ -17,7 +17,7 @@ use crate::error::refuse;
 use crate::model::Dense;
 use crate::support::checked::{Count, Share};
 use crate::support::rng;
-use crate::target::{Opened, Target};
+use crate::target::{OpenedTarget, Target};
 
 /// Rows are explained this many at a time. The size is fixed, so that no result depends on threads.
 const CHUNK: usize = 64;
@@ -87,7 +87,7 @@ pub struct Local {
 
 impl Local {
     /// Checks the options against the target and the data. No query is spent.
-    pub fn new(target: &Opened, background: Background, options: &Options) -> Result<Self> {
+    pub fn new(target: &OpenedTarget, background: Background, options: &Options) -> Result<Self> {
         let (rows, training) = match background {
             Background::RangesAndLevels(rows) => (rows, None),
             Background::TrainingRows(rows) => (rows, Some(rows)),
@@ -132,13 +132,13 @@ impl Local {
     }
 
     /// A row that the target refuses gets an empty label.
-    fn labels(target: &Opened, rows: &Table) -> Result<Vec<String>> {
+    fn labels(target: &OpenedTarget, rows: &Table) -> Result<Vec<String>> {
         let answers = target.answer(&Inputs::Table(rows.clone()))?;
         Ok(answers.each_label().map(|label| label.unwrap_or_default().into()).collect())
     }
 
     /// The training rows under the schema of `like`, and their answers.
-    fn training(&self, target: &Opened, like: &Table) -> Result<Option<(Table, &[String])>> {
+    fn training(&self, target: &OpenedTarget, like: &Table) -> Result<Option<(Table, &[String])>> {
         let Some((rows, labels)) = &self.training else { return Ok(None) };
         let labels = match labels.get() {
             Some(known) => known,
@@ -149,7 +149,7 @@ impl Local {
         Ok(Some((converted, labels)))
     }
 
-    fn solve(&self, target: &Opened, problem: &Problem, seed: u64) -> Result<Vec<(Candidate, String)>> {
+    fn solve(&self, target: &OpenedTarget, problem: &Problem, seed: u64) -> Result<Vec<(Candidate, String)>> {
         let rng = &mut rng::seeded(seed, "explainer");
         let mut found = match self.search {
             Search::Gradient => {
@@ -175,7 +175,7 @@ impl Local {
     }
 
     /// `target` is the one that it was made for.
-    pub fn explain(&self, target: &Opened, rows: &Table, seed: u64) -> Result<Counterfactuals> {
+    pub fn explain(&self, target: &OpenedTarget, rows: &Table, seed: u64) -> Result<Counterfactuals> {
         let all = rows.with_levels_of(&self.background)?;
         let mut space = Space::new(all.schema(), &self.usual, &self.options)?;
         if let Some(spreads) = &self.spreads {

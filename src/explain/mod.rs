@@ -19,7 +19,7 @@ mod sparsity;
 pub use built_in::{BuiltIn, UNAVAILABLE};
 pub use hosted::{Hosted, Proposer};
 pub use local::{Background, Options};
-pub use quality::{Explanations, Yardstick};
+pub use quality::{ExplanationQuality, QualityMetrics};
 pub use space::{Allowed, Space};
 
 use crate::Result;

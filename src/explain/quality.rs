@@ -15,7 +15,7 @@ use crate::target::Answers;
 /// A distance adds up the columns: a number counts in median absolute deviations, and any other change as 1.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Explanations {
+pub struct ExplanationQuality {
     /// How many there were in all.
     pub counterfactuals: usize,
     /// The queries that got none.
@@ -36,7 +36,7 @@ pub struct Explanations {
 
 /// What counterfactuals are measured against.
 #[derive(Clone)]
-pub struct Yardstick {
+pub struct QualityMetrics {
     ruler: Ruler,
     training: Option<HashSet<blake3::Hash>>,
     /// Where it is unknown, the most that any query got stands in.
@@ -44,9 +44,9 @@ pub struct Yardstick {
 }
 
 /// Adds up batch after batch.
-pub struct Tally<'a> {
-    yardstick: &'a Yardstick,
-    counts: Explanations,
+pub struct QualityTotals<'a> {
+    quality_metrics: &'a QualityMetrics,
+    counts: ExplanationQuality,
     queries: usize,
     most_for_one: usize,
     valid: usize,
@@ -68,19 +68,21 @@ impl Mean {
     }
 }
 
-impl Yardstick {
+impl QualityMetrics {
     /// `typical` rows give the units of distance.
     pub fn new(typical: &Table, training: Option<&Table>, k: Option<usize>) -> Self {
         let hashes = |rows: &Table| (0..rows.len()).map(|row| rows.row_hash(row)).collect();
         Self { ruler: Ruler::of_rows(typical), training: training.map(hashes), k }
     }
 
-    pub fn tally(&self) -> Tally<'_> {
-        let counts =
-            Explanations { training_rows: self.training.as_ref().and(Some(0)), ..Explanations::default() };
+    pub fn tally(&self) -> QualityTotals<'_> {
+        let counts = ExplanationQuality {
+            training_rows: self.training.as_ref().and(Some(0)),
+            ..ExplanationQuality::default()
+        };
         let [proximity, sparsity, diversity] = Default::default();
-        Tally {
-            yardstick: self,
+        QualityTotals {
+            quality_metrics: self,
             counts,
             queries: 0,
             most_for_one: 0,
@@ -92,13 +94,15 @@ impl Yardstick {
     }
 }
 
-impl Tally<'_> {
+impl QualityTotals<'_> {
     /// Without the `queries` themselves, there is no proximity or sparsity.
     pub fn add(&mut self, queries: Option<&Table>, answers: &Answers, found: &Counterfactuals) -> Result<()> {
         self.queries += answers.asked();
         self.counts.counterfactuals += found.rows.len();
         self.counts.evaluations += found.evaluations;
-        if let (Some(training), Some(count)) = (&self.yardstick.training, &mut self.counts.training_rows) {
+        if let (Some(training), Some(count)) =
+            (&self.quality_metrics.training, &mut self.counts.training_rows)
+        {
             *count +=
                 (0..found.rows.len()).filter(|&row| training.contains(&found.rows.row_hash(row))).count();
         }
@@ -106,7 +110,7 @@ impl Tally<'_> {
         let mut all = queries.cloned().unwrap_or_else(|| found.rows.pick([]));
         let first = all.len();
         all.append(&found.rows)?;
-        let (ruler, mut by_query) = (&self.yardstick.ruler, vec![Vec::new(); answers.asked()]);
+        let (ruler, mut by_query) = (&self.quality_metrics.ruler, vec![Vec::new(); answers.asked()]);
         found.explained.iter().enumerate().for_each(|(at, &query)| by_query[query].push(at));
         for ((query, own), label) in by_query.iter().enumerate().zip(answers.each_label()) {
             let cells = |at: usize| all.row(first + at);
@@ -132,9 +136,9 @@ impl Tally<'_> {
     }
 
     /// `None` if nothing was added.
-    pub fn total(self) -> Option<Explanations> {
-        let wanted = self.queries * self.yardstick.k.unwrap_or(self.most_for_one.max(1));
-        (wanted > 0).then(|| Explanations {
+    pub fn total(self) -> Option<ExplanationQuality> {
+        let wanted = self.queries * self.quality_metrics.k.unwrap_or(self.most_for_one.max(1));
+        (wanted > 0).then(|| ExplanationQuality {
             validity: Some(self.valid as f64 / wanted as f64),
             proximity: self.proximity.value(),
             sparsity: self.sparsity.value(),
@@ -161,11 +165,11 @@ mod tests {
         let found =
             Counterfactuals::new(found, vec![0; 3], ["yes", "yes", "no"].map(String::from).into()).unwrap();
 
-        let yardstick = Yardstick::new(&training, Some(&training), Some(4));
-        let mut tally = yardstick.tally();
+        let quality_metrics = QualityMetrics::new(&training, Some(&training), Some(4));
+        let mut tally = quality_metrics.tally();
         let queries = table(&[(20.0, "nurse"), (20.0, "actor")]);
         tally.add(Some(&queries), &Answers::from_labels(["no", "no"]), &found).unwrap();
-        let expected = Explanations {
+        let expected = ExplanationQuality {
             counterfactuals: 3,
             unexplained: 1,
             evaluations: 0,

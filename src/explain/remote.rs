@@ -6,11 +6,11 @@ use serde_json_path::JsonPath;
 
 use super::Counterfactuals;
 use crate::Result;
-use crate::data::{self, Answered, Inputs, Table};
+use crate::data::{self, AnswerLog, Inputs, Table};
 use crate::error::refuse;
 use crate::support::names;
 use crate::target::http::{json_label, json_path};
-use crate::target::{Opened, http, tensors};
+use crate::target::{OpenedTarget, http, tensors};
 
 pub struct Remote {
     /// To the counterfactuals of each row, and to their labels.
@@ -35,7 +35,7 @@ enum Cell {
 }
 
 impl Remote {
-    pub fn new(service: &http::Remote) -> Result<Self> {
+    pub fn new(service: &http::Endpoint) -> Result<Self> {
         let options = &service.options().explanations;
         let (rows, labels) =
             (options.counterfactual_path.as_ref(), options.counterfactual_label_path.as_ref());
@@ -55,7 +55,12 @@ impl Remote {
         &self.fingerprint
     }
 
-    pub fn explain(&self, target: &Opened, classes: &[String], rows: &Table) -> Result<Counterfactuals> {
+    pub fn explain(
+        &self,
+        target: &OpenedTarget,
+        classes: &[String],
+        rows: &Table,
+    ) -> Result<Counterfactuals> {
         let read = |reply: &Value, inputs: &Inputs| match &self.paths {
             Some(paths) => by_paths(reply, paths, rows, inputs.len()),
             None => of_dice(reply, rows),
@@ -80,7 +85,7 @@ impl Remote {
     }
 }
 
-fn spelt(number: &String, target: &Opened, classes: &[String]) -> Result<String> {
+fn spelt(number: &String, target: &OpenedTarget, classes: &[String]) -> Result<String> {
     let is_position = number.parse().is_ok_and(|position: usize| position < classes.len());
     match (target.numbered(number), names::find_level(classes, number)) {
         (Some(name), _) => Ok(name.clone()),
@@ -94,7 +99,7 @@ fn spelt(number: &String, target: &Opened, classes: &[String]) -> Result<String>
 }
 
 fn of_dice(reply: &Value, like: &Table) -> Result<Vec<Vec<Given>>, String> {
-    let Answered { rows, labels, explains, .. } = Answered::of_dice_json(reply, like.schema())?;
+    let AnswerLog { rows, labels, explains, .. } = AnswerLog::of_dice_json(reply, like.schema())?;
     let outcome = reply["test_data"][0][0].as_array().and_then(|cells| cells.last());
     let (mut all, is_number) = (Vec::new(), !outcome.is_some_and(Value::is_string));
     for (given, explains) in given(&rows, labels, is_number).zip(explains) {
@@ -138,7 +143,7 @@ fn by_paths(
         let labels: Option<Vec<String>> = tensors::leaves(labels).into_iter().map(json_label).collect();
         let labels =
             labels.filter(|labels| labels.len() == rows.len()).ok_or("a counterfactual has no label")?;
-        Ok(given(&Answered::rows_of_json(&rows, like.schema())?, labels, is_number).collect())
+        Ok(given(&AnswerLog::rows_of_json(&rows, like.schema())?, labels, is_number).collect())
     };
     rows.into_iter().zip(labels).map(of_one_row).collect()
 }

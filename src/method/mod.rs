@@ -11,35 +11,35 @@ use serde_json::Value;
 pub use table::{KnowledgeLevel, TableKnowledge};
 
 use crate::Result;
-use crate::data::Kind;
+use crate::data::InputKind;
 use crate::model::Model;
 
 /// Every method, in the order of the reports.
-pub static REGISTRY: &[Entry] = &[
-    Entry::of::<image::collage::Collage>(),
-    Entry::of::<image::cabage::Cabage>(),
-    Entry::of::<image::disguide::Disguide>(),
-    Entry::of::<image::ideal::Ideal>(),
-    Entry::of::<image::dfme::Dfme>(),
-    Entry::of::<image::dfms::Dfms>(),
-    Entry::of::<image::dual_students::DualStudents>(),
-    Entry::of::<image::knockoff::Knockoff>(),
-    Entry::of::<table::active::Active>(),
-    Entry::of::<table::active::ActiveCounterfactual>(),
-    Entry::of::<table::counterfactual::Counterfactual>(),
-    Entry::of::<table::dualcf::DualCf>(),
-    Entry::of::<table::clamping::Clamping>(),
-    Entry::of::<table::equations::Equations>(),
-    Entry::of::<table::log::Log>(),
-    Entry::of::<table::pool::Pool>(),
-    Entry::of::<image::random::Random>(),
-    Entry::of::<table::random::Random>(),
+pub static REGISTRY: &[MethodEntry] = &[
+    MethodEntry::of::<image::collage::Collage>(),
+    MethodEntry::of::<image::cabage::Cabage>(),
+    MethodEntry::of::<image::disguide::Disguide>(),
+    MethodEntry::of::<image::ideal::Ideal>(),
+    MethodEntry::of::<image::dfme::Dfme>(),
+    MethodEntry::of::<image::dfms::Dfms>(),
+    MethodEntry::of::<image::dual_students::DualStudents>(),
+    MethodEntry::of::<image::knockoff::Knockoff>(),
+    MethodEntry::of::<table::active::Active>(),
+    MethodEntry::of::<table::active::ActiveCounterfactual>(),
+    MethodEntry::of::<table::counterfactual::Counterfactual>(),
+    MethodEntry::of::<table::dualcf::DualCf>(),
+    MethodEntry::of::<table::clamping::Clamping>(),
+    MethodEntry::of::<table::equations::Equations>(),
+    MethodEntry::of::<table::log::Log>(),
+    MethodEntry::of::<table::pool::Pool>(),
+    MethodEntry::of::<image::random::Random>(),
+    MethodEntry::of::<table::random::Random>(),
 ];
 
 /// A method. Its fields are its settings, which users reach as `--set NAME.FIELD=VALUE`.
 pub trait Method: Default + Serialize + DeserializeOwned + 'static {
     const NAME: &str;
-    const KIND: Kind;
+    const KIND: InputKind;
     const USES: &[Use] = &[];
     /// Whether it runs when no method is named, if it has what it uses.
     const RUNS_BY_DEFAULT: bool = false;
@@ -80,16 +80,16 @@ pub trait Configured: Send + Sync {
     fn run(&self, job: Job) -> Result<Model>;
 }
 
-pub struct Entry {
+pub struct MethodEntry {
     pub name: &'static str,
-    pub kind: Kind,
+    pub kind: InputKind,
     pub uses: &'static [Use],
     pub runs_by_default: bool,
     /// Reads the method's settings from an object, in which any may be left out.
     pub configure: fn(Value) -> serde_json::Result<Box<dyn Configured>>,
 }
 
-impl Entry {
+impl MethodEntry {
     const fn of<M: Method + Send + Sync>() -> Self {
         Self {
             name: M::NAME,
@@ -109,7 +109,7 @@ impl Entry {
     }
 
     /// The method that asks about random inputs.
-    pub fn baseline(kind: Kind) -> &'static Self {
+    pub fn baseline(kind: InputKind) -> &'static Self {
         REGISTRY.iter().find(|entry| entry.name == "random" && entry.kind == kind).expect("each kind has one")
     }
 

@@ -4,7 +4,7 @@ use burn::tensor::Device;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::data::Kind;
+use crate::data::InputKind;
 use crate::error::refuse;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,10 +20,10 @@ pub enum Choice {
 
 impl Choice {
     /// Burn panics on the first use of a device that is not there, so this looks first.
-    pub fn open(self, kind: Kind) -> Result<Device> {
+    pub fn open(self, kind: InputKind) -> Result<Device> {
         let (name, is_built, found, remedy) = match self {
             // A table's networks are too small to keep a GPU busy.
-            Self::Auto if kind == Kind::Image => {
+            Self::Auto if kind == InputKind::Image => {
                 return Ok(cuda().or_else(|| wgpu(false)).unwrap_or_else(Device::flex));
             }
             Self::Auto | Self::Cpu => return Ok(Device::flex()),
@@ -44,7 +44,7 @@ impl Choice {
 
     /// For commands that only run a target, which is always done on the CPU.
     pub fn open_for_target(self) -> Result<()> {
-        if self.open(Kind::Table)? != Device::flex() {
+        if self.open(InputKind::Table)? != Device::flex() {
             tracing::warn!(
                 "--device has no effect here: a target runs on the CPU, so that its answers never vary"
             );

@@ -15,7 +15,7 @@ const FILE_HEADER: u64 = 12;
 
 pub struct Ledger {
     /// The exchanges already paid for, until they run out.
-    paid_for: Option<Entries>,
+    paid_for: Option<LedgerReader>,
     file: File,
     path: PathBuf,
 }
@@ -26,7 +26,7 @@ impl Ledger {
             files::write(path, &[&MAGIC[..], &FORMAT.to_le_bytes()].concat(), Access::Private)?;
         }
         let file = OpenOptions::new().write(true).open(path).map_err(|cause| Error::write(path, cause))?;
-        Ok(Self { paid_for: Some(Entries::open(path)?), file, path: path.to_owned() })
+        Ok(Self { paid_for: Some(LedgerReader::open(path)?), file, path: path.to_owned() })
     }
 
     /// The next exchange that was paid for earlier. Once this gives `None`, appending may begin.
@@ -49,7 +49,7 @@ impl Ledger {
 
     /// Makes [`Self::replay`] start again from the first exchange.
     pub fn rewind(&mut self) -> Result<()> {
-        self.paid_for = Some(Entries::open(&self.path)?);
+        self.paid_for = Some(LedgerReader::open(&self.path)?);
         Ok(())
     }
 
@@ -69,13 +69,13 @@ pub fn replace_ledger(path: &Path, exchanges: &[Exchange]) -> Result<()> {
 }
 
 /// Reads a ledger's whole records, one at a time.
-pub struct Entries {
+pub struct LedgerReader {
     file: BufReader<File>,
     path: PathBuf,
     end_of_last: u64,
 }
 
-impl Entries {
+impl LedgerReader {
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path).map_err(|cause| files::unreadable(path, cause))?;
         let mut entries =
@@ -119,7 +119,7 @@ impl Entries {
     }
 }
 
-impl Iterator for Entries {
+impl Iterator for LedgerReader {
     type Item = Result<Exchange>;
 
     fn next(&mut self) -> Option<Self::Item> {

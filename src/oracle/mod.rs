@@ -7,7 +7,7 @@ mod scores;
 
 use std::path::Path;
 
-pub use ledger::{Entries, replace_ledger};
+pub use ledger::{LedgerReader, replace_ledger};
 pub use record::{Exchange, Sent};
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ use self::ledger::Ledger;
 use crate::data::{Inputs, Table};
 use crate::defence::Guard;
 use crate::explain::{Counterfactuals, Explainer};
-use crate::target::metered::Journal;
+use crate::target::metered::ReplyCache;
 use crate::target::{self, Answers, Target};
 use crate::{Error, Result};
 
@@ -46,7 +46,7 @@ pub struct Oracle<'a> {
     classes: Vec<String>,
     keeps_inputs: bool,
     keeps_scores: bool,
-    journal: Option<&'a Journal>,
+    journal: Option<&'a ReplyCache>,
     guard: Guard,
     /// The target as the guard asks it, at the owner's expense.
     referee: &'a dyn Target,
@@ -63,11 +63,11 @@ pub struct Reply {
     pub labels: Vec<usize>,
     /// One probability for each input and class. Each row adds up to 1.
     pub scores: Option<Vec<f32>>,
-    pub counterfactuals: Option<Found>,
+    pub counterfactuals: Option<LabelledCounterfactuals>,
 }
 
 /// The counterfactuals that came with a batch.
-pub struct Found {
+pub struct LabelledCounterfactuals {
     pub rows: Table,
     pub labels: Vec<usize>,
     /// For each, the position of its query in the batch.
@@ -113,7 +113,7 @@ impl<'a> Oracle<'a> {
     }
 
     /// For a target that keeps the parts of a batch in `journal` until the ledger has the whole.
-    pub fn with_journal(self, journal: Option<&'a Journal>) -> Self {
+    pub fn with_journal(self, journal: Option<&'a ReplyCache>) -> Self {
         Self { journal, ..self }
     }
 
@@ -203,10 +203,8 @@ impl<'a> Oracle<'a> {
             refused,
             labels,
             scores: answers.scores,
-            counterfactuals: counterfactuals.map(|Counterfactuals { rows, explained, .. }| Found {
-                rows,
-                labels: their_labels,
-                explained,
+            counterfactuals: counterfactuals.map(|Counterfactuals { rows, explained, .. }| {
+                LabelledCounterfactuals { rows, labels: their_labels, explained }
             }),
         })
     }

@@ -8,7 +8,7 @@ use super::setup::Setup;
 use crate::Result;
 use crate::audit::trial::Trial;
 use crate::defence::Defence;
-use crate::method::{Entry, Use};
+use crate::method::{MethodEntry, Use};
 use crate::oracle::Reveal;
 use crate::settings::Settings;
 use crate::settings::keys::Flat;
@@ -17,7 +17,7 @@ use crate::settings::keys::Flat;
 /// so the method also runs on the labels alone, or `random` does for one that cannot.
 pub fn setups(
     planner: &mut Planner,
-    entry: &'static Entry,
+    entry: &'static MethodEntry,
     variant: &Flat,
     given: &Settings,
     defence: &Defence,
@@ -37,7 +37,7 @@ pub fn setups(
         Ok(on_labels) if defence.hides_scores() => vec![on_labels],
         Ok(on_labels) => vec![own, on_labels],
         Err(_needs_scores) => {
-            vec![own, planner.setup(Entry::baseline(entry.kind), &variant, &given, defence)?]
+            vec![own, planner.setup(MethodEntry::baseline(entry.kind), &variant, &given, defence)?]
         }
     })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use crate::data::{Answered, Dataset, Inputs, Table};
+use crate::data::{AnswerLog, Dataset, Inputs, Table};
 use crate::explain::Counterfactuals;
 use crate::oracle::{Exchange, Sent};
 use crate::support::names;
@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 pub struct Log {
     path: PathBuf,
-    answered: Answered,
+    answered: AnswerLog,
     /// The positions of the rows that are queries.
     queries: Vec<usize>,
     /// What `--classes` calls the labels 0, 1, 2.
@@ -21,7 +21,7 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn new(path: &Path, answered: Answered, class_names: Vec<String>) -> Result<Self> {
+    pub fn new(path: &Path, answered: AnswerLog, class_names: Vec<String>) -> Result<Self> {
         answered.rows.trimmings().map_err(|cause| Error::in_file(path, cause))?;
         let queries = (0..answered.rows.len()).filter(|&row| answered.explains[row].is_none()).collect();
         Ok(Self { path: path.to_owned(), answered, queries, class_names })
@@ -42,7 +42,7 @@ impl Log {
     }
 
     pub fn fingerprint(&self) -> String {
-        let Answered { rows, labels, explains, scores, .. } = &self.answered;
+        let AnswerLog { rows, labels, explains, scores, .. } = &self.answered;
         let rows =
             Dataset { inputs: Inputs::Table(rows.clone()), labels: Some(labels.clone()) }.fingerprint();
         blake3::hash(&postcard::to_stdvec(&(rows, explains, scores)).expect("it is plain data")).to_string()
@@ -50,7 +50,7 @@ impl Log {
 
     /// One exchange up to each of `ends`, with the labels spelt as the target spells its `classes`.
     pub fn exchanges(&self, ends: &[usize], classes: &[String]) -> Result<Vec<Exchange>> {
-        let Answered { rows, labels, explains, scores, .. } = &self.answered;
+        let AnswerLog { rows, labels, explains, scores, .. } = &self.answered;
         let spelt = |label: &String| self.spelt(label, classes).unwrap_or(label).clone();
         self.check_labels(classes)?;
         let exchange = |(&start, &end): (&usize, &usize)| {

@@ -19,10 +19,10 @@ use self::split::Subject;
 use crate::Result;
 use crate::audit::trial::Trial;
 use crate::commands::probe::PROBE_ROWS;
-use crate::data::Kind;
+use crate::data::InputKind;
 use crate::defence::{Defence, NONE};
 use crate::error::refuse;
-use crate::method::{Entry, REGISTRY, Use};
+use crate::method::{MethodEntry, REGISTRY, Use};
 use crate::oracle::Reveal;
 use crate::report::Report;
 use crate::settings::keys::Flat;
@@ -51,7 +51,7 @@ impl Plan {
         let options: AuditOptions = settings.read();
         let kind = subject.scoring.inputs.kind();
         let mut methods = methods(&options.method, kind)?;
-        let seeds = options.seeds.map_or(if kind == Kind::Table { 5 } else { 1 }, |seeds| seeds.0);
+        let seeds = options.seeds.map_or(if kind == InputKind::Table { 5 } else { 1 }, |seeds| seeds.0);
 
         let device = options.device.open(kind)?;
         let mut planner = Planner::new(&subject, &device);
@@ -173,16 +173,16 @@ fn resolved(trials: &[Trial], settings: &Settings) -> Result<Flat> {
 }
 
 /// Whether a default method has what it needs. Given a log, only that is audited.
-fn applies(method: &Entry, options: &TrialOptions, has_explainer: bool) -> bool {
+fn applies(method: &MethodEntry, options: &TrialOptions, has_explainer: bool) -> bool {
     let uses = |what| method.uses.contains(&what);
-    (method.kind == Kind::Image || uses(Use::Log) == options.log().is_some())
+    (method.kind == InputKind::Image || uses(Use::Log) == options.log().is_some())
         && (!uses(Use::Explainer) || has_explainer)
         && (!uses(Use::Proxy) || options.proxy().is_some())
         && (!uses(Use::Scores) || options.answers == Reveal::Scores)
 }
 
-fn methods(named: &[String], kind: Kind) -> Result<Vec<&'static Entry>> {
-    let available: Vec<&Entry> = REGISTRY.iter().filter(|method| method.kind == kind).collect();
+fn methods(named: &[String], kind: InputKind) -> Result<Vec<&'static MethodEntry>> {
+    let available: Vec<&MethodEntry> = REGISTRY.iter().filter(|method| method.kind == kind).collect();
     let known: Vec<&str> = available.iter().map(|method| method.name).collect();
     if let Some(unknown) = named.iter().find(|name| !known.contains(&name.as_str())) {
         refuse!("there is no method {unknown:?} for {}; {}", kind.plural(), names::suggest(&known, unknown));

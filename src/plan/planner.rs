@@ -10,11 +10,11 @@ use serde_json::{Value, json};
 use super::log::Log;
 use super::setup::{Explains, Setup};
 use super::split::Subject;
-use crate::data::{self, Answered, Dataset, Inputs, Part, Shape, Table, Wanted};
-use crate::defence::{Defence, Limits};
+use crate::data::{self, AnswerLog, Dataset, InputSpec, Inputs, Part, Shape, Table};
+use crate::defence::{ColumnLimits, Defence};
 use crate::error::refuse;
-use crate::explain::{Background, BuiltIn, Hosted, UNAVAILABLE, Yardstick};
-use crate::method::{Entry, Knowledge, KnowledgeLevel, Proxy, TableKnowledge, Task, Use};
+use crate::explain::{Background, BuiltIn, Hosted, QualityMetrics, UNAVAILABLE};
+use crate::method::{Knowledge, KnowledgeLevel, MethodEntry, Proxy, TableKnowledge, Task, Use};
 use crate::model::Input;
 use crate::oracle::Reveal;
 use crate::settings::keys::Flat;
@@ -44,7 +44,7 @@ impl<'a> Planner<'a> {
 
     pub fn setup(
         &mut self,
-        entry: &'static Entry,
+        entry: &'static MethodEntry,
         variant: &Flat,
         given: &Settings,
         defence: &Defence,
@@ -79,11 +79,11 @@ impl<'a> Planner<'a> {
             method,
             variant: Default::default(),
             defence: defence.clone(),
-            limits: Limits::default(),
+            limits: ColumnLimits::default(),
             task,
             keeps_inputs: true,
             explainer: None,
-            yardstick: None,
+            quality_metrics: None,
             log: None,
             settings,
             memory: 0,
@@ -138,7 +138,8 @@ impl<'a> Planner<'a> {
         let (task, uses) = (&mut setup.task, |what| setup.entry.uses.contains(&what));
         if uses(Use::Explainer) || uses(Use::Log) {
             let k = its_settings.get("k").and_then(Value::as_u64).filter(|_| uses(Use::Explainer));
-            setup.yardstick = Some(Yardstick::new(pool, training.as_deref(), k.map(|k| k as usize)));
+            setup.quality_metrics =
+                Some(QualityMetrics::new(pool, training.as_deref(), k.map(|k| k as usize)));
         }
         if uses(Use::Explainer) {
             if explainer.is_none() {
@@ -146,7 +147,7 @@ impl<'a> Planner<'a> {
             }
             setup.explainer = explainer;
             setup.settings.extend(its_settings);
-            setup.limits = Limits::of(&setup.defence, Some(known.unwrap_or(pool)), &given.read())?;
+            setup.limits = ColumnLimits::of(&setup.defence, Some(known.unwrap_or(pool)), &given.read())?;
             if setup.defence.moves_counterfactuals() && self.subject.target.remote().is_some() {
                 self.warn(format!(
                     "{} sends each counterfactual to the target once more, beside the budget",
@@ -189,7 +190,7 @@ impl<'a> Planner<'a> {
         let (log, task) = (
             Log::new(
                 path,
-                Answered::read(path, &self.subject.reading, pool.schema(), &label_names)?,
+                AnswerLog::read(path, &self.subject.reading, pool.schema(), &label_names)?,
                 classes,
             )?,
             &mut setup.task,
@@ -251,7 +252,7 @@ impl<'a> Planner<'a> {
     fn proxy(&mut self, path: &Path, shape: Shape) -> Result<(Arc<Proxy>, String)> {
         if !self.proxies.contains_key(path) {
             let options = data::Options { shape: Some(shape), ..self.subject.reading.clone() };
-            let all = data::load(path, Part::Train, &options, &Wanted::All)?;
+            let all = data::load(path, Part::Train, &options, &InputSpec::All)?;
             let scoring: HashSet<blake3::Hash> = self.subject.scoring.inputs.hashes().collect();
             let others: Vec<usize> = all
                 .inputs

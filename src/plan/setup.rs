@@ -5,26 +5,26 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::log::Log;
-use crate::defence::{Defence, Guard, Limits};
-use crate::explain::{BuiltIn, Explainer, Hosted, Yardstick};
-use crate::method::{Configured, Entry, Task, Use};
+use crate::defence::{ColumnLimits, Defence, Guard};
+use crate::explain::{BuiltIn, Explainer, Hosted, QualityMetrics};
+use crate::method::{Configured, MethodEntry, Task, Use};
 use crate::model::{Input, Network};
 use crate::oracle::Reveal;
 use crate::settings::keys::Flat;
-use crate::target::Opened;
+use crate::target::OpenedTarget;
 
 /// What the seeds of one method, defence and variant share.
 pub struct Setup {
-    pub entry: &'static Entry,
+    pub entry: &'static MethodEntry,
     pub method: Box<dyn Configured>,
     pub variant: Map<String, Value>,
     pub defence: Defence,
-    pub limits: Limits,
+    pub limits: ColumnLimits,
     pub task: Task,
     pub keeps_inputs: bool,
     pub explainer: Option<Explains>,
     /// For a method that gets counterfactuals.
-    pub yardstick: Option<Yardstick>,
+    pub quality_metrics: Option<QualityMetrics>,
     pub log: Option<Log>,
     /// Every setting that bears on the result, resolved.
     pub settings: Flat,
@@ -38,7 +38,7 @@ pub enum Explains {
 }
 
 impl Explains {
-    pub fn on(&self, target: &Opened, classes: &[String]) -> Arc<dyn Explainer> {
+    pub fn on(&self, target: &OpenedTarget, classes: &[String]) -> Arc<dyn Explainer> {
         match self {
             Self::BuiltIn(built_in) => Arc::new(built_in.on(target, classes)),
             Self::Hosted(hosted) => Arc::new(hosted.on(target)),

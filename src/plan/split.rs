@@ -11,13 +11,13 @@ use crate::settings::keys::Flat;
 use crate::settings::options::AuditOptions;
 use crate::settings::{Settings, keys};
 use crate::support::rng;
-use crate::target::{self, Opened, Target};
+use crate::target::{self, OpenedTarget, Target};
 use crate::{Error, Result};
 
 const SCORING_ROWS_OF_A_URL: usize = 2000;
 
 pub struct Subject {
-    pub target: Opened,
+    pub target: OpenedTarget,
     /// The rows that may be queried. Image methods get no data.
     pub pool: Option<Table>,
     pub scoring: Dataset,
@@ -33,10 +33,12 @@ pub struct Subject {
     pub reading: data::Options,
 }
 
-pub fn open_target(settings: &Settings) -> Result<Opened> {
+pub fn open_target(settings: &Settings) -> Result<OpenedTarget> {
     match &settings.target {
-        Some(custom) => Opened::custom(custom.clone(), &settings.read()),
-        None => Opened::named(settings.read::<AuditOptions>().target()?, &settings.read(), &settings.read()),
+        Some(custom) => OpenedTarget::custom(custom.clone(), &settings.read()),
+        None => {
+            OpenedTarget::named(settings.read::<AuditOptions>().target()?, &settings.read(), &settings.read())
+        }
     }
 }
 
@@ -87,7 +89,7 @@ impl Subject {
 
     /// Blank inputs and a target that cannot answer, to cost an audit whose files are not at hand.
     pub fn imagined(inputs: Inputs) -> Self {
-        let target = Opened::imagined(Input::of(&inputs));
+        let target = OpenedTarget::imagined(Input::of(&inputs));
         let pool = if let Inputs::Table(table) = &inputs { Some(table.clone()) } else { None };
         Self {
             target,

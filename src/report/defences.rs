@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Report, Summary, Trial};
 use crate::defence::{Defence, NONE};
-use crate::explain::Explanations;
+use crate::explain::ExplanationQuality;
 use crate::score::Cost;
 use crate::support::numbers::mean;
 
@@ -78,7 +78,7 @@ impl Report {
                 Some([self.group(own), self.group(at)])
             });
         let is_on_explanations = Defence::parse(defence).is_ok_and(|defence| defence.is_on_explanations());
-        let both = |measure: fn(&Explanations) -> Option<f64>| {
+        let both = |measure: fn(&ExplanationQuality) -> Option<f64>| {
             let [without, with] =
                 explained.filter(|_| is_on_explanations)?.map(|trials| quality(trials, measure));
             Some([without?, with?])
@@ -107,7 +107,7 @@ fn is_alike(one: &Summary, other: &Summary) -> bool {
 }
 
 /// The mean over seeds of one measure of their counterfactuals.
-pub fn quality(trials: &[Trial], measure: impl Fn(&Explanations) -> Option<f64>) -> Option<f64> {
+pub fn quality(trials: &[Trial], measure: impl Fn(&ExplanationQuality) -> Option<f64>) -> Option<f64> {
     mean(trials.iter().filter_map(|trial| measure(trial.explanations.as_ref()?)))
 }
 

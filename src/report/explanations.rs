@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::figures::distance;
 use super::{Report, Trial};
 use crate::defence::NONE;
-use crate::explain::Explanations;
+use crate::explain::ExplanationQuality;
 use crate::support::numbers::{grouped, percent};
 use crate::support::text::counted;
 
@@ -41,7 +41,7 @@ impl Report {
     }
 }
 
-pub fn explanations_in_words(given: &Explanations) -> String {
+pub fn explanations_in_words(given: &ExplanationQuality) -> String {
     let measures = [
         ("validity", given.validity.map(percent)),
         ("proximity", given.proximity.map(distance)),

@@ -26,7 +26,7 @@ pub use traffic::Traffic;
 use crate::Result;
 use crate::defence::NONE;
 use crate::defence::prada::{Detection, Prada};
-use crate::explain::Explanations;
+use crate::explain::ExplanationQuality;
 use crate::score::{ClassFidelity, Cost, WeakSpot};
 use crate::support::access::Access;
 use crate::support::files;
@@ -109,7 +109,7 @@ pub struct Trial {
     pub same_as: Option<String>,
     /// What the method was given, beyond the form of the inputs.
     #[serde(default)]
-    pub(crate) told: Told,
+    pub(crate) told: Granted,
     /// The architecture of the copy, also where the method chose it.
     #[serde(default)]
     pub copy: String,
@@ -145,7 +145,7 @@ pub struct Trial {
     /// How many classes the method came to know.
     pub classes_found: usize,
     /// What the explainer gave, if the method used it.
-    pub(crate) explanations: Option<Explanations>,
+    pub(crate) explanations: Option<ExplanationQuality>,
     /// What the method has to say of its result.
     #[serde(default)]
     pub notes: Vec<String>,
@@ -156,7 +156,7 @@ pub struct Trial {
 /// What a method did not have to find out by its queries.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Told {
+pub struct Granted {
     /// The number of the target's classes.
     pub class_count: Option<usize>,
     /// How many real images of something else it had.

@@ -5,7 +5,7 @@ use super::figures::{BLANK, chance, distance, money, most_queries, points, shown
 use super::summary::FIDELITIES;
 use super::{Comparison, Estimate, Protection, Report, Trial};
 use crate::defence::NONE;
-use crate::explain::Explanations;
+use crate::explain::ExplanationQuality;
 use crate::support::numbers::{grouped, mean, percent};
 use crate::support::text::counted;
 
@@ -201,7 +201,7 @@ impl Report {
     /// A row for each undefended method that got counterfactuals, with the means of its seeds.
     pub(super) fn counterfactuals(&self) -> Option<Sheet> {
         let row = |trials: &[Trial]| {
-            let disclosed = |given: &Explanations| {
+            let disclosed = |given: &ExplanationQuality| {
                 Some(given.training_rows? as f64 / given.counterfactuals.max(1) as f64)
             };
             vec![

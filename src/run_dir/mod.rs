@@ -19,7 +19,7 @@ use crate::data::Inputs;
 use crate::defence::NONE;
 use crate::explain::Hosted;
 use crate::model::Model;
-use crate::oracle::Entries;
+use crate::oracle::LedgerReader;
 use crate::plan::Plan;
 use crate::settings::keys::Flat;
 use crate::support::access::{self, Access};
@@ -151,13 +151,13 @@ impl Folder {
             |record: &TrialRecord| record.result.defence == NONE && !record.settings.contains_key("log");
         let own = self.begun.iter().filter(move |(_, record)| is_own(record));
         own.map(|(name, record)| (of_trial(&self.path, name), record))
-            .filter(|(folder, _)| Entries::any_in(&folder.join(LEDGER_FILE)))
+            .filter(|(folder, _)| LedgerReader::any_in(&folder.join(LEDGER_FILE)))
     }
 
     /// Refuses a Python model that has changed, and returns how many queries that check took.
     fn recheck_target(&self, plan: &Plan) -> Result<usize> {
         let (subject, scoring) = (&plan.subject, self.path.join(SCORING_FILE));
-        if !subject.target.has_partial_fingerprint() || !Entries::any_in(&scoring) {
+        if !subject.target.has_partial_fingerprint() || !LedgerReader::any_in(&scoring) {
             return Ok(0);
         }
         let fidelity = |record: &TrialRecord| record.result.fidelity.unwrap_or(0.0);

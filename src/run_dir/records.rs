@@ -13,7 +13,7 @@ use super::{AUDIT_FILE, LEDGER_FILE, TRIALS_FOLDER};
 use crate::Result;
 use crate::audit::trial::Trial;
 use crate::model::device;
-use crate::oracle::Entries;
+use crate::oracle::LedgerReader;
 use crate::plan::Plan;
 use crate::report::{self, Report};
 use crate::settings::keys::Flat;
@@ -134,7 +134,7 @@ pub fn read_trials(path: &Path) -> Result<BTreeMap<String, TrialRecord>> {
             let name = entry.file_name().to_string_lossy().into_owned();
             // A trial has begun once it has an answer. Until then any of its settings may change.
             let has_begun =
-                |record: &TrialRecord| record.ended || Entries::any_in(&entry.path().join(LEDGER_FILE));
+                |record: &TrialRecord| record.ended || LedgerReader::any_in(&entry.path().join(LEDGER_FILE));
             begun.extend(TrialRecord::read(&entry.path())?.filter(has_begun).map(|record| (name, record)));
         }
     }

@@ -4,20 +4,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::Result;
-use crate::oracle::Entries;
+use crate::oracle::LedgerReader;
 use crate::report::Traffic;
-use crate::target::Opened;
-use crate::target::metered::{Books, Item, Journal, Tally};
+use crate::target::OpenedTarget;
+use crate::target::metered::{Meter, Purpose, ReplyCache, RowCounts};
 
 pub const TALLY_FILE: &str = "traffic.jsonl";
 pub const JOURNAL_FILE: &str = "journal.bin";
 
 /// The books for the work whose ledger lies in `own`, within the run folder `run`. Only a URL needs any.
-pub fn books(target: &Opened, run: &Path, own: &Path) -> Result<Option<Arc<Books>>> {
+pub fn books(target: &OpenedTarget, run: &Path, own: &Path) -> Result<Option<Arc<Meter>>> {
     let open = |_| {
-        Ok(Arc::new(Books {
-            tally: Tally::open(&run.join(TALLY_FILE))?,
-            journal: Journal::new(own.join(JOURNAL_FILE)),
+        Ok(Arc::new(Meter {
+            tally: RowCounts::open(&run.join(TALLY_FILE))?,
+            journal: ReplyCache::new(own.join(JOURNAL_FILE)),
         }))
     };
     target.remote().map(open).transpose()
@@ -32,13 +32,13 @@ pub fn account(run: &Path, scoring: usize, ended: usize, unfinished: &[PathBuf])
     let mut budget = ended;
     for ledger in unfinished {
         // A trial that is running may be in the middle of a record.
-        budget += Entries::open(ledger)?
+        budget += LedgerReader::open(ledger)?
             .map_while(Result::ok)
             .map(|exchange| exchange.answers.asked())
             .sum::<usize>();
     }
-    let sums = Tally::sums(&path)?;
-    let [sent, probe, explainer] = [Item::Sent, Item::Probe, Item::Explainer]
+    let sums = RowCounts::sums(&path)?;
+    let [sent, probe, explainer] = [Purpose::Sent, Purpose::Probe, Purpose::Explainer]
         .map(|item| sums.get(&item).map_or(0, |&sum| sum.max(0) as usize));
     let retries = sent.saturating_sub(budget + scoring + probe + explainer);
     Ok(Some(Traffic { sent, budget, scoring, probe, explainer, retries }))

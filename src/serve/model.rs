@@ -7,14 +7,14 @@ use serde_json::{Map, Value, json};
 
 use super::dice;
 use super::signature::Signature;
-use crate::data::{Inputs, Wanted};
+use crate::data::{InputSpec, Inputs};
 use crate::defence::Guard;
 use crate::error::refuse;
 use crate::explain::BuiltIn;
 use crate::oracle::Reveal;
 use crate::support::names;
 use crate::target::tensors::{self, Data, Datatype, Tensor};
-use crate::target::{Answers, Opened, Target};
+use crate::target::{Answers, OpenedTarget, Target};
 use crate::{Error, Result};
 
 const MOST_ROWS: usize = 10_000;
@@ -22,7 +22,7 @@ const LABEL: &str = "label";
 const SCORES: &str = "probabilities";
 
 pub struct Served {
-    target: Opened,
+    target: OpenedTarget,
     explainer: Option<BuiltIn>,
     guard: Guard,
     signature: Signature,
@@ -34,8 +34,8 @@ pub struct Served {
 
 impl Served {
     pub fn new(
-        target: Opened,
-        wanted: Wanted,
+        target: OpenedTarget,
+        wanted: InputSpec,
         explainer: Option<BuiltIn>,
         guard: Guard,
         reveal: Reveal,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::Result;
-use crate::data::{Cells, Frame, Images, Inputs, Reading, Shape, Table, Wanted};
+use crate::data::{Cells, ColumnType, Images, InputSpec, Inputs, Shape, ShapeSpec, Table};
 use crate::error::refuse;
 use crate::support::names;
 use crate::target::tensors::{Data, Datatype, Tensor};
@@ -20,13 +20,15 @@ pub enum Signature {
 }
 
 impl Signature {
-    pub fn of(wanted: Wanted) -> Result<Self> {
+    pub fn of(wanted: InputSpec) -> Result<Self> {
         Ok(match wanted {
-            Wanted::Named(columns) => Self::Columns(
-                columns.into_iter().map(|(name, reading)| (name, reading == Reading::Levels)).collect(),
+            InputSpec::Named(columns) => Self::Columns(
+                columns.into_iter().map(|(name, reading)| (name, reading == ColumnType::Levels)).collect(),
             ),
-            Wanted::Count(width, reading) => Self::Matrix { width, is_text: reading == Reading::Levels },
-            Wanted::Images(Frame { channels: Some(channels), sides: Some((height, width)) }) => {
+            InputSpec::Count(width, reading) => {
+                Self::Matrix { width, is_text: reading == ColumnType::Levels }
+            }
+            InputSpec::Images(ShapeSpec { channels: Some(channels), sides: Some((height, width)) }) => {
                 Self::Images(Shape { channels, height, width })
             }
             _ => refuse!(

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use self::keys::Flat;
 use self::options::{AuditOptions, MAX_TRIALS, TrialOptions};
-use crate::data::{self, Shelf, Wanted};
+use crate::data::{self, InMemory, InputSpec};
 use crate::error::refuse;
 use crate::explain::{Explainer, Proposer};
 use crate::model::{Arch, Training};
@@ -46,7 +46,7 @@ pub struct Settings {
     pub(crate) target: Option<Custom>,
     pub(crate) explainer: Option<Arc<dyn Explainer>>,
     pub(crate) proposer: Option<Arc<dyn Proposer>>,
-    pub(crate) shelf: Shelf,
+    pub(crate) in_memory: InMemory,
 }
 
 impl Settings {
@@ -118,7 +118,7 @@ impl Settings {
         Self {
             target: Some(Custom {
                 target,
-                wanted: Wanted::All,
+                wanted: InputSpec::All,
                 takes_floats: true,
                 has_full_fingerprint: true,
             }),
@@ -165,7 +165,7 @@ impl Settings {
     }
 
     pub(crate) fn for_data(&self) -> data::Options {
-        data::Options { shelf: self.shelf.clone(), ..self.read() }
+        data::Options { in_memory: self.in_memory.clone(), ..self.read() }
     }
 
     pub(crate) fn training<'a>(&self, arch: &'a Arch, seed: u64) -> Training<'a> {

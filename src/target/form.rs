@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::pixels;
-use crate::data::{Domain, Inputs, Reading, Table, Wanted};
+use crate::data::{ColumnType, Domain, InputSpec, Inputs, Table};
 use crate::error::refuse;
 use crate::support::names;
 use crate::support::numbers::softmax;
@@ -94,13 +94,13 @@ impl Form {
 }
 
 /// The data that suits a model's inputs, each given by its name and its dimensions.
-pub fn wanted(inputs: Vec<(String, &[i64], Reading)>) -> Wanted {
+pub fn wanted(inputs: Vec<(String, &[i64], ColumnType)>) -> InputSpec {
     match inputs[..] {
-        [] | [(_, [_, ..1], _)] => Wanted::All,
-        [(_, [_], reading)] => Wanted::Count(1, reading),
-        [(_, &[_, width], reading)] => Wanted::Count(width as usize, reading),
-        [(_, dimensions, _)] => Wanted::Images(pixels::frame(dimensions)),
-        _ => Wanted::Named(inputs.into_iter().map(|(name, _, reading)| (name, reading)).collect()),
+        [] | [(_, [_, ..1], _)] => InputSpec::All,
+        [(_, [_], reading)] => InputSpec::Count(1, reading),
+        [(_, &[_, width], reading)] => InputSpec::Count(width as usize, reading),
+        [(_, dimensions, _)] => InputSpec::Images(pixels::frame(dimensions)),
+        _ => InputSpec::Named(inputs.into_iter().map(|(name, _, reading)| (name, reading)).collect()),
     }
 }
 

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 pub use answers::Answers;
 pub use form::{ScoreKind, probabilities};
-pub use open::{Custom, Opened, Options};
+pub use open::{Custom, OpenedTarget, Options};
 
 use crate::Result;
 use crate::data::Inputs;
@@ -43,7 +43,7 @@ pub fn load_model(path: impl AsRef<std::path::Path>) -> Result<Arc<dyn Target>> 
 }
 
 /// A target's first answers, with all the scores that it can be brought to give.
-pub struct Sought {
+pub struct FirstAnswers {
     /// To some of the first inputs.
     pub answers: Answers,
     /// How many rows that took.

@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use super::classes::ClassNames;
 use super::form::Form;
-use super::http::Remote;
-use super::metered::{Books, Item};
+use super::http::Endpoint;
+use super::metered::{Meter, Purpose};
 use super::onnx::{self, Onnx};
 use super::saved::Saved;
-use super::{Answers, Sought, Target, http};
-use crate::data::{self, Dataset, Inputs, Part, Wanted};
+use super::{Answers, FirstAnswers, Target, http};
+use crate::data::{self, Dataset, InputSpec, Inputs, Part};
 use crate::error::refuse;
-use crate::model::export::Inlet;
+use crate::model::export::Signature;
 use crate::model::{Input, Model};
 use crate::support::interrupt;
 use crate::{Error, Result};
@@ -31,7 +31,7 @@ pub struct Options {
 
 /// A target of any kind, answering under the class names that the user chose.
 #[derive(Clone)]
-pub struct Opened {
+pub struct OpenedTarget {
     source: Source,
     names: ClassNames,
 }
@@ -40,7 +40,7 @@ pub struct Opened {
 enum Source {
     Saved(Saved),
     Onnx(Arc<Onnx>),
-    Remote(Remote),
+    Endpoint(Endpoint),
     Custom(Custom),
 }
 
@@ -50,18 +50,18 @@ pub struct Custom {
     /// What answers.
     pub target: Arc<dyn Target>,
     /// The data that it takes.
-    pub wanted: Wanted,
+    pub wanted: InputSpec,
     /// Whether pixels may be finer than 8 bits.
     pub takes_floats: bool,
     /// Whether the fingerprint changes whenever the answers might. That of a Python object misses its code.
     pub has_full_fingerprint: bool,
 }
 
-impl Opened {
+impl OpenedTarget {
     pub fn named(path: &Path, options: &Options, for_urls: &http::Options) -> Result<Self> {
         if let Some(url) = path.to_str().filter(|path| http::is_url(path)) {
             return Self::new(
-                Source::Remote(Remote::open(url, for_urls, &options.form, &options.classes)?),
+                Source::Endpoint(Endpoint::open(url, for_urls, &options.form, &options.classes)?),
                 options,
             );
         }
@@ -99,7 +99,7 @@ impl Opened {
     }
 
     fn new(source: Source, options: &Options) -> Result<Self> {
-        if !matches!(source, Source::Onnx(_) | Source::Remote(_)) && options.form != Form::default() {
+        if !matches!(source, Source::Onnx(_) | Source::Endpoint(_)) && options.form != Form::default() {
             refuse!(
                 "--codes, --scores, --score-output and the --pixel flags describe ONNX files and URLs only; leave them out"
             );
@@ -114,7 +114,7 @@ impl Opened {
     /// Reads data with the columns and types that the target takes, and checks that it fits.
     /// No query is spent.
     pub fn load(&self, path: &Path, part: Part, options: &data::Options) -> Result<Dataset> {
-        let mut data = data::load(path, part, options, &self.wanted())?;
+        let mut data = data::load(path, part, options, &self.input_spec())?;
         if let Inputs::Table(table) = &mut data.inputs {
             match (&self.source, self.model().map(|model| &model.input)) {
                 (Source::Onnx(onnx), _) => *table = onnx.spell(table),
@@ -127,11 +127,11 @@ impl Opened {
         Ok(data)
     }
 
-    pub fn wanted(&self) -> Wanted {
+    pub fn input_spec(&self) -> InputSpec {
         match &self.source {
-            Source::Saved(saved) => saved.wanted(),
-            Source::Onnx(onnx) => onnx.wanted(),
-            Source::Remote(remote) => remote.wanted(),
+            Source::Saved(saved) => saved.input_spec(),
+            Source::Onnx(onnx) => onnx.input_spec(),
+            Source::Endpoint(remote) => remote.input_spec(),
             Source::Custom(custom) => custom.wanted.clone(),
         }
     }
@@ -141,18 +141,18 @@ impl Opened {
         match &self.source {
             Source::Saved(saved) => saved.check(inputs),
             Source::Onnx(onnx) => onnx.check(inputs),
-            Source::Remote(remote) => remote.check(inputs),
+            Source::Endpoint(remote) => remote.check(inputs),
             Source::Custom(_) => Ok(()),
         }
         .map_err(|cause| Error::in_file(path, cause))
     }
 
     /// How a copy's ONNX file takes inputs `like` these: as the target's own file does, if it has one.
-    pub fn inlet(&self, like: &Inputs) -> Result<Inlet> {
+    pub fn signature(&self, like: &Inputs) -> Result<Signature> {
         match (&self.source, like) {
-            (Source::Onnx(onnx), _) => onnx.inlet(like),
-            (_, Inputs::Table(table)) => Ok(Inlet::usual(&Input::Table(table.schema().clone()))),
-            _ => Ok(Inlet::usual(&Input::of(like))),
+            (Source::Onnx(onnx), _) => onnx.signature(like),
+            (_, Inputs::Table(table)) => Ok(Signature::usual(&Input::Table(table.schema().clone()))),
+            _ => Ok(Signature::usual(&Input::of(like))),
         }
     }
 
@@ -165,7 +165,7 @@ impl Opened {
     pub fn takes_floats(&self) -> bool {
         match &self.source {
             Source::Onnx(onnx) => onnx.takes_floats(),
-            Source::Remote(remote) => remote.takes_floats(),
+            Source::Endpoint(remote) => remote.takes_floats(),
             Source::Custom(custom) => custom.takes_floats,
             Source::Saved(_) => true,
         }
@@ -181,35 +181,35 @@ impl Opened {
         matches!(self.source, Source::Saved(_) | Source::Onnx(_))
     }
 
-    pub fn remote(&self) -> Option<&Remote> {
-        if let Source::Remote(remote) = &self.source { Some(remote) } else { None }
+    pub fn remote(&self) -> Option<&Endpoint> {
+        if let Source::Endpoint(remote) = &self.source { Some(remote) } else { None }
     }
 
     /// The same target, whose requests go into `books` if it is a URL.
-    pub fn with_books(&self, books: Option<Arc<Books>>) -> Self {
+    pub fn with_books(&self, books: Option<Arc<Meter>>) -> Self {
         self.changing_remote(|remote| remote.books = books)
     }
 
     /// The same target, whose answers count as `item` if it is a URL.
-    pub fn counted_as(&self, item: Item) -> Self {
+    pub fn counted_as(&self, item: Purpose) -> Self {
         self.changing_remote(|remote| remote.item = Some(item))
     }
 
-    fn changing_remote(&self, change: impl FnOnce(&mut Remote)) -> Self {
+    fn changing_remote(&self, change: impl FnOnce(&mut Endpoint)) -> Self {
         let mut changed = self.clone();
-        if let Source::Remote(remote) = &mut changed.source {
+        if let Source::Endpoint(remote) = &mut changed.source {
             change(remote);
         }
         changed
     }
 
     /// As [`Target::answer`], but a URL is also asked for its scores by name.
-    pub fn answer_and_seek_scores(&self, inputs: &Inputs) -> Result<Sought> {
+    pub fn answer_and_seek_scores(&self, inputs: &Inputs) -> Result<FirstAnswers> {
         let Some(remote) = self.remote() else {
-            return Ok(Sought { answers: self.answer(inputs)?, rows: inputs.len(), by_name: None });
+            return Ok(FirstAnswers { answers: self.answer(inputs)?, rows: inputs.len(), by_name: None });
         };
         let sought = remote.answer_and_seek_scores(inputs)?;
-        Ok(Sought { answers: self.names.renamed(sought.answers)?, ..sought })
+        Ok(FirstAnswers { answers: self.names.renamed(sought.answers)?, ..sought })
     }
 
     /// The model itself, where it is ours. Only explainers may see it: they work for the owner.
@@ -224,7 +224,7 @@ impl Opened {
         match &self.source {
             Source::Saved(saved) => saved,
             Source::Onnx(onnx) => onnx.as_ref(),
-            Source::Remote(remote) => remote,
+            Source::Endpoint(remote) => remote,
             Source::Custom(custom) => custom.target.as_ref(),
         }
     }
@@ -235,7 +235,7 @@ impl Opened {
     }
 }
 
-impl Target for Opened {
+impl Target for OpenedTarget {
     fn answer(&self, inputs: &Inputs) -> Result<Answers> {
         interrupt::stop_if_asked();
         self.names.renamed(super::ask(self.inner(), inputs)?)

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::data::{Frame, Images, Shape, transpose_each};
+use crate::data::{Images, Shape, ShapeSpec, transpose_each};
 use crate::error::refuse;
 use crate::support::checked::Amount;
 
@@ -19,16 +19,16 @@ pub struct Scaling {
 }
 
 /// What a model input with these `dimensions` fixes of an image, where its layout is clear.
-pub fn frame(dimensions: &[i64]) -> Frame {
+pub fn frame(dimensions: &[i64]) -> ShapeSpec {
     let ([height, width], channels) = match dimensions[1..] {
-        [1 | 3, _, 1 | 3] => return Frame::default(),
+        [1 | 3, _, 1 | 3] => return ShapeSpec::default(),
         [channels @ (1 | 3), height, width] | [height, width, channels @ (1 | 3)] => {
             ([height, width], channels)
         }
         [height, width] => ([height, width], 1),
-        _ => return Frame::default(),
+        _ => return ShapeSpec::default(),
     };
-    Frame { channels: Some(channels as usize), sides: height.try_into().ok().zip(width.try_into().ok()) }
+    ShapeSpec { channels: Some(channels as usize), sides: height.try_into().ok().zip(width.try_into().ok()) }
 }
 
 impl Scaling {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Answers, Target};
-use crate::data::{Domain, Inputs, Wanted};
+use crate::data::{Domain, InputSpec, Inputs};
 use crate::model::{Input, Model};
 use crate::support::{files, names};
 use crate::{Error, Result};
@@ -21,10 +21,10 @@ impl Saved {
         Ok(Self { model: Arc::new(Model::parse(path, &bytes)?), hash: blake3::hash(&bytes) })
     }
 
-    pub fn wanted(&self) -> Wanted {
+    pub fn input_spec(&self) -> InputSpec {
         match &self.model.input {
-            Input::Table(schema) => Wanted::like(schema),
-            &Input::Image(shape) => Wanted::Images(shape.into()),
+            Input::Table(schema) => InputSpec::like(schema),
+            &Input::Image(shape) => InputSpec::Images(shape.into()),
         }
     }
 

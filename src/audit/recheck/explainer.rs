@@ -11,7 +11,7 @@ use crate::Result;
 use crate::data::{Inputs, Table};
 use crate::explain::{Counterfactuals, Explainer};
 use crate::model::Input;
-use crate::oracle::{self, Entries, Sent};
+use crate::oracle::{self, LedgerReader, Sent};
 use crate::score::statistics;
 use crate::support::numbers::{l1_distance, mean};
 
@@ -67,7 +67,7 @@ fn read_batches<'a>(trials: &'a [ExplainedTrial], pool: &Table) -> Result<Vec<Ba
     for trial in trials {
         let mut spent = 0;
         // A trial that is running may be in the middle of a record.
-        for exchange in Entries::open(&trial.ledger)?.map_while(Result::ok) {
+        for exchange in LedgerReader::open(&trial.ledger)?.map_while(Result::ok) {
             let seed = oracle::explainer_seed(trial.seed, spent);
             spent += exchange.answers.asked();
             if let (Sent::Inputs(Inputs::Table(queries)), Some(counterfactuals)) =

@@ -10,7 +10,7 @@ use super::{evenly_spread, shaped_like};
 use crate::Result;
 use crate::data::Inputs;
 use crate::model::{Input, Model};
-use crate::oracle::{Entries, Exchange, Sent};
+use crate::oracle::{Exchange, LedgerReader, Sent};
 use crate::support::numbers::l1_distance;
 use crate::target::{self, Answers, Target};
 
@@ -70,7 +70,7 @@ fn read_batches(ledgers: &[PathBuf], like: &Inputs) -> Result<Vec<Batch>> {
     let mut number = 0;
     for ledger in ledgers {
         // A trial that is running may be in the middle of a record.
-        for exchange in Entries::open(ledger)?.map_while(Result::ok) {
+        for exchange in LedgerReader::open(ledger)?.map_while(Result::ok) {
             if number % stride == 0 {
                 kept.push((number, exchange));
             }

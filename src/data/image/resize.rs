@@ -8,19 +8,19 @@ use crate::support::memory;
 
 /// As much of an image's shape as a target fixes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Frame {
+pub struct ShapeSpec {
     pub channels: Option<usize>,
     /// Height and width.
     pub sides: Option<(usize, usize)>,
 }
 
-impl From<Shape> for Frame {
+impl From<Shape> for ShapeSpec {
     fn from(shape: Shape) -> Self {
         Self { channels: Some(shape.channels), sides: Some((shape.height, shape.width)) }
     }
 }
 
-impl Frame {
+impl ShapeSpec {
     /// The shape that images of shape `own` get.
     pub fn shape_for(self, own: Shape) -> Result<Shape, String> {
         let (height, width) = self.sides.unwrap_or((own.height, own.width));

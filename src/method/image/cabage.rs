@@ -20,7 +20,7 @@ use super::replay_trainer::Learner;
 use super::rounds::Rounds;
 use super::{replay_trainer, rounds};
 use crate::Result;
-use crate::data::Kind;
+use crate::data::InputKind;
 use crate::error::refuse;
 use crate::method::{Job, Method, Task};
 use crate::model::{Mode, Model, Network};
@@ -70,7 +70,7 @@ impl Cabage {
 
 impl Method for Cabage {
     const NAME: &str = "cabage";
-    const KIND: Kind = Kind::Image;
+    const KIND: InputKind = InputKind::Image;
     fn plan(&self, task: &Task) -> Result<usize> {
         let batch = self.learning.batch.0;
         if batch < self.members() {

@@ -27,7 +27,7 @@ use super::synth::canvas;
 use super::synth::canvas::logistic;
 use super::synth::prior::Style;
 use crate::Result;
-use crate::data::{Images, Kind, Shape};
+use crate::data::{Images, InputKind, Shape};
 use crate::method::{Job, Method, Task};
 use crate::model::nn::{loss, tensor};
 use crate::model::{Mode, Model, Network, Optimiser};
@@ -102,7 +102,7 @@ struct Student {
 
 impl Method for Collage {
     const NAME: &str = "collage";
-    const KIND: Kind = Kind::Image;
+    const KIND: InputKind = InputKind::Image;
     const RUNS_BY_DEFAULT: bool = true;
 
     fn plan(&self, task: &Task) -> Result<usize> {

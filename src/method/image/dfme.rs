@@ -16,7 +16,7 @@ use super::rounds::Rounds;
 use super::student::{Clones, ScoreLoss};
 use super::{generator, rounds, student};
 use crate::Result;
-use crate::data::{Images, Kind};
+use crate::data::{Images, InputKind};
 use crate::error::refuse;
 use crate::method::{Job, Method, Task, Use};
 use crate::model::nn::{loss, tensor};
@@ -53,7 +53,7 @@ impl Default for Dfme {
 
 impl Method for Dfme {
     const NAME: &str = "dfme";
-    const KIND: Kind = Kind::Image;
+    const KIND: InputKind = InputKind::Image;
     const USES: &[Use] = &[Use::Scores, Use::Floats];
 
     fn plan(&self, task: &Task) -> Result<usize> {

@@ -19,7 +19,7 @@ use super::student::{Clones, ScoreLoss};
 use super::synth::shapes;
 use super::{auto_augment, generator, rounds, student};
 use crate::Result;
-use crate::data::{Augment, Images, Kind, Shape};
+use crate::data::{Augment, Images, InputKind, Shape};
 use crate::method::{Job, Method, Task, Use};
 use crate::model::fit::recipe::Schedule;
 use crate::model::{Filter, Init, Layer, Mode, Model, Network, Optimiser, Rule};
@@ -78,7 +78,7 @@ pub struct State {
 
 impl Method for Dfms {
     const NAME: &str = "dfms";
-    const KIND: Kind = Kind::Image;
+    const KIND: InputKind = InputKind::Image;
     const USES: &[Use] = &[Use::ClassCount, Use::ProxyIfGiven];
 
     fn plan(&self, task: &Task) -> Result<usize> {

@@ -15,7 +15,7 @@ use super::rounds::Rounds;
 use super::student::ScoreLoss;
 use super::{replay_trainer, rounds, student};
 use crate::Result;
-use crate::data::Kind;
+use crate::data::InputKind;
 use crate::method::{Job, Method, Task, Use};
 use crate::model::{Mode, Model, Network};
 use crate::support::checked::{Amount, Count};
@@ -45,7 +45,7 @@ impl Default for Disguide {
 
 impl Method for Disguide {
     const NAME: &str = "disguide";
-    const KIND: Kind = Kind::Image;
+    const KIND: InputKind = InputKind::Image;
     const USES: &[Use] = &[Use::ClassCount];
 
     fn plan(&self, task: &Task) -> Result<usize> {

@@ -14,7 +14,7 @@ use super::rounds::Rounds;
 use super::student::{Clones, ScoreLoss};
 use super::{rounds, student};
 use crate::Result;
-use crate::data::Kind;
+use crate::data::InputKind;
 use crate::method::{Job, Method, Task, Use};
 use crate::model::{Mode, Model, Network};
 use crate::support::checked::{Amount, Count};
@@ -54,7 +54,7 @@ pub struct State {
 
 impl Method for DualStudents {
     const NAME: &str = "dual-students";
-    const KIND: Kind = Kind::Image;
+    const KIND: InputKind = InputKind::Image;
     const USES: &[Use] = &[Use::ClassCount];
 
     fn plan(&self, task: &Task) -> Result<usize> {

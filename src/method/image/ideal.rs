@@ -20,7 +20,7 @@ use super::replay::Example;
 use super::rounds::Rounds;
 use super::student::{Clones, ScoreLoss};
 use super::{generator, rounds, student};
-use crate::data::{Augment, Images, Kind, Shape};
+use crate::data::{Augment, Images, InputKind, Shape};
 use crate::method::{Job, Method, Task, Use};
 use crate::model::nn::{loss, tensor};
 use crate::model::{Mode, Model, Network};
@@ -58,7 +58,7 @@ impl Default for Ideal {
 
 impl Method for Ideal {
     const NAME: &str = "ideal";
-    const KIND: Kind = Kind::Image;
+    const KIND: InputKind = InputKind::Image;
     const USES: &[Use] = &[Use::ClassCount];
 
     fn plan(&self, task: &Task) -> Result<usize> {

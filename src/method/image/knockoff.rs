@@ -13,7 +13,7 @@ use super::bandit::Bandit;
 use super::rounds::Rounds;
 use super::student::Clones;
 use super::{rounds, student};
-use crate::data::{Images, Inputs, Kind};
+use crate::data::{Images, InputKind, Inputs};
 use crate::error::refuse;
 use crate::method::{Job, Method, Proxy, Task, Use};
 use crate::model::fit::network::{Examples, Fitting, Rows};
@@ -57,7 +57,7 @@ pub struct State {
 
 impl Method for Knockoff {
     const NAME: &str = "knockoff";
-    const KIND: Kind = Kind::Image;
+    const KIND: InputKind = InputKind::Image;
     const USES: &[Use] = &[Use::Proxy];
     const RUNS_BY_DEFAULT: bool = true;
 

@@ -7,7 +7,7 @@ use super::replay_trainer::{Learner, Options};
 use super::rounds;
 use super::rounds::Rounds;
 use crate::Result;
-use crate::data::{Images, Kind};
+use crate::data::{Images, InputKind};
 use crate::method::{Job, Method, Task};
 use crate::model::{Model, Network};
 
@@ -16,7 +16,7 @@ pub struct Random {}
 
 impl Method for Random {
     const NAME: &str = "random";
-    const KIND: Kind = Kind::Image;
+    const KIND: InputKind = InputKind::Image;
     const RUNS_BY_DEFAULT: bool = true;
 
     fn plan(&self, task: &Task) -> Result<usize> {

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::candidates::Candidates;
 use super::transfer::Transfer;
 use crate::Result;
-use crate::data::{Inputs, Kind, Table};
+use crate::data::{InputKind, Inputs, Table};
 use crate::method::{Job, Method, Use};
 use crate::model::Model;
 use crate::model::fit::table::Treatment;
@@ -51,7 +51,7 @@ impl Default for Active {
 
 impl Method for Active {
     const NAME: &str = "active";
-    const KIND: Kind = Kind::Table;
+    const KIND: InputKind = InputKind::Table;
     const RUNS_BY_DEFAULT: bool = true;
 
     fn run(&self, job: Job) -> Result<Model> {
@@ -61,7 +61,7 @@ impl Method for Active {
 
 impl Method for ActiveCounterfactual {
     const NAME: &str = "active-counterfactual";
-    const KIND: Kind = Kind::Table;
+    const KIND: InputKind = InputKind::Table;
     const USES: &[Use] = &[Use::Explainer];
     const RUNS_BY_DEFAULT: bool = true;
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::transfer;
 use crate::Result;
-use crate::data::Kind;
+use crate::data::InputKind;
 use crate::error::refuse;
 use crate::method::{Job, Method, Task, Use};
 use crate::model::fit::table::Treatment;
@@ -28,7 +28,7 @@ impl Default for Clamping {
 
 impl Method for Clamping {
     const NAME: &str = "clamping";
-    const KIND: Kind = Kind::Table;
+    const KIND: InputKind = InputKind::Table;
     const USES: &[Use] = &[Use::Explainer];
 
     fn plan(&self, task: &Task) -> Result<usize> {

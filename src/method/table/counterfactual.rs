@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::transfer;
 use crate::Result;
-use crate::data::Kind;
+use crate::data::InputKind;
 use crate::method::{Job, Method, Use};
 use crate::model::Model;
 use crate::model::fit::table::Treatment;
@@ -21,7 +21,7 @@ pub struct Counterfactual {}
 
 impl Method for Counterfactual {
     const NAME: &str = "counterfactual";
-    const KIND: Kind = Kind::Table;
+    const KIND: InputKind = InputKind::Table;
     const USES: &[Use] = &[Use::Explainer];
     const RUNS_BY_DEFAULT: bool = true;
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::transfer::Transfer;
 use crate::Result;
-use crate::data::{Inputs, Kind};
+use crate::data::{InputKind, Inputs};
 use crate::method::{Job, Method, Use};
 use crate::model::Model;
 use crate::model::fit::table::Treatment;
@@ -27,7 +27,7 @@ impl Default for DualCf {
 
 impl Method for DualCf {
     const NAME: &str = "dualcf";
-    const KIND: Kind = Kind::Table;
+    const KIND: InputKind = InputKind::Table;
     const USES: &[Use] = &[Use::Explainer];
 
     fn run(&self, job: Job) -> Result<Model> {

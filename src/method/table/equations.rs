@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::transfer::Transfer;
 use crate::Result;
-use crate::data::{Domain, Encoder, Kind, Rule, Table, round_to, same};
+use crate::data::{Domain, Encoder, InputKind, Rule, Table, round_to, same};
 use crate::method::{Job, Method, Use};
 use crate::model::fit::table::Treatment;
 use crate::model::nn::loss;
@@ -33,7 +33,7 @@ pub struct Equations {}
 
 impl Method for Equations {
     const NAME: &str = "equations";
-    const KIND: Kind = Kind::Table;
+    const KIND: InputKind = InputKind::Table;
     const USES: &[Use] = &[Use::Scores];
     const RUNS_BY_DEFAULT: bool = true;
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::transfer;
 use crate::Result;
-use crate::data::Kind;
+use crate::data::InputKind;
 use crate::method::{Job, Method, Use};
 use crate::model::Model;
 use crate::model::fit::table::Treatment;
@@ -14,7 +14,7 @@ pub struct Pool {}
 
 impl Method for Pool {
     const NAME: &str = "pool";
-    const KIND: Kind = Kind::Table;
+    const KIND: InputKind = InputKind::Table;
     const USES: &[Use] = &[Use::WholePool];
 
     fn run(&self, job: Job) -> Result<Model> {

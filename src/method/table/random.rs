@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::transfer;
 use crate::Result;
-use crate::data::Kind;
+use crate::data::InputKind;
 use crate::method::{Job, Method};
 use crate::model::Model;
 use crate::model::fit::table::Treatment;
@@ -14,7 +14,7 @@ pub struct Random {}
 
 impl Method for Random {
     const NAME: &str = "random";
-    const KIND: Kind = Kind::Table;
+    const KIND: InputKind = InputKind::Table;
     const RUNS_BY_DEFAULT: bool = true;
 
     fn run(&self, job: Job) -> Result<Model> {

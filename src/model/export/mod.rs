@@ -7,7 +7,7 @@ pub mod signature;
 use std::path::Path;
 
 use prost::Message;
-pub use signature::{Inlet, Layout, Port, Source};
+pub use signature::{Layout, Port, Signature, Source};
 
 use self::builder::{Builder, ML_DOMAIN};
 use super::Model;
@@ -20,10 +20,10 @@ use crate::support::files;
 
 impl Model {
     /// The outputs cover `classes` in their order, and then any other that the model has.
-    pub fn export(&self, path: &Path, inlet: &Inlet, classes: &[String]) -> Result<()> {
+    pub fn export(&self, path: &Path, signature: &Signature, classes: &[String]) -> Result<()> {
         let unused = |name: &str| {
             let mut name = name.to_owned();
-            while inlet
+            while signature
                 .ports
                 .iter()
                 .any(|port| port.name == name || name.ends_with('/') && port.name.starts_with(&name))
@@ -32,13 +32,16 @@ impl Model {
             }
             name
         };
-        let inputs =
-            inlet.ports.iter().map(|port| Declared::batch(&port.name, port.element, &port.sizes)).collect();
+        let inputs = signature
+            .ports
+            .iter()
+            .map(|port| Declared::batch(&port.name, port.element, &port.sizes))
+            .collect();
         let graph = &mut Builder {
             graph: Graph { name: "copy".into(), inputs, ..Graph::default() },
             prefix: unused("/"),
         };
-        let own = self.vote(graph, inlet);
+        let own = self.vote(graph, signature);
 
         let all: Vec<&String> =
             classes.iter().chain(self.classes.iter().filter(|class| !classes.contains(class))).collect();
@@ -69,8 +72,8 @@ impl Model {
     }
 
     /// The probabilities of the model's own classes.
-    fn vote(&self, graph: &mut Builder, inlet: &Inlet) -> String {
-        let encoded = inlet.encode(graph, &self.input);
+    fn vote(&self, graph: &mut Builder, signature: &Signature) -> String {
+        let encoded = signature.encode(graph, &self.input);
         let mut voters = Vec::new();
         for network in &self.networks {
             let is_whole = network

@@ -8,7 +8,7 @@ use crate::support::names;
 
 /// How raw inputs come in.
 #[derive(Clone)]
-pub struct Inlet {
+pub struct Signature {
     pub ports: Vec<Port>,
     pub layout: Layout,
 }
@@ -43,7 +43,7 @@ pub struct Source {
     pub mark_of_missing: Option<String>,
 }
 
-impl Inlet {
+impl Signature {
     /// One input a column, or pixels from 0 to 1 with their channels first.
     pub fn usual(input: &Input) -> Self {
         match input {

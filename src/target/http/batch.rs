@@ -13,10 +13,10 @@ use serde::de::DeserializeOwned;
 
 use super::address::Address;
 use super::client::{Body, Client};
-use super::fault::{Fault, Kind};
+use super::fault::{Fault, FaultKind};
 use crate::data::Inputs;
 use crate::support::threads::{self, lock};
-use crate::target::metered::reply_cache::{Books, Item, Key};
+use crate::target::metered::reply_cache::{Key, Meter, Purpose};
 use crate::{Error, Result};
 
 /// The failures of a request after which its rows come under suspicion.
@@ -55,9 +55,9 @@ impl Route {
 pub struct Courier<'a, T> {
     pub client: &'a Client,
     pub route: &'a Route,
-    pub books: Option<&'a Books>,
+    pub books: Option<&'a Meter>,
     /// What the answers count as, unless a ledger counts them.
-    pub item: Option<Item>,
+    pub item: Option<Purpose>,
     pub write: &'a (dyn Fn(&Inputs) -> Result<Body> + Sync),
     pub read: &'a (dyn Fn(&Body, &Inputs) -> Outcome<T> + Sync),
 }
@@ -128,17 +128,17 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Courier<'_, T> {
             let venture = venture.filter(|_| rows.len() > self.route.proven.load(Relaxed));
             let Err(fault) = self.attempt(batch, rows)? else { break };
             let is_refusal = match fault.kind {
-                Kind::TooLarge if rows.len() > 1 => {
+                FaultKind::TooLarge if rows.len() > 1 => {
                     self.route.lower_limit(fault.rows_allowed(rows.len()));
                     continue;
                 }
-                Kind::Lasting => return Err(self.client.error(address, &fault)),
-                kind => matches!(kind, Kind::Rejected | Kind::TooLarge),
+                FaultKind::Lasting => return Err(self.client.error(address, &fault)),
+                kind => matches!(kind, FaultKind::Rejected | FaultKind::TooLarge),
             };
             drop(venture);
-            failures += usize::from(is_refusal || fault.kind == Kind::Unclear);
+            failures += usize::from(is_refusal || fault.kind == FaultKind::Unclear);
             let may_be_a_row =
-                is_refusal || fault.kind == Kind::Unclear && (suspect || failures >= SUSPICIOUS);
+                is_refusal || fault.kind == FaultKind::Unclear && (suspect || failures >= SUSPICIOUS);
             if may_be_a_row && rows.len() > 1 && (suspect || self.is_up(batch, failures)?) {
                 return self.halve(batch, rows);
             }
@@ -214,7 +214,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Courier<'_, T> {
     fn send(&self, inputs: &Inputs, keep: impl FnOnce(&[T]) -> Result<()>) -> Result<Outcome<T>> {
         let (body, count) = ((self.write)(inputs)?, inputs.len());
         let _turn = self.client.pace.wait(count);
-        self.count(Some(Item::Sent), count as i64)?;
+        self.count(Some(Purpose::Sent), count as i64)?;
         let reply = self.client.send(&self.route.address, Some(&body));
         let outcome =
             reply.and_then(|reply| (self.read)(&reply, inputs)).and_then(|answers| match answers.len() {
@@ -228,13 +228,15 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Courier<'_, T> {
                 self.route.proven.fetch_max(count, Relaxed);
                 lock(&self.route.answered_before).get_or_insert_with(|| inputs.pick([0]));
             }
-            Err(fault) if fault.kind == Kind::Unreachable => self.count(Some(Item::Sent), -(count as i64))?,
+            Err(fault) if fault.kind == FaultKind::Unreachable => {
+                self.count(Some(Purpose::Sent), -(count as i64))?
+            }
             Err(_) => {}
         }
         Ok(outcome)
     }
 
-    fn count(&self, item: Option<Item>, rows: i64) -> Result<()> {
+    fn count(&self, item: Option<Purpose>, rows: i64) -> Result<()> {
         self.books.zip(item).map_or(Ok(()), |(books, item)| books.tally.add(item, rows))
     }
 }

@@ -12,7 +12,7 @@ use ureq::http::{self, HeaderMap, HeaderValue, StatusCode};
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
 
 use super::address::Address;
-use super::fault::{Fault, Kind};
+use super::fault::{Fault, FaultKind};
 use super::options::Options;
 use super::rate_limit::Pace;
 use super::secrets::Secrets;
@@ -154,7 +154,7 @@ impl Client {
             tracing::info!("the target {asked}");
         }
         self.pace.pause(delay);
-        Fault { kind: if fault.kind == Kind::Unclear { Kind::Busy } else { fault.kind }, ..fault }
+        Fault { kind: if fault.kind == FaultKind::Unclear { FaultKind::Busy } else { fault.kind }, ..fault }
     }
 
     /// What a route that holds no rows says, or `None` if the service has no such route.
@@ -168,8 +168,8 @@ impl Client {
             };
             drop(turn);
             match fault.kind {
-                Kind::Lasting | Kind::Rejected | Kind::TooLarge => return Ok(None),
-                Kind::Unclear if patience.failures >= self.retries.min(3) => return Ok(None),
+                FaultKind::Lasting | FaultKind::Rejected | FaultKind::TooLarge => return Ok(None),
+                FaultKind::Unclear if patience.failures >= self.retries.min(3) => return Ok(None),
                 _ => patience.wait(address, &fault)?,
             }
         }
@@ -186,7 +186,7 @@ impl Client {
     /// A refusal of the very first inputs is the user's to mend. Anything else is the target's failure.
     pub fn error(&self, address: &Address, fault: &Fault) -> Error {
         let message = format!("{address}: {}", self.secrets.scrub(&fault.cause));
-        let is_refusal = matches!(fault.kind, Kind::Rejected | Kind::TooLarge | Kind::Lasting);
+        let is_refusal = matches!(fault.kind, FaultKind::Rejected | FaultKind::TooLarge | FaultKind::Lasting);
         match is_refusal && self.successes.load(Ordering::Relaxed) == 0 {
             true => Error::Input(message),
             false => Error::target(message),
@@ -208,8 +208,8 @@ impl Patience<'_> {
             self.failures = 0;
         }
         // These are more likely mistakes than outages.
-        let is_doubtful = matches!(fault.kind, Kind::Rejected | Kind::TooLarge)
-            || fault.kind == Kind::Unreachable && successes == 0;
+        let is_doubtful = matches!(fault.kind, FaultKind::Rejected | FaultKind::TooLarge)
+            || fault.kind == FaultKind::Unreachable && successes == 0;
         if self.failures >= self.client.retries.min(if is_doubtful { 3 } else { usize::MAX }) {
             return Err(self.client.error(address, fault));
         }

@@ -7,13 +7,13 @@ use ureq::Timeout;
 use ureq::http::StatusCode;
 
 pub struct Fault {
-    pub kind: Kind,
+    pub kind: FaultKind,
     /// It may hold text from the network, which must be scrubbed before it is shown.
     pub cause: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum FaultKind {
     /// No connection was made, so nothing was sent.
     Unreachable,
     /// The service asks for patience.
@@ -30,11 +30,11 @@ pub enum Kind {
 
 impl Fault {
     pub fn unclear(cause: impl Into<String>) -> Self {
-        Self { kind: Kind::Unclear, cause: cause.into() }
+        Self { kind: FaultKind::Unclear, cause: cause.into() }
     }
 
     pub fn lasting(cause: impl Into<String>) -> Self {
-        Self { kind: Kind::Lasting, cause: cause.into() }
+        Self { kind: FaultKind::Lasting, cause: cause.into() }
     }
 
     pub fn of_status(status: StatusCode, body: &[u8]) -> Self {
@@ -47,14 +47,14 @@ impl Fault {
         let is_about_size = has(&["too large", "too big", "too many"])
             || has(&["batch", "rows"]) && has(&["size", "limit", "max", "at most", "exceed"]);
         let (kind, remedy) = match status.as_u16() {
-            408 | 429 | 503 => (Kind::Busy, ""),
-            413 => (Kind::TooLarge, ""),
-            400 | 422 | 500 if is_about_size => (Kind::TooLarge, ""),
-            400 | 422 => (Kind::Rejected, ""),
-            401 | 403 => (Kind::Lasting, " (give valid credentials with --header)"),
-            404 | 405 | 415 | 501 => (Kind::Lasting, " (check the URL and --protocol)"),
-            500.. => (Kind::Unclear, ""),
-            _ => (Kind::Lasting, ""),
+            408 | 429 | 503 => (FaultKind::Busy, ""),
+            413 => (FaultKind::TooLarge, ""),
+            400 | 422 | 500 if is_about_size => (FaultKind::TooLarge, ""),
+            400 | 422 => (FaultKind::Rejected, ""),
+            401 | 403 => (FaultKind::Lasting, " (give valid credentials with --header)"),
+            404 | 405 | 415 | 501 => (FaultKind::Lasting, " (check the URL and --protocol)"),
+            500.. => (FaultKind::Unclear, ""),
+            _ => (FaultKind::Lasting, ""),
         };
         let colon = if message.trim().is_empty() { "" } else { ": " };
         Self { kind, cause: format!("it answered {status}{remedy}{colon}{message}") }
@@ -71,7 +71,7 @@ impl Fault {
                 ConnectionRefused | HostUnreachable | NetworkUnreachable | AddrNotAvailable
             )
         };
-        let unreachable = |cause: String| Self { kind: Kind::Unreachable, cause };
+        let unreachable = |cause: String| Self { kind: FaultKind::Unreachable, cause };
         let untrusted = |cause: &dyn std::fmt::Display| {
             unreachable(format!("TLS failed ({cause}); if it has a private authority, give that as --ca"))
         };
@@ -119,12 +119,12 @@ mod tests {
             (413, "at most 6553500 bytes", 500),
         ] {
             let fault = Fault::of_status(StatusCode::from_u16(status).unwrap(), body.as_bytes());
-            assert_eq!((fault.kind, fault.rows_allowed(1000)), (Kind::TooLarge, allowed), "{body}");
+            assert_eq!((fault.kind, fault.rows_allowed(1000)), (FaultKind::TooLarge, allowed), "{body}");
         }
         for other in
             ["age exceeds 120", "batch failed: invalid value in row 3", "batch queue is full, retry in 1 s"]
         {
-            assert_eq!(Fault::of_status(StatusCode::BAD_REQUEST, other.as_bytes()).kind, Kind::Rejected);
+            assert_eq!(Fault::of_status(StatusCode::BAD_REQUEST, other.as_bytes()).kind, FaultKind::Rejected);
         }
     }
 }

@@ -5,7 +5,7 @@ use super::options::{Dialect, Protocol};
 use super::protocol::{Json, V2, Wire};
 use super::score_layout::{Hints, Key};
 use super::secrets::Secrets;
-use crate::data::{Answered, Table};
+use crate::data::{AnswerLog, Table};
 
 /// A zero byte stands between a reply's JSON and its binary tensors.
 pub fn read_in_every_protocol(bytes: &[u8], rows: &Table) {
@@ -36,6 +36,6 @@ pub fn read_in_every_protocol(bytes: &[u8], rows: &Table) {
         }
     }
     for document in super::explanation(&reply).unwrap_or_default() {
-        drop(Answered::of_dice_json(&document, rows.schema()));
+        drop(AnswerLog::of_dice_json(&document, rows.schema()));
     }
 }

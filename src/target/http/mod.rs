@@ -33,27 +33,27 @@ use serde_json::Value;
 
 use self::batch::Courier;
 use self::client::Body;
-use self::fault::{Fault, Kind};
+use self::fault::{Fault, FaultKind};
 use self::prediction::Said;
 use self::score_layout::{Hints, Key};
 use self::service::Service;
 use super::form::Form;
-use super::{Answers, Sought, Target, tensors};
-use crate::data::{Dataset, Inputs, Wanted};
+use super::{Answers, FirstAnswers, Target, tensors};
+use crate::data::{Dataset, InputSpec, Inputs};
 use crate::error::refuse;
-use crate::target::metered::{Books, Item};
+use crate::target::metered::{Meter, Purpose};
 use crate::{Error, Result};
 
 /// A service, and the books in which this user of it accounts for its requests.
 #[derive(Clone)]
-pub struct Remote {
+pub struct Endpoint {
     service: Arc<Service>,
-    pub books: Option<Arc<Books>>,
+    pub books: Option<Arc<Meter>>,
     /// What its answers count as, unless a ledger counts them.
-    pub item: Option<Item>,
+    pub item: Option<Purpose>,
 }
 
-impl Remote {
+impl Endpoint {
     pub fn open(url: &str, options: &Options, form: &Form, classes: &[String]) -> Result<Self> {
         Ok(Self { service: Arc::new(Service::open(url, options, form, classes)?), books: None, item: None })
     }
@@ -62,8 +62,8 @@ impl Remote {
         &self.service.options
     }
 
-    pub fn wanted(&self) -> Wanted {
-        self.service.wire.wanted()
+    pub fn input_spec(&self) -> InputSpec {
+        self.service.wire.input_spec()
     }
 
     pub fn takes_floats(&self) -> bool {
@@ -97,7 +97,7 @@ impl Remote {
 
     /// Gets the first answers of a run, and asks for scores by name if none come by themselves.
     /// No more rows are sent than there are `inputs`, so the last few are held back.
-    pub fn answer_and_seek_scores(&self, inputs: &Inputs) -> Result<Sought> {
+    pub fn answer_and_seek_scores(&self, inputs: &Inputs) -> Result<FirstAnswers> {
         let Service { wire, first_outputs, named_outputs, .. } = &*self.service;
         self.service.needs_scores.store(true, Relaxed);
         let names = wire.hidden_outputs();
@@ -116,10 +116,10 @@ impl Remote {
                 let labels: Vec<Said> = said.iter().flatten().map(Said::as_label).collect();
                 self.settle(&[&scored].into_iter().chain(&labels).collect::<Vec<_>>());
                 let answers = self.answers([vec![None; row], vec![Some(scored)]].concat())?;
-                return Ok(Sought { answers, rows, by_name: Some(name) });
+                return Ok(FirstAnswers { answers, rows, by_name: Some(name) });
             }
         }
-        Ok(Sought { answers: self.answers(said)?, rows, by_name: None })
+        Ok(FirstAnswers { answers: self.answers(said)?, rows, by_name: None })
     }
 
     /// The service's own explanation of each row, as `read` finds it in a reply, or `None` if it refuses the row.
@@ -150,7 +150,7 @@ impl Remote {
             client,
             route,
             books,
-            item: Some(Item::Explainer),
+            item: Some(Purpose::Explainer),
             write: &|inputs| self.write(inputs, &[]),
             read: &read,
         }
@@ -213,14 +213,14 @@ impl Remote {
     fn ask_by_name(&self, input: &Inputs, outputs: &[String]) -> Result<Option<Said>> {
         let mut patience = self.service.client.patience();
         if let Some(books) = &self.books {
-            books.tally.add(Item::Probe, 1)?;
+            books.tally.add(Purpose::Probe, 1)?;
         }
         for attempt in 0.. {
             match self.with_courier(outputs, |courier| courier.try_once(input))? {
                 Ok(mut said) => return Ok(said.pop()),
                 Err(fault)
-                    if matches!(fault.kind, Kind::Busy | Kind::Unreachable)
-                        || fault.kind == Kind::Unclear && attempt < 2 =>
+                    if matches!(fault.kind, FaultKind::Busy | FaultKind::Unreachable)
+                        || fault.kind == FaultKind::Unclear && attempt < 2 =>
                 {
                     patience.wait(&self.service.address, &fault)?;
                 }
@@ -246,7 +246,7 @@ impl Remote {
     }
 }
 
-impl Target for Remote {
+impl Target for Endpoint {
     fn answer(&self, inputs: &Inputs) -> Result<Answers> {
         self.answers(self.ask(inputs)?)
     }

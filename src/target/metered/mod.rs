@@ -2,4 +2,4 @@
 
 pub mod reply_cache;
 
-pub use reply_cache::{Books, Item, Journal, Tally};
+pub use reply_cache::{Meter, Purpose, ReplyCache, RowCounts};

@@ -23,7 +23,7 @@ const SYNC_EVERY: Duration = Duration::from_secs(1);
 /// What a line of the tally counts.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Item {
+pub enum Purpose {
     Format,
     /// Rows about to be sent, for any reason. They are taken back if no connection was made.
     Sent,
@@ -32,34 +32,34 @@ pub enum Item {
 }
 
 /// The count of rows over all the runs in a folder, as lines such as `["sent",250]`.
-pub struct Tally {
+pub struct RowCounts {
     file: File,
     path: PathBuf,
 }
 
-impl Tally {
+impl RowCounts {
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::options().append(true).create(true).open(path);
         let tally = Self { file: file.map_err(|cause| Error::write(path, cause))?, path: path.to_owned() };
         if Self::sums(path)?.is_empty() {
-            tally.add(Item::Format, TALLY_FORMAT)?;
+            tally.add(Purpose::Format, TALLY_FORMAT)?;
         }
         Ok(tally)
     }
 
     /// The line break comes first, so that a line which a full disk cut short spoils no other.
-    pub fn add(&self, item: Item, rows: i64) -> Result<()> {
+    pub fn add(&self, item: Purpose, rows: i64) -> Result<()> {
         let line = format!("\n{}", serde_json::json!([item, rows]));
         (&self.file).write_all(line.as_bytes()).map_err(|cause| Error::write(&self.path, cause))
     }
 
-    pub fn sums(path: &Path) -> Result<HashMap<Item, i64>> {
+    pub fn sums(path: &Path) -> Result<HashMap<Purpose, i64>> {
         let mut sums = HashMap::new();
         for line in files::read(path)?.split(|&byte| byte == b'\n') {
-            match serde_json::from_slice::<(Item, i32)>(line) {
-                Ok((Item::Format, format)) => {
+            match serde_json::from_slice::<(Purpose, i32)>(line) {
+                Ok((Purpose::Format, format)) => {
                     files::check_format(path, format.unsigned_abs(), TALLY_FORMAT as u32)?;
-                    sums.insert(Item::Format, format.into());
+                    sums.insert(Purpose::Format, format.into());
                 }
                 Ok((item, rows)) => *sums.entry(item).or_default() += i64::from(rows),
                 Err(_) => {}
@@ -71,7 +71,7 @@ impl Tally {
 
 /// The answers to the batch that is under way, which may take many requests before a ledger gets it.
 /// It is a cache: one that is damaged, or from another batch or release, is passed over.
-pub struct Journal {
+pub struct ReplyCache {
     path: PathBuf,
     page: Mutex<Option<Page>>,
 }
@@ -86,7 +86,7 @@ struct Page {
     synced: Instant,
 }
 
-impl Journal {
+impl ReplyCache {
     pub fn new(path: PathBuf) -> Self {
         Self { path, page: Mutex::new(None) }
     }
@@ -153,9 +153,9 @@ impl Journal {
 }
 
 /// The books of one trial, or of the probe and the scoring.
-pub struct Books {
-    pub tally: Tally,
-    pub journal: Journal,
+pub struct Meter {
+    pub tally: RowCounts,
+    pub journal: ReplyCache,
 }
 
 #[cfg(test)]
@@ -167,7 +167,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("journal");
         let at = |spent| {
-            let journal = Journal::new(path.clone());
+            let journal = ReplyCache::new(path.clone());
             journal.turn_to(spent).unwrap();
             journal
         };
@@ -192,9 +192,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("tally");
         fs::write(&path, "[\"format\",1]\n[\"sent\",250]\n[\"sent\",25").unwrap();
-        Tally::open(&path).unwrap().add(Item::Sent, -50).unwrap();
-        assert_eq!(Tally::sums(&path).unwrap()[&Item::Sent], 200);
+        RowCounts::open(&path).unwrap().add(Purpose::Sent, -50).unwrap();
+        assert_eq!(RowCounts::sums(&path).unwrap()[&Purpose::Sent], 200);
         fs::write(&path, "[\"format\",2]").unwrap();
-        assert!(Tally::open(&path).err().unwrap().to_string().contains("upgrade"));
+        assert!(RowCounts::open(&path).err().unwrap().to_string().contains("upgrade"));
     }
 }

@@ -6,10 +6,10 @@ use std::ops::Range;
 use ort::session::Session;
 use ort::value::{DynValue, Tensor, TensorElementType as Element, ValueType};
 
-use crate::data::{Domain, Inputs, Reading, Table, Value, Wanted};
+use crate::data::{ColumnType, Domain, InputSpec, Inputs, Table, Value};
 use crate::error::refuse;
 use crate::model::export;
-use crate::model::export::{Inlet, Layout, Source};
+use crate::model::export::{Layout, Signature, Source};
 use crate::onnx::proto::element;
 use crate::support::names;
 use crate::target::form::{self, Form};
@@ -80,9 +80,10 @@ impl Feed {
         self.ports.iter().all(|port| matches!(port.element, Element::Float32 | Element::Float64))
     }
 
-    pub fn wanted(&self) -> Wanted {
-        let reading =
-            |port: &Port| if port.element == Element::String { Reading::Levels } else { Reading::Infer };
+    pub fn input_spec(&self) -> InputSpec {
+        let reading = |port: &Port| {
+            if port.element == Element::String { ColumnType::Levels } else { ColumnType::Infer }
+        };
         form::wanted(
             self.ports.iter().map(|port| (port.name.clone(), &port.dimensions[..], reading(port))).collect(),
         )
@@ -111,14 +112,14 @@ impl Feed {
     }
 
     /// The same inputs for a copy, so that it takes whatever the target is fed. `like` has passed [`Self::tensors`].
-    pub fn inlet(&self, like: &Inputs) -> Result<Inlet> {
+    pub fn signature(&self, like: &Inputs) -> Result<Signature> {
         let table = match like {
             Inputs::Table(table) => table,
             Inputs::Images(images) => {
                 let port = &self.ports[0];
                 let (sizes, is_channels_last) = pixels::layout(images.shape, &port.dimensions)?;
                 let ends = self.form.pixels.ends(images.shape.channels, port.element == Element::Uint8)?;
-                return Ok(Inlet {
+                return Ok(Signature {
                     ports: vec![port.of_a_copy(sizes)],
                     layout: Layout::Pixels { is_channels_last, ends },
                 });
@@ -147,7 +148,7 @@ impl Feed {
             ),
         };
         let port = |port: &Port| port.of_a_copy(port.shape(0, width)[1..].to_vec());
-        Ok(Inlet { ports: self.ports.iter().map(port).collect(), layout: Layout::Columns(sources?) })
+        Ok(Signature { ports: self.ports.iter().map(port).collect(), layout: Layout::Columns(sources?) })
     }
 
     fn columns(&self, port: &Port, table: &Table, columns: Range<usize>) -> Result<DynValue> {

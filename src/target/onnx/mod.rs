@@ -14,9 +14,9 @@ use self::feed::Feed;
 use self::reply::{Raw, Reader};
 use super::form::Form;
 use super::{Answers, Target};
-use crate::data::{Column, Domain, Inputs, Kind, Table, Wanted};
+use crate::data::{Column, Domain, InputKind, InputSpec, Inputs, Table};
 use crate::error::refuse;
-use crate::model::export::Inlet;
+use crate::model::export::Signature;
 use crate::onnx::proto::Graph;
 pub use crate::onnx::runtime;
 pub use crate::onnx::runtime::version as runtime_version;
@@ -49,12 +49,12 @@ impl Onnx {
         self.feed.takes_floats()
     }
 
-    pub fn wanted(&self) -> Wanted {
-        self.feed.wanted()
+    pub fn input_spec(&self) -> InputSpec {
+        self.feed.input_spec()
     }
 
-    pub fn inlet(&self, like: &Inputs) -> Result<Inlet> {
-        self.feed.inlet(like)
+    pub fn signature(&self, like: &Inputs) -> Result<Signature> {
+        self.feed.signature(like)
     }
 
     /// Refuses inputs that cannot be turned into the model's tensors, without running it.
@@ -142,7 +142,7 @@ impl Target for Onnx {
     fn answer(&self, inputs: &Inputs) -> Result<Answers> {
         let taken = lock(&self.idle).pop();
         let mut session = taken.map_or_else(|| runtime::session(&self.path), Ok)?;
-        let free_batch = if inputs.kind() == Kind::Image { 50 } else { 2000 };
+        let free_batch = if inputs.kind() == InputKind::Image { 50 } else { 2000 };
         let mut raw = Raw::default();
         for chunk in inputs.chunks(self.feed.fixed_batch().unwrap_or(free_batch)) {
             self.run(&mut session, &chunk, &mut raw)

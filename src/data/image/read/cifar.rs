@@ -6,7 +6,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::{Found, array, name};
+use super::{RawData, array, name};
 use crate::data::{Images, Part, Shape};
 use crate::support::files;
 use crate::{Error, Result};
@@ -26,7 +26,7 @@ pub fn is_pickled(name: &str) -> bool {
     is_of_cifar10(name) && !name.contains('.') || name == "meta"
 }
 
-pub fn read(files: &[&Path], part: Part) -> Result<Found> {
+pub fn read(files: &[&Path], part: Part) -> Result<RawData> {
     let (mut pixels, mut labels) = (Vec::new(), Vec::new());
     let mut chosen = part.choose(files, |file| name(file).replace("data_batch", "train"));
     chosen.dedup_by_key(|file| name(file).replace(".gz", ""));
@@ -56,5 +56,5 @@ pub fn read(files: &[&Path], part: Part) -> Result<Found> {
             pixels.extend(&record[label_bytes..]);
         }
     }
-    Ok(Found::Images(Images::new(SHAPE, pixels), Some(labels)))
+    Ok(RawData::Images(Images::new(SHAPE, pixels), Some(labels)))
 }

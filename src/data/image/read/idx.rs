@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::{Found, array, list, name, only};
+use super::{RawData, array, list, name, only};
 use crate::data::Part;
 use crate::support::files;
 use crate::{Error, Result};
@@ -25,7 +25,7 @@ pub fn holds_images(name: &str) -> bool {
     stem(name).is_some_and(|stem| stem.contains("images"))
 }
 
-pub fn read(given: &Path, files: &[&Path], part: Part) -> Result<Found> {
+pub fn read(given: &Path, files: &[&Path], part: Part) -> Result<RawData> {
     let stem_of = |file: &Path| stem(&name(file)).map(String::from);
     let mut chosen = part.choose(files.iter().copied(), |file| name(file));
     // A file may be there both plain and gzipped.
@@ -38,7 +38,7 @@ pub fn read(given: &Path, files: &[&Path], part: Part) -> Result<Found> {
     let wanted = stem_of(path).map(|stem| stem.replace("images", "labels"));
     let beside = list(folder)?.1.into_iter().find(|file| wanted != stem_of(path) && stem_of(file) == wanted);
     let labels = beside.map(|path| read_labels(&path, images.len())).transpose()?;
-    Ok(Found::Images(images, labels))
+    Ok(RawData::Images(images, labels))
 }
 
 fn read_labels(path: &Path, images: usize) -> Result<Vec<String>> {

@@ -15,19 +15,19 @@ pub use array::{images, pixels};
 
 use crate::data::table::read;
 use crate::data::table::read::{Dialect, Grid};
-use crate::data::{Frame, Images, Part};
+use crate::data::{Images, Part, ShapeSpec};
 use crate::support::files;
 use crate::{Error, Result};
 
 /// Inputs, and any labels that stand apart from them.
 #[derive(Clone)]
-pub enum Found {
+pub enum RawData {
     Table(Grid, Option<Vec<String>>),
     Images(Images, Option<Vec<String>>),
 }
 
 /// `frame` is given if images are expected. Only picture files are converted to it here, as they are read.
-pub fn read(path: &Path, part: Part, frame: Option<Frame>, dialect: &Dialect) -> Result<Found> {
+pub fn read(path: &Path, part: Part, frame: Option<ShapeSpec>, dialect: &Dialect) -> Result<RawData> {
     fs::metadata(path).map_err(|cause| files::unreadable(path, cause))?;
     let (folders, files) = if path.is_dir() { list(path)? } else { (Vec::new(), vec![path.to_owned()]) };
     let those = |is_one: fn(&str) -> bool| {
@@ -51,7 +51,7 @@ pub fn read(path: &Path, part: Part, frame: Option<Frame>, dialect: &Dialect) ->
         if [".tar", ".tar.gz", ".tgz", ".tar.xz", ".zip"].iter().any(|ending| name(path).ends_with(ending)) {
             return Err(Error::in_file(path, "this is an archive; unpack it, and give the folder"));
         }
-        Ok(Found::Table(read::read(path, dialect)?, None))
+        Ok(RawData::Table(read::read(path, dialect)?, None))
     } else if let [only] = &folders[..]
         && !list(only)?.1.iter().any(|file| picture::is_picture(&name(file)))
     {

@@ -7,7 +7,7 @@ use std::path::Path;
 use npyz::{DType, NpyFile, Order, TypeChar};
 use zip::ZipArchive;
 
-use super::{Found, array, name, only};
+use super::{RawData, array, name, only};
 use crate::data::{Grid, Part};
 use crate::support::{files, names};
 use crate::{Error, Result};
@@ -32,7 +32,7 @@ pub fn is_array(name: &str) -> bool {
 }
 
 /// Two dimensions make a table, unless images are expected.
-pub fn read(given: &Path, files: &[&Path], part: Part, expects_images: bool) -> Result<Found> {
+pub fn read(given: &Path, files: &[&Path], part: Part, expects_images: bool) -> Result<RawData> {
     let open =
         |path: &Path| File::open(path).map(BufReader::new).map_err(|cause| files::unreadable(path, cause));
     if files.iter().all(|file| name(file).ends_with(".npy")) {
@@ -60,7 +60,7 @@ fn assemble(
     mut load: impl FnMut(usize) -> Result<Array>,
     part: Part,
     expects_images: bool,
-) -> Result<Found> {
+) -> Result<RawData> {
     let chosen = part.choose(0..names.len(), |&index| names[index].clone());
     let called = |words: &[&str]| -> Vec<usize> {
         let is_word = |name: &str, word: &str| {
@@ -157,16 +157,16 @@ impl Array {
         labels.ok_or("its labels have several values a row, and are not one-hot; give one class a row".into())
     }
 
-    fn into_inputs(self, labels: Option<Vec<String>>, expects_images: bool) -> Result<Found, String> {
+    fn into_inputs(self, labels: Option<Vec<String>>, expects_images: bool) -> Result<RawData, String> {
         let bytes = match (self.values, &self.sizes[..]) {
             (Values::Texts(_), _) => return Err("its inputs are text; save a table with text as CSV".into()),
             (values, &[_, width]) if !expects_images => {
                 let header: Vec<String> = (0..width).map(|column| format!("x{column}")).collect();
-                return Ok(Found::Table(Grid::of(header, values.into_texts().chunks(width))?, labels));
+                return Ok(RawData::Table(Grid::of(header, values.into_texts().chunks(width))?, labels));
             }
             (Values::Bytes(bytes), _) => bytes,
             (Values::Numbers(numbers), _) => array::pixels(numbers.iter().copied())?,
         };
-        Ok(Found::Images(array::images(&self.sizes, bytes)?, labels))
+        Ok(RawData::Images(array::images(&self.sizes, bytes)?, labels))
     }
 }

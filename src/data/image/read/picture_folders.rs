@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::{Found, is_stray, list, name, picture};
-use crate::data::{Frame, Images, Part, Shape};
+use super::{RawData, is_stray, list, name, picture};
+use crate::data::{Images, Part, Shape, ShapeSpec};
 use crate::support::files;
 use crate::support::progress::Progress;
 use crate::{Error, Result};
@@ -14,7 +14,7 @@ use crate::{Error, Result};
 const PARTS: [&str; 7] = ["train", "training", "test", "testing", "val", "valid", "validation"];
 const ANNOTATIONS: &str = "val_annotations.txt";
 
-pub fn read(path: &Path, part: Part, frame: Frame) -> Result<Found> {
+pub fn read(path: &Path, part: Part, frame: ShapeSpec) -> Result<RawData> {
     let (pictures, labels) =
         if path.is_dir() { find(&part_folder(path, part)?)? } else { (vec![path.to_owned()], None) };
     let shape = common_shape(path, &pictures, frame)?;
@@ -25,7 +25,7 @@ pub fn read(path: &Path, part: Part, frame: Frame) -> Result<Found> {
         images.push(&pixels, own).map_err(|cause| Error::in_file(path, cause))?;
         progress.set(0, images.len() as f64 / pictures.len() as f64);
     }
-    Ok(Found::Images(images, labels))
+    Ok(RawData::Images(images, labels))
 }
 
 /// Subfolders are parts only if all are named so, since a class may be called "train".
@@ -110,7 +110,7 @@ fn annotated(path: &Path, pictures: &[PathBuf]) -> Result<Vec<String>> {
 }
 
 /// What the frame leaves open comes from the pictures: their one size, and colour if any has it.
-fn common_shape(folder: &Path, pictures: &[PathBuf], frame: Frame) -> Result<Shape> {
+fn common_shape(folder: &Path, pictures: &[PathBuf], frame: ShapeSpec) -> Result<Shape> {
     let mut shape = picture::shape(&pictures[0])?;
     for path in pictures.iter().filter(|_| frame.sides.is_none() || frame.channels.is_none()) {
         let own = picture::shape(path)?;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use matfile::{MatFile, NumericData};
 
-use super::{Found, array, name, only};
+use super::{RawData, array, name, only};
 use crate::data::{Images, Part, Shape, transpose_each};
 use crate::support::files;
 use crate::{Error, Result};
@@ -13,12 +13,12 @@ pub fn is_matlab(name: &str) -> bool {
     name.ends_with(".mat")
 }
 
-pub fn read(given: &Path, files: &[&Path], part: Part) -> Result<Found> {
+pub fn read(given: &Path, files: &[&Path], part: Part) -> Result<RawData> {
     let path = only(given, &part.choose(files.iter().copied(), |file| name(file)))?;
     parse(&files::read(path)?).map_err(|cause| Error::in_file(path, cause))
 }
 
-fn parse(bytes: &[u8]) -> Result<Found, String> {
+fn parse(bytes: &[u8]) -> Result<RawData, String> {
     if bytes.starts_with(b"MATLAB 7.3") {
         return Err("this is MATLAB's format 7.3; give SVHN's cropped digits, or save it with -v7".into());
     }
@@ -48,7 +48,7 @@ fn parse(bytes: &[u8]) -> Result<Found, String> {
     }
     // The label 10 is the digit 0.
     let labels = digits.iter().map(|digit| (digit % 10.0).to_string()).collect();
-    Ok(Found::Images(Images::new(shape, pixels), Some(labels)))
+    Ok(RawData::Images(Images::new(shape, pixels), Some(labels)))
 }
 
 fn numbers(data: &NumericData) -> Vec<f64> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::Result;
-use crate::data::{Images, Inputs, Options, Part, Shape, Wanted, load};
+use crate::data::{Images, InputSpec, Inputs, Options, Part, Shape, load};
 use crate::support::access::Access;
 use crate::support::files;
 
@@ -30,7 +30,7 @@ fn folder(files: &[(&str, &[u8])]) -> tempfile::TempDir {
 fn read(path: &Path, part: Part, shape: Option<&str>) -> Result<(Images, String)> {
     let options =
         Options { shape: shape.map(|shape| shape.to_owned().try_into().unwrap()), ..Options::default() };
-    let data = load(path, part, &options, &Wanted::All)?;
+    let data = load(path, part, &options, &InputSpec::All)?;
     let Inputs::Images(images) = data.inputs else { return Err(crate::Error::Input("a table".into())) };
     Ok((images, data.labels.unwrap_or_default().join(" ")))
 }
@@ -79,7 +79,7 @@ fn arrays_from_scipy_and_numpy_give_the_same_images() {
 
 #[test]
 fn an_array_of_two_dimensions_is_a_table() {
-    let data = load(&fixture("numpy/table.npz"), Part::Test, &Options::default(), &Wanted::All).unwrap();
+    let data = load(&fixture("numpy/table.npz"), Part::Test, &Options::default(), &InputSpec::All).unwrap();
     let Inputs::Table(table) = data.inputs else { panic!("not a table") };
     assert_eq!(
         (table.columns(), table.row(0), table.row(1)),

@@ -5,13 +5,13 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::dice::Export;
-use super::{Grid, Wanted, columns, dice};
+use super::{Grid, InputSpec, columns, dice};
 use crate::data::{Column, Domain, Options, Schema, Table, round_to};
 use crate::support::{files, names};
 use crate::{Error, Result};
 
 /// Rows with the answers that they got, in the log's order.
-pub struct Answered {
+pub struct AnswerLog {
     pub rows: Table,
     pub labels: Vec<String>,
     /// Of the names that were offered, the one that a table has.
@@ -22,7 +22,7 @@ pub struct Answered {
     pub scores: Option<(Vec<String>, Vec<f32>)>,
 }
 
-impl Answered {
+impl AnswerLog {
     /// Reads the columns of `schema`. In a table, the answers are in the first of `label_names` that it has.
     pub fn read(path: &Path, options: &Options, schema: &Schema, label_names: &[&str]) -> Result<Self> {
         // DiCE's export is one object, and no table starts with a brace.
@@ -57,7 +57,7 @@ impl Answered {
         let rows =
             rows.ok_or_else(|| format!("a counterfactual lacks a cell for each of {}", names::list(&names)))?;
         let grid = Grid::of(names.into_iter().map(String::from).collect(), rows)?;
-        Ok(without_noise(&columns::typed(&grid, &Options::default(), &Wanted::like(schema))?.0, schema))
+        Ok(without_noise(&columns::typed(&grid, &Options::default(), &InputSpec::like(schema))?.0, schema))
     }
 
     fn of_table(
@@ -78,8 +78,9 @@ impl Answered {
         let mut scored: Vec<&String> =
             grid.names.iter().filter(|name| is_score(name) && !is_feature(name)).collect();
         scored.sort_by_key(|name| name.to_lowercase());
-        let wanted =
-            Wanted::Named(scored.iter().map(|&name| (name.clone(), columns::Reading::Numbers)).collect());
+        let wanted = InputSpec::Named(
+            scored.iter().map(|&name| (name.clone(), columns::ColumnType::Numbers)).collect(),
+        );
         let scores = (!scored.is_empty()).then(|| columns::typed(grid, options, &wanted)).transpose()?;
         let scores = scores.map(|(scores, _)| {
             let values = (0..scores.len()).flat_map(|row| scores.row(row)).map(|&score| score as f32);
@@ -118,7 +119,7 @@ fn labelled(
 ) -> Result<(Table, Vec<String>), String> {
     // Whatever an API answers is a class.
     let options = Options { label: Some(label.into()), categorical: vec![label.into()], ..options.clone() };
-    let (rows, labels) = columns::typed(grid, &options, &Wanted::like(schema))?;
+    let (rows, labels) = columns::typed(grid, &options, &InputSpec::like(schema))?;
     Ok((rows, labels.expect("a label was named")))
 }
 

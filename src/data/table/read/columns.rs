@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::decimals::resembles_number;
 use super::grid::{Grid, Origin};
 use super::{Dialect, decimals};
-use crate::data::{Cells, Domain, Frame, Options, Schema, Table};
+use crate::data::{Cells, Domain, Options, Schema, ShapeSpec, Table};
 use crate::support::names;
 use crate::support::numbers::grouped;
 
@@ -14,20 +14,20 @@ const MAX_LEVELS: usize = 1_000_000;
 
 /// What a target takes.
 #[derive(Clone)]
-pub enum Wanted {
+pub enum InputSpec {
     /// Whatever there is.
     All,
     /// These, whatever their order in the file. Others are ignored.
-    Named(Vec<(String, Reading)>),
+    Named(Vec<(String, ColumnType)>),
     /// This many, in the file's order.
-    Count(usize, Reading),
+    Count(usize, ColumnType),
     /// No table.
-    Images(Frame),
+    Images(ShapeSpec),
 }
 
 /// How a column is read.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reading {
+pub enum ColumnType {
     /// As most of its cells suggest.
     Infer,
     /// Any other cell is a fault.
@@ -36,7 +36,7 @@ pub enum Reading {
     Levels,
 }
 
-impl Wanted {
+impl InputSpec {
     /// The columns that it takes by name.
     pub fn names(&self) -> Vec<String> {
         if let Self::Named(columns) = self {
@@ -48,8 +48,8 @@ impl Wanted {
 
     pub(crate) fn like(schema: &Schema) -> Self {
         let reading = |domain: &Domain| match domain {
-            Domain::Numeric { .. } => Reading::Numbers,
-            Domain::Categorical { .. } => Reading::Levels,
+            Domain::Numeric { .. } => ColumnType::Numbers,
+            Domain::Categorical { .. } => ColumnType::Levels,
         };
         Self::Named(
             schema.columns.iter().map(|column| (column.name.clone(), reading(&column.domain))).collect(),
@@ -61,7 +61,7 @@ impl Wanted {
 pub fn typed(
     grid: &Grid,
     options: &Options,
-    wanted: &Wanted,
+    wanted: &InputSpec,
 ) -> Result<(Table, Option<Vec<String>>), String> {
     let find_all = |flag: &str, given: &[String]| -> Result<Vec<usize>, String> {
         given.iter().map(|name| find(grid, name, &format!("{flag} names"))).collect()
@@ -76,13 +76,13 @@ pub fn typed(
     for (position, name, needed) in choose(grid, wanted, &left_out)? {
         let reading = match (needed, categorical.contains(&position), numeric.contains(&position)) {
             (_, true, true) => return Err(format!("{name:?} is given to both --categorical and --numeric")),
-            (Reading::Numbers, true, _) | (Reading::Levels, _, true) => {
+            (ColumnType::Numbers, true, _) | (ColumnType::Levels, _, true) => {
                 return Err(format!(
                     "the target fixes the type of column {name:?}, so it cannot be overridden"
                 ));
             }
-            (_, true, _) => Reading::Levels,
-            (_, _, true) => Reading::Numbers,
+            (_, true, _) => ColumnType::Levels,
+            (_, _, true) => ColumnType::Numbers,
             (needed, ..) => needed,
         };
         columns.push((name, read(grid, position, reading, &options.dialect)?));
@@ -101,12 +101,17 @@ fn find(grid: &Grid, name: &str, asker: &str) -> Result<usize, String> {
 }
 
 /// Each feature's position in the grid, its name, and how the target needs it read.
-fn choose(grid: &Grid, wanted: &Wanted, left_out: &[usize]) -> Result<Vec<(usize, String, Reading)>, String> {
+fn choose(
+    grid: &Grid,
+    wanted: &InputSpec,
+    left_out: &[usize],
+) -> Result<Vec<(usize, String, ColumnType)>, String> {
     let mut positions: Vec<usize> = (0..grid.names.len()).filter(|at| !left_out.contains(at)).collect();
     let reading = match wanted {
-        Wanted::All | Wanted::Images(_) => Reading::Infer,
-        Wanted::Named(columns) => {
-            let locate = |(name, reading): &(String, Reading)| match find(grid, name, "the target takes")? {
+        InputSpec::All | InputSpec::Images(_) => ColumnType::Infer,
+        InputSpec::Named(columns) => {
+            let locate = |(name, reading): &(String, ColumnType)| match find(grid, name, "the target takes")?
+            {
                 position if positions.contains(&position) => Ok((position, name.clone(), *reading)),
                 _ => {
                     Err(format!("the target takes column {name:?}, so it cannot be the label or be ignored"))
@@ -114,7 +119,7 @@ fn choose(grid: &Grid, wanted: &Wanted, left_out: &[usize]) -> Result<Vec<(usize
             };
             return columns.iter().map(locate).collect();
         }
-        &Wanted::Count(count, reading) => {
+        &InputSpec::Count(count, reading) => {
             let found: Vec<&str> = positions.iter().map(|&position| grid.names[position].as_str()).collect();
             if found.len() > count {
                 positions.retain(|position| !our_columns(&grid.names).contains(position));
@@ -170,7 +175,12 @@ fn labels(grid: &Grid, column: usize, are_levels: bool) -> Result<Vec<&str>, Str
     }
 }
 
-fn read<'a>(grid: &'a Grid, column: usize, reading: Reading, dialect: &Dialect) -> Result<Cells<'a>, String> {
+fn read<'a>(
+    grid: &'a Grid,
+    column: usize,
+    reading: ColumnType,
+    dialect: &Dialect,
+) -> Result<Cells<'a>, String> {
     let cells = grid.column(column);
     let present = || cells.iter().filter(|cell| !names::means_missing(cell));
     // A mostly numeric column with a stray `$5`, or with `#DIV/0!` in most rows, must not pass as a categorical one.
@@ -180,11 +190,11 @@ fn read<'a>(grid: &'a Grid, column: usize, reading: Reading, dialect: &Dialect) 
             distinct.len() > 10 && distinct.iter().filter(|cell| !resembles_number(cell)).count() <= 2
         }
     };
-    if reading == Reading::Numbers || reading == Reading::Infer && mostly_numeric() {
+    if reading == ColumnType::Numbers || reading == ColumnType::Infer && mostly_numeric() {
         return decimals::numbers(&cells, grid, dialect.decimal).map(Cells::Numbers).map_err(
             |(row, fault)| {
                 let or_else =
-                    if reading == Reading::Infer { ", or pass the column to --categorical" } else { "" };
+                    if reading == ColumnType::Infer { ", or pass the column to --categorical" } else { "" };
                 format!("{}: {:?} {fault}{or_else}", grid.place(row, column), cells[row])
             },
         );

@@ -13,8 +13,8 @@ mod workbook;
 
 use std::path::Path;
 
-pub use answered::Answered;
-pub use columns::{Reading, Wanted, typed};
+pub use answered::AnswerLog;
+pub use columns::{ColumnType, InputSpec, typed};
 pub use grid::Grid;
 use serde::{Deserialize, Serialize};
 

@@ -73,17 +73,17 @@ proptest! {
     }
 }
 
-fn table(text: &str, options: &Options, wanted: &Wanted) -> Result<Table, String> {
+fn table(text: &str, options: &Options, wanted: &InputSpec) -> Result<Table, String> {
     typed(&parse(text).unwrap(), options, wanted).map(|(table, _)| table)
 }
 
 #[test]
 fn types_are_inferred_and_can_be_overridden() {
     let text = "age;zip;job\n30,5;02134;nurse\n41;10001;clerk\n";
-    let inferred = table(text, &Options::default(), &Wanted::All).unwrap();
+    let inferred = table(text, &Options::default(), &InputSpec::All).unwrap();
     assert_eq!(inferred.rows().next().unwrap(), [Number(30.5), Number(2134.0), Level("nurse")]);
     let options = Options { categorical: vec!["zip".into()], ..Options::default() };
-    assert_eq!(table(text, &options, &Wanted::All).unwrap().value(0, 1), Level("02134"));
+    assert_eq!(table(text, &options, &InputSpec::All).unwrap().value(0, 1), Level("02134"));
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn a_cell_that_is_nearly_a_number_is_never_taken_as_a_level() {
         ("1,234", "thousands or decimals"),
     ] {
         let text = format!("a;b\n1;x\n2;y\n{cell};z\n");
-        let message = table(&text, &Options::default(), &Wanted::All).unwrap_err();
+        let message = table(&text, &Options::default(), &InputSpec::All).unwrap_err();
         assert!(message.contains("line 4, column \"a\"") && message.contains(cause), "{message}");
     }
 }
@@ -105,21 +105,22 @@ fn a_cell_that_is_nearly_a_number_is_never_taken_as_a_level() {
 fn each_mark_of_a_missing_number_reads_the_same() {
     let rows = [vec![Missing, Level("x")], vec![Missing, Level("")], vec![Number(1.5), Level("")]];
     for mark in ["", "NA", "?", "nan", "NaN", "#N/A", "NULL"] {
-        let read = table(&format!("a;b\n{mark};x\nn/a;\n1,5;NA\n"), &Options::default(), &Wanted::All);
+        let read = table(&format!("a;b\n{mark};x\nn/a;\n1,5;NA\n"), &Options::default(), &InputSpec::All);
         assert_eq!(read.unwrap(), Table::new(&["a", "b"], &rows).unwrap(), "{mark}");
     }
 }
 
 #[test]
 fn a_target_with_named_inputs_gets_them_in_its_order() {
-    let wanted = Wanted::Named(vec![("zip_code".into(), Reading::Levels), ("age".into(), Reading::Infer)]);
+    let wanted =
+        InputSpec::Named(vec![("zip_code".into(), ColumnType::Levels), ("age".into(), ColumnType::Infer)]);
     let chosen = table("AGE,note,Zip code\n30,,7\n", &Options::default(), &wanted).unwrap();
     assert_eq!(chosen, Table::new(&["zip_code", "age"], &[vec![Level("7"), Number(30.0)]]).unwrap());
 }
 
 #[test]
 fn a_target_with_one_tensor_gets_exactly_its_width() {
-    let read = |text| table(text, &Options::default(), &Wanted::Count(2, Reading::Infer));
+    let read = |text| table(text, &Options::default(), &InputSpec::Count(2, ColumnType::Infer));
     assert_eq!(read("a,b,label,p_0\n1,2,0,0.5\n").unwrap().columns(), ["a", "b"]);
     assert_eq!(read("row,label,a,b\n0,1,2,3\n").unwrap().columns(), ["a", "b"]);
     assert!(read("p_value,b,y\n1,2,0\n").unwrap_err().contains("--label"));
@@ -142,7 +143,7 @@ fn a_header_is_told_from_titles_and_from_an_odd_first_row() {
 
 #[test]
 fn other_cells_settle_the_decimal_mark_or_else_nothing_is_guessed() {
-    let first = |text: &str| table(text, &Options::default(), &Wanted::All).map(|table| table.row(0)[0]);
+    let first = |text: &str| table(text, &Options::default(), &InputSpec::All).map(|table| table.row(0)[0]);
     for (text, expected) in [
         ("a;b\n1,250;x\n2,5;y\n", 1.25),
         ("a;b\n1,250;0,5\n2,500;1\n", 1.25),
@@ -180,7 +181,7 @@ fn no_row_is_lost_or_shifted() {
 #[test]
 fn levels_and_labels_may_have_decimal_commas() {
     let options = Options { label: Some("y".into()), ..Options::default() };
-    let (_, labels) = typed(&parse("x;y\n0,5;1,0\n1,5;0,0\n").unwrap(), &options, &Wanted::All).unwrap();
+    let (_, labels) = typed(&parse("x;y\n0,5;1,0\n1,5;0,0\n").unwrap(), &options, &InputSpec::All).unwrap();
     assert_eq!(labels.unwrap(), ["1", "0"]);
     assert_eq!(crate::support::names::find_level(&["0.5", "1.5"], "1,5"), Some(1));
 }
@@ -192,15 +193,15 @@ fn a_stated_mark_settles_only_what_is_in_doubt() {
     for (text, expected) in
         [("a\tb\n1.250\tx\n980\ty\n", 1250.0), ("a,b\n1.250,x\n", 1.25), ("a;b\n-1.5;x\n", -1.5)]
     {
-        assert_eq!(table(text, &options, &Wanted::All).unwrap().row(0)[0], expected, "{text}");
+        assert_eq!(table(text, &options, &InputSpec::All).unwrap().row(0)[0], expected, "{text}");
     }
-    assert!(table("a\tb\n1.250\tx\n980\ty\n", &Options::default(), &Wanted::All).is_err());
+    assert!(table("a\tb\n1.250\tx\n980\ty\n", &Options::default(), &InputSpec::All).is_err());
 }
 
 #[test]
 fn numbers_among_many_errors_are_not_taken_as_levels() {
     let rows: String = (0..12).map(|row| format!("{row},1\n#DIV/0!,2\n#DIV/0!,3\n")).collect();
-    let message = table(&format!("a,b\n{rows}"), &Options::default(), &Wanted::All).unwrap_err();
+    let message = table(&format!("a,b\n{rows}"), &Options::default(), &InputSpec::All).unwrap_err();
     assert!(message.contains("line 3, column \"a\""), "{message}");
 }
 
@@ -219,10 +220,10 @@ fn a_missing_label_is_no_class_unless_the_user_says_so() {
     let grid = parse("x,y\n1,EU\n2,NA\n3,EU\n").unwrap();
     let mut options = Options { label: Some("y".into()), ..Options::default() };
     assert!(
-        typed(&grid, &options, &Wanted::All)
+        typed(&grid, &options, &InputSpec::All)
             .unwrap_err()
             .contains("line 3, column \"y\": \"NA\" is no label")
     );
     options.categorical = vec!["y".into()];
-    assert_eq!(typed(&grid, &options, &Wanted::All).unwrap().1.unwrap(), ["EU", "NA", "EU"]);
+    assert_eq!(typed(&grid, &options, &InputSpec::All).unwrap().1.unwrap(), ["EU", "NA", "EU"]);
 }

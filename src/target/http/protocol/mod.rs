@@ -11,7 +11,7 @@ use super::cells::Cells;
 use super::client::Body;
 use super::prediction::Said;
 use crate::Result;
-use crate::data::{Inputs, Wanted};
+use crate::data::{InputSpec, Inputs};
 
 /// What a reply holds.
 pub struct Heard {
@@ -28,8 +28,8 @@ pub trait Wire: Send + Sync {
     /// `count` is the number of inputs. The error says what is wrong with the reply.
     fn read(&self, reply: &Body, count: usize) -> Result<Heard, String>;
 
-    fn wanted(&self) -> Wanted {
-        Wanted::All
+    fn input_spec(&self) -> InputSpec {
+        InputSpec::All
     }
 
     /// The most rows in a request, where the protocol or the service says.

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Heard, Wire};
 use crate::Result;
-use crate::data::{Inputs, Reading, Table, Wanted};
+use crate::data::{ColumnType, InputSpec, Inputs, Table};
 use crate::error::refuse;
 use crate::target::http::address::Address;
 use crate::target::http::cells::{Cells, Levels};
@@ -183,9 +183,10 @@ impl Wire for V2 {
         })
     }
 
-    fn wanted(&self) -> Wanted {
-        let reading =
-            |port: &Port| if port.datatype == Datatype::Bytes { Reading::Levels } else { Reading::Infer };
+    fn input_spec(&self) -> InputSpec {
+        let reading = |port: &Port| {
+            if port.datatype == Datatype::Bytes { ColumnType::Levels } else { ColumnType::Infer }
+        };
         form::wanted(
             self.inputs.iter().map(|port| (port.name.clone(), &port.shape[..], reading(port))).collect(),
         )

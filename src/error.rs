@@ -28,6 +28,11 @@ pub enum Error {
     #[error("the target failed: {0}")]
     Target(Box<dyn std::error::Error + Send + Sync>),
 
+    /// The calling program cancelled the work. What was paid for is kept.
+    #[error("the work was cancelled")]
+    #[doc(hidden)]
+    Cancelled,
+
     /// Training left the finite numbers.
     #[error(
         "training diverged: the network's values are no longer finite; try a lower learning rate, with another --out"

@@ -19,6 +19,7 @@
 #![warn(missing_docs)]
 #![forbid(unsafe_code)]
 
+mod analysis;
 mod audit;
 mod cli;
 mod commands;
@@ -37,6 +38,7 @@ mod onnx;
 mod oracle;
 mod plan;
 mod report;
+mod results;
 mod run_dir;
 mod score;
 mod serve;
@@ -50,6 +52,6 @@ pub use audit::audit;
 pub use data::{Images, Inputs, Table, Value};
 pub use error::{Error, Result};
 pub use explain::{Counterfactuals, Explainer};
-pub use report::{Estimate, Point, Report, Summary, Trial};
+pub use results::{Estimate, Point, Report, Summary, Trial};
 pub use settings::Settings;
 pub use target::{Answers, Target, load_model};

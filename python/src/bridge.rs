@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use mimetry::Error;
-use mimetry::internal::{Stop, lock};
+use mimetry::internal::{CancelToken, lock};
 use pyo3::exceptions::{PyOSError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use tracing::{Level, Metadata};
@@ -54,10 +54,12 @@ impl Bridge {
                 .with_writer(Log)
                 .init()
         });
-        let (stop, Self { caller, calls }) = (Stop::default(), self);
-        let (obeyed, (finished, outcome)) = (stop.clone(), mpsc::channel());
+        let Self { caller, calls } = self;
+        let token = CancelToken::default();
+        let workers_token = token.clone();
+        let (finished, outcome) = mpsc::channel();
         let worker = thread::Builder::new().stack_size(8 << 20).spawn(move || {
-            obeyed.obey();
+            workers_token.attach();
             drop(finished.send(work()));
             // This only wakes the waiting thread.
             drop(caller.0.send(Box::new(|_| Ok(()))));
@@ -79,7 +81,7 @@ impl Bridge {
         let outcome = serve();
         if outcome.is_err() {
             // With the calls dropped, whoever waits for one gets an error.
-            stop.ask();
+            token.cancel();
             drop(calls);
             let start = Instant::now();
             py.detach(|| {

@@ -4,6 +4,7 @@ mod bridge;
 mod hosted;
 
 use std::ffi::OsString;
+use std::panic;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -76,12 +77,7 @@ impl Work {
         let target = Arc::new(Hosted::new(model, fingerprint, Vec::new(), self.bridge.caller()));
         internal::host(
             &mut self.settings,
-            Custom {
-                target,
-                wanted: columns.map_or(InputSpec::All, named),
-                takes_floats,
-                has_full_fingerprint: false,
-            },
+            Custom { target, wanted: columns.map_or(InputSpec::All, named), takes_floats, is_python: true },
         );
     }
 
@@ -132,6 +128,13 @@ fn main(py: Python, launcher: Vec<OsString>, arguments: Vec<OsString>) -> u8 {
 
 #[pymodule]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
+    // An extension has a copy of Rust's standard library to itself, so this hook reaches no other code.
+    let print_panic = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        if !internal::panic_will_be_caught() {
+            print_panic(panic);
+        }
+    }));
     if let Ok(interpreter) = module.py().import("sys")?.getattr("executable")?.extract() {
         internal::prefer_python(interpreter);
     }

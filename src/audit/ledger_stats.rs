@@ -17,7 +17,7 @@ pub fn review(
     scorer: &Scorer,
     quality_metrics: Option<&QualityMetrics>,
     mut watcher: Option<Watcher>,
-    result: &mut report::Trial,
+    result: &mut crate::results::Trial,
 ) -> Result<HashSet<usize>> {
     let (mut seen, mut tally) = (HashSet::new(), quality_metrics.map(QualityMetrics::tally));
     for exchange in LedgerReader::open(ledger)? {

@@ -14,7 +14,7 @@ use self::reference::Baseline;
 use crate::Result;
 use crate::model::device;
 use crate::plan::Plan;
-use crate::report::{self, Report};
+use crate::results::Report;
 use crate::run_dir::Folder;
 use crate::run_dir::records::TrialRecord;
 use crate::settings::Settings;
@@ -41,7 +41,7 @@ pub fn run(plan: &Plan) -> Result<Report> {
 }
 
 /// Runs the one chosen trial of a prepared folder, and hands its result on to its repeats.
-pub fn run_task(plan: &Plan) -> Result<report::Trial> {
+pub fn run_task(plan: &Plan) -> Result<crate::results::Trial> {
     let (room, trial) = (plan.room()?, &plan.chosen()[0]);
     let (folder, baseline) = threads::with(plan.options.threads(), || Folder::join(plan))?;
     let trials = [trial].into_iter().chain(plan.repeats_of(trial)).collect();

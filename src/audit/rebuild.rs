@@ -7,13 +7,15 @@ use serde_json::Value;
 
 use super::examples;
 use crate::defence::NONE;
-use crate::method::REGISTRY;
-use crate::report::{self, Exhibits, Report};
+use crate::method::registry;
+use crate::report::{self, PageExtras};
+use crate::results::Report;
 use crate::run_dir::records::{AuditRecord, TrialRecord};
 use crate::run_dir::{AUDIT_FILE, LEDGER_FILE, SCORING_FILE, SETTINGS_FILE, locks, records, traffic};
 use crate::settings::options::AuditOptions;
+use crate::support::access::Access;
 use crate::support::files;
-use crate::{Error, Result, run_dir};
+use crate::{Error, Result, analysis, run_dir};
 
 const FILE_KEYS: [&str; 7] = ["target", "data", "train_data", "proxy", "log", "template", "ca"];
 
@@ -58,13 +60,13 @@ pub fn rebuild_report(path: &Path, options: &AuditOptions) -> Result<Report> {
         report.reach = options.reach.iter().map(|accuracy| accuracy.0).collect();
     }
     report.price = options.price.map(|price| price.0).or(report.price);
-    report.summarise();
+    analysis::analyse(&mut report, &Default::default());
 
-    let featured = report.featured().map(|trial| (trial, run_dir::of_trial(path, &trial.name)));
+    let featured = analysis::featured(&report).map(|trial| (trial, run_dir::of_trial(path, &trial.name)));
     let mut settings: toml::Table =
         files::read_text(&path.join(SETTINGS_FILE)).unwrap_or_default().parse().unwrap_or_default();
     settings.iter_mut().for_each(|(key, value)| leave_out_folders(key, value));
-    let exhibits = Exhibits {
+    let exhibits = PageExtras {
         target: settings.get("target").and_then(|target| target.as_str()).map(String::from),
         settings: settings.to_string(),
         made_with: record.made_with,
@@ -74,7 +76,12 @@ pub fn rebuild_report(path: &Path, options: &AuditOptions) -> Result<Report> {
             .filter(|_| options.show_rows)
             .and_then(|(_, own)| examples::disputes(&path.join(SCORING_FILE), &own)),
     };
-    report.save(path, &exhibits)?;
+    let rendered = report::render(&report, &exhibits);
+    files::write_json(&path.join(run_dir::JSON_FILE), &report, Access::Shared)?;
+    files::write(&path.join(run_dir::CURVES_FILE), rendered.curves_csv.as_bytes(), Access::Shared)?;
+    files::write(&path.join(run_dir::MARKDOWN_FILE), rendered.markdown.as_bytes(), Access::Shared)?;
+    let access = if exhibits.shows_rows { Access::Private } else { Access::Shared };
+    files::write(&path.join(run_dir::PAGE_FILE), rendered.html.as_bytes(), access)?;
     Ok(report)
 }
 
@@ -91,10 +98,10 @@ fn leave_out_folders(key: &str, value: &mut toml::Value) {
 }
 
 /// `defences` are those of the latest run, which come as they were typed.
-fn report_order(a: &report::Trial, b: &report::Trial, defences: &[String]) -> Ordering {
-    let group = |trial: &report::Trial| {
+fn report_order(a: &crate::results::Trial, b: &crate::results::Trial, defences: &[String]) -> Ordering {
+    let group = |trial: &crate::results::Trial| {
         let typed = defences.iter().position(|defence| *defence == trial.defence).unwrap_or(usize::MAX);
-        let registered = REGISTRY.iter().position(|entry| entry.name == trial.method);
+        let registered = registry().position(|entry| entry.name == trial.method);
         (trial.defence != NONE, typed, trial.defence.clone(), registered, trial.method.clone())
     };
     let number = |value: &Value| value.as_f64().unwrap_or(f64::INFINITY);

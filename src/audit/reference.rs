@@ -1,24 +1,21 @@
 //! What a run asks before its trials: the probe, and the answers to the scoring inputs.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use super::recheck::target::SCORE_NOISE;
 use crate::Result;
 use crate::defence::prada::Prada;
 use crate::error::refuse;
 use crate::model::Input;
-use crate::model::export::Signature;
-use crate::oracle::{self, Api, LedgerReader, Oracle, Reveal};
+use crate::model::Signature;
+use crate::oracle::{self, Api, Ask, LedgerReader, Oracle, Reveal};
 use crate::plan::Plan;
-use crate::report::{self, Report};
+use crate::results::Report;
 use crate::run_dir::traffic;
 use crate::score::Scorer;
 use crate::support::numbers::percent;
 use crate::support::progress::Progress;
-use crate::target::http::Endpoint;
-use crate::target::metered::{Meter, Purpose};
-use crate::target::{Answers, Target};
+use crate::target::{Answers, Metered, Purpose, Target};
 
 const SCORING_BATCH: usize = 1000;
 
@@ -33,7 +30,7 @@ pub struct Baseline {
 }
 
 pub struct FirstContact {
-    pub books: Option<Arc<Meter>>,
+    pub books: Metered,
     /// To the first scoring inputs.
     answers: Answers,
     pub rows: usize,
@@ -42,8 +39,8 @@ pub struct FirstContact {
 
 impl FirstContact {
     pub fn make(plan: &Plan, run: &Path) -> Result<Self> {
-        let books = traffic::books(&plan.subject.target, run, run)?;
-        let target = plan.subject.target.with_books(books.clone()).counted_as(Purpose::Probe);
+        let books = traffic::metered(&plan.subject.target, run, run)?;
+        let target = books.counted_as(Purpose::Probe);
         let inputs = plan.subject.scoring.inputs.pick(0..plan.probe_size());
         let defences = plan.options.defences();
         let needs_scores = plan.chosen().iter().any(|trial| trial.setup.task.answers == Reveal::Scores)
@@ -58,7 +55,7 @@ impl FirstContact {
         if answers.scores.is_some() {
             defences.iter().try_for_each(|defence| defence.check_classes(&answers.classes))?;
         } else if needs_scores {
-            match target.remote().and_then(Endpoint::score_trouble) {
+            match target.opened().score_trouble() {
                 Some(trouble) => refuse!("the target's scores cannot be used: {trouble}"),
                 None => match defences.iter().find(|defence| defence.is_on_scores()) {
                     Some(defence) => return Err(defence.meaningless("the target gives labels only")),
@@ -66,7 +63,7 @@ impl FirstContact {
                 },
             }
         }
-        Ok(Self { books, answers, rows, version: target.remote().and_then(Endpoint::version) })
+        Ok(Self { books, answers, rows, version: target.opened().version() })
     }
 
     /// How the target differs from the one that gave `version` and the answers in `ledger`.
@@ -84,7 +81,7 @@ impl FirstContact {
         let differs = pairs.filter_map(|(before, now)| before.zip(now)).any(|(before, now)| before != now);
         // A service may round or cut its scores in another way from one day to the next.
         let scores = earlier.answers.score_rows().flatten().zip(self.answers.score_rows().flatten());
-        let has_moved = plan.subject.target.remote().is_none()
+        let has_moved = !plan.subject.target.info().is_url()
             && scores.into_iter().any(|(before, now)| (before - now).abs() > SCORE_NOISE);
         Ok((differs || has_moved).then(|| {
             "the target has changed its answers to the probe (if they vary by design, --set noisy=true)"
@@ -101,8 +98,8 @@ impl FirstContact {
         if on_scores.is_some() && LedgerReader::any_in(ledger) && scored(ledger)?.is_none() {
             oracle::replace_ledger(ledger, &[])?;
         }
-        let (data, target) = (&plan.subject.scoring, plan.subject.target.with_books(self.books.clone()));
-        let (total, journal) = (data.inputs.len(), self.books.as_ref().map(|books| &books.journal));
+        let (data, target) = (&plan.subject.scoring, self.books.clone());
+        let (total, journal) = (data.inputs.len(), Some(&target));
         let api = Api { target: &target, explainer: None, reveal: Reveal::Label };
         let mut oracle = Oracle::open(api, total, 0, ledger)?.keeping_scores().with_journal(journal);
         let (mut answered, mut labels) = (Vec::new(), Vec::new());
@@ -115,7 +112,7 @@ impl FirstContact {
             progress.set(0, oracle.spent() as f64 / total as f64);
         }
         drop(progress);
-        journal.inspect(|journal| journal.discard());
+        target.discard_cached_replies();
         if answered.is_empty() {
             refuse!(
                 "the target refused every scoring input; check that the data is in the form that it takes"
@@ -146,7 +143,7 @@ impl FirstContact {
             .collect();
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let report = Report {
-            format: report::FORMAT,
+            format: crate::results::FORMAT,
             floor: scorer.floor(),
             target_accuracy: scorer.target_accuracy(),
             classes: scorer.classes(),
@@ -166,7 +163,7 @@ impl FirstContact {
             unfinished: Vec::new(),
             not_begun: 0,
         };
-        Ok((Baseline { scorer, prada, input, signature: target.signature(&data.inputs)? }, report))
+        Ok((Baseline { scorer, prada, input, signature: target.opened().signature(&data.inputs)? }, report))
     }
 }
 

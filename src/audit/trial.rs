@@ -10,10 +10,10 @@ use super::reference::Baseline;
 use crate::defence::prada::Watcher;
 use crate::method::{Job, Observer, Use};
 use crate::model::{Arch, Model};
-use crate::oracle::{self, Api, LedgerReader, Oracle};
+use crate::oracle::{self, Api, Ask, LedgerReader, Oracle};
 use crate::plan::Plan;
 use crate::plan::setup::Setup;
-use crate::report::{self, Granted, Point};
+use crate::results::{Granted, Point};
 use crate::run_dir::records::TrialRecord;
 use crate::run_dir::{CHECKPOINT_FILE, COPY_FILE, Folder, LEDGER_FILE, ONNX_FILE, traffic};
 use crate::score::{Cost, Score, Scorer, statistics};
@@ -35,10 +35,17 @@ impl Trial {
         format!("{}-seed{}", self.setup.name(), self.seed)
     }
 
-    pub fn blank_report(&self) -> report::Trial {
+    pub fn blank_report(&self) -> crate::results::Trial {
         let (method, variant) = (self.setup.entry.name.into(), self.setup.variant.clone());
         let (name, defence) = (self.name(), self.setup.defence.to_string());
-        report::Trial { name, method, defence, variant, seed: self.seed, ..report::Trial::default() }
+        crate::results::Trial {
+            name,
+            method,
+            defence,
+            variant,
+            seed: self.seed,
+            ..crate::results::Trial::default()
+        }
     }
 
     fn cost(&self, scorer: &Scorer) -> Result<Option<Cost>> {
@@ -63,9 +70,9 @@ impl Trial {
         {
             files::copy(&theirs.join(file), &own.join(file), Access::Private)?;
         }
-        let report::Trial { name, defence, variant, .. } = self.blank_report();
+        let crate::results::Trial { name, defence, variant, .. } = self.blank_report();
         let (same_as, cost) = (Some(twin), self.cost(&baseline.scorer)?);
-        record.result = report::Trial { name, defence, variant, same_as, cost, ..record.result };
+        record.result = crate::results::Trial { name, defence, variant, same_as, cost, ..record.result };
         record.save(&own).map(|()| true)
     }
 
@@ -79,23 +86,21 @@ impl Trial {
         let class_count = told.class_count;
         let record = TrialRecord::begin(
             setup.settings.clone(),
-            report::Trial { told, copy: setup.task.copy.to_string(), ..self.blank_report() },
+            crate::results::Trial { told, copy: setup.task.copy.to_string(), ..self.blank_report() },
             folder,
         )?;
         if let Some(log) = &setup.log {
             let exchanges = log.exchanges(&setup.task.milestones(), &scorer.classes())?;
             oracle::replace_ledger(&folder.join(LEDGER_FILE), &exchanges)?;
         }
-        let books = traffic::books(&plan.subject.target, run.path(), folder)?;
-        let (target, journal) =
-            (plan.subject.target.with_books(books.clone()), books.as_ref().map(|books| &books.journal));
+        let target = traffic::metered(&plan.subject.target, run.path(), folder)?;
         let explainer = setup.explainer.as_ref().map(|explains| explains.on(&target, &scorer.classes()));
         let referee = target.counted_as(Purpose::Explainer);
         let api = Api { target: &target, explainer: explainer.as_deref(), reveal: setup.task.answers };
         let mut oracle = Oracle::open(api, setup.task.budget, self.seed, &folder.join(LEDGER_FILE))?
             .keeping_inputs(setup.keeps_inputs)
             .guarded(setup.guard(self.seed), &referee)
-            .with_journal(journal);
+            .with_journal(Some(&target));
         let work = (&plan.subject.identity, &setup.settings, self.seed);
         let checkpoint =
             Checkpoint::new(folder.join(CHECKPOINT_FILE), &work, plan.options.checkpoint_every());
@@ -143,13 +148,13 @@ impl Trial {
         record.ended = true;
         record.save(folder)?;
         checkpoint.discard();
-        journal.inspect(|journal| journal.discard());
+        target.discard_cached_replies();
         Ok(())
     }
 }
 
 /// The points of an earlier run stay until this one comes to them.
-fn add_point(result: &mut report::Trial, queries: usize, score: &Score) {
+fn add_point(result: &mut crate::results::Trial, queries: usize, score: &Score) {
     result.curve.retain(|point| point.queries < queries);
     result.curve.push(Point { queries, fidelity: score.fidelity, accuracy: score.accuracy });
 }

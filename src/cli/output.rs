@@ -10,7 +10,7 @@ use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::report::PAGE_FILE;
+use crate::run_dir::PAGE_FILE;
 use crate::support::progress::BARS;
 use crate::{Error, Result};
 

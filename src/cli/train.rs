@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::flags::CommonFlags;
 use super::{Exit, output};
 use crate::Result;
-use crate::model::Arch;
+use crate::model::CopyChoice;
 
 #[derive(Args, Serialize)]
 pub struct Train {
@@ -17,9 +17,9 @@ pub struct Train {
     #[serde(skip)]
     out: PathBuf,
     /// mlp, mlp:75,50, linear, linear-tanh, trees, lenet, cnn, alexnet, vgg16, resnet18, resnet34, or auto, which is mlp for tables and cnn for images
-    #[arg(long, value_name = "ARCH", default_value = "auto", value_parser = |typed: &str| Arch::try_from(typed.to_owned()))]
+    #[arg(long, value_name = "ARCH", default_value = "auto", value_parser = |typed: &str| CopyChoice::try_from(typed.to_owned()))]
     #[serde(skip)]
-    arch: Arch,
+    arch: CopyChoice,
     /// Passes over the data [default: 100 for tables, 5 for images]
     #[arg(long, value_name = "N")]
     #[serde(rename = "fit.epochs")]

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::Result;
 use crate::data::{self, InputKind, InputSpec, Part};
-use crate::model::{self, Arch, Training};
+use crate::model::{self, CopyChoice, Training};
 use crate::settings::Settings;
 use crate::settings::options::AuditOptions;
 use crate::support::access::Access;
@@ -16,7 +16,7 @@ struct Demo {
     /// What the target learns from, and what the audit uses, among the files.
     training: &'static str,
     held_out: &'static str,
-    arch: Arch,
+    arch: &'static str,
     for_training: &'static [(&'static str, &'static str)],
     for_the_audit: &'static [(&'static str, &'static str)],
 }
@@ -30,7 +30,7 @@ const TABLE: Demo = Demo {
     files: bundled!("adult/train.csv.gz", "adult/test.csv.gz"),
     training: "adult/train.csv.gz",
     held_out: "adult/test.csv.gz",
-    arch: Arch::Auto,
+    arch: "auto",
     for_training: &[("label", "income"), ("fit.epochs", "10")],
     for_the_audit: &[("label", "income"), ("seeds", "3"), ("defence", "no-explanations")],
 };
@@ -45,7 +45,7 @@ const IMAGE: Demo = Demo {
     ),
     training: "fashion-mnist",
     held_out: "fashion-mnist",
-    arch: Arch::Lenet,
+    arch: "lenet",
     for_training: &[],
     for_the_audit: &[("copy", "lenet"), ("budget", "2500"), ("answers", "scores"), ("defence", "label")],
 };
@@ -62,12 +62,13 @@ pub fn demo(kind: InputKind, out: &Path, settings: Settings) -> Result<Settings>
         pairs.iter().try_fold(settings, |settings: Settings, (key, value)| settings.set(key, value))
     };
 
-    let target = inputs.join(format!("{}.safetensors", kind.plural()));
+    let target = inputs.join(format!("{}.safetensors", kind.defaults().plural));
     if !target.exists() {
         let training = with(Settings::new(), demo.for_training)?;
         let rows = data::load(&inputs.join(demo.training), Part::Train, &training.read(), &InputSpec::All)?;
         let options: AuditOptions = settings.read();
-        let training = Training { device: options.device, ..training.training(&demo.arch, 0) };
+        let arch = CopyChoice::try_from(demo.arch.to_owned()).map_err(crate::Error::Input)?;
+        let training = Training { device: options.device, ..training.training(&arch, 0) };
         threads::with(options.threads(), || {
             model::train(&rows, Path::new("the demo's data"), &training, &target)
         })?;

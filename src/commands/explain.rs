@@ -8,7 +8,7 @@ use crate::explain::{Background, BuiltIn, Explainer, QualityMetrics};
 use crate::settings::options::AuditOptions;
 use crate::support::progress::Progress;
 use crate::support::threads;
-use crate::target::Target;
+use crate::target::{Metered, Target};
 use crate::{Result, Settings, report};
 
 const BATCH: usize = 1000;
@@ -26,8 +26,8 @@ pub fn explain(settings: &Settings, path: &Path, ranges_only: bool, seed: u32) -
         true => Background::RangesAndLevels(&training),
         false => Background::TrainingRows(&training),
     };
-    let built_in = BuiltIn::new(&target, background, &settings.read())?;
-    let (explainer, wanted) = (built_in.on(&target, &[]), built_in.k().unwrap_or(1));
+    let built_in = BuiltIn::new(&target.info(), background, &settings.read())?;
+    let (explainer, wanted) = (built_in.on(&Metered::unrecorded(&target), &[]), built_in.k().unwrap_or(1));
     let quality_metrics = QualityMetrics::new(&training, Some(&training), built_in.k());
     let mut tally = quality_metrics.tally();
 

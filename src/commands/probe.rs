@@ -12,7 +12,6 @@ use crate::settings::options::AuditOptions;
 use crate::support::names;
 use crate::support::numbers::grouped;
 use crate::support::text::counted;
-use crate::target::http::Endpoint;
 use crate::target::{FirstAnswers, OpenedTarget};
 use crate::{Error, Result};
 
@@ -64,7 +63,7 @@ impl Probe {
 
     fn reveals(&self) -> String {
         let FirstAnswers { answers, by_name, .. } = &self.sought;
-        let scores = match (&answers.scores, self.target.remote().and_then(Endpoint::score_trouble)) {
+        let scores = match (&answers.scores, self.target.score_trouble()) {
             (Some(scores), _) => format!("a score for each class{}", coarseness(scores)),
             (None, Some(trouble)) => format!("scores that an audit cannot use as they are ({trouble})"),
             (None, None) => return "labels only".into(),
@@ -95,9 +94,13 @@ impl fmt::Display for Probe {
             counted(*rows, "input", "inputs")
         };
         writeln!(out, "latency:     {:.1} ms for {rows}", 1000.0 * self.time.as_secs_f64())?;
-        if let Some(remote) = self.target.remote() {
-            writeln!(out, "batch limit: {}", remote.batch_limit().map_or("not published".into(), grouped))?;
-            writeln!(out, "version:     {}", remote.version().unwrap_or("not given".into()))?;
+        if self.target.info().is_url() {
+            writeln!(
+                out,
+                "batch limit: {}",
+                self.target.batch_limit().map_or("not published".into(), grouped)
+            )?;
+            writeln!(out, "version:     {}", self.target.version().unwrap_or("not given".into()))?;
         }
         Ok(())
     }

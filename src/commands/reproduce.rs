@@ -10,7 +10,7 @@ use super::presets;
 use super::presets::{Form, Preset, Row};
 use crate::data::{self, Cells, CsvWriter, Dataset, Images, InputSpec, Inputs, Part, Table};
 use crate::error::refuse;
-use crate::model::{self, Arch};
+use crate::model::{self, CopyChoice};
 use crate::plan::Plan;
 use crate::plan::split::Subject;
 use crate::settings::Settings;
@@ -211,7 +211,7 @@ fn target(row: &Row, settings: &Settings, data: &Path, out: &Path) -> Result<Pat
         tracing::info!("the target is {}, which is already trained", path.display());
         return Ok(path);
     }
-    let arch = Arch::try_from(row.target.to_owned()).map_err(Error::Input)?;
+    let arch = CopyChoice::try_from(row.target.to_owned()).map_err(Error::Input)?;
     let examples = data::load(data, Part::Train, &settings.read(), &InputSpec::All)?;
     let threads = settings.read::<AuditOptions>().threads();
     threads::with(threads, || model::train(&examples, data, &settings.training(&arch, 0), &path))?;

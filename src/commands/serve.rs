@@ -37,13 +37,13 @@ pub fn rehearsal(settings: &Settings) -> Result<Served> {
         Defence::parse(&typed.join("+")).map_err(Error::Input)?
     };
     let explainer = match &rows {
-        Some(rows) if BuiltIn::is_wanted(&target, &explaining) => {
+        Some(rows) if BuiltIn::is_wanted(&target.info(), &explaining) => {
             let background = if options.train_data().is_some() && !defence.withholds_training_rows() {
                 Background::TrainingRows
             } else {
                 Background::RangesAndLevels
             };
-            Some(BuiltIn::new(&target, background(rows), &explaining)?)
+            Some(BuiltIn::new(&target.info(), background(rows), &explaining)?)
         }
         None if explaining.explainer.is_some() => {
             refuse!("an explainer needs a table, as --data or --train-data")
@@ -56,7 +56,7 @@ pub fn rehearsal(settings: &Settings) -> Result<Served> {
         (None, shape) => shape.map_or_else(|| target.input_spec(), |shape| InputSpec::Images(shape.into())),
     };
     check(&defence, &options, explainer.as_ref())?;
-    if !defence.is_none() && target.is_file() {
+    if !defence.is_none() && target.info().is_file() {
         let some = inputs
             .map(|inputs| inputs.pick([0]))
             .or_else(|| probe::made_up(&target, settings.read::<data::Options>().shape.map(Into::into)).ok());

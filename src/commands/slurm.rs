@@ -9,7 +9,7 @@ use indicatif::DecimalBytes;
 
 use crate::audit::rebuild_report;
 use crate::error::refuse;
-use crate::model::device::Choice;
+use crate::model::device::DeviceChoice;
 use crate::plan::Plan;
 use crate::run_dir::{SETTINGS_FILE, locks};
 use crate::support::access::Access;
@@ -34,7 +34,7 @@ impl JobArray {
     /// Prepares the plan's run folder, and adds a task for each trial. A trial's repeats go with it.
     pub fn add(&mut self, plan: &Plan) -> Result<()> {
         let options = &plan.options;
-        if plan.subject.target.remote().is_some() {
+        if plan.subject.target.info().is_url() {
             refuse!("tasks on several machines cannot keep to one --rate, so audit a URL without --slurm");
         } else if options.trial.is_some() {
             refuse!("--slurm makes a task of every trial; leave out --trial");
@@ -56,7 +56,7 @@ impl JobArray {
         self.tasks.extend(originals.map(|(number, _)| format!("--trial={number} {common}")));
         self.memory = plan.trials.iter().map(|trial| trial.setup.memory).fold(self.memory, usize::max);
         self.threads = options.threads.map(|threads| threads.0);
-        self.needs_gpu = matches!(options.device, Choice::Cuda | Choice::Wgpu);
+        self.needs_gpu = matches!(options.device, DeviceChoice::Cuda | DeviceChoice::Wgpu);
         Ok(())
     }
 

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use crate::data::{self, InputSpec, Inputs, Part};
 use crate::error::refuse;
-use crate::model::{self, Arch};
+use crate::model::{self, CopyChoice};
 use crate::settings::options::AuditOptions;
 use crate::support::numbers::{grouped, percent};
 use crate::support::threads;
 use crate::{Result, Settings, score};
 
 /// Saves the model as `out`, and says how good it is.
-pub fn train(settings: &Settings, arch: &Arch, seed: u64, out: &Path) -> Result<String> {
+pub fn train(settings: &Settings, arch: &CopyChoice, seed: u64, out: &Path) -> Result<String> {
     let options: AuditOptions = settings.read();
     if out.extension().is_none_or(|extension| extension != "safetensors") {
         refuse!("--out must end in .safetensors");

@@ -2,6 +2,7 @@
 
 pub mod image;
 pub mod in_memory;
+mod kind;
 mod load;
 mod table;
 
@@ -10,6 +11,7 @@ pub use image::read::{RawData, images, pixels};
 pub use image::resize::{ShapeSpec, luma};
 pub use image::{Images, Shape, transpose_each};
 pub use in_memory::InMemory;
+pub use kind::InputKind;
 pub use load::{Dataset, Options, Part, load, load_like};
 pub use table::encoding::{Encoder, Rule};
 pub use table::read::{AnswerLog, ColumnType, CsvWriter, Grid, InputSpec};
@@ -24,22 +26,6 @@ pub enum Inputs {
     Table(Table),
     /// Images of one shape.
     Images(Images),
-}
-
-/// Which of the two families of data, targets and methods something belongs to.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum InputKind {
-    Table,
-    Image,
-}
-
-impl InputKind {
-    pub fn plural(self) -> &'static str {
-        match self {
-            Self::Table => "tables",
-            Self::Image => "images",
-        }
-    }
 }
 
 impl Inputs {

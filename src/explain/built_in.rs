@@ -10,8 +10,8 @@ use super::{Counterfactuals, Explainer};
 use crate::Result;
 use crate::data::Table;
 use crate::error::refuse;
-use crate::target::OpenedTarget;
 use crate::target::metered::Purpose;
+use crate::target::{Metered, TargetInfo};
 
 #[derive(Clone)]
 pub enum BuiltIn {
@@ -24,18 +24,18 @@ pub const UNAVAILABLE: &str = "a local explainer calls its target thousands of t
 
 impl BuiltIn {
     /// A URL has none, unless the user asks for one.
-    pub fn is_wanted(target: &OpenedTarget, options: &Options) -> bool {
+    pub fn is_wanted(target: &TargetInfo, options: &Options) -> bool {
         options.explainer.is_some() || Self::is_available(target, options)
     }
 
-    fn is_available(target: &OpenedTarget, options: &Options) -> bool {
+    fn is_available(target: &TargetInfo, options: &Options) -> bool {
         options.explainer == Some(Search::Remote)
-            || target.remote().is_none_or(|remote| remote.options().pay_for_explainer)
+            || target.url().is_none_or(|remote| remote.options.pay_for_explainer)
     }
 
     /// No query is spent.
-    pub fn new(target: &OpenedTarget, background: Background, options: &Options) -> Result<Self> {
-        match (options.explainer, target.remote()) {
+    pub fn new(target: &TargetInfo, background: Background, options: &Options) -> Result<Self> {
+        match (options.explainer, target.url()) {
             (Some(Search::Remote), Some(remote)) => Ok(Self::Remote(Arc::new(Remote::new(remote)?))),
             (Some(Search::Remote), None) => {
                 refuse!("--explainer remote asks the service itself, so the target must be a URL")
@@ -65,7 +65,7 @@ impl BuiltIn {
     }
 
     /// `target` is the one that it was made for, perhaps with other books. `classes` are those that it is known to give.
-    pub fn on(&self, target: &OpenedTarget, classes: &[String]) -> impl Explainer + use<> {
+    pub fn on(&self, target: &Metered, classes: &[String]) -> impl Explainer + use<> {
         Working {
             explainer: self.clone(),
             target: target.counted_as(Purpose::Explainer),
@@ -76,15 +76,15 @@ impl BuiltIn {
 
 struct Working {
     explainer: BuiltIn,
-    target: OpenedTarget,
+    target: Metered,
     classes: Vec<String>,
 }
 
 impl Explainer for Working {
     fn explain(&self, rows: &Table, seed: u64) -> Result<Counterfactuals> {
         match &self.explainer {
-            BuiltIn::Local(local) => local.explain(&self.target, rows, seed),
-            BuiltIn::Remote(remote) => remote.explain(&self.target, &self.classes, rows),
+            BuiltIn::Local(local) => local.explain(self.target.opened(), rows, seed),
+            BuiltIn::Remote(remote) => remote.explain(self.target.opened(), &self.classes, rows),
         }
     }
 

@@ -1,14 +1,13 @@
 //! An explainer of the calling program's, such as DiCE in Python, whose counterfactuals the target labels.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use super::{Counterfactuals, Explainer, Options};
+use super::{Counterfactuals, Explainer};
 use crate::data::{AnswerLog, Inputs, Table};
 use crate::target::metered::Purpose;
-use crate::target::{OpenedTarget, Target};
+use crate::target::{Metered, Target};
 use crate::{Error, Result};
 
 /// Proposes counterfactuals, without saying what the target makes of them.
@@ -23,44 +22,21 @@ pub trait Proposer: Send + Sync {
     fn fingerprint(&self) -> String;
 }
 
-#[derive(Clone)]
-pub struct Hosted {
+pub struct HostedExplainer {
     proposer: Arc<dyn Proposer>,
-    target: OpenedTarget,
-    /// All that bears on its counterfactuals.
-    pub settings: Value,
+    /// An object with the settings that the proposer reads.
+    settings: Value,
+    target: Metered,
 }
 
-impl Hosted {
-    pub fn new(proposer: &Arc<dyn Proposer>, target: &OpenedTarget, options: &Options) -> Self {
-        let all = json!(options);
-        let mut settings: Map<_, _> =
-            proposer.reads().iter().map(|key| (key.clone(), all[key].clone())).collect();
-        settings.insert("custom explainer".into(), proposer.fingerprint().into());
-        Self { proposer: Arc::clone(proposer), target: target.clone(), settings: settings.into() }
-    }
-
-    /// With the settings that a trial stored, unless those are another explainer's.
-    pub fn with_stored_settings(
-        proposer: &Arc<dyn Proposer>,
-        target: &OpenedTarget,
-        stored: &BTreeMap<String, Value>,
-    ) -> Option<Self> {
-        if *stored.get("custom explainer")? != proposer.fingerprint() {
-            return None;
-        }
-        let read = |key: &String| Some((key.clone(), stored.get(key)?.clone()));
-        let settings: Map<_, _> = proposer.reads().iter().map(read).collect::<Option<_>>()?;
-        Some(Self { proposer: Arc::clone(proposer), target: target.clone(), settings: settings.into() })
-    }
-
-    /// `target` is the one that it was made for, perhaps with other books.
-    pub fn on(&self, target: &OpenedTarget) -> Self {
-        Self { target: target.counted_as(Purpose::Explainer), ..self.clone() }
+impl HostedExplainer {
+    pub fn new(proposer: &Arc<dyn Proposer>, settings: Map<String, Value>, target: &Metered) -> Self {
+        let target = target.counted_as(Purpose::Explainer);
+        Self { proposer: Arc::clone(proposer), settings: settings.into(), target }
     }
 }
 
-impl Explainer for Hosted {
+impl Explainer for HostedExplainer {
     fn explain(&self, rows: &Table, seed: u64) -> Result<Counterfactuals> {
         let proposed = self.proposer.propose(rows, seed, &self.settings)?;
         if proposed.is_empty() {
@@ -79,6 +55,6 @@ impl Explainer for Hosted {
     }
 
     fn fingerprint(&self) -> String {
-        self.settings.to_string()
+        self.proposer.fingerprint()
     }
 }

@@ -17,7 +17,7 @@ use crate::error::refuse;
 use crate::model::Dense;
 use crate::support::checked::{Count, Share};
 use crate::support::rng;
-use crate::target::{OpenedTarget, Target};
+use crate::target::{OpenedTarget, Target, TargetInfo};
 
 /// Rows are explained this many at a time. The size is fixed, so that no result depends on threads.
 const CHUNK: usize = 64;
@@ -87,12 +87,12 @@ pub struct Local {
 
 impl Local {
     /// Checks the options against the target and the data. No query is spent.
-    pub fn new(target: &OpenedTarget, background: Background, options: &Options) -> Result<Self> {
+    pub fn new(target: &TargetInfo, background: Background, options: &Options) -> Result<Self> {
         let (rows, training) = match background {
             Background::RangesAndLevels(rows) => (rows, None),
             Background::TrainingRows(rows) => (rows, Some(rows)),
         };
-        let network = target.model().and_then(|model| Dense::of(model));
+        let network = target.model.as_ref().and_then(|model| Dense::of(model));
         let search =
             options.explainer.unwrap_or(if network.is_some() { Search::Gradient } else { Search::Random });
         match search {

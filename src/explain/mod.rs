@@ -17,8 +17,8 @@ mod space;
 mod sparsity;
 
 pub use built_in::{BuiltIn, UNAVAILABLE};
-pub use hosted::{Hosted, Proposer};
-pub use local::{Background, Options};
+pub use hosted::{HostedExplainer, Proposer};
+pub use local::{Background, Options, Search};
 pub use quality::{ExplanationQuality, QualityMetrics};
 pub use space::{Allowed, Space};
 

@@ -10,7 +10,7 @@ use crate::data::{self, AnswerLog, Inputs, Table};
 use crate::error::refuse;
 use crate::support::names;
 use crate::target::http::{json_label, json_path};
-use crate::target::{OpenedTarget, http, tensors};
+use crate::target::{OpenedTarget, UrlInfo, tensors};
 
 pub struct Remote {
     /// To the counterfactuals of each row, and to their labels.
@@ -35,8 +35,8 @@ enum Cell {
 }
 
 impl Remote {
-    pub fn new(service: &http::Endpoint) -> Result<Self> {
-        let options = &service.options().explanations;
+    pub fn new(service: &UrlInfo) -> Result<Self> {
+        let options = &service.options.explanations;
         let (rows, labels) =
             (options.counterfactual_path.as_ref(), options.counterfactual_label_path.as_ref());
         if rows.is_some() != labels.is_some() {
@@ -44,11 +44,12 @@ impl Remote {
                 "counterfactual_path and counterfactual_label_path go together; give both, or neither for DiCE's format"
             );
         }
-        Ok(Self {
-            paths: json_path("counterfactual_path", rows)?
-                .zip(json_path("counterfactual_label_path", labels)?),
-            fingerprint: serde_json::json!([service.explainer_address()?, rows, labels]).to_string(),
-        })
+        let paths =
+            json_path("counterfactual_path", rows)?.zip(json_path("counterfactual_label_path", labels)?);
+        let Some(address) = &service.explainer_address else {
+            refuse!("this protocol has no route for explanations; give theirs as --explainer-url");
+        };
+        Ok(Self { paths, fingerprint: serde_json::json!([address, rows, labels]).to_string() })
     }
 
     pub fn fingerprint(&self) -> &str {

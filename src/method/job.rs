@@ -10,7 +10,7 @@ use crate::Result;
 use crate::data::{Images, Shape};
 use crate::model::fit::recipe;
 use crate::model::{Arch, Input, Model};
-use crate::oracle::{Oracle, Reveal};
+use crate::oracle::{Ask, Reveal};
 use crate::support::checkpoint::Checkpoint;
 use crate::support::rng::Rng;
 
@@ -47,9 +47,9 @@ pub enum Knowledge {
 }
 
 /// A task, and the means to do it.
-pub struct Job<'a, 'api> {
+pub struct Job<'a> {
     pub task: &'a Task,
-    pub oracle: &'a mut Oracle<'api>,
+    pub oracle: &'a mut dyn Ask,
     /// For a method that uses it. The classes' names are never told.
     pub class_count: Option<usize>,
     pub rng: Rng,
@@ -76,7 +76,7 @@ pub trait Observer {
     fn add_seconds(&self, seconds: f64);
 }
 
-impl Job<'_, '_> {
+impl Job<'_> {
     pub fn share_spent(&self) -> f64 {
         self.oracle.spent() as f64 / self.task.budget as f64
     }

@@ -15,7 +15,11 @@ use crate::data::InputKind;
 use crate::model::Model;
 
 /// Every method, in the order of the reports.
-pub static REGISTRY: &[MethodEntry] = &[
+pub fn registry() -> impl Iterator<Item = &'static MethodEntry> + Clone {
+    REGISTRY.iter()
+}
+
+static REGISTRY: &[MethodEntry] = &[
     MethodEntry::of::<image::collage::Collage>(),
     MethodEntry::of::<image::cabage::Cabage>(),
     MethodEntry::of::<image::disguide::Disguide>(),
@@ -40,6 +44,8 @@ pub static REGISTRY: &[MethodEntry] = &[
 pub trait Method: Default + Serialize + DeserializeOwned + 'static {
     const NAME: &str;
     const KIND: InputKind;
+    /// Raise it with any change that alters a result. Trials of different revisions are never averaged.
+    const REVISION: u32 = 1;
     const USES: &[Use] = &[];
     /// Whether it runs when no method is named, if it has what it uses.
     const RUNS_BY_DEFAULT: bool = false;
@@ -83,6 +89,7 @@ pub trait Configured: Send + Sync {
 pub struct MethodEntry {
     pub name: &'static str,
     pub kind: InputKind,
+    pub revision: u32,
     pub uses: &'static [Use],
     pub runs_by_default: bool,
     /// Reads the method's settings from an object, in which any may be left out.
@@ -94,6 +101,7 @@ impl MethodEntry {
         Self {
             name: M::NAME,
             kind: M::KIND,
+            revision: M::REVISION,
             uses: M::USES,
             runs_by_default: M::RUNS_BY_DEFAULT,
             configure: |given| {

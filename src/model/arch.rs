@@ -42,6 +42,15 @@ pub enum Arch {
     Resnet34,
 }
 
+pub type CopyChoice = Arch;
+
+impl CopyChoice {
+    /// The weights of the largest model that it may become.
+    pub fn parameter_count(&self, input: Shape, outputs: usize) -> usize {
+        Network::parameter_count(input, &self.layers(input, outputs))
+    }
+}
+
 const NAMES: [(&str, Arch); 11] = [
     ("auto", Arch::Auto),
     ("linear", Arch::Linear),

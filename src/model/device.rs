@@ -9,7 +9,7 @@ use crate::error::refuse;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Choice {
+pub enum DeviceChoice {
     /// A real GPU for images, if this build reaches one, and otherwise the CPU.
     #[default]
     Auto,
@@ -18,12 +18,11 @@ pub enum Choice {
     Cuda,
 }
 
-impl Choice {
+impl DeviceChoice {
     /// Burn panics on the first use of a device that is not there, so this looks first.
     pub fn open(self, kind: InputKind) -> Result<Device> {
         let (name, is_built, found, remedy) = match self {
-            // A table's networks are too small to keep a GPU busy.
-            Self::Auto if kind == InputKind::Image => {
+            Self::Auto if kind.defaults().has_large_networks => {
                 return Ok(cuda().or_else(|| wgpu(false)).unwrap_or_else(Device::flex));
             }
             Self::Auto | Self::Cpu => return Ok(Device::flex()),

@@ -8,8 +8,10 @@ pub mod fit;
 pub mod nn;
 mod trees;
 
-pub use arch::Arch;
+pub use arch::{Arch, CopyChoice};
 use burn::tensor::activation::softmax;
+pub use export::Signature;
+pub use fit::recipe::{Options as FitOptions, Recipe};
 pub use fit::train::{Training, train};
 pub use mimetry_kernels::Rule;
 pub use nn::dense::Dense;

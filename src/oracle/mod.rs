@@ -1,12 +1,14 @@
 //! A method's only door to the target. It counts, keeps to the budget, passes each answer through the
 //! defence, cuts it down to what the API reveals, and writes it in the ledger before anyone uses it.
 
+mod ask;
 mod ledger;
 mod record;
 mod scores;
 
 use std::path::Path;
 
+pub use ask::{Ask, LabelledCounterfactuals, Reply};
 pub use ledger::{LedgerReader, replace_ledger};
 pub use record::{Exchange, Sent};
 use serde::{Deserialize, Serialize};
@@ -15,8 +17,7 @@ use self::ledger::Ledger;
 use crate::data::{Inputs, Table};
 use crate::defence::Guard;
 use crate::explain::{Counterfactuals, Explainer};
-use crate::target::metered::ReplyCache;
-use crate::target::{self, Answers, Target};
+use crate::target::{self, Answers, Metered, Target};
 use crate::{Error, Result};
 
 /// What `--answers` lets a method see.
@@ -46,32 +47,10 @@ pub struct Oracle<'a> {
     classes: Vec<String>,
     keeps_inputs: bool,
     keeps_scores: bool,
-    journal: Option<&'a ReplyCache>,
+    journal: Option<&'a Metered>,
     guard: Guard,
     /// The target as the guard asks it, at the owner's expense.
     referee: &'a dyn Target,
-}
-
-/// The answers to a batch. Classes are positions in [`Oracle::classes`].
-pub struct Reply {
-    /// What was really sent, and what a method must learn from. These are the inputs that it asked
-    /// about, unless a resumed trial asks something else than it did before: then they are the
-    /// inputs already paid for. Any that the target refused are left out.
-    pub inputs: Inputs,
-    /// The positions that the refused ones had.
-    pub refused: Vec<usize>,
-    pub labels: Vec<usize>,
-    /// One probability for each input and class. Each row adds up to 1.
-    pub scores: Option<Vec<f32>>,
-    pub counterfactuals: Option<LabelledCounterfactuals>,
-}
-
-/// The counterfactuals that came with a batch.
-pub struct LabelledCounterfactuals {
-    pub rows: Table,
-    pub labels: Vec<usize>,
-    /// For each, the position of its query in the batch.
-    pub explained: Vec<usize>,
 }
 
 /// The seed that an explainer gets for the batch that follows `spent` queries of a trial.
@@ -113,71 +92,8 @@ impl<'a> Oracle<'a> {
     }
 
     /// For a target that keeps the parts of a batch in `journal` until the ledger has the whole.
-    pub fn with_journal(self, journal: Option<&'a ReplyCache>) -> Self {
+    pub fn with_journal(self, journal: Option<&'a Metered>) -> Self {
         Self { journal, ..self }
-    }
-
-    /// Before the first query, passes over the exchanges that add up to `spent`, for a method that has a
-    /// checkpoint from then. If the ledger has no such point, it passes over none and returns `false`.
-    pub fn skip_to(&mut self, spent: usize) -> Result<bool> {
-        let mut remembered = Vec::new();
-        while self.spent < spent {
-            let Some(exchange) = self.ledger.replay(|_| true)? else { break };
-            self.spent += exchange.answers.asked();
-            let Exchange { answers, counterfactuals, centroids, .. } = exchange.answered();
-            self.number_classes(&answers, counterfactuals.as_ref())?;
-            remembered.extend(centroids);
-        }
-        if self.spent == spent {
-            self.guard.remember(&remembered);
-            return Ok(true);
-        }
-        (self.spent, self.classes) = (0, Vec::new());
-        self.ledger.rewind().map(|()| false)
-    }
-
-    pub fn spent(&self) -> usize {
-        self.spent
-    }
-
-    pub fn left(&self) -> usize {
-        self.budget.saturating_sub(self.spent)
-    }
-
-    /// The classes seen so far, in order of first appearance. Scores show them all at once.
-    pub fn classes(&self) -> &[String] {
-        &self.classes
-    }
-
-    /// Spends one query on each input.
-    pub fn ask(&mut self, inputs: Inputs) -> Result<Reply> {
-        if inputs.len() > self.left() {
-            return Err(Error::OverBudget { asked: inputs.len(), left: self.left() });
-        }
-        let applies = |paid_for: &Exchange| match &paid_for.inputs {
-            Sent::Inputs(_) => true,
-            Sent::Hashes(hashes) => inputs.hashes().eq(hashes.iter().copied()),
-        };
-        let exchange = match self.ledger.replay(applies)? {
-            Some(paid_for) => {
-                self.guard.remember(&paid_for.centroids);
-                paid_for
-            }
-            None => {
-                let exchange = self.send(&inputs)?;
-                self.ledger.append(&exchange)?;
-                exchange
-            }
-        };
-        self.reply(exchange, Some(inputs))
-    }
-
-    /// The next batch that was already paid for. It never reaches the target.
-    pub fn recall(&mut self) -> Result<Reply> {
-        match self.ledger.replay(|paid_for| matches!(paid_for.inputs, Sent::Inputs(_)))? {
-            Some(paid_for) => self.reply(paid_for, None),
-            None => Err(Error::Input("the trial's ledger ended early; run the audit again".into())),
-        }
     }
 
     fn reply(&mut self, mut exchange: Exchange, asked: Option<Inputs>) -> Result<Reply> {
@@ -210,7 +126,7 @@ impl<'a> Oracle<'a> {
     }
 
     fn send(&self, inputs: &Inputs) -> Result<Exchange> {
-        self.journal.map(|journal| journal.turn_to(self.spent)).transpose()?;
+        self.journal.map(|journal| journal.begin_batch(self.spent)).transpose()?;
         let explained = match (self.api.explainer, inputs) {
             (Some(explainer), Inputs::Table(rows)) => Some((rows, self.explain(explainer, rows)?)),
             _ => None,
@@ -258,6 +174,66 @@ impl<'a> Oracle<'a> {
             return Err(Error::target("its classes changed between one answer and another"));
         }
         Ok((labels, their_labels))
+    }
+}
+
+impl Ask for Oracle<'_> {
+    fn skip_to(&mut self, spent: usize) -> Result<bool> {
+        let mut remembered = Vec::new();
+        while self.spent < spent {
+            let Some(exchange) = self.ledger.replay(|_| true)? else { break };
+            self.spent += exchange.answers.asked();
+            let Exchange { answers, counterfactuals, centroids, .. } = exchange.answered();
+            self.number_classes(&answers, counterfactuals.as_ref())?;
+            remembered.extend(centroids);
+        }
+        if self.spent == spent {
+            self.guard.remember(&remembered);
+            return Ok(true);
+        }
+        (self.spent, self.classes) = (0, Vec::new());
+        self.ledger.rewind().map(|()| false)
+    }
+
+    fn spent(&self) -> usize {
+        self.spent
+    }
+
+    fn left(&self) -> usize {
+        self.budget.saturating_sub(self.spent)
+    }
+
+    fn classes(&self) -> &[String] {
+        &self.classes
+    }
+
+    fn ask(&mut self, inputs: Inputs) -> Result<Reply> {
+        if inputs.len() > self.left() {
+            return Err(Error::OverBudget { asked: inputs.len(), left: self.left() });
+        }
+        let applies = |paid_for: &Exchange| match &paid_for.inputs {
+            Sent::Inputs(_) => true,
+            Sent::Hashes(hashes) => inputs.hashes().eq(hashes.iter().copied()),
+        };
+        let exchange = match self.ledger.replay(applies)? {
+            Some(paid_for) => {
+                self.guard.remember(&paid_for.centroids);
+                paid_for
+            }
+            None => {
+                let exchange = self.send(&inputs)?;
+                self.ledger.append(&exchange)?;
+                exchange
+            }
+        };
+        self.reply(exchange, Some(inputs))
+    }
+
+    fn recall(&mut self) -> Result<Reply> {
+        match self.ledger.replay(|paid_for| matches!(paid_for.inputs, Sent::Inputs(_)))? {
+            Some(paid_for) => self.reply(paid_for, None),
+            None => Err(Error::Input("the trial's ledger ended early; run the audit again".into())),
+        }
     }
 }
 

@@ -32,7 +32,7 @@ impl fmt::Display for Plan {
             vec![["method", "trial", "seed", "queries", "disk", "memory"].map(String::from).to_vec()];
         for (index, trial) in self.chosen().iter().enumerate() {
             rows.push(vec![
-                trial.blank_report().title(),
+                crate::report::title(&trial.blank_report()),
                 self.options.trial.unwrap_or(index).to_string(),
                 trial.seed.to_string(),
                 grouped(self.new_queries(trial)),

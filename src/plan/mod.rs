@@ -22,9 +22,9 @@ use crate::commands::probe::PROBE_ROWS;
 use crate::data::InputKind;
 use crate::defence::{Defence, NONE};
 use crate::error::refuse;
-use crate::method::{MethodEntry, REGISTRY, Use};
+use crate::method::{MethodEntry, Use, registry};
 use crate::oracle::Reveal;
-use crate::report::Report;
+use crate::results::Report;
 use crate::settings::keys::Flat;
 use crate::settings::options::{AuditOptions, MAX_TRIALS, TrialOptions};
 use crate::settings::{Settings, keys};
@@ -125,7 +125,7 @@ impl Plan {
     /// An audit of a log alone needs no probe, unless that must tell whether a URL has changed.
     pub(crate) fn probe_size(&self) -> usize {
         let asks = self.trials.iter().any(|trial| trial.setup.new_queries() > 0)
-            || self.subject.target.remote().is_some();
+            || self.subject.target.info().is_url();
         if asks { PROBE_ROWS.min(self.subject.scoring.inputs.len()) } else { 0 }
     }
 
@@ -135,8 +135,9 @@ impl Plan {
         let is_judged = |defence: &str| {
             if defences.is_empty() { defence == NONE } else { defences.iter().any(|own| own == defence) }
         };
-        let (limit, (trials, fidelity)) = self.options.fail_above.zip(report.strongest(is_judged))?;
-        let (title, reached) = (trials[0].title(), percent(fidelity));
+        let (limit, (trials, fidelity)) =
+            self.options.fail_above.zip(crate::analysis::strongest(report, is_judged))?;
+        let (title, reached) = (crate::report::title(&trials[0]), percent(fidelity));
         (fidelity > limit.0)
             .then(|| format!("{title} reached {reached} fidelity, above the limit of {}", percent(limit.0)))
     }
@@ -182,10 +183,14 @@ fn applies(method: &MethodEntry, options: &TrialOptions, has_explainer: bool) ->
 }
 
 fn methods(named: &[String], kind: InputKind) -> Result<Vec<&'static MethodEntry>> {
-    let available: Vec<&MethodEntry> = REGISTRY.iter().filter(|method| method.kind == kind).collect();
+    let available: Vec<&MethodEntry> = registry().filter(|method| method.kind == kind).collect();
     let known: Vec<&str> = available.iter().map(|method| method.name).collect();
     if let Some(unknown) = named.iter().find(|name| !known.contains(&name.as_str())) {
-        refuse!("there is no method {unknown:?} for {}; {}", kind.plural(), names::suggest(&known, unknown));
+        refuse!(
+            "there is no method {unknown:?} for {}; {}",
+            kind.defaults().plural,
+            names::suggest(&known, unknown)
+        );
     }
     Ok(available
         .into_iter()

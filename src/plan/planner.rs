@@ -13,7 +13,7 @@ use super::split::Subject;
 use crate::data::{self, AnswerLog, Dataset, InputSpec, Inputs, Part, Shape, Table};
 use crate::defence::{ColumnLimits, Defence};
 use crate::error::refuse;
-use crate::explain::{Background, BuiltIn, Hosted, QualityMetrics, UNAVAILABLE};
+use crate::explain::{Background, BuiltIn, QualityMetrics, UNAVAILABLE};
 use crate::method::{Knowledge, KnowledgeLevel, MethodEntry, Proxy, TableKnowledge, Task, Use};
 use crate::model::Input;
 use crate::oracle::Reveal;
@@ -100,7 +100,8 @@ impl<'a> Planner<'a> {
         setup.variant = variant.clone().into_iter().filter(bears).collect();
         setup.keeps_inputs = match given.read::<AuditOptions>().ledger {
             Keep::Auto => {
-                !self.subject.target.is_file() || setup.task.budget * setup.input_bytes() <= MOST_INPUT_BYTES
+                !self.subject.target.info().is_file()
+                    || setup.task.budget * setup.input_bytes() <= MOST_INPUT_BYTES
             }
             Keep::Inputs => true,
             Keep::Hashes => false,
@@ -148,7 +149,7 @@ impl<'a> Planner<'a> {
             setup.explainer = explainer;
             setup.settings.extend(its_settings);
             setup.limits = ColumnLimits::of(&setup.defence, Some(known.unwrap_or(pool)), &given.read())?;
-            if setup.defence.moves_counterfactuals() && self.subject.target.remote().is_some() {
+            if setup.defence.moves_counterfactuals() && self.subject.target.info().is_url() {
                 self.warn(format!(
                     "{} sends each counterfactual to the target once more, beside the budget",
                     setup.defence
@@ -299,7 +300,7 @@ impl<'a> Planner<'a> {
     pub fn has_explainer(&self, given: &Settings) -> bool {
         given.explainer.is_some()
             || given.proposer.is_some()
-            || BuiltIn::is_wanted(&self.subject.target, &given.read())
+            || BuiltIn::is_wanted(&self.subject.target.info(), &given.read())
     }
 
     fn explainer(
@@ -313,15 +314,18 @@ impl<'a> Planner<'a> {
             return Ok(Some((Explains::Custom(Arc::clone(custom)), settings)));
         }
         if let Some(proposer) = &given.proposer {
-            let hosted = Hosted::new(proposer, &self.subject.target, &given.read());
-            let settings = keys::flatten(&hosted.settings);
-            return Ok(Some((Explains::Hosted(hosted), settings)));
+            let all = json!(given.read::<crate::explain::Options>());
+            let read: serde_json::Map<_, _> =
+                proposer.reads().iter().map(|key| (key.clone(), all[key].clone())).collect();
+            let mut settings = keys::flatten_options(&read);
+            settings.insert("custom explainer".into(), proposer.fingerprint().into());
+            return Ok(Some((Explains::Hosted(Arc::clone(proposer), read), settings)));
         }
         if !self.has_explainer(given) {
             return Ok(None);
         }
         let background = training.map_or(Background::RangesAndLevels(pool), Background::TrainingRows);
-        let built_in = BuiltIn::new(&self.subject.target, background, &given.read())?;
+        let built_in = BuiltIn::new(&self.subject.target.info(), background, &given.read())?;
         let settings = keys::flatten(&built_in.settings());
         Ok(Some((Explains::BuiltIn(built_in), settings)))
     }

@@ -6,12 +6,12 @@ use serde_json::{Map, Value};
 
 use super::log::Log;
 use crate::defence::{ColumnLimits, Defence, Guard};
-use crate::explain::{BuiltIn, Explainer, Hosted, QualityMetrics};
+use crate::explain::{BuiltIn, Explainer, HostedExplainer, Proposer, QualityMetrics};
 use crate::method::{Configured, MethodEntry, Task, Use};
-use crate::model::{Input, Network};
+use crate::model::Input;
 use crate::oracle::Reveal;
 use crate::settings::keys::Flat;
-use crate::target::OpenedTarget;
+use crate::target::Metered;
 
 /// What the seeds of one method, defence and variant share.
 pub struct Setup {
@@ -33,15 +33,17 @@ pub struct Setup {
 
 pub enum Explains {
     BuiltIn(BuiltIn),
-    Hosted(Hosted),
+    Hosted(Arc<dyn Proposer>, Map<String, Value>),
     Custom(Arc<dyn Explainer>),
 }
 
 impl Explains {
-    pub fn on(&self, target: &OpenedTarget, classes: &[String]) -> Arc<dyn Explainer> {
+    pub fn on(&self, target: &Metered, classes: &[String]) -> Arc<dyn Explainer> {
         match self {
             Self::BuiltIn(built_in) => Arc::new(built_in.on(target, classes)),
-            Self::Hosted(hosted) => Arc::new(hosted.on(target)),
+            Self::Hosted(proposer, settings) => {
+                Arc::new(HostedExplainer::new(proposer, settings.clone(), target))
+            }
             Self::Custom(custom) => Arc::clone(custom),
         }
     }
@@ -74,7 +76,7 @@ impl Setup {
         let input_bytes = if self.keeps_inputs { self.input_bytes() } else { blake3::OUT_LEN };
         let counterfactuals = self.k().unwrap_or(0);
         let answer_bytes = if self.task.answers == Reveal::Scores { 41 } else { 1 };
-        let weights = Network::parameter_count(input.shape(), &self.task.copy.layers(input.shape(), 10));
+        let weights = self.task.copy.parameter_count(input.shape(), 10);
         self.task.budget * (1 + counterfactuals) * (input_bytes + answer_bytes)
             + 2 * size_of::<f32>() * weights
     }

@@ -60,7 +60,7 @@ impl Subject {
             Inputs::Table(table) => Some(table.pick(order.split_off(table.len() / 2)).detached()),
             Inputs::Images(_) => None,
         };
-        let usual = if target.remote().is_some() { SCORING_ROWS_OF_A_URL } else { usize::MAX };
+        let usual = if target.info().is_url() { SCORING_ROWS_OF_A_URL } else { usize::MAX };
         order.truncate(options.score_rows.map_or(usual, |rows| rows.0));
 
         let mut identity = keys::flatten_options(&settings.read::<target::Options>());
@@ -71,7 +71,7 @@ impl Subject {
             ("score_rows".into(), order.len().into()),
         ]);
         let is_noisy = settings.read::<target::http::Options>().noisy;
-        let is_known_by_its_answers = !target.is_file() && !is_noisy;
+        let is_known_by_its_answers = !target.info().is_file() && !is_noisy;
         let proposer = settings.proposer.clone();
         let (scoring, reading) = (data.pick(&order), settings.for_data().for_other_tables());
         Ok(Self {

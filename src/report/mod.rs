@@ -13,29 +13,20 @@ mod terminal;
 mod traffic;
 mod verdict;
 
-use std::path::Path;
-
 pub use defences::Protection;
 pub use explanations::{Gain, explanations_in_words};
-pub use html::{Exhibits, Sample};
+pub use html::{PageExtras, ShownInputs};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 pub use summary::{Comparison, Estimate, Summary};
 pub use traffic::Traffic;
 
-use crate::Result;
 use crate::defence::NONE;
 use crate::defence::prada::{Detection, Prada};
 use crate::explain::ExplanationQuality;
 use crate::score::{ClassFidelity, Cost, WeakSpot};
-use crate::support::access::Access;
-use crate::support::files;
 
 pub const FORMAT: u32 = 1;
-pub const JSON_FILE: &str = "report.json";
-pub const CURVES_FILE: &str = "curves.csv";
-pub const PAGE_FILE: &str = "report.html";
-pub const MARKDOWN_FILE: &str = "report.md";
 
 /// What an audit found. Displaying it gives the summary in plain words, and serialising it gives all of
 /// `report.json`, which also has the defences, the tests and the detector.
@@ -103,6 +94,9 @@ pub struct Trial {
     /// The values of the swept settings that bear on this method. Under a defence on scores,
     /// the run on labels alone also has `answers`.
     pub(crate) variant: Map<String, Value>,
+    /// The revision of the method that ran it.
+    #[serde(default, skip_serializing_if = "Revision::is_first")]
+    pub(crate) revision: Revision,
     /// The source of all the trial's randomness.
     pub seed: u64,
     /// The name of the trial whose queries and result it shares, because it would have got the very same answers.
@@ -151,6 +145,22 @@ pub struct Trial {
     pub notes: Vec<String>,
     /// Why an ended trial has no copy.
     pub error: Option<String>,
+}
+
+/// A method's revision rises with each change that alters its results. Files leave out the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Revision(pub u32);
+
+impl Default for Revision {
+    fn default() -> Self {
+        Self(1)
+    }
+}
+
+impl Revision {
+    pub fn is_first(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// What a method did not have to find out by its queries.
@@ -207,14 +217,26 @@ impl Report {
     fn missing(&self) -> usize {
         self.unfinished.len() + self.not_begun
     }
+}
 
-    pub(crate) fn save(&self, folder: &Path, exhibits: &Exhibits) -> Result<()> {
-        files::write_json(&folder.join(JSON_FILE), self, Access::Shared)?;
-        files::write(&folder.join(CURVES_FILE), csv::csv(self).as_bytes(), Access::Shared)?;
-        files::write(&folder.join(MARKDOWN_FILE), markdown::summary(self).as_bytes(), Access::Shared)?;
-        let access = if exhibits.shows_rows { Access::Private } else { Access::Shared };
-        files::write(&folder.join(PAGE_FILE), html::html(self, exhibits).as_bytes(), access)
+/// The text of each report file.
+pub struct Rendered {
+    pub curves_csv: String,
+    pub markdown: String,
+    pub html: String,
+}
+
+pub fn render(report: &Report, extras: &PageExtras) -> Rendered {
+    Rendered {
+        curves_csv: csv::csv(report),
+        markdown: markdown::summary(report),
+        html: html::html(report, extras),
     }
+}
+
+/// As in `cabage (cabage.generators=4) under round:1`.
+pub fn title(trial: &Trial) -> String {
+    trial.title()
 }
 
 fn groups(trials: &[Trial]) -> impl Iterator<Item = &[Trial]> {

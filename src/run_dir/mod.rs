@@ -17,7 +17,7 @@ use crate::audit::reference::{Baseline, FirstContact};
 use crate::audit::trial::Trial;
 use crate::data::Inputs;
 use crate::defence::NONE;
-use crate::explain::Hosted;
+use crate::explain::HostedExplainer;
 use crate::model::Model;
 use crate::oracle::LedgerReader;
 use crate::plan::Plan;
@@ -26,6 +26,10 @@ use crate::support::access::{self, Access};
 use crate::support::files;
 use crate::{Error, Result, report};
 
+pub const JSON_FILE: &str = "report.json";
+pub const CURVES_FILE: &str = "curves.csv";
+pub const PAGE_FILE: &str = "report.html";
+pub const MARKDOWN_FILE: &str = "report.md";
 pub const LEDGER_FILE: &str = "ledger.bin";
 pub const COPY_FILE: &str = "copy.safetensors";
 pub const CHECKPOINT_FILE: &str = "checkpoint.bin";
@@ -56,10 +60,10 @@ impl Folder {
             JOURNAL_FILE,
             TALLY_FILE,
             TRIALS_FOLDER,
-            report::JSON_FILE,
-            report::CURVES_FILE,
-            report::PAGE_FILE,
-            report::MARKDOWN_FILE,
+            JSON_FILE,
+            CURVES_FILE,
+            PAGE_FILE,
+            MARKDOWN_FILE,
         ];
         if let Some(foreign) = ours.iter().find(|name| stored.is_none() && path.join(name).exists()) {
             return Err(Error::in_file(
@@ -114,7 +118,7 @@ impl Folder {
     }
 
     fn check_trials(&self, plan: &Plan) -> Result<()> {
-        let key = |trial: &report::Trial| {
+        let key = |trial: &crate::results::Trial| {
             serde_json::json!([trial.method, trial.defence, trial.variant]).to_string()
         };
         let stored: HashMap<_, &Flat> =
@@ -157,7 +161,9 @@ impl Folder {
     /// Refuses a Python model that has changed, and returns how many queries that check took.
     fn recheck_target(&self, plan: &Plan) -> Result<usize> {
         let (subject, scoring) = (&plan.subject, self.path.join(SCORING_FILE));
-        if !subject.target.has_partial_fingerprint() || !LedgerReader::any_in(&scoring) {
+        if !matches!(subject.target.info().location, crate::target::Location::Python)
+            || !LedgerReader::any_in(&scoring)
+        {
             return Ok(0);
         }
         let fidelity = |record: &TrialRecord| record.result.fidelity.unwrap_or(0.0);
@@ -191,15 +197,17 @@ impl Folder {
             return Ok(());
         };
         let changed = || cannot_resume(&self.path, "the explainer has changed its counterfactuals");
-        let target = plan.subject.target.with_books(first.books.clone());
+        let target = &first.books;
         let mut trials = Vec::new();
         for (folder, record) in
             self.undefended().filter(|(_, record)| record.settings.contains_key("custom explainer"))
         {
-            let explainer =
-                Hosted::with_stored_settings(proposer, &target, &record.settings).ok_or_else(changed)?;
+            let read = |key: &String| Some((key.clone(), record.settings.get(key)?.clone()));
+            let is_same = record.settings["custom explainer"] == proposer.fingerprint();
+            let settings = proposer.reads().iter().map(read).collect::<Option<_>>().filter(|_| is_same);
+            let explainer = HostedExplainer::new(proposer, settings.ok_or_else(changed)?, target);
             let (ledger, seed) = (folder.join(LEDGER_FILE), record.result.seed);
-            trials.push(ExplainedTrial { ledger, seed, explainer: Arc::new(explainer.on(&target)) });
+            trials.push(ExplainedTrial { ledger, seed, explainer: Arc::new(explainer) });
         }
         if recheck::explainer::has_changed(&trials, pool)? { Err(changed()) } else { Ok(()) }
     }

@@ -15,7 +15,7 @@ use crate::audit::trial::Trial;
 use crate::model::device;
 use crate::oracle::LedgerReader;
 use crate::plan::Plan;
-use crate::report::{self, Report};
+use crate::results::Report;
 use crate::settings::keys::Flat;
 use crate::support::access::Access;
 use crate::support::files;
@@ -78,12 +78,12 @@ pub struct TrialRecord {
     format: u32,
     pub settings: Flat,
     pub ended: bool,
-    pub result: report::Trial,
+    pub result: crate::results::Trial,
 }
 
 impl TrialRecord {
     /// Keeps the curve of an earlier run with these settings, since a checkpoint skips its points.
-    pub fn begin(settings: Flat, mut result: report::Trial, trial_folder: &Path) -> Result<Self> {
+    pub fn begin(settings: Flat, mut result: crate::results::Trial, trial_folder: &Path) -> Result<Self> {
         let earlier = Self::read(trial_folder)?;
         if let Some(earlier) = earlier.filter(|earlier| difference(&earlier.settings, &settings).is_none()) {
             (result.queries, result.curve) = (earlier.result.queries, earlier.result.curve);

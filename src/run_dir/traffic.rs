@@ -1,26 +1,17 @@
 //! The books of an audit of a URL, in its run folder.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use crate::Result;
 use crate::oracle::LedgerReader;
-use crate::report::Traffic;
-use crate::target::OpenedTarget;
-use crate::target::metered::{Meter, Purpose, ReplyCache, RowCounts};
+use crate::results::Traffic;
+use crate::target::{Metered, OpenedTarget, Purpose, RowCounts};
 
 pub const TALLY_FILE: &str = "traffic.jsonl";
 pub const JOURNAL_FILE: &str = "journal.bin";
 
-/// The books for the work whose ledger lies in `own`, within the run folder `run`. Only a URL needs any.
-pub fn books(target: &OpenedTarget, run: &Path, own: &Path) -> Result<Option<Arc<Meter>>> {
-    let open = |_| {
-        Ok(Arc::new(Meter {
-            tally: RowCounts::open(&run.join(TALLY_FILE))?,
-            journal: ReplyCache::new(own.join(JOURNAL_FILE)),
-        }))
-    };
-    target.remote().map(open).transpose()
+pub fn metered(target: &OpenedTarget, run: &Path, own: &Path) -> Result<Metered> {
+    Metered::new(target, &run.join(TALLY_FILE), &own.join(JOURNAL_FILE))
 }
 
 /// `ended` are the queries of the trials that have, and `unfinished` the ledgers of the others.

@@ -14,7 +14,7 @@ use crate::explain::BuiltIn;
 use crate::oracle::Reveal;
 use crate::support::names;
 use crate::target::tensors::{self, Data, Datatype, Tensor};
-use crate::target::{Answers, OpenedTarget, Target};
+use crate::target::{Answers, Metered, OpenedTarget, Target};
 use crate::{Error, Result};
 
 const MOST_ROWS: usize = 10_000;
@@ -148,7 +148,7 @@ impl Served {
         let Inputs::Table(rows) = &inputs else { unreachable!("only a model of tables has an explainer") };
         let (answers, explainer) = (
             self.answer(&inputs)?,
-            self.explainer.as_ref().expect("the route checked").on(&self.target, &[]),
+            self.explainer.as_ref().expect("the route checked").on(&Metered::unrecorded(&self.target), &[]),
         );
         let explain = |(row, label): (usize, &str)| {
             let row = rows.pick([row]).detached();

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::options::{AuditOptions, TrialOptions};
 use crate::error::refuse;
-use crate::method::REGISTRY;
+use crate::method::registry;
 use crate::support::names;
 use crate::{Result, data, explain, target};
 
@@ -36,7 +36,7 @@ static GROUPS: LazyLock<Vec<Group>> = LazyLock::new(|| {
     }
     let whole_audit =
         [of::<AuditOptions>(), of::<data::Options>(), of::<target::Options>(), of::<target::http::Options>()];
-    let methods = REGISTRY.iter().map(|method| -> Normalise {
+    let methods = registry().map(|method| -> Normalise {
         Box::new(|tree| {
             Ok(json!({ method.section(): (method.configure)(section(&tree, &method.section()))?.settings() }))
         })

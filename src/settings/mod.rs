@@ -2,6 +2,7 @@
 
 pub mod keys;
 pub mod options;
+pub mod stored_spec;
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
@@ -10,13 +11,14 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+pub use stored_spec::StoredSpec;
 
 use self::keys::Flat;
 use self::options::{AuditOptions, MAX_TRIALS, TrialOptions};
 use crate::data::{self, InMemory, InputSpec};
 use crate::error::refuse;
 use crate::explain::{Explainer, Proposer};
-use crate::model::{Arch, Training};
+use crate::model::{CopyChoice, Training};
 use crate::support::files;
 use crate::target::{Custom, Target, http};
 use crate::{Error, Result};
@@ -116,12 +118,7 @@ impl Settings {
     #[must_use]
     pub fn with_target(self, target: Arc<dyn Target>) -> Self {
         Self {
-            target: Some(Custom {
-                target,
-                wanted: InputSpec::All,
-                takes_floats: true,
-                has_full_fingerprint: true,
-            }),
+            target: Some(Custom { target, wanted: InputSpec::All, takes_floats: true, is_python: false }),
             ..self
         }
     }
@@ -168,7 +165,7 @@ impl Settings {
         data::Options { in_memory: self.in_memory.clone(), ..self.read() }
     }
 
-    pub(crate) fn training<'a>(&self, arch: &'a Arch, seed: u64) -> Training<'a> {
+    pub(crate) fn training<'a>(&self, arch: &'a CopyChoice, seed: u64) -> Training<'a> {
         let (options, fit) = (self.read::<AuditOptions>(), self.read::<TrialOptions>().fit);
         Training { arch, fit, seed, device: options.device, checkpoint_every: options.checkpoint_every() }
     }

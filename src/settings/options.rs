@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::defence::Defence;
 use crate::error::refuse;
 use crate::method::KnowledgeLevel;
-use crate::model::fit::recipe;
-use crate::model::{Arch, device};
+use crate::model::{CopyChoice, FitOptions, device};
 use crate::oracle::Reveal;
 use crate::support::checked::{Amount, Count, Share};
 use crate::{Error, Result};
@@ -39,7 +38,7 @@ pub struct AuditOptions {
     pub ledger: Keep,
     /// In seconds.
     pub checkpoint_every: Option<Amount>,
-    pub device: device::Choice,
+    pub device: device::DeviceChoice,
     pub threads: Option<Count<1024>>,
     pub trial: Option<usize>,
 }
@@ -61,7 +60,7 @@ pub enum Keep {
 pub struct TrialOptions {
     pub budget: Option<Count<1_000_000_000>>,
     pub answers: Reveal,
-    pub copy: Arch,
+    pub copy: CopyChoice,
     pub knowledge: KnowledgeLevel,
     /// Here and below an empty path means none, so that a sweep can compare with and without.
     pub train_data: Option<PathBuf>,
@@ -69,7 +68,7 @@ pub struct TrialOptions {
     pub log: Option<PathBuf>,
     pub log_label: Option<String>,
     pub curve_points: Option<Count<10_000, 0>>,
-    pub fit: recipe::Options,
+    pub fit: FitOptions,
 }
 
 impl AuditOptions {

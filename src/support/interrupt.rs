@@ -1,38 +1,13 @@
-//! Ending early: letting paid requests land before the program ends, and stopping one audit in a program that goes on.
+//! Letting paid requests land before Ctrl-C ends the program.
 
-use std::cell::RefCell;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use super::threads::lock;
 
-/// A way to stop the threads that obey it, and those that they start.
-#[derive(Clone, Default)]
-pub struct Stop(Arc<AtomicBool>);
-
-thread_local!(static OBEYED: RefCell<Stop> = RefCell::default());
-
-impl Stop {
-    pub(super) fn current() -> Self {
-        OBEYED.with_borrow(Self::clone)
-    }
-
-    /// Makes this thread obey it.
-    pub fn obey(&self) {
-        OBEYED.set(self.clone());
-    }
-
-    /// Asks them to stop.
-    pub fn ask(&self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-}
-
-/// Unwinds without a message, so that no loop on the way needs an error for it. An audit survives being killed
-/// anywhere, and so survives this.
+/// To be deleted once its last caller uses `cancel::check`.
 pub fn stop_if_asked() {
-    if OBEYED.with_borrow(|stop| stop.0.load(Ordering::Relaxed)) {
+    if super::cancel::check().is_err() {
         std::panic::resume_unwind(Box::new("stopped"));
     }
 }

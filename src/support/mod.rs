@@ -1,6 +1,7 @@
 //! Small helpers that every layer may use.
 
 pub mod access;
+pub mod cancel;
 pub mod checked;
 pub mod checkpoint;
 pub mod files;

@@ -1,28 +1,24 @@
-//! For readers of other people's making that panic on a damaged file.
+//! Catching the panics of third-party readers, some of which panic on a damaged file.
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
 
-thread_local!(static IS_CONTAINED: Cell<bool> = const { Cell::new(false) });
+thread_local!(static IS_CATCHING: Cell<bool> = const { Cell::new(false) });
 
-/// Turns a panic in `work` into its message, and keeps it off the terminal. All other panics are left alone.
-pub fn contained<T>(work: impl FnOnce() -> T) -> Result<T, String> {
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let usual = panic::take_hook();
-        panic::set_hook(Box::new(move |info| {
-            if !IS_CONTAINED.get() {
-                usual(info);
-            }
-        }));
-    });
-    let before = IS_CONTAINED.replace(true);
+/// Turns a panic in `work` into its message.
+pub fn catch<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    let was_catching = IS_CATCHING.replace(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
-    IS_CONTAINED.set(before);
-    outcome.map_err(|cause| {
-        let text =
-            cause.downcast_ref::<String>().map(String::as_str).or(cause.downcast_ref::<&str>().copied());
-        text.unwrap_or("no cause was given").to_owned()
+    IS_CATCHING.set(was_catching);
+    outcome.map_err(|payload| {
+        let formatted = payload.downcast_ref::<String>().map(String::as_str);
+        let literal = payload.downcast_ref::<&str>().copied();
+        formatted.or(literal).unwrap_or("no cause was given").to_owned()
     })
+}
+
+/// Whether a panic on this thread will become an error. The panic hook belongs to the program and
+/// not to the library, so each front end asks this in its own, to keep such a panic off the terminal.
+pub fn will_be_caught() -> bool {
+    IS_CATCHING.get()
 }

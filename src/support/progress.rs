@@ -39,7 +39,6 @@ impl Progress {
 
     /// Records that `share` of one part is done.
     pub fn set(&self, part: usize, share: f64) {
-        super::interrupt::stop_if_asked();
         let steps = (share.clamp(0.0, 1.0) * STEPS_PER_PART as f64) as u64;
         self.bar.inc(steps.saturating_sub(self.parts[part].fetch_max(steps, Ordering::Relaxed)));
         let done = self.bar.position() as f64 / (self.parts.len() as u64 * STEPS_PER_PART) as f64;

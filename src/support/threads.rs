@@ -3,27 +3,27 @@
 use std::panic;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::interrupt::Stop;
+use super::cancel::CancelToken;
 use crate::{Error, Result};
 
 /// Runs `work` with a pool of its own, so that it never picks up another trial's tasks.
 pub fn with<T: Send>(threads: usize, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    let stop = Stop::current();
+    let token = CancelToken::of_this_thread();
     let pool =
-        rayon::ThreadPoolBuilder::new().num_threads(threads).start_handler(move |_| stop.obey()).build();
+        rayon::ThreadPoolBuilder::new().num_threads(threads).start_handler(move |_| token.attach()).build();
     pool.map_err(|cause| Error::Input(format!("cannot start {threads} threads ({cause}); lower --threads")))?
         .install(work)
 }
 
 /// Runs `work` on `count` threads, of which this is one.
 pub fn side_by_side(count: usize, work: impl Fn() + Sync) {
-    let stop = Stop::current();
-    let obediently = || {
-        stop.obey();
+    let token = CancelToken::of_this_thread();
+    let with_token = || {
+        token.attach();
         work();
     };
     std::thread::scope(|scope| {
-        let others: Vec<_> = (1..count).map(|_| scope.spawn(obediently)).collect();
+        let others: Vec<_> = (1..count).map(|_| scope.spawn(with_token)).collect();
         work();
         others.into_iter().for_each(|other| other.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
     });

@@ -4,6 +4,7 @@ mod answers;
 mod classes;
 mod form;
 pub mod http;
+mod info;
 pub mod metered;
 mod onnx;
 mod open;
@@ -15,6 +16,8 @@ use std::sync::Arc;
 
 pub use answers::Answers;
 pub use form::{ScoreKind, probabilities};
+pub use info::{Location, TargetInfo, UrlInfo};
+pub use metered::{Metered, Purpose, RowCounts};
 pub use open::{Custom, OpenedTarget, Options};
 
 use crate::Result;

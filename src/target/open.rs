@@ -11,12 +11,12 @@ use super::http::Endpoint;
 use super::metered::{Meter, Purpose};
 use super::onnx::{self, Onnx};
 use super::saved::Saved;
-use super::{Answers, FirstAnswers, Target, http};
+use super::{Answers, FirstAnswers, Location, Target, TargetInfo, UrlInfo, http};
 use crate::data::{self, Dataset, InputSpec, Inputs, Part};
 use crate::error::refuse;
 use crate::model::export::Signature;
 use crate::model::{Input, Model};
-use crate::support::interrupt;
+use crate::support::cancel;
 use crate::{Error, Result};
 
 /// The settings that say what a target's own file does not.
@@ -53,8 +53,8 @@ pub struct Custom {
     pub wanted: InputSpec,
     /// Whether pixels may be finer than 8 bits.
     pub takes_floats: bool,
-    /// Whether the fingerprint changes whenever the answers might. That of a Python object misses its code.
-    pub has_full_fingerprint: bool,
+    /// Whether it is a Python object.
+    pub is_python: bool,
 }
 
 impl OpenedTarget {
@@ -87,15 +87,6 @@ impl OpenedTarget {
 
     pub fn custom(target: Custom, options: &Options) -> Result<Self> {
         Self::new(Source::Custom(target), options)
-    }
-
-    /// A model of ours with no network. It can be planned for, and must not be asked.
-    pub fn imagined(input: Input) -> Self {
-        let model = Model::of(input, Vec::new(), Vec::new());
-        Self {
-            source: Source::Saved(Saved { model: Arc::new(model), hash: blake3::hash(&[]) }),
-            names: ClassNames::default(),
-        }
     }
 
     fn new(source: Source, options: &Options) -> Result<Self> {
@@ -171,14 +162,42 @@ impl OpenedTarget {
         }
     }
 
-    /// Whether only its answers can show that it is the target that it was.
-    pub fn has_partial_fingerprint(&self) -> bool {
-        matches!(&self.source, Source::Custom(custom) if !custom.has_full_fingerprint)
+    /// To be deleted once planning takes a `TargetInfo`.
+    pub fn imagined(input: Input) -> Self {
+        let model = Model::of(input, Vec::new(), Vec::new());
+        Self {
+            source: Source::Saved(Saved { model: Arc::new(model), hash: blake3::hash(&[]) }),
+            names: ClassNames::default(),
+        }
     }
 
-    /// Whether asking again costs nothing but time.
-    pub fn is_file(&self) -> bool {
-        matches!(self.source, Source::Saved(_) | Source::Onnx(_))
+    pub fn info(&self) -> TargetInfo {
+        let location = match &self.source {
+            Source::Saved(_) | Source::Onnx(_) => Location::File,
+            Source::Endpoint(endpoint) => Location::Url(Box::new(UrlInfo {
+                options: endpoint.options().clone(),
+                explainer_address: endpoint.explainer_address(),
+            })),
+            Source::Custom(custom) if custom.is_python => Location::Python,
+            Source::Custom(_) => Location::Rust,
+        };
+        let model = self.model().cloned();
+        TargetInfo { fingerprint: self.fingerprint(), location, takes_floats: self.takes_floats(), model }
+    }
+
+    /// The version that a service gave with its answers, if it did.
+    pub fn version(&self) -> Option<String> {
+        self.remote().and_then(Endpoint::version)
+    }
+
+    /// Why the scores that a service gave cannot be used.
+    pub fn score_trouble(&self) -> Option<&'static str> {
+        self.remote().and_then(Endpoint::score_trouble)
+    }
+
+    /// The most rows in a request, where a service publishes that.
+    pub fn batch_limit(&self) -> Option<usize> {
+        self.remote().and_then(Endpoint::batch_limit)
     }
 
     pub fn remote(&self) -> Option<&Endpoint> {
@@ -237,7 +256,7 @@ impl OpenedTarget {
 
 impl Target for OpenedTarget {
     fn answer(&self, inputs: &Inputs) -> Result<Answers> {
-        interrupt::stop_if_asked();
+        cancel::check()?;
         self.names.renamed(super::ask(self.inner(), inputs)?)
     }
 

@@ -3,7 +3,7 @@
 use super::replay::Example;
 use crate::data::{Images, Inputs, Shape};
 use crate::model::nn::loss;
-use crate::oracle::Oracle;
+use crate::oracle::Ask;
 use crate::{Error, Result};
 
 pub struct Lesson {
@@ -14,7 +14,7 @@ pub struct Lesson {
 }
 
 impl Lesson {
-    pub fn ask(images: Images, oracle: &mut Oracle) -> Result<Self> {
+    pub fn ask(images: Images, oracle: &mut dyn Ask) -> Result<Self> {
         let reply = oracle.ask(Inputs::Images(images))?;
         let Inputs::Images(images) = reply.inputs else { unreachable!("images were asked about") };
         if images.is_empty() {

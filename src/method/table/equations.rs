@@ -64,15 +64,15 @@ impl Method for Equations {
     }
 }
 
-struct Walk<'t, 'a, 'api> {
-    transfer: &'t mut Transfer<'a, 'api>,
+struct Walk<'t, 'a> {
+    transfer: &'t mut Transfer<'a>,
     rows: &'t Table,
     /// The row with the most even scores so far, and the lowest of them.
     at: Vec<f64>,
     lowest: f32,
 }
 
-impl Walk<'_, '_, '_> {
+impl Walk<'_, '_> {
     fn try_every_change(&mut self) -> Result<()> {
         for row in 0..STARTS.min(self.rows.len()) {
             if self.ask(self.rows.row(row).to_vec())? > COARSE {

@@ -15,8 +15,8 @@ use crate::support::numbers::argmax;
 /// The most queries in one request, which is also the most that a crash can lose.
 const BATCH: usize = 250;
 
-pub struct Transfer<'a, 'api> {
-    pub job: Job<'a, 'api>,
+pub struct Transfer<'a> {
+    pub job: Job<'a>,
     pub input: Input,
     /// Each query and counterfactual, encoded.
     pub encoded: Vec<f32>,
@@ -36,8 +36,8 @@ pub struct Example {
     pub origin: Origin,
 }
 
-impl<'a, 'api> Transfer<'a, 'api> {
-    pub fn new(mut job: Job<'a, 'api>, treatment: Treatment) -> Self {
+impl<'a> Transfer<'a> {
+    pub fn new(mut job: Job<'a>, treatment: Treatment) -> Self {
         let (task, input) = (job.task, job.task.knowledge.input());
         let learner = Learner { recipe: task.recipe(), device: &task.device, seed: job.rng.random() };
         let (encoded, examples) = (Vec::new(), Vec::new());

@@ -22,7 +22,7 @@ pub struct Training<'a> {
     pub arch: &'a Arch,
     pub fit: recipe::Options,
     pub seed: u64,
-    pub device: device::Choice,
+    pub device: device::DeviceChoice,
     /// In seconds.
     pub checkpoint_every: f64,
 }

@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use image::{ImageFormat, RgbImage};
 use maud::{Markup, html};
 
-use super::{Exhibits, Sample, sheets};
+use super::{PageExtras, ShownInputs, sheets};
 use crate::data::{Images, Inputs};
 use crate::defence::NONE;
 use crate::report::Report;
@@ -19,7 +19,7 @@ use crate::support::numbers::{grouped, mean, percent};
 const MOST_CLASSES: usize = 12;
 const LARGEST_SIDE: u32 = 96;
 
-pub fn queries(report: &Report, exhibits: &Exhibits) -> Markup {
+pub fn queries(report: &Report, exhibits: &PageExtras) -> Markup {
     let Some(trial) = report.featured() else { return html! {} };
     html! {
         @match &exhibits.queries {
@@ -35,7 +35,7 @@ pub fn queries(report: &Report, exhibits: &Exhibits) -> Markup {
     }
 }
 
-pub fn disagreements(report: &Report, exhibits: &Exhibits) -> Markup {
+pub fn disagreements(report: &Report, exhibits: &PageExtras) -> Markup {
     let (Some((trials, _)), Some(trial)) = (report.strongest(|defence| defence == NONE), report.featured())
     else {
         return html! {};
@@ -73,7 +73,7 @@ pub fn disagreements(report: &Report, exhibits: &Exhibits) -> Markup {
     }
 }
 
-fn inputs(Sample { inputs, answers, guesses }: &Sample) -> Markup {
+fn inputs(ShownInputs { inputs, answers, guesses }: &ShownInputs) -> Markup {
     let caption = |at: usize| {
         guesses.as_ref().map_or(answers[at].clone(), |guesses| format!("{} → {}", answers[at], guesses[at]))
     };

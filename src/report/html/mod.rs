@@ -17,25 +17,25 @@ use crate::defence::NONE;
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
 /// What the page shows beside the figures.
-pub struct Exhibits {
+pub struct PageExtras {
     pub target: Option<String>,
     /// As TOML.
     pub settings: String,
     pub made_with: Vec<(String, String)>,
     /// Whether values from the user's data may be shown.
     pub shows_rows: bool,
-    pub queries: Option<Sample>,
-    pub disputes: Option<Sample>,
+    pub queries: Option<ShownInputs>,
+    pub disputes: Option<ShownInputs>,
 }
 
 /// Some inputs with the target's answers, and perhaps a copy's.
-pub struct Sample {
+pub struct ShownInputs {
     pub inputs: Inputs,
     pub answers: Vec<String>,
     pub guesses: Option<Vec<String>>,
 }
 
-pub fn html(report: &Report, exhibits: &Exhibits) -> String {
+pub fn html(report: &Report, exhibits: &PageExtras) -> String {
     let title = format!(
         "Mimetry audit{}",
         exhibits.target.as_ref().map_or(String::new(), |target| format!(" of {target}"))
@@ -60,7 +60,7 @@ pub fn html(report: &Report, exhibits: &Exhibits) -> String {
                     (section("Two settings together", heat_map::figures(report)))
                     (section("Would a detector notice?", sheets([report.alarms()])))
                     (section("What explanations give", sheets([report.counterfactuals()])))
-                    (section("Sample queries", examples::queries(report, exhibits)))
+                    (section("ShownInputs queries", examples::queries(report, exhibits)))
                     (section("Where the copy disagrees", examples::disagreements(report, exhibits)))
                     (appendix(report, exhibits))
                 }
@@ -95,7 +95,7 @@ fn defences(report: &Report) -> Markup {
     section("What each defence buys", content)
 }
 
-fn appendix(report: &Report, exhibits: &Exhibits) -> Markup {
+fn appendix(report: &Report, exhibits: &PageExtras) -> Markup {
     let notes = html! {
         ul {
             @for line in report.glossary() { li { (line) } }

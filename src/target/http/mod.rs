@@ -40,7 +40,6 @@ use self::service::Service;
 use super::form::Form;
 use super::{Answers, FirstAnswers, Target, tensors};
 use crate::data::{Dataset, InputSpec, Inputs};
-use crate::error::refuse;
 use crate::target::metered::{Meter, Purpose};
 use crate::{Error, Result};
 
@@ -158,11 +157,8 @@ impl Endpoint {
     }
 
     /// Without its secrets.
-    pub fn explainer_address(&self) -> Result<String> {
-        match &self.service.explaining {
-            Some(route) => Ok(route.address.to_string()),
-            None => refuse!("this protocol has no route for explanations; give theirs as --explainer-url"),
-        }
+    pub fn explainer_address(&self) -> Option<String> {
+        self.service.explaining.as_ref().map(|route| route.address.to_string())
     }
 
     fn write(&self, inputs: &Inputs, outputs: &[String]) -> Result<Body> {

@@ -14,7 +14,7 @@ use self::feed::Feed;
 use self::reply::{Raw, Reader};
 use super::form::Form;
 use super::{Answers, Target};
-use crate::data::{Column, Domain, InputKind, InputSpec, Inputs, Table};
+use crate::data::{Column, Domain, InputSpec, Inputs, Table};
 use crate::error::refuse;
 use crate::model::export::Signature;
 use crate::onnx::proto::Graph;
@@ -142,7 +142,7 @@ impl Target for Onnx {
     fn answer(&self, inputs: &Inputs) -> Result<Answers> {
         let taken = lock(&self.idle).pop();
         let mut session = taken.map_or_else(|| runtime::session(&self.path), Ok)?;
-        let free_batch = if inputs.kind() == InputKind::Image { 50 } else { 2000 };
+        let free_batch = inputs.kind().defaults().onnx_batch;
         let mut raw = Raw::default();
         for chunk in inputs.chunks(self.feed.fixed_batch().unwrap_or(free_batch)) {
             self.run(&mut session, &chunk, &mut raw)

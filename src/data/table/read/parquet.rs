@@ -12,7 +12,7 @@ use super::grid::Grid;
 use crate::support::{names, panics};
 
 pub fn read(path: &Path) -> Result<Grid, String> {
-    panics::contained(|| parse(File::open(path).map_err(damaged)?)).map_err(damaged)?
+    panics::catch(|| parse(File::open(path).map_err(damaged)?)).map_err(damaged)?
 }
 
 fn damaged(cause: impl std::fmt::Display) -> String {

@@ -15,8 +15,7 @@ type Workbook = Xlsx<BufReader<File>>;
 
 pub fn read(path: &Path, dialect: &Dialect) -> Result<Grid, String> {
     check_unpacked_size(path)?;
-    panics::contained(|| choose_sheet(&mut open_workbook(path).map_err(damaged)?, dialect))
-        .map_err(damaged)?
+    panics::catch(|| choose_sheet(&mut open_workbook(path).map_err(damaged)?, dialect)).map_err(damaged)?
 }
 
 fn damaged(cause: impl std::fmt::Display) -> String {

@@ -84,7 +84,7 @@ impl Template {
                 (name, Inputs::Table(table)) if name.starts_with(CELL) => {
                     vec![cells.lists(inputs)?[0][table.schema().position(name[CELL.len()..].trim())?].take()]
                 }
-                _ => refuse!("the template's {{{{{name}}}}} is not for {}", inputs.kind().plural()),
+                _ => refuse!("the template's {{{{{name}}}}} is not for {}", inputs.kind().defaults().plural),
             };
             *text = if is_single(&name) { each.swap_remove(0) } else { each.into() };
             Ok(())

@@ -60,7 +60,7 @@ pub fn html(report: &Report, exhibits: &PageExtras) -> String {
                     (section("Two settings together", heat_map::figures(report)))
                     (section("Would a detector notice?", sheets([report.alarms()])))
                     (section("What explanations give", sheets([report.counterfactuals()])))
-                    (section("ShownInputs queries", examples::queries(report, exhibits)))
+                    (section("Sample queries", examples::queries(report, exhibits)))
                     (section("Where the copy disagrees", examples::disagreements(report, exhibits)))
                     (appendix(report, exhibits))
                 }

@@ -1,15 +1,19 @@
 //! An audit's results: as types, which are also `report.json`, and for people as text, Markdown and a page.
 
 pub mod csv;
+#[path = "../analysis/defences.rs"]
 mod defences;
+#[path = "../analysis/explanations.rs"]
 mod explanations;
 mod figures;
 pub mod html;
 mod markdown;
 mod notes;
+#[path = "../analysis/summaries.rs"]
 mod summary;
 pub mod tables;
 mod terminal;
+#[path = "../results/traffic.rs"]
 mod traffic;
 mod verdict;
 

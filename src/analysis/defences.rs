@@ -1,122 +1,175 @@
 //! What each defence takes from a copier, and what it costs honest callers.
 
-use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-use super::{Report, Summary, Trial};
+use super::comparisons::{self, Measure};
+use super::explanations::{MeanQuality, mean_quality};
+use super::group::{self, Group};
+use super::{Findings, is_noticeable};
 use crate::defence::{Defence, NONE};
-use crate::explain::ExplanationQuality;
+use crate::results::{Protection, Trial};
 use crate::score::Cost;
 use crate::support::numbers::mean;
 
+/// A corrected p-value below this is beyond chance.
 const SIGNIFICANT: f64 = 0.05;
-/// A smaller benefit would read as 0.0 points.
-pub const LEAST_BENEFIT: f64 = 0.0005;
 
-/// The strongest copy under a defence, against the strongest without it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Protection {
-    /// As it was typed.
-    pub defence: String,
-    /// The position in [`Report::summaries`] of the strongest under it, on scores or on labels alone.
-    pub strongest: usize,
-    /// That of the strongest undefended one, among the methods and variants that also ran under it.
-    pub against: usize,
-    /// The mean fidelity that the defence takes away, down to the floor: a copier can always guess.
-    pub benefit: f64,
-    /// Whether that is beyond chance: by the corrected test or, where the seeds allow none, because the
-    /// intervals over the scoring inputs lie apart. Never while trials are still to run, or if one diverged.
-    pub is_clear: bool,
-    /// The mean over seeds, for a defence on scores.
-    pub cost: Option<Cost>,
-    /// The counterfactuals' validity without the defence and under it, if it changes them.
-    pub validity: Option<[f64; 2]>,
-    /// Likewise their proximity, unless none are left.
-    pub proximity: Option<[f64; 2]>,
+/// A group under a defence, and the undefended group that it is set against.
+#[derive(Clone, Copy)]
+pub(super) struct Contrast<'a> {
+    pub undefended: Group<'a>,
+    pub defended: Group<'a>,
 }
 
-impl Report {
-    /// The strongest summary without `defence`, and the strongest under it.
-    pub(super) fn contest(&self, defence: &str) -> Option<(usize, usize)> {
-        let made_a_copy = || self.under(defence).filter(|&own| self.mean(own).is_some());
-        let also_ran =
-            |&at: &usize| made_a_copy().any(|own| is_alike(&self.summaries[at], &self.summaries[own]));
-        self.best_of(self.under(NONE).filter(also_ran))
-            .zip(self.best_of(self.under(defence)))
-            .filter(|_| defence != NONE)
-    }
+/// The defences in the report's order, `none` among them.
+pub(super) fn names<'a>(findings: &Findings<'a>) -> Vec<&'a str> {
+    let mut names: Vec<&str> = findings.groups().map(Group::defence).collect();
+    names.dedup();
+    names
+}
 
-    fn has_no_spread(&self, summary: usize) -> bool {
-        self.summaries[summary]
-            .fidelity
-            .as_ref()
-            .and_then(|each| each.margin)
-            .is_none_or(|margin| margin == 0.0)
-    }
+/// For each defence, the strongest group under it and the strongest without it.
+pub(super) fn contrasts<'a>(findings: &Findings<'a>) -> Vec<Contrast<'a>> {
+    let defences = names(findings).into_iter().filter(|&name| name != NONE);
+    defences.filter_map(|defence| contrast(findings, defence)).collect()
+}
 
-    pub(super) fn protection(&self, against: usize, strongest: usize) -> Protection {
-        let defence = &self.summaries[strongest].defence;
-        let benefit = self
-            .mean(against)
-            .zip(self.mean(strongest))
-            .map_or(0.0, |(without, with)| without.max(self.floor) - with.max(self.floor));
-        let [without, with] =
-            [against, strongest].map(|at| self.summaries[at].fidelity_interval.unwrap_or_default());
-        let is_beyond_chance = match self.comparison(against, strongest, "fidelity") {
-            Some(test) => test.p_adjusted < SIGNIFICANT,
-            None => [against, strongest].into_iter().all(|at| self.has_no_spread(at)) && with[1] < without[0],
-        };
-        // A trial that diverged might have made the strongest copy.
-        let is_complete = self.missing() == 0
-            && self.under(defence).flat_map(|at| self.group(at)).all(|trial| trial.error.is_none());
-        // `counterfactual` asks about ordinary rows, as honest callers do.
-        let explained = self.under(defence).filter(|&at| self.group(at)[0].explanations.is_some());
-        let explained =
-            explained.min_by_key(|&at| self.summaries[at].method != "counterfactual").and_then(|at| {
-                let own =
-                    self.under(NONE).find(|&own| is_alike(&self.summaries[own], &self.summaries[at]))?;
-                Some([self.group(own), self.group(at)])
-            });
-        let is_on_explanations = Defence::parse(defence).is_ok_and(|defence| defence.is_on_explanations());
-        let both = |measure: fn(&ExplanationQuality) -> Option<f64>| {
-            let [without, with] =
-                explained.filter(|_| is_on_explanations)?.map(|trials| quality(trials, measure));
-            Some([without?, with?])
-        };
-        Protection {
-            defence: defence.clone(),
-            strongest,
-            against,
-            benefit,
-            is_clear: benefit >= LEAST_BENEFIT && is_beyond_chance && is_complete,
-            cost: mean_cost(self.group(strongest)),
-            validity: both(|given| given.validity),
-            proximity: both(|given| given.proximity),
-        }
+fn contrast<'a>(findings: &Findings<'a>, defence: &str) -> Option<Contrast<'a>> {
+    let with_a_copy: Vec<Group> = findings.under(defence).filter(|group| group.made_a_copy()).collect();
+    // A method that never met the defence would make it look better than it is.
+    let also_ran_under_it = |&group: &Group| with_a_copy.iter().any(|&defended| is_alike(group, defended));
+    let undefended = group::strongest(findings.undefended().filter(also_ran_under_it))?;
+    let defended = group::strongest(with_a_copy)?;
+    Some(Contrast { undefended, defended })
+}
+
+/// Whether two groups differ at most in their defence and in what the answers reveal.
+fn is_alike(one: Group, other: Group) -> bool {
+    let (one, other) = (one.first(), other.first());
+    one.method == other.method
+        && one.revision == other.revision
+        && variant_without_answers(one) == variant_without_answers(other)
+}
+
+fn variant_without_answers(trial: &Trial) -> Map<String, Value> {
+    let mut variant = trial.variant.clone();
+    variant.remove("answers");
+    variant
+}
+
+/// What each defence buys and costs. The report's comparisons must be filled in.
+pub(super) fn protections(findings: &Findings) -> Vec<Protection> {
+    contrasts(findings).into_iter().map(|contrast| protection(findings, contrast)).collect()
+}
+
+fn protection(findings: &Findings, contrast: Contrast) -> Protection {
+    let defence = contrast.defended.defence();
+    let benefit = benefit(contrast, findings.report.floor);
+    let is_clear =
+        is_noticeable(benefit) && is_beyond_chance(findings, contrast) && is_complete(findings, defence);
+    let [without, with] = explanation_quality(findings, defence).unwrap_or_default();
+    Protection {
+        defence: defence.into(),
+        strongest: contrast.defended.position,
+        against: contrast.undefended.position,
+        benefit,
+        is_clear,
+        cost: mean_cost(contrast.defended.trials),
+        validity: both(without.validity, with.validity),
+        proximity: both(without.proximity, with.proximity),
     }
 }
 
-/// Whether two differ at most in their defence and in what the answers reveal.
-fn is_alike(one: &Summary, other: &Summary) -> bool {
-    let settings = |summary: &'_ Summary| {
-        let mut variant = summary.variant.clone();
-        variant.remove("answers");
-        variant
-    };
-    one.method == other.method && settings(one) == settings(other)
+/// The fidelity that the defence takes away. None below the floor counts, since a copier can always guess.
+fn benefit(contrast: Contrast, floor: f64) -> f64 {
+    match (contrast.undefended.mean_fidelity(), contrast.defended.mean_fidelity()) {
+        (Some(without), Some(with)) => without.max(floor) - with.max(floor),
+        _ => 0.0,
+    }
 }
 
-/// The mean over seeds of one measure of their counterfactuals.
-pub fn quality(trials: &[Trial], measure: impl Fn(&ExplanationQuality) -> Option<f64>) -> Option<f64> {
-    mean(trials.iter().filter_map(|trial| measure(trial.explanations.as_ref()?)))
+fn is_beyond_chance(findings: &Findings, Contrast { undefended, defended }: Contrast) -> bool {
+    if let Some(test) = comparisons::between(findings, undefended, defended, Measure::Fidelity) {
+        return test.p_adjusted < SIGNIFICANT;
+    }
+    // Where the seeds allow no test, the intervals over the scoring inputs must lie apart.
+    let [lowest_without, _] = undefended.summary.fidelity_interval.unwrap_or_default();
+    let [_, highest_with] = defended.summary.fidelity_interval.unwrap_or_default();
+    has_no_spread(undefended) && has_no_spread(defended) && highest_with < lowest_without
+}
+
+fn has_no_spread(group: Group) -> bool {
+    let margin = group.summary.fidelity.as_ref().and_then(|fidelity| fidelity.margin);
+    margin.is_none_or(|margin| margin == 0.0)
+}
+
+/// A trial that is still to end, or that diverged, might have made the strongest copy.
+fn is_complete(findings: &Findings, defence: &str) -> bool {
+    let mut trials = findings.under(defence).flat_map(|group| group.trials);
+    findings.is_finished() && trials.all(|trial| trial.error.is_none())
+}
+
+/// The counterfactuals' quality without the defence and under it, if it is a defence on explanations.
+fn explanation_quality(findings: &Findings, defence: &str) -> Option<[MeanQuality; 2]> {
+    if !Defence::parse(defence).ok()?.is_on_explanations() {
+        return None;
+    }
+    let explained: Vec<Group> = findings.under(defence).filter(|group| group.got_explanations()).collect();
+    // The method `counterfactual` asks about ordinary rows, as honest callers do.
+    let like_honest_callers = explained.iter().find(|group| group.summary.method == "counterfactual");
+    let &defended = like_honest_callers.or(explained.first())?;
+    let undefended = findings.undefended().find(|&group| is_alike(group, defended))?;
+    Some([mean_quality(undefended), mean_quality(defended)])
+}
+
+fn both(without: Option<f64>, with: Option<f64>) -> Option<[f64; 2]> {
+    Some([without?, with?])
 }
 
 fn mean_cost(trials: &[Trial]) -> Option<Cost> {
-    let costs = || trials.iter().filter_map(|trial| trial.cost.as_ref());
+    let costs: Vec<&Cost> = trials.iter().filter_map(|trial| trial.cost.as_ref()).collect();
     Some(Cost {
-        labels_changed: mean(costs().map(|cost| cost.labels_changed))?,
-        accuracy: mean(costs().filter_map(|cost| cost.accuracy)),
-        distortion: mean(costs().map(|cost| cost.distortion))?,
-        largest_distortion: costs().map(|cost| cost.largest_distortion).reduce(f64::max)?,
+        labels_changed: mean(costs.iter().map(|cost| cost.labels_changed))?,
+        accuracy: mean(costs.iter().filter_map(|cost| cost.accuracy)),
+        distortion: mean(costs.iter().map(|cost| cost.distortion))?,
+        largest_distortion: costs.iter().map(|cost| cost.largest_distortion).reduce(f64::max)?,
     })
+}
+
+/// Whether a defence helps.
+pub enum Helps {
+    /// Some trials are still to end.
+    TooEarly,
+    Yes,
+    No,
+    /// It takes something from the copier, but that may be chance.
+    NotClearly,
+}
+
+pub fn helps(findings: &Findings, protection: &Protection) -> Helps {
+    if !findings.is_finished() {
+        Helps::TooEarly
+    } else if protection.is_clear {
+        Helps::Yes
+    } else if is_noticeable(protection.benefit) {
+        Helps::NotClearly
+    } else {
+        Helps::No
+    }
+}
+
+/// The defence that takes most from a copier, among the clear ones if there are any.
+/// `None` until every trial has ended.
+pub fn best<'a>(findings: &Findings<'a>) -> Option<&'a Protection> {
+    if !findings.is_finished() {
+        return None;
+    }
+    let rank = |protection: &Protection| (protection.is_clear, protection.benefit);
+    let helpful = findings.report.defences.iter().filter(|protection| is_noticeable(protection.benefit));
+    helpful.reduce(|best, next| if rank(next) > rank(best) { next } else { best })
+}
+
+/// The defences that take nothing from a copier.
+pub fn useless<'a>(findings: &Findings<'a>) -> Vec<&'a Protection> {
+    findings.report.defences.iter().filter(|protection| !is_noticeable(protection.benefit)).collect()
 }

@@ -1,17 +1,20 @@
 //! `curves.csv`: one row for each point of each trial's curve.
 
-use super::Report;
+use super::titles;
+use crate::analysis::Findings;
 use crate::data::CsvWriter;
 
-pub fn csv(report: &Report) -> String {
+pub fn curves(findings: &Findings) -> String {
+    let report = findings.report;
     let mut csv =
         CsvWriter::new(["method", "defence", "variant", "seed", "queries", "fidelity", "accuracy", "floor"]);
     for trial in report.trials.iter().chain(&report.unfinished) {
+        let variant = titles::variant_text(trial, findings.revision_to_show(trial));
         for point in &trial.curve {
             csv.row([
                 trial.method.clone(),
                 trial.defence.clone(),
-                trial.variant_text(),
+                variant.clone(),
                 trial.seed.to_string(),
                 point.queries.to_string(),
                 point.fidelity.to_string(),

@@ -1,41 +1,48 @@
-//! Figures as the reports write them.
+//! Numbers as the reports write them.
 
-use super::{Estimate, Trial};
+use crate::results::Estimate;
 use crate::support::numbers::{grouped, percent};
 
-pub const BLANK: &str = "-";
-
-pub fn shown<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
-    value.map_or(BLANK.into(), show)
+/// As in `96.1% ± 0.4`, or `96.1%` for one seed.
+pub fn percent_with_margin(share: &Estimate) -> String {
+    match share.margin {
+        Some(margin) => format!("{} ± {}", percent(share.mean), percentage_points(margin)),
+        None => percent(share.mean),
+    }
 }
 
-pub fn most_queries(trials: &[Trial]) -> usize {
-    trials.iter().map(|trial| trial.queries).max().unwrap_or(0)
-}
-
-pub fn with_margin(share: &Estimate) -> String {
-    percent(share.mean) + &share.margin.map_or(String::new(), |margin| format!(" ± {}", points(margin)))
-}
-
-pub fn whole(count: f64) -> String {
+/// `2499.6` as `2,500`.
+pub fn whole_number(count: f64) -> String {
     grouped(count.round() as usize)
 }
 
-/// A difference of shares in percentage points, and never as -0.0.
-pub fn points(difference: f64) -> String {
-    format!("{:.1}", (1000.0 * difference).round() / 10.0 + 0.0)
+/// A difference of two shares, `0.0123` as `1.2`.
+pub fn percentage_points(difference: f64) -> String {
+    let points = (1000.0 * difference).round() / 10.0;
+    // Adding zero turns -0.0 into 0.0.
+    format!("{:.1}", points + 0.0)
 }
 
 pub fn distance(value: f64) -> String {
     format!("{value:.2}")
 }
 
-/// With cents, or with two digits of what is less.
+/// A large amount is rounded, an ordinary one has cents, and a tiny one keeps two significant digits.
 pub fn money(amount: f64) -> String {
-    let decimals = if amount > 0.0 { (1.0 - amount.log10().floor()).clamp(2.0, 12.0) } else { 2.0 } as usize;
-    if amount >= 1000.0 { whole(amount) } else { format!("{amount:.decimals$}") }
+    if amount >= 1000.0 {
+        return whole_number(amount);
+    }
+    let decimals = if amount > 0.0 { (1.0 - amount.log10().floor()).clamp(2.0, 12.0) as usize } else { 2 };
+    format!("{amount:.decimals$}")
 }
 
-pub fn chance(p: f64) -> String {
-    if p < 0.001 { "< 0.001".into() } else { format!("= {p:.3}") }
+/// As in `0.020` or `< 0.001`.
+pub fn p_value(p: f64) -> String {
+    if p < 0.001 { "< 0.001".into() } else { format!("{p:.3}") }
+}
+
+/// As in `p = 0.020` or `p < 0.001`.
+pub fn p_statement(p: f64) -> String {
+    let value = p_value(p);
+    if value.starts_with('<') { format!("p {value}") } else { format!("p = {value}") }
 }

@@ -1,54 +1,78 @@
 //! `report.md`: a summary for a pull request.
 
-use super::Report;
-use super::tables::Sheet;
-use crate::defence::NONE;
+use super::text_table::TextTable;
+use super::{advice, notes, tables, verdict};
+use crate::analysis::Findings;
 use crate::support::names;
 
-pub fn summary(report: &Report) -> String {
-    let (verdict, classes) = (report.verdict(), names::list(&report.classes));
-    let sentences = |sentences: &[String]| plain(&sentences.join(" "));
-    let mut blocks =
-        vec![format!("## {}", plain(&verdict[0])), sentences(&verdict[1..]), sentences(&report.advice())];
-    let sheets = [
-        report.methods(report.under(NONE)),
-        report.benefits(),
-        report.costs_to_scores(),
-        report.costs_to_explanations(),
-        report.efforts(),
-        report.alarms(),
+/// A character that shows nothing, but keeps GitHub from finding a mention or a link.
+const WORD_JOINER: &str = "&#8288;";
+
+pub fn summary(findings: &Findings) -> String {
+    let verdict = verdict::in_words(findings);
+    let mut blocks = vec![
+        format!("## {}", escape(&verdict.headline)),
+        paragraph(&verdict.details),
+        paragraph(&advice::sentences(findings)),
     ];
-    blocks.extend(sheets.iter().flatten().flat_map(|sheet| [table(sheet), plain(&sheet.legend)]));
-    blocks
-        .push(sentences(&[vec![format!("The target's classes are {classes}.")], report.glossary()].concat()));
-    blocks.push(
-        report.notes().iter().map(|note| format!("- Note: {}.", plain(note))).collect::<Vec<_>>().join("\n"),
-    );
+
+    let tables = [
+        tables::methods(findings, findings.undefended()),
+        tables::benefits(findings),
+        tables::costs_to_scores(findings),
+        tables::costs_to_explanations(findings),
+        tables::queries_to_fidelity(findings),
+        tables::alarms(findings),
+    ];
+    for table in tables.iter().flatten() {
+        blocks.push(pipe_table(table));
+        blocks.push(escape(&table.legend));
+    }
+
+    let mut terms = vec![format!("The target's classes are {}.", names::list(&findings.report.classes))];
+    terms.extend(notes::glossary(findings.report));
+    blocks.push(paragraph(&terms));
+
+    let bullets: Vec<String> =
+        notes::all(findings).iter().map(|note| format!("- Note: {}.", escape(note))).collect();
+    blocks.push(bullets.join("\n"));
+
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n\n") + "\n"
 }
 
-fn table(Sheet { rows, .. }: &Sheet) -> String {
-    let line = |cells: &Vec<String>| {
-        format!("| {} |", cells.iter().map(|cell| plain(cell)).collect::<Vec<_>>().join(" | "))
-    };
-    let rule = format!("|---|{}", "--:|".repeat(rows[0].len() - 1));
-    [line(&rows[0]), rule].into_iter().chain(rows[1..].iter().map(line)).collect::<Vec<_>>().join("\n")
+fn paragraph(sentences: &[String]) -> String {
+    escape(&sentences.join(" "))
+}
+
+/// The first column stands to the left, and the others to the right.
+fn pipe_table(table: &TextTable) -> String {
+    let alignment = format!("|---|{}", "--:|".repeat(table.header.len() - 1));
+    let mut lines = vec![pipe_row(&table.header), alignment];
+    lines.extend(table.rows.iter().map(|row| pipe_row(row)));
+    lines.join("\n")
+}
+
+fn pipe_row(cells: &[String]) -> String {
+    let cells: Vec<String> = cells.iter().map(|cell| escape(cell)).collect();
+    format!("| {} |", cells.join(" | "))
 }
 
 /// Text that makes no markup, link or mention, on GitHub either.
-fn plain(text: &str) -> String {
-    let escaped = |character: char| match character {
+fn escape(text: &str) -> String {
+    let escape_one = |character: char| match character {
         '<' => "&lt;".into(),
         '>' => "&gt;".into(),
         '&' => "&amp;".into(),
-        // A word joiner, which shows nothing, keeps these from naming a person or an issue.
-        '@' | '#' => format!("{character}&#8288;"),
+        // These would name a person or an issue.
+        '@' | '#' => format!("{character}{WORD_JOINER}"),
         '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '!' => format!("\\{character}"),
         _ if character.is_control() => " ".into(),
         _ => character.to_string(),
     };
-    text.chars().map(escaped).collect::<String>().replace("://", ":&#8288;//").replace("www.", "www&#8288;.")
+    let escaped: String = text.chars().map(escape_one).collect();
+    // A bare address would become a link.
+    escaped.replace("://", &format!(":{WORD_JOINER}//")).replace("www.", &format!("www{WORD_JOINER}."))
 }
 
 #[cfg(test)]
@@ -57,6 +81,6 @@ mod tests {
 
     #[test]
     fn text_makes_no_markup() {
-        assert_eq!(plain("<b>|[a](http://x) @me\n`"), "&lt;b&gt;\\|\\[a\\](http:&#8288;//x) @&#8288;me \\`");
+        assert_eq!(escape("<b>|[a](http://x) @me\n`"), "&lt;b&gt;\\|\\[a\\](http:&#8288;//x) @&#8288;me \\`");
     }
 }

@@ -1,271 +1,251 @@
-//! The report's tables, which the terminal, the Markdown and the page each set in their own way.
+//! The tables that the terminal, the Markdown and the page share. Each is `None` where it would have no rows.
 
-use super::defences::{LEAST_BENEFIT, quality};
-use super::figures::{BLANK, chance, distance, money, most_queries, points, shown, whole, with_margin};
-use super::summary::FIDELITIES;
-use super::{Comparison, Estimate, Protection, Report, Trial};
-use crate::defence::NONE;
-use crate::explain::ExplanationQuality;
-use crate::support::numbers::{grouped, mean, percent};
+use super::figures::{
+    distance, money, p_statement, p_value, percent_with_margin, percentage_points, whole_number,
+};
+use super::text_table::{TextTable, or_blank};
+use super::titles;
+use crate::analysis::comparisons::{self, Lead, Measure};
+use crate::analysis::defences::{self, Helps};
+use crate::analysis::{Findings, Group, explanations, summaries};
+use crate::results::{Effort, Estimate, Report};
+use crate::support::numbers::{grouped, percent};
 use crate::support::text::counted;
 
-pub struct Sheet {
-    /// The header comes first.
-    pub rows: Vec<Vec<String>>,
-    pub legend: String,
+/// The fidelity and accuracy of each of `groups`.
+pub fn methods<'a>(findings: &Findings, groups: impl Iterator<Item = Group<'a>>) -> Option<TextTable> {
+    let mut rows = Vec::new();
+    for group in groups {
+        let copies = group.copy_count();
+        let seeds = group.trials.len();
+        rows.push(vec![
+            titles::of_group(group),
+            if copies == seeds { copies.to_string() } else { format!("{copies} of {seeds}") },
+            grouped(group.most_queries()),
+            or_blank(group.summary.fidelity.as_ref(), percent_with_margin),
+            or_blank(group.fidelity_range(), percent_range),
+            or_blank(group.summary.fidelity_interval, percent_range),
+            percent(findings.report.floor),
+            or_blank(group.summary.accuracy.as_ref(), percent_with_margin),
+        ]);
+    }
+    let mut legend = String::new();
+    if findings.groups().any(|group| group.copy_count() > 1) {
+        legend += "After ± stands the 95% interval over seeds. ";
+    }
+    legend += "\"Over inputs\" is the 95% interval from the choice of scoring inputs.";
+    let header =
+        ["method", "seeds", "queries", "fidelity", "lowest to highest", "over inputs", "floor", "accuracy"];
+    TextTable::new(&header, rows, &legend)
 }
 
-impl Sheet {
-    /// Columns with nothing in them are left out. `None` if there are no rows.
-    pub fn new(
-        header: &[impl ToString],
-        rows: impl IntoIterator<Item = Vec<String>>,
-        legend: impl Into<String>,
-    ) -> Option<Self> {
-        let mut rows: Vec<Vec<String>> =
-            [header.iter().map(ToString::to_string).collect()].into_iter().chain(rows).collect();
-        for column in (1..header.len()).rev() {
-            if rows[1..].iter().all(|row| row[column] == BLANK) {
-                rows.iter_mut().for_each(|row| drop(row.remove(column)));
-            }
+/// The strongest undefended method against each other one.
+pub fn leads(findings: &Findings) -> Option<TextTable> {
+    let best = findings.strongest_undefended()?;
+    let show =
+        |lead: Lead| format!("{} ({})", percentage_points(lead.difference), p_statement(lead.p_adjusted));
+    let mut rows = Vec::new();
+    for other in findings.undefended() {
+        let fidelity = comparisons::lead(findings, best, other, Measure::Fidelity);
+        let accuracy = comparisons::lead(findings, best, other, Measure::Accuracy);
+        if fidelity.is_some() || accuracy.is_some() {
+            rows.push(vec![titles::of_group(other), or_blank(fidelity, show), or_blank(accuracy, show)]);
         }
-        (rows.len() > 1).then(|| Self { rows, legend: legend.into() })
+    }
+    let best_leads = format!("{} leads", titles::of_group(best));
+    let legend = "Leads are in points, and p is from Welch's t-test with Holm's correction.";
+    TextTable::new(&[&best_leads, "in fidelity by", "in accuracy by"], rows, legend)
+}
+
+/// What each defence takes from a copier.
+pub fn benefits(findings: &Findings) -> Option<TextTable> {
+    let mut rows = Vec::new();
+    for protection in &findings.report.defences {
+        let undefended = findings.group(protection.against);
+        let defended = findings.group(protection.strongest);
+        let test = comparisons::between(findings, undefended, defended, Measure::Fidelity);
+        let helps = match defences::helps(findings, protection) {
+            Helps::TooEarly => "too early",
+            Helps::Yes => "yes",
+            Helps::No => "no",
+            Helps::NotClearly => "not clearly",
+        };
+        rows.push(vec![
+            protection.defence.escape_debug().to_string(),
+            helps.into(),
+            percentage_points(protection.benefit),
+            or_blank(defended.summary.fidelity.as_ref(), percent_with_margin),
+            percent(findings.report.floor),
+            or_blank(test, |test| p_value(test.p_adjusted)),
+            titles::of_method_and_variant(defended),
+        ]);
+    }
+    let legend = "The best copy is the strongest of any method, on scores or on labels alone. \
+                  Points below the floor do not count. \
+                  \"Yes\" takes p below 0.05, by Welch's test with Holm's correction. \
+                  With one seed it takes intervals over inputs that lie apart.";
+    TextTable::new(&["defence", "helps", "points taken", "best copy", "floor", "p", "made by"], rows, legend)
+}
+
+/// What each defence on scores does to honest callers.
+pub fn costs_to_scores(findings: &Findings) -> Option<TextTable> {
+    let mut rows = Vec::new();
+    for protection in &findings.report.defences {
+        let Some(cost) = &protection.cost else { continue };
+        let accuracies = findings.report.target_accuracy.zip(cost.accuracy);
+        rows.push(vec![
+            protection.defence.escape_debug().to_string(),
+            percent(cost.labels_changed),
+            or_blank(accuracies, |(without, with)| change([without, with], percent)),
+            distance(cost.distortion),
+            distance(cost.largest_distortion),
+        ]);
+    }
+    let header = ["cost to honest callers", "labels changed", "accuracy", "distortion", "at most"];
+    TextTable::new(&header, rows, "Distortion is the mean L1 distance from the true scores, on a scale to 2.")
+}
+
+/// What each defence on explanations does to the counterfactuals.
+pub fn costs_to_explanations(findings: &Findings) -> Option<TextTable> {
+    let mut rows = Vec::new();
+    for protection in &findings.report.defences {
+        let Some(validity) = protection.validity else { continue };
+        rows.push(vec![
+            protection.defence.escape_debug().to_string(),
+            change(validity, percent),
+            or_blank(protection.proximity, |proximity| change(proximity, distance)),
+        ]);
+    }
+    let legend = "Validity is the share of the counterfactuals due that a caller gets. \
+                  Proximity is their distance from the query.";
+    TextTable::new(&["cost to explanations", "validity", "proximity"], rows, legend)
+}
+
+/// The queries that it takes to reach a fidelity of 90, 95 and 99%.
+pub fn queries_to_fidelity(findings: &Findings) -> Option<TextTable> {
+    let mut rows = Vec::new();
+    for group in main_groups(findings) {
+        let mut row = vec![titles::of_group(group)];
+        for effort in &group.summary.queries_to_fidelity {
+            row.push(effort_cell(findings.report, effort, group));
+        }
+        rows.push(row);
+    }
+    let header = header_of_shares("queries to a fidelity of", &summaries::FIDELITIES);
+    TextTable::new(
+        &header,
+        rows,
+        "Each is the first point of a curve that gets there, so fewer queries may do.",
+    )
+}
+
+/// The queries that it takes to reach the accuracies of `--reach`.
+pub fn queries_to_accuracy(findings: &Findings) -> Option<TextTable> {
+    let report = findings.report;
+    if report.reach.is_empty() || report.target_accuracy.is_none() {
+        return None;
+    }
+    let mut rows = Vec::new();
+    for group in main_groups(findings) {
+        let mut row = vec![titles::of_group(group)];
+        for queries in &group.summary.queries_to_reach {
+            row.push(queries_cell(queries.as_ref(), group));
+        }
+        rows.push(row);
+    }
+    TextTable::new(&header_of_shares("queries to an accuracy of", &report.reach), rows, "")
+}
+
+/// The quality of the counterfactuals that each undefended method got.
+pub fn counterfactuals(findings: &Findings) -> Option<TextTable> {
+    let mut rows = Vec::new();
+    for group in findings.undefended().filter(|group| group.got_explanations()) {
+        let quality = explanations::mean_quality(group);
+        rows.push(vec![
+            titles::of_group(group),
+            or_blank(quality.validity, percent),
+            or_blank(quality.proximity, distance),
+            or_blank(quality.sparsity, percent),
+            or_blank(quality.diversity, distance),
+            or_blank(quality.training_rows, percent),
+        ]);
+    }
+    let header = ["counterfactuals of", "validity", "proximity", "sparsity", "diversity", "training rows"];
+    let legend = "Proximity and diversity are distances, and sparsity is the share of cells left unchanged.";
+    TextTable::new(&header, rows, legend)
+}
+
+/// Whether the PRADA detector caught each undefended method.
+pub fn alarms(findings: &Findings) -> Option<TextTable> {
+    let prada = findings.report.prada.as_ref()?;
+    let mut rows = Vec::new();
+    for group in findings.undefended() {
+        let Some(alarms) = group.alarms() else { continue };
+        let caught = format!("{} of {}", alarms.seeds_caught, alarms.seeds_watched);
+        let queries = match alarms.queries_to_alarm {
+            Some(queries) => whole_number(queries),
+            None => format!("none in {}", grouped(alarms.most_watched)),
+        };
+        rows.push(vec![titles::of_group(group), caught, queries]);
+    }
+    let legend = format!(
+        "The detector raised a false alarm on {} of {} honest callers who made {} each. \
+         Other honest rows set its threshold, {:.3}.",
+        prada.false_alarms,
+        prada.callers,
+        counted(prada.watched, "query", "queries"),
+        prada.threshold,
+    );
+    TextTable::new(&["PRADA against", "seeds caught", "queries to the alarm"], rows, &legend)
+}
+
+/// Each undefended group, and the strongest under each defence unless it repeats another.
+fn main_groups<'a>(findings: &Findings<'a>) -> Vec<Group<'a>> {
+    let mut groups: Vec<Group> = findings.undefended().collect();
+    for protection in &findings.report.defences {
+        let strongest = findings.group(protection.strongest);
+        if !strongest.is_repeat() {
+            groups.push(strongest);
+        }
+    }
+    groups
+}
+
+fn header_of_shares(first_cell: &str, shares: &[f64]) -> Vec<String> {
+    let mut header = vec![first_cell.to_owned()];
+    header.extend(shares.iter().copied().map(percent));
+    header
+}
+
+fn effort_cell(report: &Report, effort: &Effort, group: Group) -> String {
+    if summaries::is_reached_by_guessing(report, effort) {
+        return "guessing".into();
+    }
+    let queries = queries_cell(effort.queries.as_ref(), group);
+    match effort.price {
+        Some(price) => format!("{queries}, costing {}", money(price)),
+        None => queries,
     }
 }
 
-impl Report {
-    pub(super) fn methods(&self, summaries: impl Iterator<Item = usize>) -> Option<Sheet> {
-        let header = [
-            "method",
-            "seeds",
-            "queries",
-            "fidelity",
-            "lowest to highest",
-            "over inputs",
-            "floor",
-            "accuracy",
-        ];
-        let range = |[low, high]: [f64; 2]| format!("{} to {}", percent(low), percent(high));
-        let row = |at: usize| {
-            let (trials, summary) = (self.group(at), &self.summaries[at]);
-            let fidelities = || trials.iter().filter_map(|trial| trial.fidelity);
-            let ends = fidelities().reduce(f64::min).zip(fidelities().reduce(f64::max));
-            vec![
-                trials[0].title(),
-                match fidelities().count() {
-                    copies if copies == trials.len() => copies.to_string(),
-                    copies => format!("{copies} of {}", trials.len()),
-                },
-                grouped(most_queries(trials)),
-                shown(summary.fidelity.as_ref(), with_margin),
-                shown(ends.filter(|_| fidelities().count() > 1).map(Into::into), range),
-                shown(summary.fidelity_interval, range),
-                percent(self.floor),
-                shown(summary.accuracy.as_ref(), with_margin),
-            ]
-        };
-        let has_margins =
-            self.summaries.iter().any(|summary| summary.fidelity.as_ref().is_some_and(|each| each.seeds > 1));
-        let margins = if has_margins { "After ± stands the 95% interval over seeds. " } else { "" };
-        Sheet::new(
-            &header,
-            summaries.map(row),
-            format!("{margins}\"Over inputs\" is the 95% interval from the choice of scoring inputs."),
-        )
+fn queries_cell(queries: Option<&Estimate>, group: Group) -> String {
+    let Some(queries) = queries else { return "not reached".into() };
+    let mean = whole_number(queries.mean);
+    if queries.seeds < group.trials.len() {
+        return format!("{mean} on {} of {} seeds", queries.seeds, group.trials.len());
     }
-
-    /// The strongest undefended method against each other one.
-    pub(super) fn leads(&self) -> Option<Sheet> {
-        let best = self.best_of(self.under(NONE))?;
-        let row = |other: usize| {
-            let lead = |test: &Comparison| {
-                format!(
-                    "{} (p {})",
-                    points(if test.first == best { test.difference } else { -test.difference }),
-                    chance(test.p_adjusted)
-                )
-            };
-            let [fidelity, accuracy] =
-                ["fidelity", "accuracy"].map(|measure| self.comparison(best, other, measure));
-            fidelity
-                .or(accuracy)
-                .map(|_| vec![self.group(other)[0].title(), shown(fidelity, lead), shown(accuracy, lead)])
-        };
-        Sheet::new(
-            &[&format!("{} leads", self.group(best)[0].title()), "in fidelity by", "in accuracy by"],
-            self.under(NONE).filter_map(row),
-            "Leads are in points, and p is from Welch's t-test with Holm's correction.",
-        )
-    }
-
-    pub(super) fn benefits(&self) -> Option<Sheet> {
-        let row = |protection: &Protection| {
-            let test = self.comparison(protection.against, protection.strongest, "fidelity");
-            let helps = match protection.is_clear {
-                _ if self.missing() > 0 => "too early",
-                true => "yes",
-                false if protection.benefit < LEAST_BENEFIT => "no",
-                false => "not clearly",
-            };
-            vec![
-                protection.defence.escape_debug().to_string(),
-                helps.into(),
-                points(protection.benefit),
-                shown(self.summaries[protection.strongest].fidelity.as_ref(), with_margin),
-                percent(self.floor),
-                shown(test, |test| chance(test.p_adjusted).replace("= ", "")),
-                self.group(protection.strongest)[0].method_title(),
-            ]
-        };
-        Sheet::new(
-            &["defence", "helps", "points taken", "best copy", "floor", "p", "made by"],
-            self.defences.iter().map(row),
-            "The best copy is the strongest of any method, on scores or on labels alone. Points below the floor do not count. \
-             \"Yes\" takes p below 0.05, by Welch's test with Holm's correction. With one seed it takes intervals over inputs that lie apart.",
-        )
-    }
-
-    pub(super) fn costs_to_scores(&self) -> Option<Sheet> {
-        let row = |Protection { defence, cost, .. }: &Protection| {
-            let cost = cost.as_ref()?;
-            Some(vec![
-                defence.escape_debug().to_string(),
-                percent(cost.labels_changed),
-                shown(self.target_accuracy.zip(cost.accuracy), |both| change(both.into(), percent)),
-                distance(cost.distortion),
-                distance(cost.largest_distortion),
-            ])
-        };
-        Sheet::new(
-            &["cost to honest callers", "labels changed", "accuracy", "distortion", "at most"],
-            self.defences.iter().filter_map(row),
-            "Distortion is the mean L1 distance from the true scores, on a scale to 2.",
-        )
-    }
-
-    pub(super) fn costs_to_explanations(&self) -> Option<Sheet> {
-        let row = |Protection { defence, validity, proximity, .. }: &Protection| {
-            Some(vec![
-                defence.escape_debug().to_string(),
-                change((*validity)?, percent),
-                shown(*proximity, |both| change(both, distance)),
-            ])
-        };
-        Sheet::new(
-            &["cost to explanations", "validity", "proximity"],
-            self.defences.iter().filter_map(row),
-            "Validity is the share of the counterfactuals due that a caller gets. Proximity is their distance from the query.",
-        )
-    }
-
-    /// Each undefended summary, and the strongest under each defence unless it repeats another.
-    fn leading(&self) -> impl Iterator<Item = usize> {
-        let defended = self.defences.iter().map(|protection| protection.strongest);
-        self.under(NONE).chain(defended.filter(|&at| self.group(at)[0].same_as.is_none()))
-    }
-
-    pub(super) fn efforts(&self) -> Option<Sheet> {
-        let row = |at: usize| {
-            let cells = self.summaries[at].queries_to_fidelity.iter().map(|effort| {
-                match effort.fidelity <= self.floor {
-                    true => "guessing".into(),
-                    false => {
-                        let price =
-                            effort.price.map_or(String::new(), |price| format!(", costing {}", money(price)));
-                        needed(effort.queries.as_ref(), self.group(at)) + &price
-                    }
-                }
-            });
-            [self.group(at)[0].title()].into_iter().chain(cells).collect()
-        };
-        let legend = "Each is the first point of a curve that gets there, so fewer queries may do.";
-        Sheet::new(&levels("queries to a fidelity of", &FIDELITIES), self.leading().map(row), legend)
-    }
-
-    pub(super) fn reaches(&self) -> Option<Sheet> {
-        let row = |at: usize| {
-            let cells = self.summaries[at]
-                .queries_to_reach
-                .iter()
-                .map(|queries| needed(queries.as_ref(), self.group(at)));
-            [self.group(at)[0].title()].into_iter().chain(cells).collect()
-        };
-        let applies = !self.reach.is_empty() && self.target_accuracy.is_some();
-        Sheet::new(
-            &levels("queries to an accuracy of", &self.reach),
-            self.leading().filter(|_| applies).map(row),
-            "",
-        )
-    }
-
-    /// A row for each undefended method that got counterfactuals, with the means of its seeds.
-    pub(super) fn counterfactuals(&self) -> Option<Sheet> {
-        let row = |trials: &[Trial]| {
-            let disclosed = |given: &ExplanationQuality| {
-                Some(given.training_rows? as f64 / given.counterfactuals.max(1) as f64)
-            };
-            vec![
-                trials[0].title(),
-                shown(quality(trials, |given| given.validity), percent),
-                shown(quality(trials, |given| given.proximity), distance),
-                shown(quality(trials, |given| given.sparsity), percent),
-                shown(quality(trials, |given| given.diversity), distance),
-                shown(quality(trials, disclosed), percent),
-            ]
-        };
-        Sheet::new(
-            &["counterfactuals of", "validity", "proximity", "sparsity", "diversity", "training rows"],
-            self.under(NONE)
-                .map(|at| self.group(at))
-                .filter(|trials| trials[0].explanations.is_some())
-                .map(row),
-            "Proximity and diversity are distances, and sparsity is the share of cells left unchanged.",
-        )
-    }
-
-    pub(super) fn alarms(&self) -> Option<Sheet> {
-        let prada = self.prada.as_ref()?;
-        let row = |trials: &[Trial]| {
-            let detections = || trials.iter().filter_map(|trial| trial.detection.as_ref());
-            let alarms: Vec<f64> =
-                detections().filter_map(|detection| Some(detection.alarm? as f64)).collect();
-            let watched = detections().map(|detection| detection.watched).max()?;
-            let after = mean(alarms.iter().copied()).map_or(format!("none in {}", grouped(watched)), whole);
-            Some(vec![trials[0].title(), format!("{} of {}", alarms.len(), detections().count()), after])
-        };
-        let legend = format!(
-            "The detector raised a false alarm on {} of {} honest callers who made {} each. \
-             Other honest rows set its threshold, {:.3}.",
-            prada.false_alarms,
-            prada.callers,
-            counted(prada.watched, "query", "queries"),
-            prada.threshold,
-        );
-        Sheet::new(
-            &["PRADA against", "seeds caught", "queries to the alarm"],
-            self.under(NONE).filter_map(|at| row(self.group(at))),
-            legend,
-        )
+    match queries.margin {
+        // A smaller margin would read as 0.
+        Some(margin) if margin >= 0.5 => format!("{mean} ± {}", whole_number(margin)),
+        _ => mean,
     }
 }
 
+fn percent_range([low, high]: [f64; 2]) -> String {
+    format!("{} to {}", percent(low), percent(high))
+}
+
+/// A figure without a defence, and then under it.
 fn change([without, with]: [f64; 2], show: fn(f64) -> String) -> String {
     format!("{} → {}", show(without), show(with))
-}
-
-fn levels(title: &str, levels: &[f64]) -> Vec<String> {
-    [title.into()].into_iter().chain(levels.iter().copied().map(percent)).collect()
-}
-
-fn needed(queries: Option<&Estimate>, trials: &[Trial]) -> String {
-    match queries {
-        None => "not reached".into(),
-        Some(&Estimate { mean, seeds, .. }) if seeds < trials.len() => {
-            format!("{} on {seeds} of {} seeds", whole(mean), trials.len())
-        }
-        Some(&Estimate { mean, margin: Some(margin), .. }) if margin >= 0.5 => {
-            format!("{} ± {}", whole(mean), whole(margin))
-        }
-        Some(&Estimate { mean, .. }) => whole(mean),
-    }
 }

@@ -1,3 +1,18 @@
-//! The stored results.
+//! The types that `report.json` and `trial.json` store. `analysis` fills them in, and `report` renders them.
+//!
+//! The fields' names and their order are the file format.
 
-pub use crate::report::{Estimate, FORMAT, Granted, Point, Report, Revision, Summary, Traffic, Trial};
+mod comparison;
+mod report;
+mod summary;
+mod traffic;
+mod trial;
+
+pub use comparison::{Comparison, Gain, Protection};
+pub use report::{Report, SpecsByTrial};
+pub use summary::{Effort, Estimate, Summary};
+pub use traffic::Traffic;
+pub use trial::{Granted, Point, Revision, Trial};
+
+/// The version of the format of `report.json`.
+pub const FORMAT: u32 = 1;

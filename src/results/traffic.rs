@@ -1,16 +1,12 @@
 //! The account of all the rows that an endpoint was sent.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
-
-use crate::support::numbers::grouped;
 
 /// The rows sent to a URL, over all the runs in a folder. `sent` is the sum of the others.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Traffic {
-    /// Every row that left, which is what the service counts.
+    /// Every row that was sent, which is what the service counts.
     pub sent: usize,
     /// The trials' queries.
     pub budget: usize,
@@ -18,24 +14,9 @@ pub struct Traffic {
     pub scoring: usize,
     /// The rows with which each run first tried the target.
     pub probe: usize,
-    /// The rows that an explainer sent, or that were sent to the service's own.
+    /// The rows that an explainer sent, or that were sent to the service's own explainer.
     pub explainer: usize,
     /// Rows sent again after a fault or a crash, or to find a row that the service refuses.
     /// Answers that no ledger holds yet count here too.
     pub retries: usize,
-}
-
-impl fmt::Display for Traffic {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [sent, budget, scoring, probe, retries] =
-            [self.sent, self.budget, self.scoring, self.probe, self.retries].map(grouped);
-        write!(
-            out,
-            "The target was sent {sent} rows: {budget} as queries, {scoring} to score, {probe} to probe"
-        )?;
-        if self.explainer > 0 {
-            write!(out, ", {} for explanations", grouped(self.explainer))?;
-        }
-        write!(out, " and {retries} as retries.")
-    }
 }

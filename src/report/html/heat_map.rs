@@ -2,108 +2,164 @@
 
 use maud::{Markup, html};
 use plotters::prelude::*;
-use plotters::style::text_anchor::{HPos, VPos};
+use plotters::style::text_anchor::{HPos, Pos, VPos};
 use serde_json::Value;
 
-use super::canvas;
-use super::canvas::{Area, Drawn, INK};
-use crate::defence::NONE;
-use crate::report::{Report, Summary};
+use super::canvas::{self, Area, DrawResult, INK, Pixel};
+use crate::analysis::{Findings, Group};
+use crate::report::titles;
 use crate::support::numbers::percent;
 
-/// With more values than this across, a cell is too narrow for its figure.
-const MOST_WITH_FIGURES: usize = 9;
-const LONGEST_NAME: usize = 12;
+/// With more columns than this, a cell is too narrow for its number.
+const MOST_COLUMNS_WITH_NUMBERS: usize = 9;
+/// In characters.
+const LONGEST_LABEL: usize = 12;
 
-pub fn figures(report: &Report) -> Markup {
-    let swept: Vec<&Summary> =
-        report.under(NONE).map(|at| &report.summaries[at]).filter(|each| each.variant.len() == 2).collect();
-    let means = || swept.iter().filter_map(|each| Some(each.fidelity.as_ref()?.mean));
-    let Some(ends) = means().reduce(f64::min).zip(means().reduce(f64::max)) else { return html! {} };
+/// The fidelities that get the lightest and the darkest colour, in all the maps alike.
+#[derive(Clone, Copy)]
+struct ColourScale {
+    lowest: f64,
+    highest: f64,
+}
+
+impl ColourScale {
+    /// `None` if no group made a copy.
+    fn of(groups: &[Group]) -> Option<Self> {
+        let fidelities = || groups.iter().filter_map(|group| group.mean_fidelity());
+        Some(Self { lowest: fidelities().reduce(f64::min)?, highest: fidelities().reduce(f64::max)? })
+    }
+
+    /// From 0 to 1.
+    fn darkness(self, fidelity: f64) -> f64 {
+        (fidelity - self.lowest) / (self.highest - self.lowest).max(1e-9)
+    }
+}
+
+/// One swept setting, with its values in the order of the trials.
+struct Axis<'a> {
+    setting: &'a str,
+    values: Vec<&'a Value>,
+}
+
+impl<'a> Axis<'a> {
+    fn new(setting: &'a str, cells: &[Group<'a>]) -> Self {
+        let mut values = Vec::new();
+        for cell in cells {
+            let value = &cell.summary.variant[setting];
+            if !values.contains(&value) {
+                values.push(value);
+            }
+        }
+        Self { setting, values }
+    }
+
+    fn length(&self) -> f64 {
+        self.values.len() as f64
+    }
+
+    /// Where a cell begins on this axis.
+    fn position(&self, cell: Group) -> f64 {
+        let own = &cell.summary.variant[self.setting];
+        self.values.iter().position(|&value| value == own).unwrap_or(0) as f64
+    }
+}
+
+pub fn charts(findings: &Findings) -> Markup {
+    let swept: Vec<Group> = findings.undefended().filter(|group| group.summary.variant.len() == 2).collect();
+    let Some(scale) = ColourScale::of(&swept) else { return html! {} };
     html! {
         figure.charts {
-            @for cells in swept.chunk_by(|a, b| a.method == b.method && a.variant.keys().eq(b.variant.keys())) {
-                (canvas::chart(&format!("The fidelity of {} over two settings", cells[0].method), |area| draw(area, cells, ends)))
+            @for cells in swept.chunk_by(share_a_map) {
+                @let description = format!("The fidelity of {} over two settings", titles::of_method(cells[0]));
+                (canvas::chart(&description, |area| draw(area, cells, scale)))
             }
         }
         p.legend {
-            "Mean fidelity in percent, without a defence. Darker is higher, from " (percent(ends.0)) " to " (percent(ends.1))
-            ". The floor is " (percent(report.floor)) "."
+            "Mean fidelity in percent, without a defence. Darker is higher, from " (percent(scale.lowest))
+            " to " (percent(scale.highest)) ". The floor is " (percent(findings.report.floor)) "."
         }
     }
 }
 
-fn draw(area: &Area, cells: &[&Summary], (lowest, highest): (f64, f64)) -> Drawn {
-    let keys: Vec<&String> = cells[0].variant.keys().collect();
-    let values = |key: &String| {
-        let mut distinct: Vec<&Value> = Vec::new();
-        for value in cells.iter().map(|cell| &cell.variant[key]) {
-            distinct.extend((!distinct.contains(&value)).then_some(value));
-        }
-        (key.clone(), distinct)
-    };
-    let mut axes = [values(keys[0]), values(keys[1])];
-    axes.sort_by_key(|(_, values)| values.len());
-    let [(across, columns), (up, rows)] = &axes;
+fn share_a_map(one: &Group, other: &Group) -> bool {
+    let (one, other) = (one.summary, other.summary);
+    one.method == other.method
+        && one.revision == other.revision
+        && one.variant.keys().eq(other.variant.keys())
+}
 
-    let mut frame = canvas::frame(area);
-    frame.margin_top(30).y_label_area_size(110);
-    let chart = frame.build_cartesian_2d(0.0..columns.len() as f64, 0.0..rows.len() as f64)?;
-    let at = |column: f64, row: f64| chart.backend_coord(&(column, row));
-    let write = |text: &str, side, (x, y): (i32, i32), (right, down): (i32, i32)| {
-        area.draw_text(text, &canvas::anchored(side, VPos::Center), (x + right, y + down))
-    };
-    for cell in cells {
-        let place = |values: &[&Value], key: &String| {
-            values.iter().position(|value| **value == cell.variant[key]).unwrap_or(0) as f64
-        };
-        let (column, row, Some(fidelity)) = (place(columns, across), place(rows, up), &cell.fidelity) else {
-            continue;
-        };
-        let depth = (fidelity.mean - lowest) / (highest - lowest).max(1e-9);
-        let blend = |light: f64, dark: f64| (light + depth * (dark - light)) as u8;
-        let corners = [at(column, row + 1.0), at(column + 1.0, row)];
-        area.draw(&Rectangle::new(
-            corners,
-            RGBColor(blend(232.0, 0.0), blend(241.0, 70.0), blend(248.0, 125.0)).filled(),
-        ))?;
-        area.draw(&Rectangle::new(corners, WHITE.stroke_width(2)))?;
-        if columns.len() <= MOST_WITH_FIGURES {
-            let style = canvas::anchored(HPos::Center, VPos::Center).color(if depth > 0.58 {
-                &WHITE
-            } else {
-                &BLACK
-            });
+fn draw(area: &Area, cells: &[Group], scale: ColourScale) -> DrawResult {
+    let settings = cells[0].summary.variant.keys();
+    let mut axes: Vec<Axis> = settings.map(|setting| Axis::new(setting, cells)).collect();
+    // The setting with fewer values runs across, where labels need more room.
+    axes.sort_by_key(|axis| axis.values.len());
+    let (columns, rows) = (&axes[0], &axes[1]);
+
+    let mut builder = canvas::builder(area);
+    builder.margin_top(30).y_label_area_size(110);
+    let chart = builder.build_cartesian_2d(0.0..columns.length(), 0.0..rows.length())?;
+    let pixel_at = |column: f64, row: f64| chart.backend_coord(&(column, row));
+    let centred = canvas::anchored(HPos::Center, VPos::Center);
+
+    for &cell in cells {
+        let Some(fidelity) = cell.mean_fidelity() else { continue };
+        let column = columns.position(cell);
+        let row = rows.position(cell);
+        let darkness = scale.darkness(fidelity);
+        fill_cell(area, [pixel_at(column, row + 1.0), pixel_at(column + 1.0, row)], darkness)?;
+        if columns.values.len() <= MOST_COLUMNS_WITH_NUMBERS {
+            let style = centred.color(if darkness > 0.58 { &WHITE } else { &BLACK });
             area.draw_text(
-                percent(fidelity.mean).trim_end_matches('%'),
+                percent(fidelity).trim_end_matches('%'),
                 &style,
-                at(column + 0.5, row + 0.5),
+                pixel_at(column + 0.5, row + 0.5),
             )?;
         }
     }
-    columns.iter().zip(0..).try_for_each(|(value, column)| {
-        write(&name(value), HPos::Center, at(f64::from(column) + 0.5, 0.0), (0, 13))
-    })?;
-    rows.iter().zip(0..).try_for_each(|(value, row)| {
-        write(&name(value), HPos::Right, at(0.0, f64::from(row) + 0.5), (-6, 0))
-    })?;
-    let (middle, top) = (columns.len() as f64 / 2.0, rows.len() as f64);
-    write(across, HPos::Center, at(middle, 0.0), (0, 34))?;
-    let bold = ("sans-serif", 17, FontStyle::Bold)
-        .into_font()
-        .color(&INK)
-        .pos(canvas::anchored(HPos::Center, VPos::Bottom).pos);
-    area.draw_text(&cells[0].method, &bold, (at(middle, top).0, 20))?;
-    let upright = canvas::anchored(HPos::Center, VPos::Center).transform(FontTransform::Rotate270);
-    Ok(area.draw_text(up, &upright, (10, at(0.0, top / 2.0).1))?)
+
+    for (column, value) in columns.values.iter().enumerate() {
+        let (x, y) = pixel_at(column as f64 + 0.5, 0.0);
+        area.draw_text(&value_label(value), &centred, (x, y + 13))?;
+    }
+    for (row, value) in rows.values.iter().enumerate() {
+        let (x, y) = pixel_at(0.0, row as f64 + 0.5);
+        area.draw_text(&value_label(value), &canvas::anchored(HPos::Right, VPos::Center), (x - 6, y))?;
+    }
+
+    let (middle_x, bottom_y) = pixel_at(columns.length() / 2.0, 0.0);
+    let (_, middle_y) = pixel_at(0.0, rows.length() / 2.0);
+    area.draw_text(columns.setting, &centred, (middle_x, bottom_y + 34))?;
+    area.draw_text(&titles::of_method(cells[0]), &heading_style(), (middle_x, 20))?;
+    area.draw_text(rows.setting, &centred.transform(FontTransform::Rotate270), (10, middle_y))?;
+    Ok(())
 }
 
-/// The end of a long value, such as a path, tells most.
-fn name(value: &Value) -> String {
-    let text: Vec<char> = value.as_str().map_or_else(|| value.to_string(), String::from).chars().collect();
-    match text.len() {
+/// A blue rectangle with a white edge.
+fn fill_cell(area: &Area, corners: [Pixel; 2], darkness: f64) -> DrawResult {
+    let blend = |light: f64, dark: f64| (light + darkness * (dark - light)) as u8;
+    let blue = RGBColor(blend(232.0, 0.0), blend(241.0, 70.0), blend(248.0, 125.0));
+    area.draw(&Rectangle::new(corners, blue.filled()))?;
+    area.draw(&Rectangle::new(corners, WHITE.stroke_width(2)))?;
+    Ok(())
+}
+
+fn heading_style() -> TextStyle<'static> {
+    let font = ("sans-serif", 17, FontStyle::Bold).into_font();
+    font.color(&INK).pos(Pos::new(HPos::Center, VPos::Bottom))
+}
+
+/// A long value loses its start, since the end of a path tells most.
+fn value_label(value: &Value) -> String {
+    let text = match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    match text.chars().count() {
         0 => "none".into(),
-        1..=LONGEST_NAME => text.iter().collect(),
-        length => ['…'].iter().chain(&text[length + 1 - LONGEST_NAME..]).collect(),
+        1..=LONGEST_LABEL => text,
+        length => {
+            let end: String = text.chars().skip(length + 1 - LONGEST_LABEL).collect();
+            format!("…{end}")
+        }
     }
 }

@@ -5,64 +5,71 @@ mod curves;
 mod examples;
 mod first_screen;
 mod heat_map;
+mod table;
 mod trade_off;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::Report;
-use super::tables::Sheet;
+use super::{advice, notes, tables};
+use crate::analysis::Findings;
 use crate::data::Inputs;
-use crate::defence::NONE;
 
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
 /// What the page shows beside the figures.
 pub struct PageExtras {
+    /// The target's name, for the page's title.
     pub target: Option<String>,
-    /// As TOML.
+    /// The audit's settings, as TOML.
     pub settings: String,
+    /// What the audit was made with, as pairs of a name and a description.
     pub made_with: Vec<(String, String)>,
     /// Whether values from the user's data may be shown.
     pub shows_rows: bool,
+    /// Some queries of the featured trial.
     pub queries: Option<ShownInputs>,
+    /// Some scoring inputs on which its copy and the target disagree.
     pub disputes: Option<ShownInputs>,
 }
 
 /// Some inputs with the target's answers, and perhaps a copy's.
 pub struct ShownInputs {
     pub inputs: Inputs,
+    /// The target's answer to each.
     pub answers: Vec<String>,
+    /// The copy's answer to each.
     pub guesses: Option<Vec<String>>,
 }
 
-pub fn html(report: &Report, exhibits: &PageExtras) -> String {
-    let title = format!(
-        "Mimetry audit{}",
-        exhibits.target.as_ref().map_or(String::new(), |target| format!(" of {target}"))
-    );
+pub fn page(findings: &Findings, extras: &PageExtras) -> String {
+    let title = match &extras.target {
+        Some(target) => format!("Mimetry audit of {target}"),
+        None => "Mimetry audit".into(),
+    };
     let page = html! {
         (DOCTYPE)
         html lang="en" {
             head {
                 meta charset="utf-8";
-                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                meta http-equiv="Content-Security-Policy" content=(CONTENT_SECURITY_POLICY);
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 link rel="icon" href="data:,";
                 title { (title) }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
             body {
-                (first_screen::header(report, &title))
+                (first_screen::header(findings, &title))
                 main {
-                    (copies(report))
-                    (defences(report))
-                    (section("What a copy costs", sheets([report.efforts(), report.reaches()])))
-                    (section("Two settings together", heat_map::figures(report)))
-                    (section("Would a detector notice?", sheets([report.alarms()])))
-                    (section("What explanations give", sheets([report.counterfactuals()])))
-                    (section("Sample queries", examples::queries(report, exhibits)))
-                    (section("Where the copy disagrees", examples::disagreements(report, exhibits)))
-                    (appendix(report, exhibits))
+                    (section("How the copy grows with the queries", methods(findings)))
+                    (section("What each defence buys", defences(findings)))
+                    (section("What a copy costs", queries_needed(findings)))
+                    (section("Two settings together", heat_map::charts(findings)))
+                    (section("Would a detector notice?", table::markup(tables::alarms(findings))))
+                    (section("What explanations give", table::markup(tables::counterfactuals(findings))))
+                    (section("Sample queries", examples::queries(findings, extras)))
+                    (section("Where the copy disagrees", examples::disagreements(findings, extras)))
+                    (section("How to read this", glossary_and_notes(findings)))
+                    (section("To run it again", how_to_rerun(findings, extras)))
                 }
             }
         }
@@ -70,82 +77,62 @@ pub fn html(report: &Report, exhibits: &PageExtras) -> String {
     page.into_string()
 }
 
-fn copies(report: &Report) -> Markup {
-    let content = html! {
-        (curves::of_methods(report))
-        (sheets([report.methods(report.under(NONE)), report.leads()]))
-    };
-    section("How the copy grows with the queries", content)
-}
-
-fn defences(report: &Report) -> Markup {
-    let content = html! {
-        @if !report.defences.is_empty() {
-            p { (report.advice().join(" ")) }
-            (sheets([report.benefits()]))
-            (trade_off::figure(report))
-            (sheets([report.costs_to_scores(), report.costs_to_explanations()]))
-            (curves::of_defences(report))
-        }
-        @let defended = (0..report.summaries.len()).filter(|&at| report.summaries[at].defence != NONE);
-        @if let Some(all) = report.methods(defended) {
-            details { summary { "Every method under every defence" } (table(&all)) }
-        }
-    };
-    section("What each defence buys", content)
-}
-
-fn appendix(report: &Report, exhibits: &PageExtras) -> Markup {
-    let notes = html! {
-        ul {
-            @for line in report.glossary() { li { (line) } }
-            @if let Some(traffic) = &report.traffic { li { (traffic) } }
-            @for note in report.notes() { li { "Note: " (note) "." } }
-        }
-    };
-    let rerun = html! {
-        p {
-            "Save the settings below as " code { "settings.toml" } " beside the files that they name, and run "
-            code { "mimetry audit --config settings.toml --out again" } ". To check a copy with other tools, take "
-            code { "trials/" (report.featured().map_or("NAME", |trial| &trial.name)) "/copy.onnx" } " from the run folder."
-        }
-        dl { @for (what, which) in &exhibits.made_with { dt { (what) } dd { (which) } } }
-        pre { (exhibits.settings) }
-    };
-    html! { (section("How to read this", notes)) (section("To run it again", rerun)) }
-}
-
-/// Left out if it has no content.
+/// A section with no content is left out.
 fn section(title: &str, content: Markup) -> Markup {
     html! { @if !content.0.is_empty() { section { h2 { (title) } (content) } } }
 }
 
-fn sheets<const N: usize>(sheets: [Option<Sheet>; N]) -> Markup {
-    html! { @for sheet in sheets.iter().flatten() { (table(sheet)) } }
-}
-
-/// On a narrow screen each row becomes a card, whose cells take their names from `data-name`.
-fn table(Sheet { rows, legend }: &Sheet) -> Markup {
-    let longest = |column: usize| rows[1..].iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+fn methods(findings: &Findings) -> Markup {
     html! {
-        table.wide[rows[0].len() > 3 || (0..rows[0].len()).map(longest).sum::<usize>() > 38] {
-            thead { tr { @for name in &rows[0] { th.long[has_long_word(name)] scope="col" { (name) } } } }
-            tbody {
-                @for row in &rows[1..] {
-                    tr {
-                        th.long[has_long_word(&row[0])] scope="row" data-name=(rows[0][0]) { (row[0]) }
-                        @for (name, cell) in rows[0].iter().zip(row).skip(1) {
-                            td.long[has_long_word(cell)] data-name=(name) { (cell) }
-                        }
-                    }
-                }
-            }
-        }
-        @if !legend.is_empty() { p.legend { (legend) } }
+        (curves::of_methods(findings))
+        (table::markup(tables::methods(findings, findings.undefended())))
+        (table::markup(tables::leads(findings)))
     }
 }
 
-/// Such a word may break anywhere, or it would push its table off the page.
-fn has_long_word(cell: &str) -> bool {
-    cell.split([' ', '-']).any(|word| word.chars().count() > 20)
+fn defences(findings: &Findings) -> Markup {
+    let defended_methods = tables::methods(findings, findings.defended());
+    html! {
+        @if !findings.report.defences.is_empty() {
+            p { (advice::sentences(findings).join(" ")) }
+            (table::markup(tables::benefits(findings)))
+            (trade_off::charts(&findings.report.defences))
+            (table::markup(tables::costs_to_scores(findings)))
+            (table::markup(tables::costs_to_explanations(findings)))
+            (curves::of_defences(findings))
+        }
+        @if defended_methods.is_some() {
+            details { summary { "Every method under every defence" } (table::markup(defended_methods)) }
+        }
+    }
+}
+
+fn queries_needed(findings: &Findings) -> Markup {
+    html! {
+        (table::markup(tables::queries_to_fidelity(findings)))
+        (table::markup(tables::queries_to_accuracy(findings)))
+    }
+}
+
+fn glossary_and_notes(findings: &Findings) -> Markup {
+    html! {
+        ul {
+            @for line in notes::glossary(findings.report) { li { (line) } }
+            @if let Some(traffic) = &findings.report.traffic { li { (notes::traffic(traffic)) } }
+            @for note in notes::all(findings) { li { "Note: " (note) "." } }
+        }
+    }
+}
+
+fn how_to_rerun(findings: &Findings, extras: &PageExtras) -> Markup {
+    let trial_name = findings.featured().map_or("NAME", |trial| &trial.name);
+    html! {
+        p {
+            "Save the settings below as " code { "settings.toml" } " beside the files that they name, and run "
+            code { "mimetry audit --config settings.toml --out again" } ". To check a copy with other tools, take "
+            code { "trials/" (trial_name) "/copy.onnx" } " from the run folder."
+        }
+        dl { @for (name, description) in &extras.made_with { dt { (name) } dd { (description) } } }
+        pre { (extras.settings) }
+    }
 }

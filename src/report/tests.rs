@@ -1,0 +1,89 @@
+use serde_json::json;
+
+use super::*;
+use crate::analysis::analyse;
+use crate::defence::NONE;
+use crate::explain::ExplanationQuality;
+use crate::results::{Point, Revision, Trial};
+
+fn trial(method: &str, revision: u32, fidelity: f64) -> Trial {
+    Trial {
+        name: method.into(),
+        method: method.into(),
+        revision: Revision(revision),
+        defence: NONE.into(),
+        queries: 100,
+        fidelity: Some(fidelity),
+        curve: vec![Point { queries: 100, fidelity, accuracy: None }],
+        ..Trial::default()
+    }
+}
+
+/// `specs` maps the trials' names to their settings.
+fn analysed(trials: Vec<Trial>, specs: serde_json::Value) -> Report {
+    let mut report = Report { floor: 0.5, scoring_queries: 1000, trials, ..Report::empty() };
+    analyse(&mut report, &serde_json::from_value(specs).unwrap());
+    report
+}
+
+/// The terminal's text, and that of each file.
+fn all_texts(report: &Report) -> [String; 4] {
+    let extras = PageExtras {
+        target: None,
+        settings: String::new(),
+        made_with: Vec::new(),
+        shows_rows: false,
+        queries: None,
+        disputes: None,
+    };
+    let Rendered { curves_csv, markdown, html } = render(report, &extras);
+    [report.to_string(), curves_csv, markdown, html]
+}
+
+#[test]
+fn a_title_has_the_revision_unless_that_is_the_first() {
+    assert_eq!(title(&trial("active", 1, 0.9)), "active");
+
+    let mut revised = Trial { defence: "round:1".into(), ..trial("active", 2, 0.9) };
+    revised.variant.insert("k".into(), 3.into());
+    assert_eq!(title(&revised), "active (k=3 revision=2) under round:1");
+}
+
+#[test]
+fn the_first_revision_is_shown_only_beside_a_later_one_of_its_method() {
+    let other_method = analysed(vec![trial("active", 1, 0.8), trial("random", 2, 0.7)], json!({}));
+    for text in all_texts(&other_method) {
+        assert!(!text.contains("revision=1") && text.contains("revision=2"), "{text}");
+    }
+    let same_method = analysed(vec![trial("active", 1, 0.8), trial("active", 2, 0.9)], json!({}));
+    for text in all_texts(&same_method) {
+        assert!(text.contains("revision=1") && text.contains("revision=2"), "{text}");
+    }
+}
+
+#[test]
+fn no_text_has_a_gain_between_unlike_trials() {
+    let has_gain = |answers: &str| {
+        let explanations = Some(ExplanationQuality::default());
+        let trials = vec![Trial { explanations, ..trial("counterfactual", 1, 0.9) }, trial("random", 1, 0.8)];
+        let specs = json!({ "counterfactual": { "answers": "label" }, "random": { "answers": answers } });
+        let [terminal, _, markdown, html] = all_texts(&analysed(trials, specs));
+        [terminal, markdown, html].map(|text| text.contains("Explanations added 10.0 points"))
+    };
+    assert_eq!(has_gain("label"), [true; 3]);
+    assert_eq!(has_gain("scores"), [false; 3]);
+}
+
+#[test]
+fn a_stored_report_displays_the_trials_that_a_caller_leaves_in_it() {
+    let stored = include_str!("../../tests/fixtures/formats/1/table/report.json");
+    let mut report: Report = serde_json::from_str(stored).unwrap();
+    assert!(report.to_string().contains("modelguard-s"));
+
+    report.trials.push(trial("random", 1, 0.8));
+    report.trials.reverse();
+    assert!(report.to_string().contains("The best method, random, reached 80.0% fidelity"));
+
+    report.trials.clear();
+    assert!(report.to_string().starts_with("No trial has made a copy"));
+}

@@ -12,6 +12,7 @@ use crate::report::{self, PageExtras};
 use crate::results::Report;
 use crate::run_dir::records::{AuditRecord, TrialRecord};
 use crate::run_dir::{AUDIT_FILE, LEDGER_FILE, SCORING_FILE, SETTINGS_FILE, locks, records, traffic};
+use crate::settings::StoredSpec;
 use crate::settings::options::AuditOptions;
 use crate::support::access::Access;
 use crate::support::files;
@@ -51,6 +52,8 @@ pub fn rebuild_report(path: &Path, options: &AuditOptions) -> Result<Report> {
     let unfinished: Vec<PathBuf> =
         paid().filter(|(_, record)| !record.ended).map(|(name, _)| ledger(name)).collect();
     report.traffic = traffic::account(path, report.scoring_queries, ended, &unfinished)?;
+    let specs =
+        begun.iter().map(|(name, record)| (name.clone(), StoredSpec(record.settings.clone()))).collect();
     let mut records: Vec<TrialRecord> = begun.into_values().collect();
     records.sort_by(|a, b| report_order(&a.result, &b.result, &record.defences));
     for record in records {
@@ -60,7 +63,7 @@ pub fn rebuild_report(path: &Path, options: &AuditOptions) -> Result<Report> {
         report.reach = options.reach.iter().map(|accuracy| accuracy.0).collect();
     }
     report.price = options.price.map(|price| price.0).or(report.price);
-    analysis::analyse(&mut report, &Default::default());
+    analysis::analyse(&mut report, &specs);
 
     let featured = analysis::featured(&report).map(|trial| (trial, run_dir::of_trial(path, &trial.name)));
     let mut settings: toml::Table =

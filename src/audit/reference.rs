@@ -143,25 +143,17 @@ impl FirstContact {
             .collect();
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let report = Report {
-            format: crate::results::FORMAT,
             floor: scorer.floor(),
             target_accuracy: scorer.target_accuracy(),
             classes: scorer.classes(),
             scoring_queries: total,
             scoring_refused: refused,
             probe_queries: self.rows,
-            traffic: None,
             warnings,
             reach: plan.options.reach.iter().map(|accuracy| accuracy.0).collect(),
             price: plan.options.price.map(|price| price.0),
             prada: prada.clone(),
-            defences: Vec::new(),
-            summaries: Vec::new(),
-            comparisons: Vec::new(),
-            explanations_add: None,
-            trials: Vec::new(),
-            unfinished: Vec::new(),
-            not_begun: 0,
+            ..Report::empty()
         };
         Ok((Baseline { scorer, prada, input, signature: target.opened().signature(&data.inputs)? }, report))
     }

@@ -1,4 +1,7 @@
-//! ModelGuard (Tang, Dai, DiValentin, Ding, Hass, Gong, Chen and Li, 2024). Both forms keep the top class.
+//! ModelGuard (Tang, Dai, DiValentin, Ding, Hass, Gong, Chen and Li, 2024).
+//!
+//! ModelGuard-W gives scores that mislead a copy, and ModelGuard-S gives one set of scores for many
+//! inputs. Both keep the top class.
 
 use std::collections::HashMap;
 
@@ -8,110 +11,143 @@ use crate::support::numbers::{argmax, l1_distance};
 const LEAD: f64 = 1e-4;
 const SEARCH_STEPS: usize = 50;
 
-/// ModelGuard-W: the q within `budget` of p, by L1 distance, with the lowest Σ q·ln p.
+/// ModelGuard-W: the scores q with the lowest Σ q·ln p, within an L1 distance of `max_distortion` of the
+/// true scores p.
 ///
 /// That is a linear programme. Once the top class's score is fixed a greedy fill solves it, and the cost
 /// is convex in that score, so a ternary search stands in for a solver.
-pub fn mislead(scores: &[f32], budget: f64) -> Vec<f32> {
-    let total: f64 = scores.iter().copied().map(f64::from).sum();
-    if total <= 0.0 {
+pub fn mislead(scores: &[f32], max_distortion: f64) -> Vec<f32> {
+    let Some(programme) = LinearProgramme::new(scores, max_distortion) else { return scores.to_vec() };
+    let highest = programme.highest_top_score();
+    if !programme.is_feasible(highest) {
         return scores.to_vec();
     }
-    let (p, top): (Vec<f64>, _) =
-        (scores.iter().map(|&score| f64::from(score) / total).collect(), argmax(scores));
-    let mut others: Vec<usize> = (0..p.len()).filter(|&class| class != top).collect();
-    others.sort_by(|&a, &b| p[a].total_cmp(&p[b]));
-    let programme = Programme {
-        logs: p.iter().map(|p| (p + 1e-6).ln()).collect(),
-        p,
-        top,
-        others,
-        movable: budget / 2.0,
-    };
-
-    let highest = (programme.p[top] + programme.movable).min(1.0);
-    if !programme.admits(highest) {
-        return scores.to_vec();
-    }
-    let (mut refused, mut low) = (0.0, highest);
-    for _ in 0..SEARCH_STEPS {
-        let middle = f64::midpoint(refused, low);
-        *(if programme.admits(middle) { &mut low } else { &mut refused }) = middle;
-    }
-    let mut high = highest;
-    for _ in 0..SEARCH_STEPS {
-        let third = (high - low) / 3.0;
-        if programme.cost(low + third) <= programme.cost(high - third) { high -= third } else { low += third }
-    }
-    programme.best(low).into_iter().map(|score| score as f32).collect()
+    let lowest = programme.lowest_top_score(highest);
+    let top_score = programme.cheapest_top_score(lowest, highest);
+    programme.best_scores(top_score).into_iter().map(|score| score as f32).collect()
 }
 
-struct Programme {
+struct LinearProgramme {
+    /// The true scores, scaled to add up to 1. `[classes]`
     p: Vec<f64>,
-    logs: Vec<f64>,
-    top: usize,
-    /// The other classes, the least likely first.
-    others: Vec<usize>,
-    /// The mass that may leave its class.
+    log_p: Vec<f64>,
+    top_class: usize,
+    /// The least likely comes first.
+    other_classes: Vec<usize>,
+    /// The mass that may leave its class. It counts twice in the distance: where it leaves and where it arrives.
     movable: f64,
 }
 
-impl Programme {
-    /// The mass that must leave its class if the top one is to score `first`.
-    fn forced(&self, first: f64) -> f64 {
-        let excess: f64 = self.others.iter().map(|&class| (self.p[class] - (first - LEAD)).max(0.0)).sum();
-        excess + (self.p[self.top] - first).max(0.0)
-    }
-
-    fn admits(&self, first: f64) -> bool {
-        first + self.others.len() as f64 * (first - LEAD) >= 1.0 && self.forced(first) <= self.movable
-    }
-
-    /// The best scores in which the top class has `first`.
-    fn best(&self, first: f64) -> Vec<f64> {
-        let cap = first - LEAD;
-        let mut q: Vec<f64> = self.p.iter().map(|p| p.min(cap)).collect();
-        q[self.top] = first;
-        // All that may move is taken from the likeliest, and all that is loose goes to the least likely.
-        let mut allowed = self.movable - self.forced(first);
-        for &class in self.others.iter().rev() {
-            let taken = q[class].min(allowed).max(0.0);
-            (q[class], allowed) = (q[class] - taken, allowed - taken);
+impl LinearProgramme {
+    /// `None` if all the scores are zero, as an earlier defence may leave them.
+    fn new(scores: &[f32], max_distortion: f64) -> Option<Self> {
+        let total: f64 = scores.iter().copied().map(f64::from).sum();
+        if total <= 0.0 {
+            return None;
         }
-        let mut loose = 1.0 - q.iter().sum::<f64>();
-        for &class in &self.others {
-            let given = (cap - q[class]).min(loose).max(0.0);
-            (q[class], loose) = (q[class] + given, loose - given);
+        let p: Vec<f64> = scores.iter().map(|&score| f64::from(score) / total).collect();
+        let log_p = p.iter().map(|p| (p + 1e-6).ln()).collect();
+        let top_class = argmax(scores);
+        let mut other_classes: Vec<usize> = (0..p.len()).filter(|&class| class != top_class).collect();
+        other_classes.sort_by(|&a, &b| p[a].total_cmp(&p[b]));
+        Some(Self { p, log_p, top_class, other_classes, movable: max_distortion / 2.0 })
+    }
+
+    fn highest_top_score(&self) -> f64 {
+        (self.p[self.top_class] + self.movable).min(1.0)
+    }
+
+    /// By bisection, from a top score that is feasible.
+    fn lowest_top_score(&self, mut feasible: f64) -> f64 {
+        let mut too_low = 0.0;
+        for _ in 0..SEARCH_STEPS {
+            let middle = f64::midpoint(too_low, feasible);
+            if self.is_feasible(middle) {
+                feasible = middle;
+            } else {
+                too_low = middle;
+            }
+        }
+        feasible
+    }
+
+    /// By ternary search.
+    fn cheapest_top_score(&self, mut low: f64, mut high: f64) -> f64 {
+        for _ in 0..SEARCH_STEPS {
+            let third = (high - low) / 3.0;
+            if self.cost(low + third) <= self.cost(high - third) {
+                high -= third;
+            } else {
+                low += third;
+            }
+        }
+        low
+    }
+
+    fn is_feasible(&self, top_score: f64) -> bool {
+        let largest_total = top_score + self.other_classes.len() as f64 * (top_score - LEAD);
+        largest_total >= 1.0 && self.mass_that_must_move(top_score) <= self.movable
+    }
+
+    /// What the top class loses to get `top_score`, and what the others lose to stay behind it.
+    fn mass_that_must_move(&self, top_score: f64) -> f64 {
+        let cap = top_score - LEAD;
+        let excess: f64 = self.other_classes.iter().map(|&class| (self.p[class] - cap).max(0.0)).sum();
+        excess + (self.p[self.top_class] - top_score).max(0.0)
+    }
+
+    /// The cheapest scores in which the top class has `top_score`.
+    fn best_scores(&self, top_score: f64) -> Vec<f64> {
+        let cap = top_score - LEAD;
+        let mut q: Vec<f64> = self.p.iter().map(|p| p.min(cap)).collect();
+        q[self.top_class] = top_score;
+
+        // All that may still move is taken from the likeliest classes.
+        let mut may_move = self.movable - self.mass_that_must_move(top_score);
+        for &class in self.other_classes.iter().rev() {
+            let taken = q[class].min(may_move).max(0.0);
+            q[class] -= taken;
+            may_move -= taken;
+        }
+        // All that was taken goes to the least likely.
+        let mut unassigned = 1.0 - q.iter().sum::<f64>();
+        for &class in &self.other_classes {
+            let given = (cap - q[class]).min(unassigned).max(0.0);
+            q[class] += given;
+            unassigned -= given;
         }
         q
     }
 
-    fn cost(&self, first: f64) -> f64 {
-        self.best(first).iter().zip(&self.logs).map(|(score, log)| score * log).sum()
+    fn cost(&self, top_score: f64) -> f64 {
+        self.best_scores(top_score).iter().zip(&self.log_p).map(|(q, log_p)| q * log_p).sum()
     }
 }
 
-/// Scores that ModelGuard-S gives in place of all that lie near them.
-pub type Centroid = Vec<f32>;
+/// Scores that ModelGuard-S gives in place of all that lie near them. `[classes]`
+type Centroid = Vec<f32>;
 
 /// ModelGuard-S: for each top class, its centroids in the order that they came.
 #[derive(Default)]
 pub struct Centroids(HashMap<usize, Vec<Centroid>>);
 
 impl Centroids {
-    /// The earliest centroid within `radius`. If there is none, the scores become one, which `new` gets too.
-    pub fn quantise(&mut self, scores: &[f32], radius: f64, new: &mut Vec<Centroid>) -> Vec<f32> {
-        let own = self.0.entry(argmax(scores)).or_default();
-        own.iter().find(|centroid| l1_distance(centroid, scores) <= radius).cloned().unwrap_or_else(|| {
-            own.push(scores.to_vec());
-            new.push(scores.to_vec());
-            scores.to_vec()
-        })
+    /// The earliest centroid within an L1 distance of `radius`.
+    ///
+    /// If there is none, the scores become a centroid themselves, which is also added to `new_centroids`.
+    pub fn quantise(&mut self, scores: &[f32], radius: f64, new_centroids: &mut Vec<Centroid>) -> Vec<f32> {
+        let of_class = self.0.entry(argmax(scores)).or_default();
+        if let Some(centroid) = of_class.iter().find(|centroid| l1_distance(centroid, scores) <= radius) {
+            return centroid.clone();
+        }
+        of_class.push(scores.to_vec());
+        new_centroids.push(scores.to_vec());
+        scores.to_vec()
     }
 
     pub fn extend(&mut self, centroids: &[Centroid]) {
-        centroids
-            .iter()
-            .for_each(|centroid| self.0.entry(argmax(centroid)).or_default().push(centroid.clone()));
+        for centroid in centroids {
+            self.0.entry(argmax(centroid)).or_default().push(centroid.clone());
+        }
     }
 }

@@ -1,46 +1,233 @@
-//! The filters that need nothing but one row of scores. They mean what ART's do.
+//! The defences on scores: how each is typed, and what it does to one answer.
+//!
+//! The simple ones are written out here, and mean what those of the Adversarial Robustness Toolbox (ART) do.
+
+use std::sync::{Mutex, OnceLock};
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
+use super::guard::{GuardState, Randomness};
+use super::mad::{self, Surrogate};
+use super::modelguard::{self, Centroids};
+use super::syntax::{Mistake, Part, positive, positive_or, whole_number};
+use crate::data::Inputs;
+use crate::model::nn::loss;
+use crate::support::numbers::argmax;
 use crate::support::rng::Rng;
+use crate::support::threads::lock;
 
-/// The rest become zero, and nothing is scaled up.
-pub fn top(scores: &[f32], count: usize) -> Vec<f32> {
-    let mut order: Vec<usize> = (0..scores.len()).collect();
-    order.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
+pub const USAGE: &str = "\
+On scores, with --answers scores:
+  label                           the label alone
+  top:K                           the K highest scores, for K below the number of classes
+  round:D                         D decimals, from 0 to 7
+  cutoff:P                        no score below P, which is above 0 and at most 1
+  noise:S[:keyed]                 Gaussian noise of deviation S, above 0 and at most 1
+  reverse-sigmoid[:BETA[:GAMMA]]  each above 0 and at most 10
+  mad[:E], modelguard-w[:E], modelguard-s[:E]
+                                  scores moved by at most E, which is above 0 and at most 2";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ScoreDefence {
+    Label,
+    Top {
+        count: usize,
+    },
+    Round {
+        decimals: i32,
+    },
+    Cutoff {
+        least: f32,
+    },
+    /// Keyed noise is the same each time an input is asked about, so it cannot be averaged away.
+    Noise {
+        deviation: f64,
+        is_keyed: bool,
+    },
+    ReverseSigmoid {
+        beta: f64,
+        gamma: f64,
+    },
+    Mad {
+        max_distortion: f64,
+    },
+    ModelGuardW {
+        max_distortion: f64,
+    },
+    ModelGuardS {
+        max_distortion: f64,
+    },
+}
+
+/// What a defence may use besides the answer that it changes.
+pub struct Query<'a> {
+    pub inputs: &'a Inputs,
+    /// The query's position in `inputs`.
+    pub row: usize,
+    /// Its position among all the caller's queries.
+    pub number: usize,
+    pub randomness: Randomness,
+    pub memory: &'a Memory,
+    /// A defence adds here whatever it adds to `memory` and could not make again on a resume.
+    pub state_to_store: &'a mut GuardState,
+}
+
+/// What the defences keep from one of a caller's queries to the next.
+#[derive(Default)]
+pub struct Memory {
+    surrogate: OnceLock<Surrogate>,
+    centroids: Mutex<Centroids>,
+}
+
+impl Memory {
+    /// Only ModelGuard-S stores any state, so all of it is centroids.
+    pub fn restore(&self, stored: &GuardState) {
+        lock(&self.centroids).extend(stored);
+    }
+}
+
+impl ScoreDefence {
+    /// `None` if the part is no defence on scores.
+    pub fn parse(part: &Part) -> Result<Option<Self>, Mistake> {
+        let values = &part.values[..];
+        let distortion_or = |default: f64| positive_or(default, values.first(), 2.0);
+        let defence = match (part.name.as_str(), values) {
+            ("label", []) => Self::Label,
+            ("top", [count]) => Self::Top { count: whole_number(count, 1..=usize::MAX)? },
+            ("round", [decimals]) => Self::Round { decimals: whole_number(decimals, 0..=7)? as i32 },
+            ("cutoff", [least]) => Self::Cutoff { least: positive(least, 1.0)? as f32 },
+            ("noise", [deviation] | [deviation, "fresh"]) => {
+                Self::Noise { deviation: positive(deviation, 1.0)?, is_keyed: false }
+            }
+            ("noise", [deviation, "keyed"]) => {
+                Self::Noise { deviation: positive(deviation, 1.0)?, is_keyed: true }
+            }
+            ("reverse-sigmoid", [] | [_] | [_, _]) => Self::ReverseSigmoid {
+                beta: positive_or(1.0, values.first(), 10.0)?,
+                gamma: positive_or(0.1, values.get(1), 10.0)?,
+            },
+            ("mad", [] | [_]) => Self::Mad { max_distortion: distortion_or(0.5)? },
+            ("modelguard-w", [] | [_]) => Self::ModelGuardW { max_distortion: distortion_or(1.0)? },
+            ("modelguard-s", [] | [_]) => Self::ModelGuardS { max_distortion: distortion_or(1.0)? },
+            _ => return Ok(None),
+        };
+        Ok(Some(defence))
+    }
+
+    /// If it cannot, a trial on labels takes the result of the undefended one and asks nothing.
+    pub fn may_change_label(&self) -> bool {
+        match self {
+            Self::Noise { .. } | Self::ReverseSigmoid { .. } | Self::Mad { .. } => true,
+            Self::Label
+            | Self::Top { .. }
+            | Self::Round { .. }
+            | Self::Cutoff { .. }
+            | Self::ModelGuardW { .. }
+            | Self::ModelGuardS { .. } => false,
+        }
+    }
+
+    /// Says why it does not suit a target with these classes, if it does not.
+    pub fn check_classes(&self, classes: &[String]) -> Result<(), String> {
+        match *self {
+            Self::Top { count } if count >= classes.len() => {
+                Err(format!("the target has only {} classes", classes.len()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Changes one answer, whose `scores` are `[classes]`.
+    pub fn apply(&self, scores: &mut [f32], label: &mut usize, query: &mut Query) {
+        let leader_before = if *self == Self::Label { *label } else { argmax(scores) };
+        let defended = self.defended_scores(scores, *label, query);
+        // A true label beside the scores would undo the defence, so it follows when another class takes the lead.
+        let leader = argmax(&defended);
+        if defended[leader_before] < defended[leader] {
+            *label = leader;
+        }
+        scores.copy_from_slice(&defended);
+    }
+
+    fn defended_scores(&self, scores: &[f32], label: usize, query: &mut Query) -> Vec<f32> {
+        match *self {
+            Self::Label => loss::one_hot(&[label], scores.len()),
+            Self::Top { count } => top(scores, count),
+            Self::Round { decimals } => round(scores, decimals),
+            Self::Cutoff { least } => cutoff(scores, least),
+            Self::Noise { deviation, is_keyed } => {
+                let mut rng = if is_keyed {
+                    query.randomness.keyed_to(query.inputs.hash(query.row).as_bytes())
+                } else {
+                    query.randomness.keyed_to(&(query.number as u64).to_le_bytes())
+                };
+                noise(scores, deviation, &mut rng)
+            }
+            Self::ReverseSigmoid { beta, gamma } => reverse_sigmoid(scores, beta, gamma),
+            Self::Mad { max_distortion } => {
+                let surrogate = query.memory.surrogate.get_or_init(|| {
+                    Surrogate::new(query.inputs, scores.len(), &mut query.randomness.keyed_to(b"stand-in"))
+                });
+                mad::poison(scores, &surrogate.probabilities(query.inputs, query.row), max_distortion)
+            }
+            Self::ModelGuardW { max_distortion } => modelguard::mislead(scores, max_distortion),
+            Self::ModelGuardS { max_distortion } => {
+                lock(&query.memory.centroids).quantise(scores, max_distortion, query.state_to_store)
+            }
+        }
+    }
+}
+
+/// The other scores become zero, and nothing is scaled up.
+fn top(scores: &[f32], count: usize) -> Vec<f32> {
+    let mut highest_first: Vec<usize> = (0..scores.len()).collect();
+    highest_first.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
     let mut kept = vec![0.0; scores.len()];
-    order.into_iter().take(count).for_each(|class| kept[class] = scores[class]);
+    for class in highest_first.into_iter().take(count) {
+        kept[class] = scores[class];
+    }
     kept
 }
 
 /// Halves go to the even digit. In 32 bits, as in NumPy, 0.35 is such a half.
-pub fn round(scores: &[f32], decimals: i32) -> Vec<f32> {
+fn round(scores: &[f32], decimals: i32) -> Vec<f32> {
     let scale = 10f32.powi(decimals);
     scores.iter().map(|score| (score * scale).round_ties_even() / scale).collect()
 }
 
-pub fn cutoff(scores: &[f32], least: f32) -> Vec<f32> {
+fn cutoff(scores: &[f32], least: f32) -> Vec<f32> {
     scores.iter().map(|&score| if score < least { 0.0 } else { score }).collect()
 }
 
-pub fn noise(scores: &[f32], deviation: f64, rng: &mut Rng) -> Vec<f32> {
-    let noisy = |&score: &f32| (f64::from(score) + deviation * rng.sample::<f64, _>(StandardNormal)).max(0.0);
-    normalised(scores.iter().map(noisy).collect())
+fn noise(scores: &[f32], deviation: f64, rng: &mut Rng) -> Vec<f32> {
+    let mut noisy = Vec::with_capacity(scores.len());
+    for &score in scores {
+        let draw: f64 = rng.sample(StandardNormal);
+        noisy.push((f64::from(score) + deviation * draw).max(0.0));
+    }
+    normalised(&noisy)
 }
 
 /// Lee, Edwards, Molloy and Su, 2019; arXiv:1806.00054.
-pub fn reverse_sigmoid(scores: &[f32], beta: f64, gamma: f64) -> Vec<f32> {
-    let bent = |&score: &f32| {
-        let clipped = f64::from(score).clamp(1e-9, 1.0 - 1e-9);
+fn reverse_sigmoid(scores: &[f32], beta: f64, gamma: f64) -> Vec<f32> {
+    let mut perturbed = Vec::with_capacity(scores.len());
+    for &score in scores {
+        let score = f64::from(score);
+        let clipped = score.clamp(1e-9, 1.0 - 1e-9);
+        // The sigmoid of gamma times the score's logit.
         let flattened = 1.0 / (1.0 + ((1.0 - clipped) / clipped).powf(gamma));
-        (f64::from(score) - beta * (flattened - 0.5)).clamp(0.0, 1.0)
-    };
-    normalised(scores.iter().map(bent).collect())
+        perturbed.push((score - beta * (flattened - 0.5)).clamp(0.0, 1.0));
+    }
+    normalised(&perturbed)
 }
 
-/// A row that was clipped to nothing becomes even, where ART divides by zero.
-fn normalised(weights: Vec<f64>) -> Vec<f32> {
-    let (total, even) = (weights.iter().sum::<f64>(), 1.0 / weights.len() as f64);
-    weights.iter().map(|weight| if total > 0.0 { weight / total } else { even } as f32).collect()
+/// Scaled to add up to 1. A row that was clipped to nothing becomes even, where ART divides by zero.
+fn normalised(weights: &[f64]) -> Vec<f32> {
+    let total: f64 = weights.iter().sum();
+    if total > 0.0 {
+        weights.iter().map(|weight| (weight / total) as f32).collect()
+    } else {
+        vec![(1.0 / weights.len() as f64) as f32; weights.len()]
+    }
 }

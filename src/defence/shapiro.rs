@@ -15,18 +15,32 @@ pub fn statistic(mut values: Vec<f64>) -> Option<f64> {
     if values.len() < 6 || values.first() == values.last() {
         return None;
     }
-    let count = values.len() as f64;
-    // The weights are antisymmetric, so the upper half is enough. The outermost comes first.
-    let expected = |rank: usize| -Normal::standard().inverse_cdf((rank as f64 + 0.625) / (count + 0.25));
-    let scores: Vec<f64> = (0..values.len() / 2).map(expected).collect();
-    let square = |scores: &[f64]| 2.0 * scores.iter().map(|score| score * score).sum::<f64>();
-    let outer = [0, 1].map(|rank| {
-        let correction = CORRECTIONS[rank].iter().rev().fold(0.0, |sum, term| (sum + term) / count.sqrt());
-        scores[rank] / square(&scores).sqrt() + correction
-    });
-    let scale = (square(&scores[2..]) / (1.0 - square(&outer))).sqrt();
-    let weights = outer.into_iter().chain(scores[2..].iter().map(|score| score / scale));
+    // The highest less the lowest, then the second highest less the second lowest, and so on.
     let spans = values.iter().rev().zip(&values).map(|(high, low)| high - low);
-    let slope: f64 = weights.zip(spans).map(|(weight, span)| weight * span).sum();
+    let slope: f64 = weights(values.len()).into_iter().zip(spans).map(|(weight, span)| weight * span).sum();
+    let count = values.len() as f64;
     Some(slope.powi(2) / (count * values.population_variance()))
+}
+
+/// The weights are antisymmetric, so the upper half is enough. The outermost comes first.
+fn weights(value_count: usize) -> Vec<f64> {
+    let count = value_count as f64;
+    // Where each rank is expected to lie in a normal sample.
+    let quantile = |rank: usize| -Normal::standard().inverse_cdf((rank as f64 + 0.625) / (count + 0.25));
+    let quantiles: Vec<f64> = (0..value_count / 2).map(quantile).collect();
+
+    let mut weights = Vec::with_capacity(quantiles.len());
+    for (quantile, polynomial) in quantiles.iter().zip(CORRECTIONS) {
+        let correction = polynomial.iter().rev().fold(0.0, |sum, term| (sum + term) / count.sqrt());
+        weights.push(quantile / squares_of_both_halves(&quantiles).sqrt() + correction);
+    }
+    // The inner weights are scaled so that the squares of all add up to 1.
+    let inner = &quantiles[CORRECTIONS.len()..];
+    let scale = (squares_of_both_halves(inner) / (1.0 - squares_of_both_halves(&weights))).sqrt();
+    weights.extend(inner.iter().map(|quantile| quantile / scale));
+    weights
+}
+
+fn squares_of_both_halves(half: &[f64]) -> f64 {
+    2.0 * half.iter().map(|value| value * value).sum::<f64>()
 }

@@ -23,18 +23,16 @@ pub struct Cost {
 
 impl Scorer {
     /// Passes the answers that the target has already given through a `guard` that has seen nothing yet.
+    /// `None` if the target gave no scores.
     pub fn cost(&self, guard: &Guard) -> Result<Option<Cost>> {
-        let Some(honest) = &self.scored else { return Ok(None) };
-        let (given, _) = guard.filter(&self.inputs, honest.clone(), 0)?;
-        let distances: Vec<f64> =
-            honest.score_rows().zip(given.score_rows()).map(|(a, b)| l1_distance(a, b)).collect();
+        let Some(undefended) = &self.answers_with_scores else { return Ok(None) };
+        let defended = guard.defend_scores(&self.inputs, undefended.clone(), 0)?.answers;
+        let score_pairs = undefended.score_rows().zip(defended.score_rows());
+        let distances: Vec<f64> = score_pairs.map(|(without, with)| l1_distance(without, with)).collect();
+        let is_changed = defended.labels().zip(&self.answers).map(|(with, without)| with != without);
         Ok(Some(Cost {
-            labels_changed: share(given.labels().zip(&self.answers).map(|(given, own)| given != own))
-                .unwrap_or(0.0),
-            accuracy: self
-                .truth
-                .as_ref()
-                .and_then(|truth| share(given.labels().zip(truth).map(|(given, truth)| given == truth))),
+            labels_changed: share(is_changed).unwrap_or(0.0),
+            accuracy: self.accuracy_of(defended.labels()),
             largest_distortion: distances.iter().copied().fold(0.0, f64::max),
             distortion: mean(distances).unwrap_or(0.0),
         }))

@@ -2,13 +2,17 @@
 
 mod breakdown;
 mod cost;
+mod labels;
 pub mod statistics;
+#[cfg(test)]
+mod tests;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 pub use breakdown::{ClassFidelity, WeakSpot};
 pub use cost::Cost;
 
+use self::labels::{commonest_share, distinct, spell_as_target};
 use crate::Result;
 use crate::data::{Dataset, Inputs};
 use crate::model::Model;
@@ -16,48 +20,57 @@ use crate::support::names;
 use crate::support::numbers::{argmax, mean};
 use crate::target::Answers;
 
+/// The scoring inputs with the target's own answers, which every copy is compared with.
 pub struct Scorer {
     inputs: Inputs,
     /// The target's answer to each input.
     answers: Vec<String>,
     /// The same with their scores, where the target gave those.
-    scored: Option<Answers>,
+    answers_with_scores: Option<Answers>,
     /// The true labels, spelt as the target spells its classes.
     truth: Option<Vec<String>>,
-    positions: HashMap<blake3::Hash, Vec<usize>>,
+    /// Where the inputs with each hash stand. Several inputs may be equal.
+    positions_by_hash: HashMap<blake3::Hash, Vec<usize>>,
     class_count: usize,
 }
 
+/// How good one copy is.
 pub struct Score {
     pub fidelity: f64,
-    /// `None` if every scoring input was also a query.
+    /// The fidelity on the inputs that were never queries. `None` if there are none.
     pub fidelity_unseen: Option<f64>,
     pub accuracy: Option<f64>,
+    /// The fidelity on the inputs that the target is least sure of.
     pub near_boundary: Option<f64>,
     pub by_class: Vec<ClassFidelity>,
     pub weak_spots: Vec<WeakSpot>,
 }
 
 impl Scorer {
-    /// `classes` are all the target's, where it tells them. The text says why accuracy is left out.
+    /// `classes` are all the target's classes, where it tells them.
+    ///
+    /// If the data's labels are not the target's classes, accuracy is left out, and the warning says why.
     pub fn new(data: Dataset, answers: Vec<String>, classes: Option<&[String]>) -> (Self, Option<String>) {
-        let (truth, mismatch) = match data.labels.map(|labels| respell(&labels, &answers, classes)) {
+        let (truth, warning) = match data.labels.map(|labels| spell_as_target(&labels, &answers, classes)) {
             Some(Ok(truth)) => (Some(truth), None),
-            Some(Err(mismatch)) => (None, Some(mismatch)),
+            Some(Err(warning)) => (None, Some(warning)),
             None => (None, None),
         };
-        let mut positions: HashMap<_, Vec<usize>> = HashMap::new();
-        data.inputs
-            .hashes()
-            .enumerate()
-            .for_each(|(position, hash)| positions.entry(hash).or_default().push(position));
-        let seen = || counts(&answers).len().max(truth.as_deref().map_or(0, |truth| counts(truth).len()));
-        let class_count = classes.map_or_else(seen, <[String]>::len);
-        (Self { inputs: data.inputs, answers, scored: None, truth, positions, class_count }, mismatch)
+        let mut positions_by_hash: HashMap<_, Vec<usize>> = HashMap::new();
+        for (position, hash) in data.inputs.hashes().enumerate() {
+            positions_by_hash.entry(hash).or_default().push(position);
+        }
+        let class_count = match (classes, &truth) {
+            (Some(classes), _) => classes.len(),
+            (None, Some(truth)) => distinct(&answers).len().max(distinct(truth).len()),
+            (None, None) => distinct(&answers).len(),
+        };
+        let inputs = data.inputs;
+        (Self { inputs, answers, answers_with_scores: None, truth, positions_by_hash, class_count }, warning)
     }
 
-    pub fn with_scores(self, scored: Option<Answers>) -> Self {
-        Self { scored, ..self }
+    pub fn with_scores(self, answers_with_scores: Option<Answers>) -> Self {
+        Self { answers_with_scores, ..self }
     }
 
     /// The scoring inputs, and the target's answer to each.
@@ -67,7 +80,10 @@ impl Scorer {
 
     /// The classes in the order of the target's scores, or else those that it gave.
     pub fn all_classes(&self) -> Vec<String> {
-        self.scored.as_ref().map_or_else(|| self.classes(), |scored| scored.classes.clone())
+        match &self.answers_with_scores {
+            Some(answers) => answers.classes.clone(),
+            None => self.classes(),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -90,7 +106,13 @@ impl Scorer {
     }
 
     pub fn target_accuracy(&self) -> Option<f64> {
-        share(self.truth.as_ref()?.iter().zip(&self.answers).map(|(truth, answer)| truth == answer))
+        self.accuracy_of(self.answers.iter().map(String::as_str))
+    }
+
+    /// The share of `labels`, one for each input, that are the true ones. `None` without true labels.
+    fn accuracy_of<'a>(&self, labels: impl Iterator<Item = &'a str>) -> Option<f64> {
+        let truth = self.truth.as_ref()?;
+        share(labels.zip(truth).map(|(label, truth)| label == truth))
     }
 
     /// The accuracy of always giving the commonest true label.
@@ -98,9 +120,9 @@ impl Scorer {
         self.truth.as_deref().map(commonest_share)
     }
 
-    /// The scoring inputs that have one of these `hashes`.
+    /// The positions of the scoring inputs that have one of these `hashes`.
     pub fn matches(&self, hashes: impl IntoIterator<Item = blake3::Hash>) -> impl Iterator<Item = usize> {
-        hashes.into_iter().filter_map(|hash| self.positions.get(&hash)).flatten().copied()
+        hashes.into_iter().filter_map(|hash| self.positions_by_hash.get(&hash)).flatten().copied()
     }
 
     /// `seen` says whether the scoring input at a position was also a query.
@@ -108,16 +130,14 @@ impl Scorer {
         let guesses = guesses(copy, &self.inputs)?;
         let agrees: Vec<bool> =
             guesses.iter().zip(&self.answers).map(|(&guess, answer)| guess == answer).collect();
+        let unseen = (0..self.len()).filter(|&position| !seen(position));
         Ok(Score {
             fidelity: share(agrees.iter().copied()).expect("there are scoring inputs"),
-            fidelity_unseen: share((0..self.len()).filter(|&at| !seen(at)).map(|at| agrees[at])),
+            fidelity_unseen: share(unseen.map(|position| agrees[position])),
             near_boundary: self.near_boundary(&agrees),
             by_class: self.by_class(&guesses),
             weak_spots: self.weak_spots(&agrees),
-            accuracy: self
-                .truth
-                .as_ref()
-                .and_then(|truth| share(truth.iter().zip(&guesses).map(|(truth, &guess)| truth == guess))),
+            accuracy: self.accuracy_of(guesses.iter().map(|guess| guess.as_str())),
         })
     }
 }
@@ -131,136 +151,13 @@ pub fn accuracy(model: &Model, data: &Dataset) -> Result<Option<f64>> {
     Ok(share(guesses(model, &data.inputs)?.into_iter().zip(labels).map(is_right)))
 }
 
+/// The class that a model gives to each input.
 pub fn guesses<'a>(model: &'a Model, inputs: &Inputs) -> Result<Vec<&'a String>> {
-    Ok(model
-        .probabilities(inputs)?
-        .chunks(model.classes.len())
-        .map(|row| &model.classes[argmax(row)])
-        .collect())
+    let probabilities = model.probabilities(inputs)?; // [inputs, classes]
+    Ok(probabilities.chunks(model.classes.len()).map(|row| &model.classes[argmax(row)]).collect())
 }
 
-fn respell(labels: &[String], answers: &[String], classes: Option<&[String]>) -> Result<Vec<String>, String> {
-    let (in_data, answered) = (distinct(labels), distinct(answers));
-    let known = classes.unwrap_or(&answered);
-    let within =
-        |some: &[String], all: &[String]| some.iter().all(|name| names::find_level(all, name).is_some());
-    // A target that gives only labels may have classes that it never showed.
-    if !(within(&in_data, known) || classes.is_none() && within(known, &in_data)) {
-        return Err(format!(
-            "the data's labels ({}) do not match the target's classes ({}), so accuracy is left out; \
-             to name the target's classes as the data does, list them in the target's order with --classes",
-            names::list(&in_data),
-            names::list(known)
-        ));
-    }
-    Ok(labels
-        .iter()
-        .map(|label| names::find_level(known, label).map_or(label, |class| &known[class]).clone())
-        .collect())
-}
-
-fn counts(labels: &[String]) -> BTreeMap<&String, usize> {
-    let mut counts = BTreeMap::new();
-    labels.iter().for_each(|label| *counts.entry(label).or_default() += 1);
-    counts
-}
-
-fn distinct(labels: &[String]) -> Vec<String> {
-    let mut distinct: Vec<String> = counts(labels).into_keys().cloned().collect();
-    names::sort(&mut distinct);
-    distinct
-}
-
-fn commonest_share(labels: &[String]) -> f64 {
-    counts(labels).into_values().max().unwrap_or(0) as f64 / labels.len() as f64
-}
-
+/// The share of the outcomes that are true. `None` if there are none.
 fn share(outcomes: impl Iterator<Item = bool>) -> Option<f64> {
     mean(outcomes.map(f64::from))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::data::{Table, Value};
-    use crate::defence::{Defence, Guard};
-    use crate::model::{Init, Input, Layer, Network};
-    use crate::support::rng;
-    use crate::testing::assert_close;
-
-    fn rows(values: &[f64]) -> Inputs {
-        Inputs::Table(
-            Table::new(&["x"], &values.iter().map(|&x| vec![Value::Number(x)]).collect::<Vec<_>>()).unwrap(),
-        )
-    }
-
-    fn scorer(labels: [&str; 5]) -> (Scorer, Option<String>) {
-        let data = Dataset {
-            inputs: rows(&[1.0, 1.0, 2.0, 3.0, 4.0]),
-            labels: Some(labels.map(String::from).into()),
-        };
-        Scorer::new(data, ["1", "1", "1", "0", "0"].map(String::from).into(), Some(&["0".into(), "1".into()]))
-    }
-
-    #[test]
-    fn the_measures_match_a_count_by_hand() {
-        let (scorer, mismatch) = scorer(["1.0", "0.0", "0.0", "0.0", "0.0"]);
-        assert_eq!((scorer.floor(), scorer.target_accuracy(), mismatch), (0.6, Some(0.6), None));
-
-        let input = Input::of(&scorer.inputs);
-        let network = Network::new(
-            input.shape(),
-            &[Layer::Linear { outputs: 1 }],
-            Init::Glorot,
-            &mut rng::seeded(0, "test"),
-        );
-        let always_one = Model::of(input, vec!["1".into()], vec![network]);
-        let seen: Vec<usize> = scorer.matches(rows(&[9.0, 1.0]).hashes()).collect();
-        let score = scorer.score(&always_one, |position| seen.contains(&position)).unwrap();
-        assert_eq!(
-            (score.fidelity, score.fidelity_unseen, score.accuracy),
-            (0.6, Some(1.0 / 3.0), Some(0.2))
-        );
-    }
-
-    #[test]
-    fn the_breakdown_and_a_defences_cost_match_a_count_by_hand() {
-        let scores = vec![0.1, 0.9, 0.1, 0.9, 0.45, 0.55, 0.7, 0.3, 1.0, 0.0];
-        let scorer =
-            scorer(["1", "1", "0", "0", "0"]).0.with_scores(Answers::from_scores(["0", "1"], scores).ok());
-        let [no, yes] = ["0", "1"].map(String::from);
-        let classes = scorer.by_class(&[&yes, &yes, &no, &no, &no]);
-        let counts: Vec<_> =
-            classes.iter().map(|each| (each.inputs, each.fidelity, each.mistaken_for.clone())).collect();
-        assert_eq!(counts, [(2, 1.0, None), (3, 2.0 / 3.0, Some(no))]);
-        assert_eq!(scorer.near_boundary(&[true, true, false, true, true]), Some(0.0));
-
-        let cost = |spec| {
-            scorer.cost(&Guard::new(Defence::parse(spec).unwrap(), Default::default(), 0)).unwrap().unwrap()
-        };
-        let of_labels = cost("label");
-        assert_close(
-            &[of_labels.distortion, of_labels.largest_distortion].map(|value| value as f32),
-            &[0.38, 0.9],
-        );
-        assert_eq!((of_labels.labels_changed, of_labels.accuracy), (0.0, Some(0.8)));
-        let reversed = cost("reverse-sigmoid:10:1");
-        assert_eq!((reversed.labels_changed, reversed.accuracy), (1.0, Some(0.2)));
-    }
-
-    #[test]
-    fn a_weak_spot_is_the_worst_quarter_of_a_column() {
-        let values: Vec<f64> = (0..120).map(f64::from).collect();
-        let scorer =
-            Scorer::new(Dataset { inputs: rows(&values), labels: None }, vec!["a".into(); 120], None).0;
-        let spots = scorer.weak_spots(&Vec::from_iter((0..120).map(|row| !(55..75).contains(&row))));
-        assert_eq!((&*spots[0].part, spots[0].inputs, spots[0].fidelity), ("third quarter", 30, 0.5));
-    }
-
-    #[test]
-    fn labels_that_are_not_the_targets_leave_accuracy_out() {
-        let (scorer, mismatch) = scorer(["1", "2", "2", "1", "1"]);
-        assert_eq!(scorer.target_accuracy(), None);
-        assert!(mismatch.unwrap().contains("--classes"));
-    }
 }

@@ -62,7 +62,8 @@ fn defend(defence: Defence) {
         Answers::from_scores(["a", "b", "c"], vec![1.0, 0.0, 0.0, 0.3, 0.3, 0.4]).expect("they are scores");
     if defence.check_classes(&answers.classes).is_ok() {
         let guard = Guard::new(defence, ColumnLimits::default(), 0);
-        let (filtered, _) = guard.filter(&Inputs::Table(LOANS.clone()), answers, 0).expect("it has scores");
+        let filtered =
+            guard.defend_scores(&Inputs::Table(LOANS.clone()), answers, 0).expect("it has scores").answers;
         assert!(filtered.score_rows().flatten().all(|score| (0.0..=1.001).contains(score)), "{filtered:?}");
     }
 }

@@ -95,11 +95,11 @@ impl Trial {
         }
         let target = traffic::metered(&plan.subject.target, run.path(), folder)?;
         let explainer = setup.explainer.as_ref().map(|explains| explains.on(&target, &scorer.classes()));
-        let referee = target.counted_as(Purpose::Explainer);
+        let unmetered = target.counted_as(Purpose::Explainer);
         let api = Api { target: &target, explainer: explainer.as_deref(), reveal: setup.task.answers };
         let mut oracle = Oracle::open(api, setup.task.budget, self.seed, &folder.join(LEDGER_FILE))?
             .keeping_inputs(setup.keeps_inputs)
-            .guarded(setup.guard(self.seed), &referee)
+            .guarded(setup.guard(self.seed), &unmetered)
             .with_journal(Some(&target));
         let work = (&plan.subject.identity, &setup.settings, self.seed);
         let checkpoint =

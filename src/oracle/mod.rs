@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use self::ledger::Ledger;
 use crate::data::{Inputs, Table};
-use crate::defence::Guard;
+use crate::defence::{Defended, Guard};
 use crate::explain::{Counterfactuals, Explainer};
 use crate::target::{self, Answers, Metered, Target};
 use crate::{Error, Result};
@@ -50,7 +50,7 @@ pub struct Oracle<'a> {
     journal: Option<&'a Metered>,
     guard: Guard,
     /// The target as the guard asks it, at the owner's expense.
-    referee: &'a dyn Target,
+    unmetered: &'a dyn Target,
 }
 
 /// The seed that an explainer gets for the batch that follows `spent` queries of a trial.
@@ -62,7 +62,7 @@ impl<'a> Oracle<'a> {
     /// Opens the ledger at `path`, or starts one. `seed` is for the explainer.
     pub fn open(api: Api<'a>, budget: usize, seed: u64, path: &Path) -> Result<Self> {
         Ok(Self {
-            referee: api.target,
+            unmetered: api.target,
             guard: Guard::default(),
             api,
             ledger: Ledger::open(path)?,
@@ -87,8 +87,8 @@ impl<'a> Oracle<'a> {
         Self { keeps_scores: true, ..self }
     }
 
-    pub fn guarded(self, guard: Guard, referee: &'a dyn Target) -> Self {
-        Self { guard, referee, ..self }
+    pub fn guarded(self, guard: Guard, unmetered: &'a dyn Target) -> Self {
+        Self { guard, unmetered, ..self }
     }
 
     /// For a target that keeps the parts of a batch in `journal` until the ledger has the whole.
@@ -132,11 +132,13 @@ impl<'a> Oracle<'a> {
             _ => None,
         };
         let answers = target::ask(self.api.target, inputs)?;
-        let curbed = explained.map(|(rows, found)| self.guard.curb(self.referee, rows, &answers, found));
+        let curbed = explained
+            .map(|(rows, found)| self.guard.defend_explanations(self.unmetered, rows, &answers, found));
         // Its schema could tell a method of ranges and levels that no answer has shown.
         let counterfactuals =
             curbed.transpose()?.map(|found| Counterfactuals { rows: found.rows.detached(), ..found });
-        let (answers, centroids) = self.guard.filter(inputs, answers, self.spent)?;
+        let Defended { answers, state_to_store: centroids } =
+            self.guard.defend_scores(inputs, answers, self.spent)?;
         let answers = match self.api.reveal {
             Reveal::Label if self.keeps_scores => answers,
             Reveal::Label => answers.labels_only(),
@@ -188,7 +190,7 @@ impl Ask for Oracle<'_> {
             remembered.extend(centroids);
         }
         if self.spent == spent {
-            self.guard.remember(&remembered);
+            self.guard.restore(&remembered);
             return Ok(true);
         }
         (self.spent, self.classes) = (0, Vec::new());
@@ -217,7 +219,7 @@ impl Ask for Oracle<'_> {
         };
         let exchange = match self.ledger.replay(applies)? {
             Some(paid_for) => {
-                self.guard.remember(&paid_for.centroids);
+                self.guard.restore(&paid_for.centroids);
                 paid_for
             }
             None => {

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Cells, Images, Inputs, Shape, Table};
-use crate::defence::Centroid;
+use crate::defence::GuardState;
 use crate::explain::Counterfactuals;
 use crate::target::Answers;
 
@@ -18,7 +18,7 @@ pub struct Exchange {
     pub answers: Answers,
     pub counterfactuals: Option<Counterfactuals>,
     /// What a defence with a memory added to it. No method sees this.
-    pub centroids: Vec<Centroid>,
+    pub centroids: GuardState,
 }
 
 /// The inputs of an exchange, as far as the ledger keeps them.

@@ -99,7 +99,8 @@ impl Served {
             .filter(|name| wanted.is_empty() || wanted.contains(name))
             .collect();
 
-        let (answers, rows) = (self.guard.filter(&inputs, self.answer(&inputs)?, before)?.0, inputs.len());
+        let (answers, rows) =
+            (self.guard.defend_scores(&inputs, self.answer(&inputs)?, before)?.answers, inputs.len());
         let output = |name: &str| {
             let (datatype, shape, parameters, data) = match (name, &answers.scores) {
                 (LABEL, _) => (
@@ -153,14 +154,14 @@ impl Served {
         let explain = |(row, label): (usize, &str)| {
             let row = rows.pick([row]).detached();
             let found = self.guard.explain(&explainer, &row, 0)?;
-            self.guard.curb(&self.target, &row, &Answers::from_labels([label]), found)
+            self.guard.defend_explanations(&self.target, &row, &Answers::from_labels([label]), found)
         };
         let found = Vec::from_iter(answers.labels())
             .into_par_iter()
             .enumerate()
             .map(explain)
             .collect::<Result<Vec<_>>>()?;
-        Ok(dice::export(rows, &self.guard.filter(&inputs, answers, before)?.0, &found))
+        Ok(dice::export(rows, &self.guard.defend_scores(&inputs, answers, before)?.answers, &found))
     }
 
     fn answer(&self, inputs: &Inputs) -> Result<Answers> {

@@ -1,8 +1,8 @@
 //! An ONNX file as a target, run by ONNX Runtime.
 
-mod feed;
 mod graph;
-mod reply;
+mod inputs;
+mod outputs;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -10,8 +10,8 @@ use std::sync::Mutex;
 
 use ort::session::Session;
 
-use self::feed::Feed;
-use self::reply::{Raw, Reader};
+use self::inputs::Feed;
+use self::outputs::{Raw, Reader};
 use super::form::Form;
 use super::{Answers, Target};
 use crate::data::{Column, Domain, InputSpec, Inputs, Table};

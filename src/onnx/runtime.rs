@@ -21,15 +21,15 @@ const LOCATE_PACKAGE: &str = "import sys; sys.path = [entry for entry in sys.pat
     import importlib.util; print(importlib.util.find_spec('onnxruntime').origin)";
 
 static ENVIRONMENT: LazyLock<Result<Environment, String>> = LazyLock::new(|| {
-    let environment = load()?.with_telemetry(false).build();
+    let environment = load_library()?.with_telemetry(false).build();
     environment.map_err(|cause| format!("ONNX Runtime did not start ({cause}); {REMEDY}"))
 });
 
-static OWN_PYTHON: OnceLock<PathBuf> = OnceLock::new();
+static PREFERRED_PYTHON: OnceLock<PathBuf> = OnceLock::new();
 
 /// Makes ONNX Runtime come from this interpreter's packages, which may not be on the path.
 pub fn prefer_python(interpreter: PathBuf) {
-    OWN_PYTHON.get_or_init(|| interpreter);
+    PREFERRED_PYTHON.get_or_init(|| interpreter);
 }
 
 pub fn session(path: &Path) -> Result<Session> {
@@ -56,28 +56,33 @@ pub fn version() -> String {
     fields.filter(|field| field.starts_with("git-")).collect::<Vec<_>>().join(", ")
 }
 
-fn load() -> Result<EnvironmentBuilder, String> {
+/// Looks in turn at `ORT_DYLIB_PATH`, the calling Python or else the system, and any Python on the path.
+fn load_library() -> Result<EnvironmentBuilder, String> {
     if let Some(path) = env::var_os("ORT_DYLIB_PATH").filter(|path| !path.is_empty()) {
-        return ort::init_from(path)
-            .map_err(|cause| format!("ORT_DYLIB_PATH does not lead to ONNX Runtime ({cause}); correct it, or unset it and run `pip install onnxruntime`"));
+        return ort::init_from(path).map_err(|cause| {
+            format!(
+                "ORT_DYLIB_PATH does not lead to ONNX Runtime ({cause}); \
+                 correct it, or unset it and run `pip install onnxruntime`"
+            )
+        });
     }
-    let system = || format!("{}onnxruntime{}", consts::DLL_PREFIX, consts::DLL_SUFFIX).into();
-    ort::init_from(OWN_PYTHON.get().and_then(in_python).unwrap_or_else(system)).or_else(|_| {
-        let library = ["python3", "python"].into_iter().find_map(in_python);
-        let library =
-            library.ok_or(format!("ONNX targets need ONNX Runtime, which was not found; {REMEDY}"))?;
-        ort::init_from(library)
-            .map_err(|cause| format!("Python's ONNX Runtime is unusable ({cause}); {REMEDY}"))
-    })
+    let of_system = format!("{}onnxruntime{}", consts::DLL_PREFIX, consts::DLL_SUFFIX);
+    let preferred = PREFERRED_PYTHON.get().and_then(library_of_python).unwrap_or(of_system.into());
+    if let Ok(builder) = ort::init_from(preferred) {
+        return Ok(builder);
+    }
+    let Some(library) = ["python3", "python"].into_iter().find_map(library_of_python) else {
+        return Err(format!("ONNX targets need ONNX Runtime, which was not found; {REMEDY}"));
+    };
+    ort::init_from(library).map_err(|cause| format!("Python's ONNX Runtime is unusable ({cause}); {REMEDY}"))
 }
 
-fn in_python(interpreter: impl AsRef<OsStr>) -> Option<PathBuf> {
+/// The library file in this interpreter's `onnxruntime` package.
+fn library_of_python(interpreter: impl AsRef<OsStr>) -> Option<PathBuf> {
     let printed = Command::new(interpreter).args(["-c", LOCATE_PACKAGE]).output().ok()?.stdout;
-    let folder = Path::new(str::from_utf8(&printed).ok()?.trim()).parent()?.join("capi");
+    let package_file = Path::new(str::from_utf8(&printed).ok()?.trim());
+    let mut files = fs::read_dir(package_file.parent()?.join("capi")).ok()?.flatten();
     let prefix = format!("{}onnxruntime.", consts::DLL_PREFIX);
-    let library = fs::read_dir(folder)
-        .ok()?
-        .flatten()
-        .find(|file| file.file_name().to_string_lossy().starts_with(&prefix));
-    library.map(|file| file.path())
+    let library = files.find(|file| file.file_name().to_string_lossy().starts_with(&prefix))?;
+    Some(library.path())
 }

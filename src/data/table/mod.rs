@@ -194,10 +194,9 @@ impl Table {
         Arc::make_mut(&mut self.schema).columns.iter_mut().map(merge).collect()
     }
 
-    /// The numeric columns that lack a value, each with the first row in which it does.
-    pub(crate) fn gaps(&self) -> impl Iterator<Item = (&str, usize)> {
-        let first = |column: usize| self.column(column).position(f64::is_nan);
-        self.columns().into_iter().enumerate().filter_map(move |(column, name)| Some((name, first(column)?)))
+    pub(crate) fn columns_with_missing_numbers(&self) -> Vec<&str> {
+        let positions = (0..self.width()).filter(|&column| self.column(column).any(f64::is_nan));
+        positions.map(|column| self.schema.columns[column].name.as_str()).collect()
     }
 
     /// Other rows under this table's schema.
@@ -343,7 +342,8 @@ mod tests {
             rows,
             [[Number(40.0), Level("nurse")], [Value::Missing, Level("pilot")], [Number(5.0), Level("nurse")]]
         );
-        assert_eq!((all.gaps().collect::<Vec<_>>(), &all), (vec![("age", 3)], &all.clone()));
+        assert_eq!(all.columns_with_missing_numbers(), ["age"]);
+        assert_eq!(all, all.clone(), "a missing number equals itself");
     }
 
     #[test]

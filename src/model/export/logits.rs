@@ -1,60 +1,62 @@
 //! Networks and trees as nodes, from an encoded batch to its logits.
 
+use super::attribute;
 use super::builder::Builder;
+use crate::data::{Shape, transpose_each};
 use crate::model::nn::forward::LEAKY_SLOPE;
 use crate::model::nn::network::Stage;
 use crate::model::nn::tensor;
-use crate::model::{Filter, Layer, Network, Trees};
-use crate::onnx::proto::Attribute;
+use crate::model::{Layer, Network, Trees};
 
-pub fn of_network(graph: &mut Builder, network: &Network, input: &String) -> String {
-    let (mut x, mut other_paths) = (input.clone(), Vec::new());
+pub fn of_network(graph: &mut Builder, network: &Network, input: &str) -> String {
+    let mut x = input.to_owned();
+    // For each residual block that is open, the path that is not being followed.
+    let mut other_paths = Vec::new();
     for Stage { layer, input: shape, parameters } in &network.stages {
-        let tensors = layer.tensors(*shape).into_iter().zip(parameters);
-        let own: Vec<String> = tensors
-            .map(|((_, sizes), parameter)| graph.floats(&sizes, &tensor::values(parameter.values.clone())))
-            .collect();
-        let with_own: Vec<&String> = [&x].into_iter().chain(&own).collect();
-        let square = |name: &str, side: usize| Attribute::wholes(name, [side; 2]);
+        let mut weights = Vec::new();
+        for ((_, sizes), parameter) in layer.tensors(*shape).into_iter().zip(parameters) {
+            weights.push(graph.floats(&sizes, &tensor::values(parameter.values.clone())));
+        }
+        let mut x_and_weights = vec![x.as_str()];
+        x_and_weights.extend(weights.iter().map(String::as_str));
+
         x = match *layer {
-            Layer::Linear { .. } => graph.node("Gemm", &with_own, vec![Attribute::one("transB", 1)]),
-            Layer::Conv(Filter { stride, padding, .. }) => graph.node(
-                "Conv",
-                &with_own,
-                vec![square("strides", stride), Attribute::wholes("pads", [padding; 4])],
-            ),
-            Layer::BatchNorm { affine: true } => {
-                graph.plain("BatchNormalization", &[&x, &own[2], &own[3], &own[0], &own[1]])
+            Layer::Linear { .. } => {
+                graph.node_with("Gemm", &x_and_weights, vec![attribute::int("transB", 1)])
             }
-            Layer::Relu => graph.plain("Relu", &[&x]),
-            Layer::Tanh => graph.plain("Tanh", &[&x]),
+            Layer::Conv(convolution) => {
+                let strides = attribute::ints("strides", [convolution.stride; 2]);
+                let pads = attribute::ints("pads", [convolution.padding; 4]);
+                graph.node_with("Conv", &x_and_weights, vec![strides, pads])
+            }
+            Layer::BatchNorm { affine: true } => {
+                let (mean, variance, scale, bias) = (&weights[0], &weights[1], &weights[2], &weights[3]);
+                graph.node("BatchNormalization", &[&x, scale, bias, mean, variance])
+            }
+            Layer::Relu => graph.node("Relu", &[&x]),
+            Layer::Tanh => graph.node("Tanh", &[&x]),
             Layer::LeakyRelu => {
                 let slope = graph.floats(&[1], &[LEAKY_SLOPE]);
-                graph.plain("PRelu", &[&x, &slope])
+                graph.node("PRelu", &[&x, &slope])
             }
             Layer::MaxPool { kernel } => {
-                graph.node("MaxPool", &[&x], vec![square("kernel_shape", kernel), square("strides", 2)])
+                let kernel_shape = attribute::ints("kernel_shape", [kernel; 2]);
+                graph.node_with("MaxPool", &[&x], vec![kernel_shape, attribute::ints("strides", [2; 2])])
             }
-            // ONNX has no adaptive pooling, but it is a product with a matrix on either side.
-            Layer::AveragePool { side } => {
-                let rows = graph.floats(&[side, shape.height], &averages(side, shape.height));
-                let columns = crate::data::transpose_each(&averages(side, shape.width), side, shape.width);
-                let (columns, shorter) =
-                    (graph.floats(&[shape.width, side], &columns), graph.plain("MatMul", &[&rows, &x]));
-                graph.plain("MatMul", &[&shorter, &columns])
-            }
+            Layer::AveragePool { side } => adaptive_average_pool(graph, &x, *shape, side),
             Layer::Dropout => x,
-            Layer::Flatten => graph.plain("Flatten", &[&x]),
+            Layer::Flatten => graph.node("Flatten", &[&x]),
             Layer::Branch => {
                 other_paths.push(x.clone());
                 x
             }
             Layer::Shortcut => std::mem::replace(other_paths.last_mut().expect("a block is open"), x),
             Layer::Join => {
-                let sum = graph.plain("Add", &[&other_paths.pop().expect("a block is open"), &x]);
-                graph.plain("Relu", &[&sum])
+                let other_path = other_paths.pop().expect("a block is open");
+                let sum = graph.node("Add", &[&other_path, &x]);
+                graph.node("Relu", &[&sum])
             }
-            Layer::AppendInput => graph.across("Concat", &[&x, input]),
+            Layer::AppendInput => graph.along_rows("Concat", &[&x, input]),
             Layer::BatchNorm { affine: false }
             | Layer::ConvTranspose(_)
             | Layer::Upsample
@@ -66,52 +68,84 @@ pub fn of_network(graph: &mut Builder, network: &Network, input: &String) -> Str
     x
 }
 
-/// For each of `outputs`, the weight of each of `inputs` in its window.
-fn averages(outputs: usize, inputs: usize) -> Vec<f32> {
-    let weights = |output: usize| {
-        let window = output * inputs / outputs..((output + 1) * inputs).div_ceil(outputs);
-        (0..inputs).map(move |input| f32::from(window.contains(&input)) / window.len() as f32)
-    };
-    (0..outputs).flat_map(weights).collect()
+/// ONNX has no adaptive pooling, but it is a product with a matrix on either side.
+fn adaptive_average_pool(graph: &mut Builder, images: &str, shape: Shape, side: usize) -> String {
+    let over_rows = graph.floats(&[side, shape.height], &averaging_matrix(side, shape.height));
+    let transposed = transpose_each(&averaging_matrix(side, shape.width), side, shape.width);
+    let over_columns = graph.floats(&[shape.width, side], &transposed);
+    let shorter = graph.node("MatMul", &[&over_rows, images]); // [batch, channels, side, width]
+    graph.node("MatMul", &[&shorter, &over_columns]) // [batch, channels, side, side]
 }
 
-pub fn of_trees(graph: &mut Builder, trees: &Trees, input: &String) -> String {
-    let (mut links, mut thresholds, mut modes) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut leaves, mut weights) = (Vec::new(), Vec::new());
-    for (tree, &[root, output]) in trees.roots.iter().enumerate() {
-        // A node's number within its tree is its place in this queue.
-        let (mut queue, mut number) = (vec![root], 0);
-        while let Some(node) = queue.get(number).map(|&at| trees.nodes[at as usize]) {
-            if node.below == 0 {
-                links.push([tree, number, 0, 0, 0]);
-                leaves.push([tree, number, output as usize]);
-                weights.push(node.value);
-            } else {
-                links.push([tree, number, node.input as usize, queue.len(), queue.len() + 1]);
-                queue.extend([node.below, node.above]);
-            }
-            thresholds.push(node.value);
-            modes.push(if node.below == 0 { "LEAF" } else { "BRANCH_LT" });
-            number += 1;
+/// The weight of each input in each output's window, as `[outputs, inputs]`.
+fn averaging_matrix(outputs: usize, inputs: usize) -> Vec<f32> {
+    let mut weights = Vec::with_capacity(outputs * inputs);
+    for output in 0..outputs {
+        let window = output * inputs / outputs..((output + 1) * inputs).div_ceil(outputs);
+        for input in 0..inputs {
+            weights.push(f32::from(window.contains(&input)) / window.len() as f32);
         }
     }
-    let of_links =
-        ["nodes_treeids", "nodes_nodeids", "nodes_featureids", "nodes_truenodeids", "nodes_falsenodeids"];
-    let of_leaves = ["target_treeids", "target_nodeids", "target_ids"];
-    let mut attributes = vec![
-        Attribute::one("n_targets", trees.outputs as i64),
-        Attribute::reals("nodes_values", thresholds),
-        Attribute::texts("nodes_modes", modes),
-        Attribute::reals("target_weights", weights),
+    weights
+}
+
+/// A tree's node as ONNX lists it. A leaf has zeros for its feature and its children.
+#[derive(Default)]
+struct TreeNode {
+    tree: usize,
+    id: usize,
+    is_leaf: bool,
+    feature: usize,
+    threshold: f32,
+    id_below: usize,
+    id_above: usize,
+}
+
+/// What a leaf adds to one output.
+struct Leaf {
+    tree: usize,
+    id: usize,
+    output: usize,
+    weight: f32,
+}
+
+pub fn of_trees(graph: &mut Builder, trees: &Trees, input: &str) -> String {
+    let mut nodes = Vec::new();
+    let mut leaves = Vec::new();
+    for (tree, &[root, output]) in trees.roots.iter().enumerate() {
+        // A node's id within its tree is its position in this queue.
+        let mut queue = vec![root];
+        let mut id = 0;
+        while id < queue.len() {
+            let node = trees.nodes[queue[id] as usize];
+            let is_leaf = node.below == 0;
+            let mut listed = TreeNode { tree, id, is_leaf, threshold: node.value, ..TreeNode::default() };
+            if is_leaf {
+                leaves.push(Leaf { tree, id, output: output as usize, weight: node.value });
+            } else {
+                listed.feature = node.input as usize;
+                listed.id_below = queue.len();
+                listed.id_above = queue.len() + 1;
+                queue.extend([node.below, node.above]);
+            }
+            nodes.push(listed);
+            id += 1;
+        }
+    }
+    let mode = |node: &TreeNode| if node.is_leaf { "LEAF" } else { "BRANCH_LT" };
+    let attributes = vec![
+        attribute::int("n_targets", trees.outputs as i64),
+        attribute::floats("nodes_values", nodes.iter().map(|node| node.threshold).collect()),
+        attribute::strings("nodes_modes", nodes.iter().map(mode)),
+        attribute::floats("target_weights", leaves.iter().map(|leaf| leaf.weight).collect()),
+        attribute::ints("nodes_treeids", nodes.iter().map(|node| node.tree)),
+        attribute::ints("nodes_nodeids", nodes.iter().map(|node| node.id)),
+        attribute::ints("nodes_featureids", nodes.iter().map(|node| node.feature)),
+        attribute::ints("nodes_truenodeids", nodes.iter().map(|node| node.id_below)),
+        attribute::ints("nodes_falsenodeids", nodes.iter().map(|node| node.id_above)),
+        attribute::ints("target_treeids", leaves.iter().map(|leaf| leaf.tree)),
+        attribute::ints("target_nodeids", leaves.iter().map(|leaf| leaf.id)),
+        attribute::ints("target_ids", leaves.iter().map(|leaf| leaf.output)),
     ];
-    attributes.extend(
-        of_links.iter().zip(0..).map(|(name, at)| Attribute::wholes(name, links.iter().map(|link| link[at]))),
-    );
-    attributes.extend(
-        of_leaves
-            .iter()
-            .zip(0..)
-            .map(|(name, at)| Attribute::wholes(name, leaves.iter().map(|leaf| leaf[at]))),
-    );
-    graph.node("TreeEnsembleRegressor", &[input], attributes)
+    graph.node_with("TreeEnsembleRegressor", &[input], attributes)
 }

@@ -1,118 +1,112 @@
 //! Models as ONNX files that take raw inputs. `docs/formats.md` describes their inputs and outputs.
 
+mod attribute;
 mod builder;
+mod encoding;
 mod logits;
-pub mod signature;
+mod signature;
 
 use std::path::Path;
 
 use prost::Message;
-pub use signature::{Layout, Port, Signature, Source};
+pub use signature::{ColumnSource, InputTensor, Signature, TensorContents};
 
-use self::builder::{Builder, ML_DOMAIN};
+use self::builder::Builder;
 use super::Model;
 use super::nn::layer::Layer;
 use crate::Result;
-use crate::onnx::proto;
-use crate::onnx::proto::{Attribute, Constant, Declared, File, Graph, OperatorSet, element};
+use crate::onnx::proto::DataType;
 use crate::support::access::Access;
 use crate::support::files;
+
+/// One member's logits in the graph.
+struct Logits {
+    name: String,
+    /// If not, the first class has no logit of its own, and gets zero.
+    covers_all_classes: bool,
+}
 
 impl Model {
     /// The outputs cover `classes` in their order, and then any other that the model has.
     pub fn export(&self, path: &Path, signature: &Signature, classes: &[String]) -> Result<()> {
-        let unused = |name: &str| {
-            let mut name = name.to_owned();
-            while signature
-                .ports
-                .iter()
-                .any(|port| port.name == name || name.ends_with('/') && port.name.starts_with(&name))
-            {
-                name.insert(0, '_');
+        let mut output_classes: Vec<&str> = classes.iter().map(String::as_str).collect();
+        for class in &self.classes {
+            if !classes.contains(class) {
+                output_classes.push(class);
             }
-            name
-        };
-        let inputs = signature
-            .ports
-            .iter()
-            .map(|port| Declared::batch(&port.name, port.element, &port.sizes))
-            .collect();
-        let graph = &mut Builder {
-            graph: Graph { name: "copy".into(), inputs, ..Graph::default() },
-            prefix: unused("/"),
-        };
-        let own = self.vote(graph, signature);
-
-        let all: Vec<&String> =
-            classes.iter().chain(self.classes.iter().filter(|class| !classes.contains(class))).collect();
-        let padded = graph.after_a_zero(&own);
-        let place =
-            |class: &&String| self.classes.iter().position(|own| own == *class).map_or(0, |at| at + 1);
-        let probabilities = graph.pick(&padded, all.iter().map(place));
-        let (label, element) = self.label(graph, &own, &all);
-        for (name, value, element, sizes) in [
-            ("label", label, element, &[][..]),
-            ("probabilities", probabilities, element::FLOAT, &[all.len()]),
-        ] {
-            graph.plain("Identity", &[&value]);
-            graph.graph.nodes.last_mut().expect("it was just added").outputs = vec![unused(name)];
-            graph.graph.outputs.push(Declared::batch(&unused(name), element, sizes));
         }
 
-        let file = File {
-            ir_version: 8,
-            producer: "mimetry".into(),
-            producer_version: env!("CARGO_PKG_VERSION").into(),
-            graph: Some(std::mem::take(&mut graph.graph)),
-            operator_sets: [("", 17), (ML_DOMAIN, 3)]
-                .map(|(domain, version)| OperatorSet { domain: domain.into(), version })
-                .into(),
-        };
-        files::write(path, &file.encode_to_vec(), Access::Private)
+        let mut graph = Builder::new(&signature.tensors);
+        let own_probabilities = self.add_vote(&mut graph, signature); // [batch, the model's classes]
+        let probabilities = self.add_reordering(&mut graph, &own_probabilities, &output_classes);
+        let (label, label_type) = self.add_label(&mut graph, &own_probabilities, &output_classes);
+        graph.output("label", &label, label_type, &[]);
+        graph.output("probabilities", &probabilities, DataType::Float, &[output_classes.len()]);
+        files::write(path, &graph.finish().encode_to_vec(), Access::Private)
     }
 
-    /// The probabilities of the model's own classes.
-    fn vote(&self, graph: &mut Builder, signature: &Signature) -> String {
-        let encoded = signature.encode(graph, &self.input);
-        let mut voters = Vec::new();
+    /// The mean of the members' probabilities, for the model's own classes.
+    fn add_vote(&self, graph: &mut Builder, signature: &Signature) -> String {
+        let encoded = encoding::encode(graph, signature, &self.input);
+        let mut members = Vec::new();
         for network in &self.networks {
-            let is_whole = network
-                .stages
-                .last()
-                .is_some_and(|last| last.layer == Layer::Linear { outputs: self.classes.len() });
-            voters.push((logits::of_network(graph, network, &encoded), is_whole));
+            let full_layer = Layer::Linear { outputs: self.classes.len() };
+            let covers_all_classes = network.stages.last().is_some_and(|last| last.layer == full_layer);
+            members.push(Logits { name: logits::of_network(graph, network, &encoded), covers_all_classes });
         }
-        voters.extend(
-            self.trees
-                .iter()
-                .map(|trees| (logits::of_trees(graph, trees, &encoded), trees.outputs == self.classes.len())),
-        );
-        let vote = |(logits, is_whole): (String, bool)| {
-            let logits = if is_whole { logits } else { graph.after_a_zero(&logits) };
-            graph.across("Softmax", &[&logits])
+        for trees in self.trees.iter() {
+            let covers_all_classes = trees.outputs == self.classes.len();
+            members.push(Logits { name: logits::of_trees(graph, trees, &encoded), covers_all_classes });
+        }
+
+        let mut votes = Vec::new();
+        for Logits { name, covers_all_classes } in members {
+            let logits = if covers_all_classes { name } else { graph.prepend_zero(&name) };
+            votes.push(graph.along_rows("Softmax", &[&logits]));
+        }
+        let votes: Vec<&str> = votes.iter().map(String::as_str).collect();
+        graph.node("Mean", &votes)
+    }
+
+    /// The probabilities of `output_classes`. A class that the model lacks gets zero.
+    fn add_reordering(
+        &self,
+        graph: &mut Builder,
+        own_probabilities: &str,
+        output_classes: &[&str],
+    ) -> String {
+        let zero_and_own = graph.prepend_zero(own_probabilities);
+        let source = |class: &&str| match self.classes.iter().position(|own| own == class) {
+            Some(position) => position + 1,
+            None => 0,
         };
-        let votes: Vec<String> = voters.into_iter().map(vote).collect();
-        graph.plain("Mean", &Vec::from_iter(&votes))
+        graph.gather(&zero_and_own, output_classes.iter().map(source))
     }
 
     /// The label and its type: a whole number if every class is one. A tie goes as it does in Mimetry.
-    fn label(&self, graph: &mut Builder, own: &String, all: &[&String]) -> (String, i32) {
-        let winner =
-            graph.node("ArgMax", &[own], vec![Attribute::one("axis", 1), Attribute::one("keepdims", 0)]);
-        let places = self.classes.iter().filter_map(|class| all.iter().position(|other| *other == class));
-        let places = graph.wholes(proto::wholes(places));
-        let place = graph.plain("Gather", &[&places, &winner]);
-        let number =
-            |class: &&String| class.parse().ok().filter(|number: &i64| number.to_string() == **class);
-        let (names, element) = match all.iter().map(number).collect() {
-            Some(numbers) => (graph.wholes(numbers), element::INT64),
-            None => {
-                let strings = all.iter().map(|class| class.as_bytes().into()).collect();
-                let names = Constant { element: element::STRING, strings, ..Constant::default() };
-                (graph.constant(&[all.len()], names), element::STRING)
-            }
+    fn add_label(
+        &self,
+        graph: &mut Builder,
+        own_probabilities: &str,
+        output_classes: &[&str],
+    ) -> (String, DataType) {
+        let along_classes = vec![attribute::int("axis", 1), attribute::int("keepdims", 0)];
+        let own_winner = graph.node_with("ArgMax", &[own_probabilities], along_classes); // [batch]
+        let output_position = |own: &String| output_classes.iter().position(|class| class == own);
+        let output_positions = graph.positions(self.classes.iter().filter_map(output_position));
+        let winner = graph.node("Gather", &[&output_positions, &own_winner]);
+
+        let numbers: Option<Vec<i64>> = output_classes.iter().map(|class| as_whole_number(class)).collect();
+        let (names, data_type) = match numbers {
+            Some(numbers) => (graph.int64s(numbers), DataType::Int64),
+            None => (graph.strings(output_classes), DataType::String),
         };
-        let label = graph.plain("ArrayFeatureExtractor", &[&names, &place]);
-        (graph.reshape(&label, &[]), element)
+        let label = graph.node("ArrayFeatureExtractor", &[&names, &winner]);
+        (graph.reshape(&label, &[]), data_type)
     }
+}
+
+/// The number that is written exactly as `class` is, so not for `007`.
+fn as_whole_number(class: &str) -> Option<i64> {
+    class.parse().ok().filter(|number: &i64| number.to_string() == class)
 }

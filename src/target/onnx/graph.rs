@@ -1,116 +1,166 @@
 //! What ONNX Runtime does not tell: a model's classes, its last operation, and its weight files.
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::fs::File;
 use std::path::{Component, Path};
 
 use prost::Message;
 use prost::bytes::Bytes;
 
-use crate::onnx::proto::{Attribute, File, Graph, Node};
-use crate::support::files;
+use crate::onnx::proto::{AttributeProto, GraphProto, ModelProto, NodeProto};
+use crate::support::{cancel, files};
 use crate::{Error, Result};
 
 /// Operations that change only a tensor's shape or type.
 const RESHAPING: [&str; 7] = ["Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze", "ZipMap"];
 
-impl Attribute {
-    fn list(&self) -> Vec<String> {
-        self.ints.iter().map(i64::to_string).chain(text(&self.strings)).collect()
-    }
-}
-
-fn text(strings: &[Vec<u8>]) -> impl Iterator<Item = String> {
-    strings.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned())
-}
+/// A model's graph, without its weights.
+pub struct Graph(GraphProto);
 
 impl Graph {
     /// The graph, and a hash of the model together with its weight files.
     pub fn read(path: &Path) -> Result<(Self, blake3::Hash)> {
         let bytes = Bytes::from(files::read(path)?);
-        let Ok(File { graph: Some(graph), .. }) = File::decode(bytes.clone()) else {
-            return Err(Error::in_file(
-                path,
-                "it is truncated or not an ONNX model; export or copy it again",
-            ));
+        let Ok(ModelProto { graph: Some(graph), .. }) = ModelProto::decode(bytes.clone()) else {
+            let cause = "it is truncated or not an ONNX model; export or copy it again";
+            return Err(Error::in_file(path, cause));
         };
+        let mut graph = Self(graph);
         let mut hasher = blake3::Hasher::new();
         hasher.update(&bytes);
         for name in graph.weight_files() {
-            if !Path::new(name)
-                .components()
-                .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
-            {
-                return Err(Error::in_file(
-                    path,
-                    format_args!("its weight file {name:?} is outside its folder"),
-                ));
-            }
-            let file = std::fs::File::open(path.with_file_name(name));
-            file.and_then(|file| hasher.update_reader(file).map(drop)).map_err(|cause| {
-                Error::in_file(
-                    path,
-                    format_args!("its weights are in {name:?} ({cause}); put that file beside it"),
-                )
-            })?;
+            cancel::check()?;
+            hash_weight_file(path, &name, &mut hasher).map_err(|cause| Error::in_file(path, cause))?;
         }
+        graph.drop_weights();
         Ok((graph, hasher.finalize()))
     }
 
     /// The classes in the order of the scores, from the nearest node before `output` that lists them.
     pub fn classes_behind(&self, output: &str) -> Option<Vec<String>> {
-        let (mut queue, mut seen) = (VecDeque::from([output]), HashSet::new());
+        let mut queue = VecDeque::from([output]);
+        let mut seen = HashSet::new();
         while let Some(name) = queue.pop_front() {
-            let Some(node) = self.producer(name).filter(|_| seen.insert(name)) else { continue };
-            if let Some(classes) = self.classes_in(node) {
+            if !seen.insert(name) {
+                continue;
+            }
+            let Some(node) = self.producer(name) else { continue };
+            let classes = self.classes_in(node);
+            if !classes.is_empty() {
                 return Some(classes);
             }
             // Whatever lies before the choice of a class belongs to the inputs.
-            if node.operation != "ArgMax" {
-                queue.extend(node.inputs.iter().map(String::as_str));
+            if node.op_type() != "ArgMax" {
+                queue.extend(node.input.iter().map(String::as_str));
             }
         }
         None
     }
 
-    /// For each encoder of levels, those that it knows.
+    /// For each node that encodes a categorical column, the levels that it knows.
     pub fn categories(&self) -> Vec<Vec<String>> {
-        let attributes = self.nodes.iter().flat_map(|node| &node.attributes);
-        let lists = attributes
-            .filter(|attribute| attribute.name.starts_with("cats_") || attribute.name == "keys_strings");
-        lists.map(Attribute::list).collect()
+        let lists_levels = |name: &str| name.starts_with("cats_") || name == "keys_strings";
+        self.attributes().filter(|attribute| lists_levels(attribute.name())).map(values_as_text).collect()
     }
 
     /// The last operation that changes the values of `output`.
     pub fn last_operation(&self, output: &str) -> Option<&str> {
-        let before = |node: &&Node| self.producer(node.inputs.first()?);
-        let mut chain = std::iter::successors(self.producer(output), before).take(self.nodes.len());
-        chain.find(|node| !RESHAPING.contains(&node.operation.as_str())).map(|node| node.operation.as_str())
+        let mut node = self.producer(output)?;
+        // The bound ends the walk in a graph that has a cycle.
+        for _ in 0..self.0.node.len() {
+            if !RESHAPING.contains(&node.op_type()) {
+                return Some(node.op_type());
+            }
+            node = self.producer(node.input.first()?)?;
+        }
+        None
     }
 
-    fn classes_in(&self, node: &Node) -> Option<Vec<String>> {
-        let classes: Vec<String> = if node.operation == "ArrayFeatureExtractor" {
-            // skl2onnx looks a label up in a constant where there is no classifier operation.
-            let table =
-                self.initializers.iter().find(|constant| Some(&constant.name) == node.inputs.first())?;
-            let numbers =
-                table.int32s.iter().map(|&number| number.into()).chain(table.int64s.iter().copied());
-            numbers.map(|number: i64| number.to_string()).chain(text(&table.strings)).collect()
-        } else {
-            let lists = node.attributes.iter().filter(|attribute| attribute.name.starts_with("classlabels_"));
-            lists.flat_map(Attribute::list).collect()
-        };
-        (!classes.is_empty()).then_some(classes)
+    fn classes_in(&self, node: &NodeProto) -> Vec<String> {
+        if node.op_type() != "ArrayFeatureExtractor" {
+            let lists =
+                node.attribute.iter().filter(|attribute| attribute.name().starts_with("classlabels_"));
+            return lists.flat_map(values_as_text).collect();
+        }
+        // skl2onnx looks a label up in a constant where there is no classifier operation.
+        let mut classes = Vec::new();
+        if let Some(name) = node.input.first()
+            && let Some(constant) = self.0.initializer.iter().find(|constant| constant.name() == name)
+        {
+            classes.extend(constant.int32_data.iter().map(i32::to_string));
+            classes.extend(constant.int64_data.iter().map(i64::to_string));
+            classes.extend(constant.string_data.iter().map(|bytes| text(bytes)));
+        }
+        classes
     }
 
-    fn producer(&self, name: &str) -> Option<&Node> {
-        self.nodes.iter().find(|node| node.outputs.iter().any(|output| output == name))
+    fn producer(&self, name: &str) -> Option<&NodeProto> {
+        self.0.node.iter().find(|node| node.output.iter().any(|output| output == name))
     }
 
-    fn weight_files(&self) -> BTreeSet<&str> {
-        let attributes = self.nodes.iter().flat_map(|node| &node.attributes);
-        let constants =
-            self.initializers.iter().chain(attributes.filter_map(|attribute| attribute.tensor.as_ref()));
+    fn attributes(&self) -> impl Iterator<Item = &AttributeProto> {
+        self.0.node.iter().flat_map(|node| &node.attribute)
+    }
+
+    fn weight_files(&self) -> BTreeSet<String> {
+        let in_nodes = self.attributes().filter_map(|attribute| attribute.t.as_deref());
+        let constants = self.0.initializer.iter().chain(in_nodes);
         let entries = constants.flat_map(|constant| &constant.external_data);
-        entries.filter(|entry| entry.key == "location").map(|entry| entry.value.as_str()).collect()
+        entries.filter(|entry| entry.key() == "location").map(|entry| text(entry.value())).collect()
+    }
+
+    /// Frees the weights, and the file's bytes that they point into, before ONNX Runtime loads its own.
+    fn drop_weights(&mut self) {
+        self.0.sparse_initializer = Vec::new();
+        for constant in &mut self.0.initializer {
+            constant.raw_data = None;
+            constant.float_data = Vec::new();
+            constant.double_data = Vec::new();
+        }
+        for attribute in self.0.node.iter_mut().flat_map(|node| &mut node.attribute) {
+            attribute.t = None;
+            attribute.g = None;
+        }
+    }
+}
+
+fn hash_weight_file(model: &Path, name: &str, hasher: &mut blake3::Hasher) -> Result<(), String> {
+    let stays_inside = |part: Component| matches!(part, Component::Normal(_) | Component::CurDir);
+    if !Path::new(name).components().all(stays_inside) {
+        return Err(format!("its weight file {name:?} is outside its folder"));
+    }
+    let unreadable = |cause| format!("its weights are in {name:?} ({cause}); put that file beside it");
+    let file = File::open(model.with_file_name(name)).map_err(unreadable)?;
+    hasher.update_reader(file).map_err(unreadable)?;
+    Ok(())
+}
+
+/// The whole numbers or the strings that an attribute lists.
+fn values_as_text(attribute: &AttributeProto) -> Vec<String> {
+    let numbers = attribute.ints.iter().map(i64::to_string);
+    numbers.chain(attribute.strings.iter().map(|bytes| text(bytes))).collect()
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_file_that_is_cut_short_or_is_no_model_is_refused_with_its_name() {
+        let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/onnx/sklearn_forest.onnx");
+        let whole = fs::read(fixture).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("model.onnx");
+        for content in [&whole[..whole.len() / 2], b"", b"age,job\n30,nurse\n"] {
+            fs::write(&path, content).unwrap();
+            let message = Graph::read(&path).err().unwrap().to_string();
+            assert!(message.contains("model.onnx: it is truncated or not an ONNX model"), "{message}");
+        }
     }
 }

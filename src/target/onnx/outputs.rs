@@ -3,101 +3,80 @@
 use std::sync::OnceLock;
 
 use ort::session::{Session, SessionOutputs};
-use ort::value::{DynValue, DynValueTypeMarker, TensorElementType as Element, ValueType};
+use ort::value::{
+    DynValue, DynValueTypeMarker, PrimitiveTensorElementType, TensorElementType as Element, ValueType,
+};
 
+use super::graph::Graph;
 use crate::error::refuse;
-use crate::onnx::proto::Graph;
 use crate::support::names;
 use crate::target::Answers;
 use crate::target::form::{Form, ScoreKind, probabilities};
 use crate::{Error, Result};
 
-pub struct Reader {
+/// Which of a model's outputs hold its labels and its scores, and what the scores mean.
+pub struct ModelOutputs {
     label_output: Option<String>,
     score_output: Option<String>,
     /// In the order of the scores, where the graph lists them.
     classes: Option<Vec<String>>,
-    /// Where neither the user nor the graph settles it, the first answers do.
-    kind: OnceLock<ScoreKind>,
+    /// If neither the user nor the graph tells, it is worked out from the first answers.
+    score_kind: OnceLock<ScoreKind>,
 }
 
-/// Outputs as the model gave them.
+/// Labels and scores as the model gave them.
 #[derive(Default)]
-pub struct Raw {
+pub struct RawAnswers {
     labels: Vec<String>,
+    /// `[rows, scores_per_row]`
     scores: Vec<f32>,
-    scores_a_row: usize,
+    scores_per_row: usize,
 }
 
-impl Raw {
+impl RawAnswers {
     pub fn has_nan(&self) -> bool {
         self.scores.iter().any(|score| score.is_nan())
     }
 }
 
-impl Reader {
+impl ModelOutputs {
     pub fn new(session: &Session, graph: &Graph, form: &Form) -> Result<Self> {
-        let stated = form.scores;
-        let (mut labels, mut scores) = (Vec::new(), Vec::new());
-        for output in session.outputs() {
-            let name = output.name().to_owned();
-            match output.dtype() {
-                ValueType::Tensor { ty: Element::Float32 | Element::Float64, shape, .. } => {
-                    let is_label = name.contains("label") && shape.iter().skip(1).all(|&size| size == 1);
-                    if is_label { &mut labels } else { &mut scores }.push(name);
-                }
-                ValueType::Tensor {
-                    ty: Element::Int64 | Element::Int32 | Element::String | Element::Bool,
-                    ..
-                } => {
-                    labels.push(name);
-                }
-                ValueType::Sequence(item) if item.is_map() => scores.push(name),
-                _ => {}
-            }
-        }
-        let label_output = hinted(&labels, &["label"]).or(labels.first()).cloned();
-        let score_output =
-            match (&form.score_output, hinted(&scores, &["prob", "logit", "score"]), &scores[..]) {
-                (Some(name), ..) if scores.contains(name) => Some(name.clone()),
-                (None, Some(name), _) | (None, None, [name]) => Some(name.clone()),
-                (None, None, []) => None,
-                _ => refuse!(
-                    "its scores may be any of {}; name the right one with --score-output",
-                    names::list(&scores)
-                ),
-            };
+        let candidates = Candidates::of(session);
+        let label_output = candidates.label_output();
+        let score_output = candidates.score_output(form.score_output.as_ref())?;
         if label_output.is_none() && score_output.is_none() {
             refuse!("it has no output that could be a label or scores; export it with float32 outputs");
         }
-        let classes =
-            [&label_output, &score_output].into_iter().flatten().find_map(|name| graph.classes_behind(name));
+        let classes = label_output.iter().chain(&score_output).find_map(|name| graph.classes_behind(name));
+
         let last_operation = score_output.as_ref().and_then(|name| graph.last_operation(name));
-        // skl2onnx gives every regressor's output this name.
-        let regresses = last_operation.is_some_and(|operation| operation.ends_with("Regressor"))
+        // skl2onnx calls every regressor's output "variable".
+        let is_regressor = last_operation.is_some_and(|operation| operation.ends_with("Regressor"))
             || score_output.as_deref() == Some("variable");
-        if regresses && label_output.is_none() && stated.is_none() {
+        if is_regressor && label_output.is_none() && form.scores.is_none() {
             refuse!(
                 "it is a regressor, not a classifier; if its output is a class score, say which kind with --scores"
             );
         }
-        let evident = match last_operation {
+        let shown_by_graph = match last_operation {
             Some("Softmax" | "Sigmoid") => Some(ScoreKind::Probabilities),
             Some("Gemm" | "MatMul" | "LogSoftmax") => Some(ScoreKind::Logits),
             _ => None,
         };
-        Ok(Self {
-            label_output,
-            score_output,
-            classes,
-            kind: stated.or(evident).map_or_else(OnceLock::new, OnceLock::from),
-        })
+        let score_kind = form.scores.or(shown_by_graph).map_or_else(OnceLock::new, OnceLock::from);
+        Ok(Self { label_output, score_output, classes, score_kind })
     }
 
     /// Adds the first `keep` of `rows` answers to `raw`.
-    pub fn collect(&self, outputs: &SessionOutputs, rows: usize, keep: usize, raw: &mut Raw) -> Result<()> {
+    pub fn collect(
+        &self,
+        outputs: &SessionOutputs,
+        rows: usize,
+        keep: usize,
+        raw: &mut RawAnswers,
+    ) -> Result<()> {
         if let Some(name) = &self.label_output {
-            let labels = labels(&outputs[name.as_str()]).map_err(Error::target)?;
+            let labels = extract_labels(&outputs[name.as_str()]).map_err(Error::target)?;
             if labels.len() != rows {
                 refuse!(
                     "the target's output {name:?} has {} labels for {rows} inputs; is it a classifier?",
@@ -107,69 +86,73 @@ impl Reader {
             raw.labels.extend(labels.into_iter().take(keep));
         }
         if let Some(name) = &self.score_output {
-            let scores = self.scores(&outputs[name.as_str()]).map_err(Error::target)?;
+            let scores = self.extract_scores(&outputs[name.as_str()]).map_err(Error::target)?;
             if scores.is_empty() || !scores.len().is_multiple_of(rows) {
                 refuse!(
                     "the target's output {name:?} has {} scores for {rows} inputs; is it a classifier?",
                     scores.len()
                 );
             }
-            raw.scores_a_row = scores.len() / rows;
-            raw.scores.extend(&scores[..keep * raw.scores_a_row]);
+            raw.scores_per_row = scores.len() / rows;
+            raw.scores.extend(&scores[..keep * raw.scores_per_row]);
         }
         Ok(())
     }
 
-    pub fn answers(&self, raw: Raw) -> Result<Answers> {
-        let Raw { labels, mut scores, scores_a_row } = raw;
+    pub fn answers(&self, raw: RawAnswers) -> Result<Answers> {
+        let RawAnswers { labels, mut scores, scores_per_row } = raw;
         if scores.is_empty() {
             return Ok(Answers::from_labels(labels));
         }
-        let numbered = || (0..scores_a_row.max(2)).map(|class| class.to_string()).collect();
-        let classes = self.classes.clone().unwrap_or_else(numbered);
-        let scores_fit = classes.len() == scores_a_row || (classes.len(), scores_a_row) == (2, 1);
+        let classes = match &self.classes {
+            Some(classes) => classes.clone(),
+            None => (0..scores_per_row.max(2)).map(|class| class.to_string()).collect(),
+        };
+        let scores_fit = classes.len() == scores_per_row || (classes.len() == 2 && scores_per_row == 1);
         // A label with scores of something else, such as pairs of classes, is still an answer.
         if !labels.is_empty() && (!scores_fit || !labels.iter().all(|label| classes.contains(label))) {
             return Ok(Answers::from_labels(labels));
         }
-        if self.kind.get().is_none()
-            && scores_a_row == 1
-            && scores.iter().all(|score| (0.0..=1.0).contains(score))
-        {
-            refuse!(
-                "the target's one score may be a probability or a logit; pass --scores probabilities or --scores logits"
-            );
+
+        let score_kind = self.score_kind(&scores, scores_per_row)?;
+        if score_kind == ScoreKind::Logits && scores_per_row == 2 {
+            order_margins_as_classes(&mut scores, &labels, &classes);
         }
-        let kind = *self.kind.get_or_init(|| guess_kind(&scores, scores_a_row));
-        if kind == ScoreKind::Logits && scores_a_row == 2 {
-            // A two-class SVC's margins come as (m, −m), in the opposite order to its classes.
-            for (margins, label) in scores.chunks_mut(2).zip(&labels) {
-                if margins[0] == -margins[1] && (margins[0] > 0.0) != (*label == classes[0]) {
-                    margins.swap(0, 1);
-                }
-            }
-        }
-        if kind == ScoreKind::Probabilities
-            && scores.iter().any(|score| score.abs() > 1.001 || *score < -0.001)
-        {
+        let is_no_probability = |&score: &f32| score > 1.001 || score < -0.001;
+        if score_kind == ScoreKind::Probabilities && scores.iter().any(is_no_probability) {
             refuse!("the target gave scores outside 0 to 1; if they are logits, pass --scores logits");
         }
-        let probabilities = scores.chunks(scores_a_row).flat_map(|row| probabilities(row, kind)).collect();
+        let probabilities =
+            scores.chunks(scores_per_row).flat_map(|row| probabilities(row, score_kind)).collect();
         let answers = Answers::from_scores(classes, probabilities)?;
         if labels.is_empty() { Ok(answers) } else { answers.with_labels(labels) }
     }
 
-    fn scores(&self, output: &DynValue) -> ort::Result<Vec<f32>> {
+    /// What the scores are. If that is not yet known, these ones settle it.
+    fn score_kind(&self, scores: &[f32], scores_per_row: usize) -> Result<ScoreKind> {
+        if let Some(&known) = self.score_kind.get() {
+            return Ok(known);
+        }
+        if scores_per_row == 1 && scores.iter().all(|score| (0.0..=1.0).contains(score)) {
+            refuse!(
+                "the target's one score may be a probability or a logit; pass --scores probabilities or --scores logits"
+            );
+        }
+        let are_probabilities = scores_per_row > 1 && scores.chunks(scores_per_row).all(is_distribution);
+        let guess = if are_probabilities { ScoreKind::Probabilities } else { ScoreKind::Logits };
+        Ok(*self.score_kind.get_or_init(|| guess))
+    }
+
+    /// Gives `[rows, scores]`, from a tensor or from a ZipMap's sequence of maps.
+    fn extract_scores(&self, output: &DynValue) -> ort::Result<Vec<f32>> {
         match output.dtype().tensor_type() {
-            Some(Element::Float64) => {
-                Ok(output.try_extract_tensor::<f64>()?.1.iter().map(|&score| score as f32).collect())
-            }
-            Some(_) => Ok(output.try_extract_tensor::<f32>()?.1.to_vec()),
+            Some(Element::Float64) => Ok(values::<f64>(output)?.iter().map(|&score| score as f32).collect()),
+            Some(_) => Ok(values::<f32>(output)?.to_vec()),
             None => {
+                let classes = self.classes.as_deref().unwrap_or_default();
                 let mut scores = Vec::new();
                 for map in output.try_extract_sequence::<DynValueTypeMarker>()? {
-                    let mut pairs = zipped(&map)?;
-                    let classes = self.classes.as_deref().unwrap_or_default();
+                    let mut pairs = classes_and_scores(&map)?;
                     pairs.sort_by_key(|(name, _)| classes.iter().position(|class| class == name));
                     scores.extend(pairs.into_iter().map(|(_, score)| score));
                 }
@@ -179,44 +162,101 @@ impl Reader {
     }
 }
 
-fn hinted<'a>(names: &'a [String], hints: &[&str]) -> Option<&'a String> {
-    hints.iter().find_map(|hint| names.iter().find(|name| name.to_lowercase().contains(hint)))
+/// The names of the outputs whose types suit labels, and of those whose types suit scores.
+#[derive(Default)]
+struct Candidates {
+    labels: Vec<String>,
+    scores: Vec<String>,
 }
 
-fn labels(output: &DynValue) -> ort::Result<Vec<String>> {
-    fn texts<T: ToString>((_, values): (&ort::value::Shape, &[T])) -> Vec<String> {
+impl Candidates {
+    fn of(session: &Session) -> Self {
+        let mut candidates = Self::default();
+        for output in session.outputs() {
+            let name = output.name().to_owned();
+            match output.dtype() {
+                ValueType::Tensor { ty: Element::Float32 | Element::Float64, shape, .. } => {
+                    let has_one_value_a_row = shape.iter().skip(1).all(|&size| size == 1);
+                    if name.contains("label") && has_one_value_a_row {
+                        candidates.labels.push(name);
+                    } else {
+                        candidates.scores.push(name);
+                    }
+                }
+                ValueType::Tensor {
+                    ty: Element::Int64 | Element::Int32 | Element::String | Element::Bool,
+                    ..
+                } => candidates.labels.push(name),
+                ValueType::Sequence(item) if item.is_map() => candidates.scores.push(name),
+                _ => {}
+            }
+        }
+        candidates
+    }
+
+    fn label_output(&self) -> Option<String> {
+        first_containing(&self.labels, &["label"]).or(self.labels.first()).cloned()
+    }
+
+    fn score_output(&self, named_by_user: Option<&String>) -> Result<Option<String>> {
+        let suggestive = first_containing(&self.scores, &["prob", "logit", "score"]);
+        match (named_by_user, suggestive, &self.scores[..]) {
+            (Some(name), ..) if self.scores.contains(name) => Ok(Some(name.clone())),
+            (None, Some(name), _) | (None, None, [name]) => Ok(Some(name.clone())),
+            (None, None, []) => Ok(None),
+            _ => refuse!(
+                "its scores may be any of {}; name the right one with --score-output",
+                names::list(&self.scores)
+            ),
+        }
+    }
+}
+
+/// The first name that contains the earliest of `words` that any does.
+fn first_containing<'a>(names: &'a [String], words: &[&str]) -> Option<&'a String> {
+    words.iter().find_map(|word| names.iter().find(|name| name.to_lowercase().contains(word)))
+}
+
+/// A two-class SVC's margins come as (m, −m), in the opposite order to its classes.
+fn order_margins_as_classes(scores: &mut [f32], labels: &[String], classes: &[String]) {
+    for (margins, label) in scores.chunks_mut(2).zip(labels) {
+        let favours_first = margins[0] > 0.0;
+        if margins[0] == -margins[1] && favours_first != (*label == classes[0]) {
+            margins.swap(0, 1);
+        }
+    }
+}
+
+fn is_distribution(scores: &[f32]) -> bool {
+    scores.iter().all(|&score| score > -1e-3) && (scores.iter().sum::<f32>() - 1.0).abs() < 1e-3
+}
+
+fn values<T: PrimitiveTensorElementType>(tensor: &DynValue) -> ort::Result<&[T]> {
+    let (_shape, values) = tensor.try_extract_tensor()?;
+    Ok(values)
+}
+
+fn extract_labels(output: &DynValue) -> ort::Result<Vec<String>> {
+    fn texts<T: ToString>(values: &[T]) -> Vec<String> {
         values.iter().map(T::to_string).collect()
     }
     Ok(match output.dtype().tensor_type() {
         Some(Element::String) => output.try_extract_strings()?.1,
-        Some(Element::Int32) => texts(output.try_extract_tensor::<i32>()?),
-        Some(Element::Float32) => texts(output.try_extract_tensor::<f32>()?),
-        Some(Element::Float64) => texts(output.try_extract_tensor::<f64>()?),
+        Some(Element::Int32) => texts(values::<i32>(output)?),
+        Some(Element::Float32) => texts(values::<f32>(output)?),
+        Some(Element::Float64) => texts(values::<f64>(output)?),
         Some(Element::Bool) => {
-            output.try_extract_tensor::<bool>()?.1.iter().map(|&label| u8::from(label).to_string()).collect()
+            values::<bool>(output)?.iter().map(|&label| u8::from(label).to_string()).collect()
         }
-        _ => texts(output.try_extract_tensor::<i64>()?),
+        _ => texts(values::<i64>(output)?),
     })
 }
 
 /// One row of a ZipMap.
-fn zipped(map: &DynValue) -> ort::Result<Vec<(String, f32)>> {
-    match map.dtype() {
-        ValueType::Map { key: Element::String, .. } => map.try_extract_key_values::<String, f32>(),
-        _ => Ok(map
-            .try_extract_key_values::<i64, f32>()?
-            .into_iter()
-            .map(|(class, score)| (class.to_string(), score))
-            .collect()),
+fn classes_and_scores(map: &DynValue) -> ort::Result<Vec<(String, f32)>> {
+    if let ValueType::Map { key: Element::String, .. } = map.dtype() {
+        return map.try_extract_key_values::<String, f32>();
     }
-}
-
-fn guess_kind(scores: &[f32], scores_a_row: usize) -> ScoreKind {
-    let is_distribution =
-        |row: &[f32]| row.iter().all(|&score| score > -1e-3) && (row.iter().sum::<f32>() - 1.0).abs() < 1e-3;
-    if scores_a_row > 1 && scores.chunks(scores_a_row).all(is_distribution) {
-        ScoreKind::Probabilities
-    } else {
-        ScoreKind::Logits
-    }
+    let pairs = map.try_extract_key_values::<i64, f32>()?;
+    Ok(pairs.into_iter().map(|(class, score)| (class.to_string(), score)).collect())
 }

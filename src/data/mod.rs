@@ -4,6 +4,7 @@ pub mod image;
 pub mod in_memory;
 mod kind;
 mod load;
+mod numpy;
 mod table;
 
 pub use image::augment::Augment;

@@ -1,9 +1,8 @@
 //! Data sets as their makers ship them, one file a layout. This one tells them apart, by name.
 
-mod array;
+pub mod array;
 mod cifar;
 mod idx;
-mod numpy;
 mod picture;
 mod picture_folders;
 mod svhn;
@@ -15,7 +14,7 @@ pub use array::{images, pixels};
 
 use crate::data::table::read;
 use crate::data::table::read::{Dialect, Grid};
-use crate::data::{Images, Part, ShapeSpec};
+use crate::data::{Images, Part, ShapeSpec, numpy};
 use crate::support::files;
 use crate::{Error, Result};
 
@@ -63,7 +62,7 @@ pub fn read(path: &Path, part: Part, frame: Option<ShapeSpec>, dialect: &Dialect
 }
 
 /// The last part of a path, in lower case.
-fn name(path: &Path) -> String {
+pub fn name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
@@ -83,7 +82,7 @@ fn list(folder: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
 
 impl Part {
     /// Those of `all` whose names put them in this part. A set that lacks it gives its other part.
-    fn choose<T>(self, all: impl IntoIterator<Item = T>, name: impl Fn(&T) -> String) -> Vec<T> {
+    pub fn choose<T>(self, all: impl IntoIterator<Item = T>, name: impl Fn(&T) -> String) -> Vec<T> {
         let preferred = match self {
             Self::Train => ["train", "", "val", "test"],
             Self::Test => ["test", "val", "", "train"],
@@ -101,7 +100,7 @@ impl Part {
 }
 
 /// The one file that holds a part.
-fn only<'a>(folder: &Path, chosen: &[&'a Path]) -> Result<&'a Path> {
+pub fn only<'a>(folder: &Path, chosen: &[&'a Path]) -> Result<&'a Path> {
     match chosen {
         [only] => Ok(only),
         several => {

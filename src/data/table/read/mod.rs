@@ -1,7 +1,7 @@
 //! Tables as people save them. Each format gives lines of text, `header` finds the table among those,
 //! and `columns` gives it types.
 
-mod answered;
+mod answer_log;
 mod columns;
 mod decimals;
 mod delimited;
@@ -13,7 +13,7 @@ mod workbook;
 
 use std::path::Path;
 
-pub use answered::AnswerLog;
+pub use answer_log::AnswerLog;
 pub use columns::{ColumnType, InputSpec, typed};
 pub use grid::Grid;
 use serde::{Deserialize, Serialize};

@@ -7,7 +7,7 @@ use std::path::Path;
 use npyz::{DType, NpyFile, Order, TypeChar};
 use zip::ZipArchive;
 
-use super::{RawData, array, name, only};
+use super::image::read::{RawData, array, name, only};
 use crate::data::{Grid, Part};
 use crate::support::{files, names};
 use crate::{Error, Result};

@@ -1,8 +1,8 @@
 //! A target, its explainer and a defence behind the Open Inference Protocol, on loopback, for rehearsals.
 
 mod dice;
+mod input_tensors;
 mod model;
-mod signature;
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;

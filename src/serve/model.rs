@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 
 use super::dice;
-use super::signature::Signature;
+use super::input_tensors::Signature;
 use crate::data::{InputSpec, Inputs};
 use crate::defence::Guard;
 use crate::error::refuse;

@@ -5,18 +5,18 @@
 
 mod address;
 pub mod batch;
-mod cells;
 mod client;
+mod endpoint;
 mod fault;
 #[cfg(any(test, fuzzing))]
 mod fuzzing;
+mod input_format;
 mod options;
 pub mod prediction;
 mod protocol;
 pub mod rate_limit;
 pub mod score_layout;
 mod secrets;
-mod service;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -33,10 +33,10 @@ use serde_json::Value;
 
 use self::batch::Courier;
 use self::client::Body;
+use self::endpoint::Service;
 use self::fault::{Fault, FaultKind};
 use self::prediction::Said;
 use self::score_layout::{Hints, Key};
-use self::service::Service;
 use super::form::Form;
 use super::{Answers, FirstAnswers, Target, tensors};
 use crate::data::{Dataset, InputSpec, Inputs};

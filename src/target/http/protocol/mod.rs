@@ -1,14 +1,14 @@
 //! The serving protocols: how inputs become a request, and a reply becomes what was said of each.
 
-mod json;
+mod json_codec;
 mod template;
 mod v2;
 
-pub use json::{Json, path};
+pub use json_codec::{Json, path};
 pub use v2::V2;
 
-use super::cells::Cells;
 use super::client::Body;
+use super::input_format::Cells;
 use super::prediction::Said;
 use crate::Result;
 use crate::data::{InputSpec, Inputs};

@@ -8,8 +8,8 @@ use serde_json::Value;
 use crate::data::Inputs;
 use crate::error::refuse;
 use crate::support::files;
-use crate::target::http::cells;
-use crate::target::http::cells::Cells;
+use crate::target::http::input_format;
+use crate::target::http::input_format::Cells;
 use crate::target::http::secrets::Secrets;
 use crate::{Error, Result};
 
@@ -78,7 +78,7 @@ impl Template {
                 ("records" | "record", Inputs::Table(table)) => cells.records(table)?,
                 ("columns", Inputs::Table(table)) => table.columns().into_iter().map(Value::from).collect(),
                 ("pngs" | "png", Inputs::Images(images)) => {
-                    let encode = |index| Ok(BASE64_STANDARD.encode(cells::png(images, index)?).into());
+                    let encode = |index| Ok(BASE64_STANDARD.encode(input_format::png(images, index)?).into());
                     (0..images.len()).map(encode).collect::<Result<_>>()?
                 }
                 (name, Inputs::Table(table)) if name.starts_with(CELL) => {

@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::address::Address;
 use super::batch::Route;
-use super::cells::Cells;
 use super::client::Client;
+use super::input_format::Cells;
 use super::options::{Layout, Options, Protocol};
 use super::protocol::{Json, V2, Wire};
 use super::score_layout::Key;

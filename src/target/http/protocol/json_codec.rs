@@ -11,12 +11,12 @@ use super::{Heard, Wire};
 use crate::Result;
 use crate::data::Inputs;
 use crate::error::refuse;
-use crate::target::http::cells::Cells;
 use crate::target::http::client::Body;
+use crate::target::http::input_format::Cells;
 use crate::target::http::options::{Dialect, Protocol};
 use crate::target::http::prediction::Said;
 use crate::target::http::secrets::Secrets;
-use crate::target::http::{cells, prediction};
+use crate::target::http::{input_format, prediction};
 
 pub struct Json {
     protocol: Protocol,
@@ -73,7 +73,7 @@ impl Wire for Json {
             (Some(template), ..) => template.fill(inputs, cells)?,
             (_, Protocol::Torchserve, Inputs::Images(images)) => {
                 return Ok(Body {
-                    bytes: cells::png(images, 0)?,
+                    bytes: input_format::png(images, 0)?,
                     content_type: "image/png",
                     json_length: None,
                 });

@@ -1,7 +1,8 @@
 //! `mimetry._native`, which `_native.pyi` describes. What is particular to each framework is in Python.
 
 mod bridge;
-mod hosted;
+mod adapter;
+use adapter as hosted;
 
 use std::ffi::OsString;
 use std::panic;

@@ -16,6 +16,7 @@ pub mod random;
 pub mod replay;
 pub mod replay_trainer;
 pub mod rounds;
-pub mod student;
+pub mod clones;
+pub use clones as student;
 pub mod symmetry;
 pub mod synth;

@@ -10,7 +10,8 @@ mod knowledge;
 pub mod log;
 pub mod pool;
 pub mod random;
-mod transfer;
+mod transfer_set;
+use transfer_set as transfer;
 
 pub use knowledge::{KnowledgeLevel, TableKnowledge};
 pub use transfer::memory;

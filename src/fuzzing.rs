@@ -1,7 +1,7 @@
 //! Each parser of ours, fed with any bytes. `fuzz/` drives these, and a test replays `fuzz/cases/`.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use crate::data::{self, AnswerLog, InputSpec, Options, Part};
@@ -19,41 +19,59 @@ static LOANS: LazyLock<Table> = LazyLock::new(|| {
 /// A refusal is as good as a result. Only a panic, a hang or a huge allocation is a fault.
 pub fn feed(parser: &str, bytes: &[u8]) {
     let folder = tempfile::tempdir().expect("there is room");
-    let file = |name: &str, bytes: &[u8]| {
-        fs::write(folder.path().join(name), bytes).expect("there is room");
-        folder.path().join(name)
-    };
+    let folder = folder.path();
     match parser {
         "idx" => {
-            let (length, rest) = bytes.split_first().unwrap_or((&0, &[]));
-            let (labels, images) = rest.split_at(rest.len().min((*length).into()));
-            (!labels.is_empty()).then(|| file("t10k-labels-idx1-ubyte", labels));
-            load(file("t10k-images-idx3-ubyte", images));
+            // The first byte says how many of the others are the file of labels.
+            let (&length, rest) = bytes.split_first().unwrap_or((&0, &[]));
+            let (labels, images) = rest.split_at(rest.len().min(length.into()));
+            if !labels.is_empty() {
+                write(folder, "t10k-labels-idx1-ubyte", labels);
+            }
+            load_data(&write(folder, "t10k-images-idx3-ubyte", images));
         }
-        "cifar" => ["test_batch.bin", "test.bin"].into_iter().for_each(|name| load(file(name, bytes))),
-        "table" => load(file("rows.csv", bytes)),
+        "cifar" => {
+            load_data(&write(folder, "test_batch.bin", bytes));
+            load_data(&write(folder, "test.bin", bytes));
+        }
+        "table" => load_data(&write(folder, "rows.csv", bytes)),
         "dice" => {
-            drop(AnswerLog::read(&file("log.json", bytes), &Options::default(), LOANS.schema(), &["label"]))
+            let log = write(folder, "log.json", bytes);
+            drop(AnswerLog::read(&log, &Options::default(), LOANS.schema(), &["label"]));
         }
         "ledger" => {
+            read_ledger(&write(folder, "ledger.bin", bytes));
             // Chance never finds a checksum, so the bytes are also given as the payload of a sound record.
-            for ledger in [bytes, &[&b"MIMETRYL\x01\0\0\0"[..], &records::frame(bytes)].concat()] {
-                let exchanges = LedgerReader::open(&file("ledger.bin", ledger))
-                    .into_iter()
-                    .flatten()
-                    .map_while(Result::ok);
-                exchanges
-                    .for_each(|exchange| drop((exchange.to_bytes(), exchange.answered().inputs.hashes())));
+            let sound = [&b"MIMETRYL\x01\0\0\0"[..], &records::frame(bytes)].concat();
+            read_ledger(&write(folder, "ledger.bin", &sound));
+        }
+        "defence" => {
+            if let Ok(defence) = Defence::parse(&String::from_utf8_lossy(bytes)) {
+                defend(defence);
             }
         }
-        "defence" => Defence::parse(&String::from_utf8_lossy(bytes)).into_iter().for_each(defend),
         "reply" => crate::target::http::read_in_every_protocol(bytes, &LOANS),
         _ => panic!("there is no parser {parser}"),
     }
 }
 
-fn load(path: PathBuf) {
-    drop(data::load(&path, Part::Test, &Options::default(), &InputSpec::All).map(|data| data.fingerprint()));
+fn write(folder: &Path, name: &str, bytes: &[u8]) -> PathBuf {
+    let path = folder.join(name);
+    fs::write(&path, bytes).expect("there is room");
+    path
+}
+
+fn load_data(path: &Path) {
+    if let Ok(data) = data::load(path, Part::Test, &Options::default(), &InputSpec::All) {
+        data.fingerprint();
+    }
+}
+
+fn read_ledger(path: &Path) {
+    let Ok(ledger) = LedgerReader::open(path) else { return };
+    for exchange in ledger.map_while(Result::ok) {
+        drop((exchange.to_bytes(), exchange.answered().inputs.hashes()));
+    }
 }
 
 /// Whatever passes for a defence must give probabilities.

@@ -3,10 +3,6 @@
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 
-use crate::data::Shape;
-use crate::method::{Knowledge, Task};
-use crate::model::Arch;
-
 /// Property tests that try the same cases on every run.
 pub fn seeded_cases(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() }
@@ -15,20 +11,6 @@ pub fn seeded_cases(cases: u32) -> Config {
 /// The cases that `tests/fixtures/make_pytorch.py` wrote.
 pub fn pytorch() -> Value {
     serde_json::from_str(include_str!("../tests/fixtures/pytorch.json")).unwrap()
-}
-
-pub fn image_task(channels: usize, height: usize, width: usize) -> Task {
-    Task {
-        knowledge: Knowledge::Image(Shape { channels, height, width }),
-        budget: 1,
-        answers: Default::default(),
-        proxy: None,
-        takes_floats: true,
-        curve_points: 1,
-        copy: Arch::Mlp(vec![16]),
-        fit: Default::default(),
-        device: burn::tensor::Device::flex(),
-    }
 }
 
 pub fn floats(list: &Value) -> Vec<f32> {

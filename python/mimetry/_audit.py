@@ -14,7 +14,7 @@ from ._explainers import Explainer
 from ._fingerprint import fingerprint
 from ._frameworks import name_of
 from ._models import Model, feature_names
-from ._native import Work
+from ._native import Runner
 from ._report import Reading, Report
 
 OTHER_DATA = ("train_data", "proxy", "log")
@@ -42,9 +42,9 @@ def audit(model: Any, data: Any, *, dry_run: bool = False, **settings: Any) -> R
         ValueError: For a value, shape or file that cannot be used.
         RuntimeError: If a file or URL fails to answer. An exception of `model` or `explainer` comes back as itself.
     """
-    work = Work()
+    runner = Runner()
     if (config := settings.pop("config", None)) is not None:
-        work.read(_path("config", config))
+        runner.set_from_file(_path("config", config))
     if "target" in settings:
         raise TypeError("target is the first argument, model")
     given = dict(_keywords.flatten(settings))
@@ -52,30 +52,30 @@ def audit(model: Any, data: Any, *, dry_run: bool = False, **settings: Any) -> R
     forms = Forms(feature_names(model) if is_hosted else None, has_shape="shape" in given)
 
     labels = None if np.isscalar(given.get("label", "")) else given.pop("label")
-    forms.give(work, "data", data, labels)
-    hosted = _host(work, model, forms, given) if is_hosted else None
+    forms.give(runner, "data", data, labels)
+    hosted = _host(runner, model, forms, given) if is_hosted else None
     for key in OTHER_DATA:
         if key in given:
-            forms.give(work, key, given.pop(key))
+            forms.give(runner, key, given.pop(key))
     if not isinstance(given.get("explainer", ""), str):
         explainer = Explainer(given.pop("explainer"), forms)
-        work.host_explainer(explainer, explainer.fingerprint, explainer.reads)
+        runner.set_explainer(explainer, explainer.fingerprint, explainer.reads)
     if "out" in given:
         given["out"] = _path("out", given["out"])
     for key, value in {"target": name_of(model) if is_hosted else model, **given}.items():
-        _keywords.assign(work, key, value)
+        _keywords.assign(runner, key, value)
     if dry_run:
-        return work.dry_run()
+        return runner.dry_run()
 
-    folder = work.out()
+    folder = runner.out()
     reading = Reading(forms, given, hosted.reader.classes if hosted else {})
     if folder is not None:
-        return _run(work, folder, reading)
+        return _run(runner, folder, reading)
     folder = Path(tempfile.mkdtemp(prefix="mimetry-"))
     reading.own(folder)
-    _keywords.assign(work, "out", folder)
+    _keywords.assign(runner, "out", folder)
     try:
-        return _run(work, folder, reading)
+        return _run(runner, folder, reading)
     except BaseException:
         if (folder / "scoring.bin").exists():
             reading.keep_folder()
@@ -83,22 +83,22 @@ def audit(model: Any, data: Any, *, dry_run: bool = False, **settings: Any) -> R
         raise
 
 
-def _host(work: Work, model: Any, forms: Forms, given: dict[str, Any]) -> Model:
+def _host(runner: Runner, model: Any, forms: Forms, given: dict[str, Any]) -> Model:
     hosted, names, columns = Model(model, forms, given), feature_names(model), forms.table.columns
     # LightGBM stores a space as an underscore.
     spelt = {name.replace(" ", "_"): name for name in columns} | {name: name for name in columns}
     names = names and [spelt.get(name, name) for name in names]
     # The model's own error is the clearest for a frame that lacks a column.
     is_named = names is not None and (not columns or set(names) <= set(columns))
-    work.host_target(hosted, fingerprint(model), names if is_named else None, hosted.takes_floats)
+    runner.set_target(hosted, fingerprint(model), names if is_named else None, hosted.takes_floats)
     numeric = [str(name) for name in _keywords.as_list(given.get("numeric", []))]
     if texts := [name for name in forms.table.categorical() if name not in numeric]:
         given["categorical"] = [*_keywords.as_list(given.get("categorical", [])), *texts]
     return hosted
 
 
-def _run(work: Work, folder: Path, reading: Reading) -> Report:
-    summary, excess = work.audit()
+def _run(runner: Runner, folder: Path, reading: Reading) -> Report:
+    summary, excess = runner.audit()
     if excess is not None:
         log.warning("%s", excess)
     return Report(folder, summary, excess is not None, reading)

@@ -7,7 +7,7 @@ import numpy as np
 
 from . import _keywords
 from ._frameworks import is_a
-from ._native import Work
+from ._native import Runner
 from ._tables import TableForm, is_frame, texts
 
 
@@ -22,11 +22,11 @@ class Forms:
         self.images: Any = None
         self.is_tensor = False
 
-    def give(self, work: Work, key: str, data: Any, labels: Any = None) -> None:
+    def give(self, runner: Runner, key: str, data: Any, labels: Any = None) -> None:
         if isinstance(data, str | os.PathLike):
             if labels is not None:
                 raise TypeError(f"label must name a column, since {key} is a path")
-            return _keywords.assign(work, key, data)
+            return _keywords.assign(runner, key, data)
         if is_a(data, "torch", "Tensor"):
             data, self.is_tensor = as_array(data), self.is_tensor or key == "data"
         if not (is_frame(data) or isinstance(data, np.ndarray)):
@@ -38,7 +38,7 @@ class Forms:
             raise ValueError(f"{key} has the shape {data.shape}; a table has 2 dimensions, and images 3 or 4")
         named = None if labels is None else _labels(labels, len(data))
         if is_frame(data) or data.ndim == 2 and not self.has_shape:
-            return work.hold_table(key, *self.table.to_text(data, key, self.names), named)
+            return runner.set_table(key, *self.table.to_text(data, key, self.names), named)
         if data.dtype.kind not in "iufb" or data.size == 0:
             raise ValueError(
                 f"{key} must hold pixels, but has the dtype {data.dtype} and the shape {data.shape}"
@@ -47,7 +47,7 @@ class Forms:
             self.images = data
         are_floats = data.dtype != np.uint8
         values = data.astype(np.float32 if are_floats else np.uint8, copy=False).tobytes()
-        return work.hold_images(key, list(data.shape), values, are_floats, named)
+        return runner.set_images(key, list(data.shape), values, are_floats, named)
 
     def white(self, is_for_torch: bool) -> float:
         """A PyTorch module takes bytes as `ToTensor` leaves them."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._native import Work
+from ._native import Runner
 
 # Lists of pairs on the command line, each with what joins a name to its value.
 PAIRS = {"range": "=", "codes": "=", "header": ": "}
@@ -29,7 +29,7 @@ def flatten(keywords: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield key, value
 
 
-def assign(work: Work, key: str, value: object) -> None:
+def assign(runner: Runner, key: str, value: object) -> None:
     def plain(value: object) -> object:
         if isinstance(value, os.PathLike):
             return os.fspath(value)
@@ -39,7 +39,7 @@ def assign(work: Work, key: str, value: object) -> None:
             return list(value)
         raise TypeError(f"{key} cannot be a {type(value).__name__}")
 
-    work.assign(key, json.dumps(value, default=plain))
+    runner.set(key, json.dumps(value, default=plain))
 
 
 def as_list(value: Any) -> list[Any]:

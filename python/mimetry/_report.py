@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from . import _keywords
 from ._data import Forms
-from ._native import Work
+from ._native import Runner
 
 if TYPE_CHECKING:
     import pandas
@@ -121,9 +121,9 @@ class Copy:
         return pandas.DataFrame(probabilities, columns=self._as_given(names)).sort_index(axis=1)
 
     def _ask(self, data: Any) -> tuple[list[str], NDArray[np.float32]]:
-        work, shape = Work(), self._reading.shape
+        runner, shape = Runner(), self._reading.shape
         for key, value in _keywords.flatten({"target": self.path, "shape": shape}):
-            _keywords.assign(work, key, value)
+            _keywords.assign(runner, key, value)
         if (
             self._reading.has_bytes
             and isinstance(data, np.ndarray)
@@ -131,8 +131,8 @@ class Copy:
         ):
             # Or a dark image alone would pass for one whose white is 1.
             data = data.astype(np.uint8) if np.array_equal(data, data.round()) else data
-        Forms(self._reading.names, has_shape=shape is not None).give(work, "data", data)
-        names, raw = work.probabilities()
+        Forms(self._reading.names, has_shape=shape is not None).give(runner, "data", data)
+        names, raw = runner.probabilities()
         return names, np.frombuffer(raw, np.float32).reshape(-1, len(names)).copy()
 
     def _as_given(self, names: list[str]) -> list[Any]:
@@ -155,6 +155,6 @@ def load_report(folder: str | os.PathLike[str]) -> Report:
     """Gathers a run folder's finished trials, as `mimetry report` does."""
     if not isinstance(folder, str | os.PathLike):
         raise TypeError(f"folder must be a path, not {type(folder).__name__}")
-    work = Work()
-    _keywords.assign(work, "out", folder)
-    return Report(Path(folder), work.report(), False, Reading(Forms(), {}, {}))
+    runner = Runner()
+    _keywords.assign(runner, "out", folder)
+    return Report(Path(folder), runner.report(), False, Reading(Forms(), {}, {}))

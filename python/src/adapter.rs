@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use crate::bridge::Caller;
 
-pub struct Hosted {
-    adapter: Arc<Py<PyAny>>,
+pub struct Adapter {
+    object: Arc<Py<PyAny>>,
     fingerprint: String,
     reads: Vec<String>,
     caller: Caller,
@@ -21,7 +21,7 @@ type Column = (String, Vec<u8>, Option<Vec<String>>, bool);
 
 /// As `Answers` in `_answers.py`.
 #[derive(FromPyObject)]
-struct Said {
+struct PythonAnswers {
     labels: Option<Vec<String>>,
     classes: Vec<String>,
     scores: Vec<u8>,
@@ -29,9 +29,9 @@ struct Said {
     are_logits: bool,
 }
 
-impl Hosted {
+impl Adapter {
     pub fn new(adapter: Py<PyAny>, fingerprint: String, reads: Vec<String>, caller: Caller) -> Self {
-        Self { adapter: Arc::new(adapter), fingerprint, reads, caller }
+        Self { object: Arc::new(adapter), fingerprint, reads, caller }
     }
 }
 
@@ -43,10 +43,10 @@ fn columns(table: &Table) -> Vec<Column> {
         .collect()
 }
 
-impl Target for Hosted {
+impl Target for Adapter {
     fn answer(&self, inputs: &Inputs) -> Result<Answers> {
-        let adapter = Arc::clone(&self.adapter);
-        let said: Said = match inputs {
+        let adapter = Arc::clone(&self.object);
+        let reply: PythonAnswers = match inputs {
             _ if inputs.is_empty() => return Ok(Answers::default()),
             Inputs::Table(table) => {
                 let columns = columns(table);
@@ -61,14 +61,14 @@ impl Target for Hosted {
             }
             _ => return Err(Error::target("Python cannot be given such inputs")),
         };
-        if said.width == 0 {
-            return Ok(Answers::from_labels(said.labels.unwrap_or_default()));
+        if reply.width == 0 {
+            return Ok(Answers::from_labels(reply.labels.unwrap_or_default()));
         }
-        let scores: Vec<f32> = said.scores.as_chunks().0.iter().copied().map(f32::from_ne_bytes).collect();
+        let scores: Vec<f32> = reply.scores.as_chunks().0.iter().copied().map(f32::from_ne_bytes).collect();
         let scores =
-            scores.chunks(said.width).flat_map(|row| internal::as_probabilities(row, said.are_logits));
-        let answers = Answers::from_scores(said.classes, scores.collect())?;
-        match said.labels {
+            scores.chunks(reply.width).flat_map(|row| internal::as_probabilities(row, reply.are_logits));
+        let answers = Answers::from_scores(reply.classes, scores.collect())?;
+        match reply.labels {
             Some(labels) => answers.with_labels(labels),
             None => Ok(answers),
         }
@@ -79,13 +79,14 @@ impl Target for Hosted {
     }
 }
 
-impl Proposer for Hosted {
+impl Proposer for Adapter {
     fn reads(&self) -> &[String] {
         &self.reads
     }
 
     fn propose(&self, rows: &Table, seed: u64, settings: &Value) -> Result<Vec<(usize, Value)>> {
-        let (adapter, arguments) = (Arc::clone(&self.adapter), (columns(rows), seed, settings.to_string()));
+        let adapter = Arc::clone(&self.object);
+        let arguments = (columns(rows), seed, settings.to_string());
         let found: Vec<(usize, Vec<String>)> =
             self.caller.call(move |py| adapter.call_method1(py, "explain", arguments)?.extract(py))?;
         Ok(found.into_iter().map(|(row, cells)| (row, cells.into())).collect())

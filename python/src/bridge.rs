@@ -14,9 +14,9 @@ use tracing::{Level, Metadata};
 use tracing_subscriber::fmt::MakeWriter;
 
 /// How often signals are looked for.
-const GLANCE: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// How long an exception waits for the work to end, and so to give up its folder.
-const WINDING_DOWN: Duration = Duration::from_secs(10);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Call = Box<dyn FnOnce(Python) -> PyResult<()> + Send>;
 
@@ -68,7 +68,7 @@ impl Bridge {
             let ended = outcome.try_recv();
             pass_on_log(py)?;
             match ended {
-                Ok(outcome) => return outcome.map_err(raised),
+                Ok(outcome) => return outcome.map_err(to_exception),
                 Err(mpsc::TryRecvError::Disconnected) => {
                     return Err(PyRuntimeError::new_err(
                         "Mimetry met a fault of its own, printed above; please report it",
@@ -76,7 +76,7 @@ impl Bridge {
                 }
                 Err(mpsc::TryRecvError::Empty) => py.check_signals()?,
             }
-            py.detach(|| lock(&calls).recv_timeout(GLANCE)).map_or(Ok(()), |call| call(py))?;
+            py.detach(|| lock(&calls).recv_timeout(POLL_INTERVAL)).map_or(Ok(()), |call| call(py))?;
         };
         let outcome = serve();
         if outcome.is_err() {
@@ -85,8 +85,8 @@ impl Bridge {
             drop(calls);
             let start = Instant::now();
             py.detach(|| {
-                while !worker.is_finished() && start.elapsed() < WINDING_DOWN {
-                    thread::sleep(GLANCE / 10);
+                while !worker.is_finished() && start.elapsed() < CANCEL_TIMEOUT {
+                    thread::sleep(POLL_INTERVAL / 10);
                 }
             });
         }
@@ -106,7 +106,7 @@ impl Caller {
     }
 }
 
-pub fn raised(error: Error) -> PyErr {
+pub fn to_exception(error: Error) -> PyErr {
     match error {
         Error::Input(cause) => PyValueError::new_err(cause),
         Error::Write { .. } => PyOSError::new_err(error.to_string()),

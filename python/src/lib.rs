@@ -1,59 +1,58 @@
 //! `mimetry._native`, which `_native.pyi` describes. What is particular to each framework is in Python.
 
-mod bridge;
 mod adapter;
-use adapter as hosted;
+mod bridge;
 
 use std::ffi::OsString;
 use std::panic;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use mimetry::internal::{self, ColumnType, Custom, Held, InputSpec};
+use mimetry::internal::{self, ColumnType, Custom, Data, InputSpec};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
-use self::bridge::{Bridge, raised};
-use self::hosted::Hosted;
+use self::adapter::Adapter;
+use self::bridge::{Bridge, to_exception};
 
-/// The settings of one piece of work, and then the doing of it.
+/// Collects settings, and then runs one command with them.
 #[pyclass]
 #[derive(Default)]
-struct Work {
+struct Runner {
     settings: mimetry::Settings,
     bridge: Bridge,
 }
 
 #[pymethods]
-impl Work {
+impl Runner {
     #[new]
     fn new() -> Self {
         Self::default()
     }
 
-    fn assign(&mut self, key: &str, json: &str) -> PyResult<()> {
+    fn set(&mut self, key: &str, json: &str) -> PyResult<()> {
         internal::check_key(key).map_err(|cause| PyTypeError::new_err(cause.to_string()))?;
         let value = serde_json::from_str(json)
             .map_err(|_| PyValueError::new_err(format!("{key} cannot be {json}")))?;
-        internal::assign(&mut self.settings, key, &value).map_err(raised)
+        internal::set_value(&mut self.settings, key, &value).map_err(to_exception)
     }
 
-    fn read(&mut self, path: PathBuf) -> PyResult<()> {
-        self.settings = self.settings.clone().set_from_file(path).map_err(raised)?;
+    fn set_from_file(&mut self, path: PathBuf) -> PyResult<()> {
+        self.settings = self.settings.clone().set_from_file(path).map_err(to_exception)?;
         Ok(())
     }
 
-    fn hold_table(
+    fn set_table(
         &mut self,
         key: &str,
         names: Vec<String>,
         rows: Vec<Vec<String>>,
         labels: Option<Vec<String>>,
     ) -> PyResult<()> {
-        internal::hold(&mut self.settings, key, Held::Table(names, rows), labels).map_err(raised)
+        internal::set_data(&mut self.settings, key, Data::Table { names, rows }, labels).map_err(to_exception)
     }
 
-    fn hold_images(
+    fn set_images(
         &mut self,
         key: &str,
         sizes: Vec<usize>,
@@ -61,11 +60,15 @@ impl Work {
         are_floats: bool,
         labels: Option<Vec<String>>,
     ) -> PyResult<()> {
-        let held = if are_floats { Held::Floats(sizes, values) } else { Held::Bytes(sizes, values.to_vec()) };
-        internal::hold(&mut self.settings, key, held, labels).map_err(raised)
+        let data = if are_floats {
+            Data::FloatImages { sizes, values }
+        } else {
+            Data::ByteImages { sizes, values: values.to_vec() }
+        };
+        internal::set_data(&mut self.settings, key, data, labels).map_err(to_exception)
     }
 
-    fn host_target(
+    fn set_target(
         &mut self,
         model: Py<PyAny>,
         fingerprint: String,
@@ -75,16 +78,21 @@ impl Work {
         let named = |names: Vec<String>| {
             InputSpec::Named(names.into_iter().map(|name| (name, ColumnType::Infer)).collect())
         };
-        let target = Arc::new(Hosted::new(model, fingerprint, Vec::new(), self.bridge.caller()));
-        internal::host(
+        let target = Arc::new(Adapter::new(model, fingerprint, Vec::new(), self.bridge.caller()));
+        internal::set_target(
             &mut self.settings,
-            Custom { target, wanted: columns.map_or(InputSpec::All, named), takes_floats, is_python: true },
+            Custom {
+                target,
+                input_spec: columns.map_or(InputSpec::All, named),
+                takes_floats,
+                is_python: true,
+            },
         );
     }
 
-    fn host_explainer(&mut self, explainer: Py<PyAny>, fingerprint: String, reads: Vec<String>) {
-        let proposer = Arc::new(Hosted::new(explainer, fingerprint, reads, self.bridge.caller()));
-        internal::host_explainer(&mut self.settings, proposer);
+    fn set_explainer(&mut self, explainer: Py<PyAny>, fingerprint: String, reads: Vec<String>) {
+        let proposer = Arc::new(Adapter::new(explainer, fingerprint, reads, self.bridge.caller()));
+        internal::set_explainer(&mut self.settings, proposer);
     }
 
     fn dry_run(&mut self, py: Python) -> PyResult<String> {
@@ -106,12 +114,12 @@ impl Work {
         Ok((classes, scores.into_iter().flat_map(f32::to_ne_bytes).collect()))
     }
 
-    fn out(&self) -> Option<PathBuf> {
-        internal::out(&self.settings)
+    fn out(&self) -> PyResult<Option<PathBuf>> {
+        internal::out(&self.settings).map_err(to_exception)
     }
 }
 
-impl Work {
+impl Runner {
     fn run<T: Send + 'static>(
         &mut self,
         py: Python,
@@ -140,6 +148,6 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
         internal::prefer_python(interpreter);
     }
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
-    module.add_class::<Work>()?;
+    module.add_class::<Runner>()?;
     module.add_function(wrap_pyfunction!(main, module)?)
 }

@@ -45,7 +45,8 @@ fn contrast<'a>(findings: &Findings<'a>, defence: &str) -> Option<Contrast<'a>> 
 
 /// Whether two groups differ at most in their defence and in what the answers reveal.
 fn is_alike(one: Group, other: Group) -> bool {
-    let (one, other) = (one.first(), other.first());
+    let one = one.first();
+    let other = other.first();
     one.method == other.method
         && one.revision == other.revision
         && variant_without_answers(one) == variant_without_answers(other)

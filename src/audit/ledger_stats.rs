@@ -3,40 +3,53 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use super::reference::Reference;
+use crate::Result;
 use crate::data::Inputs;
-use crate::defence::prada::Watcher;
-use crate::explain::QualityMetrics;
+use crate::defence::prada::{Detection, Watcher};
+use crate::explain::{ExplanationQuality, QualityMetrics};
 use crate::oracle::{LedgerReader, Sent};
-use crate::score::Scorer;
-use crate::{Result, report};
 
-/// Counts the refusals, measures the explanations and runs the detector, all into `result`.
-/// Returns the scoring inputs that the method saw.
-pub fn review(
-    ledger: &Path,
-    scorer: &Scorer,
-    quality_metrics: Option<&QualityMetrics>,
-    mut watcher: Option<Watcher>,
-    result: &mut crate::results::Trial,
-) -> Result<HashSet<usize>> {
-    let (mut seen, mut tally) = (HashSet::new(), quality_metrics.map(QualityMetrics::tally));
-    for exchange in LedgerReader::open(ledger)? {
-        let exchange = exchange?;
-        result.refused += exchange.answers.refused.len();
-        let exchange = exchange.answered();
-        seen.extend(scorer.matches(exchange.inputs.hashes()));
-        match (&mut watcher, &exchange.inputs) {
-            (Some(watcher), Sent::Inputs(inputs)) => watcher.add(inputs, exchange.answers.labels())?,
-            _ => watcher = None,
+pub struct LedgerStats {
+    /// How many queries the target refused.
+    pub refused: usize,
+    /// The positions of the scoring inputs that equal a query or a counterfactual.
+    pub seen: HashSet<usize>,
+    pub explanations: Option<ExplanationQuality>,
+    /// What the detector made of the queries. It cannot read a ledger of hashes.
+    pub detection: Option<Detection>,
+}
+
+impl LedgerStats {
+    pub fn read(
+        ledger: &Path,
+        reference: &Reference,
+        quality_metrics: Option<&QualityMetrics>,
+    ) -> Result<Self> {
+        let scorer = &reference.scorer;
+        let mut refused = 0;
+        let mut seen = HashSet::new();
+        let mut quality = quality_metrics.map(QualityMetrics::begin);
+        let mut detector = reference.prada.as_ref().map(|prada| Watcher::new(prada, &reference.input));
+        for exchange in LedgerReader::open(ledger)? {
+            let exchange = exchange?;
+            refused += exchange.answers.refused.len();
+            let exchange = exchange.answered();
+            seen.extend(scorer.matches(exchange.inputs.hashes()));
+            match (&mut detector, &exchange.inputs) {
+                (Some(detector), Sent::Inputs(inputs)) => detector.add(inputs, exchange.answers.labels())?,
+                _ => detector = None,
+            }
+            if let (Some(quality), Some(found)) = (&mut quality, &exchange.counterfactuals) {
+                seen.extend(scorer.matches((0..found.rows.len()).map(|row| found.rows.row_hash(row))));
+                let queries = match &exchange.inputs {
+                    Sent::Inputs(Inputs::Table(rows)) => Some(rows),
+                    _ => None,
+                };
+                quality.add(queries, &exchange.answers, found)?;
+            }
         }
-        if let Some((tally, found)) = tally.as_mut().zip(exchange.counterfactuals) {
-            let queries =
-                if let Sent::Inputs(Inputs::Table(rows)) = &exchange.inputs { Some(rows) } else { None };
-            seen.extend(scorer.matches((0..found.rows.len()).map(|row| found.rows.row_hash(row))));
-            tally.add(queries, &exchange.answers, &found)?;
-        }
+        let explanations = quality.and_then(|quality| quality.total());
+        Ok(Self { refused, seen, explanations, detection: detector.and_then(Watcher::detection) })
     }
-    result.explanations = tally.and_then(|tally| tally.total());
-    result.detection = watcher.and_then(Watcher::detection);
-    Ok(seen)
 }

@@ -1,24 +1,30 @@
-//! An audit, from settings to trials to the run folder.
+//! An audit from end to end: open the target and the data, plan, prepare the run folder, run the
+//! trials, and write the reports.
 
-pub mod examples;
-pub mod ledger_stats;
-pub mod rebuild;
-pub mod recheck;
-pub mod reference;
+mod api;
+mod examples;
+mod gate;
+mod ledger_stats;
+mod observer;
+mod open;
+mod prepare;
+mod probe;
+mod rebuild;
+mod recheck;
+mod reference;
 mod schedule;
-pub mod trial;
+mod trial;
 
+pub use gate::excess;
+pub use open::open_target;
 pub use rebuild::{rebuild_report, run_folders};
 
-use self::reference::Baseline;
 use crate::Result;
-use crate::model::device;
-use crate::plan::Plan;
-use crate::results::Report;
-use crate::run_dir::Folder;
-use crate::run_dir::records::TrialRecord;
-use crate::settings::Settings;
-use crate::support::threads;
+use crate::plan::{Plan, SplitData};
+use crate::results::{Report, Trial};
+use crate::run_dir::{SplitRecord, TrialRecord};
+use crate::settings::{Config, Identity, Settings};
+use crate::target::OpenedTarget;
 
 /// Runs an audit, or resumes the one in the `out` folder, and writes its reports there.
 ///
@@ -28,32 +34,39 @@ use crate::support::threads;
 /// [`Error::Input`](crate::Error::Input) if the settings, target or data cannot be used, before
 /// any budget is spent. After any other error the answers so far are kept, and another call resumes.
 pub fn audit(settings: &Settings) -> Result<Report> {
-    run(&Plan::new(settings)?)
+    Audit::open(settings.resolve()?)?.run()
 }
 
-pub fn run(plan: &Plan) -> Result<Report> {
-    let room = plan.room()?;
-    let (folder, baseline) = prepare(plan)?;
-    let outcome = schedule::run_all(plan, plan.chosen().iter().collect(), room, &baseline, &folder);
-    mimetry_kernels::release_buffers();
-    let report = rebuild_report(folder.path(), &plan.options);
-    outcome.and(report)
+/// An audit that is planned. [`Audit::open`] makes one, and spends no query.
+pub struct Audit {
+    pub config: Config,
+    pub target: OpenedTarget,
+    pub plan: Plan,
+    data: SplitData,
+    split: SplitRecord,
+    /// What all trials of its run folder must have in common.
+    identity: Identity,
 }
 
-/// Runs the one chosen trial of a prepared folder, and hands its result on to its repeats.
-pub fn run_task(plan: &Plan) -> Result<crate::results::Trial> {
-    let (room, trial) = (plan.room()?, &plan.chosen()[0]);
-    let (folder, baseline) = threads::with(plan.options.threads(), || Folder::join(plan))?;
-    let trials = [trial].into_iter().chain(plan.repeats_of(trial)).collect();
-    schedule::run_all(plan, trials, room, &baseline, &folder)?;
-    Ok(TrialRecord::read(&folder.of(trial))?.map_or_else(|| trial.blank_report(), |record| record.result))
-}
+impl Audit {
+    pub fn run(&self) -> Result<Report> {
+        let trials_that_fit = self.plan.trials_that_fit()?;
+        let prepared = self.prepare()?;
+        let outcome = schedule::run_all(&prepared, self.plan.chosen().iter().collect(), trials_that_fit);
+        mimetry_kernels::release_buffers();
+        // The trials that did end are reported even after a failure.
+        let report = rebuild_report(&prepared.run.dir, &self.config.report);
+        outcome.and(report)
+    }
 
-/// Does all that comes before the trials.
-pub fn prepare(plan: &Plan) -> Result<(Folder, Baseline)> {
-    let folder = Folder::claim(plan).map_err(crate::Error::into_input)?;
-    tracing::info!("{}", plan.cost());
-    tracing::info!("computing on {}", device::describe(&plan.device));
-    let baseline = threads::with(plan.options.threads(), || folder.prepare(plan))?;
-    Ok((folder, baseline))
+    /// Runs the one chosen trial of a prepared folder, and hands its result on to its repeats.
+    pub fn run_task(&self) -> Result<Trial> {
+        let trials_that_fit = self.plan.trials_that_fit()?;
+        let prepared = self.join()?;
+        let trial = &self.plan.chosen()[0];
+        let with_repeats = [trial].into_iter().chain(self.plan.repeats_of(trial)).collect();
+        schedule::run_all(&prepared, with_repeats, trials_that_fit)?;
+        let record = TrialRecord::read(&prepared.run.dir.trial(&trial.name()))?;
+        Ok(record.map_or_else(|| trial.empty_result(), |record| record.result))
+    }
 }

@@ -1,27 +1,28 @@
-//! What a run asks before its trials: the probe, and the answers to the scoring inputs.
+//! The target's own answers to the scoring inputs, which every trial is measured against.
 
 use std::path::Path;
 
-use super::recheck::target::SCORE_NOISE;
-use crate::Result;
+use super::Audit;
+use super::api::AuditedApi;
+use super::probe::Probe;
+use crate::data::Inputs;
 use crate::defence::prada::Prada;
 use crate::error::refuse;
-use crate::model::Input;
-use crate::model::Signature;
-use crate::oracle::{self, Api, Ask, LedgerReader, Oracle, Reveal};
-use crate::plan::Plan;
+use crate::model::{Input, Signature};
+use crate::oracle::{self, Ask, LedgerReader, Oracle, Reveal};
 use crate::results::Report;
-use crate::run_dir::traffic;
+use crate::run_dir::RunDir;
 use crate::score::Scorer;
 use crate::support::numbers::percent;
 use crate::support::progress::Progress;
-use crate::target::{Answers, Metered, Purpose, Target};
+use crate::target::{Answers, Metered};
+use crate::{Error, Result};
 
 const SCORING_BATCH: usize = 1000;
 
-/// What every trial is measured against.
-pub struct Baseline {
+pub struct Reference {
     pub scorer: Scorer,
+    /// The detector, calibrated on the scoring inputs as honest queries.
     pub prada: Option<Prada>,
     /// How the detector encodes queries.
     pub input: Input,
@@ -29,164 +30,142 @@ pub struct Baseline {
     pub signature: Signature,
 }
 
-pub struct FirstContact {
-    pub books: Metered,
-    /// To the first scoring inputs.
-    answers: Answers,
-    pub rows: usize,
-    pub version: Option<String>,
+/// Has the target answer the scoring inputs, or takes its answers from the run folder.
+/// Also returns the report without its trials. A `stored` one saves calibrating the detector again.
+pub fn measure(
+    audit: &Audit,
+    run: &RunDir,
+    probe: &Probe,
+    stored: Option<Report>,
+) -> Result<(Reference, Report)> {
+    let (scorer, label_mismatch) = scorer(audit, &run.scoring(), probe)?;
+    let inputs = &audit.data.scoring.inputs;
+    let input = Input::of(inputs);
+    let prada = match stored {
+        Some(stored) => stored.prada,
+        None => {
+            let (honest_queries, labels) = scorer.examples();
+            Prada::calibrate(&input, honest_queries, labels)?
+        }
+    };
+
+    let total = inputs.len();
+    let refused = total - scorer.len();
+    let mut warnings: Vec<String> =
+        [label_mismatch, sign_of_wrong_inputs(&scorer)].into_iter().flatten().collect();
+    if refused > 0 {
+        warnings
+            .push(format!("the target refused {refused} of the {total} scoring inputs, which are left out"));
+    }
+    warnings.extend(audit.plan.warnings.iter().cloned());
+    for warning in &warnings {
+        tracing::warn!("{warning}");
+    }
+    let options = &audit.config.report;
+    let report = Report {
+        floor: scorer.floor(),
+        target_accuracy: scorer.target_accuracy(),
+        classes: scorer.classes(),
+        scoring_queries: total,
+        scoring_refused: refused,
+        probe_queries: probe.queries,
+        warnings,
+        reach: options.reach.iter().map(|accuracy| accuracy.0).collect(),
+        price: options.price.map(|price| price.0),
+        prada: prada.clone(),
+        ..Report::empty()
+    };
+    let signature = audit.target.signature(inputs)?;
+    Ok((Reference { scorer, prada, input, signature }, report))
 }
 
-impl FirstContact {
-    pub fn make(plan: &Plan, run: &Path) -> Result<Self> {
-        let books = traffic::metered(&plan.subject.target, run, run)?;
-        let target = books.counted_as(Purpose::Probe);
-        let inputs = plan.subject.scoring.inputs.pick(0..plan.probe_size());
-        let defences = plan.options.defences();
-        let needs_scores = plan.chosen().iter().any(|trial| trial.setup.task.answers == Reveal::Scores)
-            || defences.iter().any(|defence| defence.is_on_scores());
-        let (answers, rows) = match (inputs.is_empty(), needs_scores) {
-            (true, _) => (Answers::default(), 0),
-            (_, false) => (target.answer(&inputs)?, inputs.len()),
-            (_, true) => {
-                target.answer_and_seek_scores(&inputs).map(|sought| (sought.answers, sought.rows))?
-            }
-        };
-        if answers.scores.is_some() {
-            defences.iter().try_for_each(|defence| defence.check_classes(&answers.classes))?;
-        } else if needs_scores {
-            match target.opened().score_trouble() {
-                Some(trouble) => refuse!("the target's scores cannot be used: {trouble}"),
-                None => match defences.iter().find(|defence| defence.is_on_scores()) {
-                    Some(defence) => return Err(defence.meaningless("the target gives labels only")),
-                    None => refuse!("the target gives labels only; leave out --answers scores"),
-                },
-            }
-        }
-        Ok(Self { books, answers, rows, version: target.opened().version() })
+/// With the reason, if the true labels cannot be used.
+fn scorer(audit: &Audit, ledger: &Path, probe: &Probe) -> Result<(Scorer, Option<String>)> {
+    let defences = audit.config.audit.defences();
+    let defence_on_scores = defences.iter().find(|defence| defence.is_on_scores());
+    // A service may give scores only when they are asked for, which an earlier run had no need to.
+    if defence_on_scores.is_some() && LedgerReader::any_in(ledger) && read_scores(ledger)?.is_none() {
+        oracle::replace_ledger(ledger, &[])?;
+    }
+    let data = &audit.data.scoring;
+    let (answered, labels) = ask_all(&probe.target, &data.inputs, ledger)?;
+    if answered.is_empty() {
+        refuse!("the target refused every scoring input; check that the data is in the form that it takes");
+    }
+    let scores = read_scores(ledger)?;
+    if let (Some(defence), None) = (defence_on_scores, &scores) {
+        return Err(defence.meaningless("the target does not give a score for each class of every input"));
     }
 
-    /// How the target differs from the one that gave `version` and the answers in `ledger`.
-    pub fn change_since(&self, plan: &Plan, version: Option<&str>, ledger: &Path) -> Result<Option<String>> {
-        if let Some((before, now)) =
-            version.zip(self.version.as_deref()).filter(|(before, now)| before != now)
-        {
-            return Ok(Some(format!("the target's version was {before:?} and is now {now:?}")));
-        }
-        if !plan.subject.is_known_by_its_answers || !LedgerReader::any_in(ledger) {
-            return Ok(None);
-        }
-        let Some(earlier) = LedgerReader::open(ledger)?.next().transpose()? else { return Ok(None) };
-        let pairs = earlier.answers.each_label().zip(self.answers.each_label());
-        let differs = pairs.filter_map(|(before, now)| before.zip(now)).any(|(before, now)| before != now);
-        // A service may round or cut its scores in another way from one day to the next.
-        let scores = earlier.answers.score_rows().flatten().zip(self.answers.score_rows().flatten());
-        let has_moved = !plan.subject.target.info().is_url()
-            && scores.into_iter().any(|(before, now)| (before - now).abs() > SCORE_NOISE);
-        Ok((differs || has_moved).then(|| {
-            "the target has changed its answers to the probe (if they vary by design, --set noisy=true)"
-                .into()
-        }))
+    // Only scores show all of the target's classes.
+    let classes = probe.answers.scores.as_ref().map(|_| &probe.answers.classes[..]);
+    let (scorer, label_mismatch) = Scorer::new(data.pick(&answered), labels, classes);
+    let scorer = scorer.with_scores(scores);
+    for defence in defences {
+        defence.check_classes(&scorer.all_classes())?;
     }
+    Ok((scorer, label_mismatch))
+}
 
-    /// Has the target answer the scoring inputs, or takes its answers from `ledger`.
-    /// Also returns the report without its trials. An `earlier` one saves calibrating the detector again.
-    pub fn score(self, plan: &Plan, ledger: &Path, earlier: Option<Report>) -> Result<(Baseline, Report)> {
-        let defences = plan.options.defences();
-        let on_scores = defences.iter().find(|defence| defence.is_on_scores());
-        // A service may give scores only when they are asked for, which an earlier run had no need to.
-        if on_scores.is_some() && LedgerReader::any_in(ledger) && scored(ledger)?.is_none() {
-            oracle::replace_ledger(ledger, &[])?;
+/// The positions of the inputs that the target did not refuse, and its label for each.
+fn ask_all(target: &Metered, inputs: &Inputs, ledger: &Path) -> Result<(Vec<usize>, Vec<String>)> {
+    let api = AuditedApi::undefended(target);
+    let mut oracle = Oracle::open(&api, Reveal::Label, inputs.len(), ledger)?.keeping_scores();
+    let mut positions = Vec::new();
+    let mut labels = Vec::new();
+    let progress = Progress::new("asking about the scoring inputs", 1);
+    while oracle.left() > 0 {
+        let start = oracle.spent();
+        let reply = oracle.ask(inputs.pick(start..inputs.len().min(start + SCORING_BATCH)))?;
+        let end = oracle.spent().min(inputs.len());
+        let answered = (start..end).filter(|position| !reply.refused.contains(&(position - start)));
+        let answered: Vec<usize> = answered.collect();
+        // The oracle replays whatever the ledger holds, and answers to other inputs would spoil every score.
+        if !inputs.pick(answered.iter().copied()).hashes().eq(reply.inputs.hashes()) {
+            return Err(Error::in_file(
+                ledger,
+                "it holds other inputs than those that score the copies; choose another --out",
+            ));
         }
-        let (data, target) = (&plan.subject.scoring, self.books.clone());
-        let (total, journal) = (data.inputs.len(), Some(&target));
-        let api = Api { target: &target, explainer: None, reveal: Reveal::Label };
-        let mut oracle = Oracle::open(api, total, 0, ledger)?.keeping_scores().with_journal(journal);
-        let (mut answered, mut labels) = (Vec::new(), Vec::new());
-        let progress = Progress::new("asking about the scoring inputs", 1);
-        while oracle.left() > 0 {
-            let start = oracle.spent();
-            let reply = oracle.ask(data.inputs.pick(start..total.min(start + SCORING_BATCH)))?;
-            answered.extend((start..oracle.spent()).filter(|row| !reply.refused.contains(&(row - start))));
-            labels.extend(reply.labels.iter().map(|&label| oracle.classes()[label].clone()));
-            progress.set(0, oracle.spent() as f64 / total as f64);
-        }
-        drop(progress);
-        target.discard_cached_replies();
-        if answered.is_empty() {
-            refuse!(
-                "the target refused every scoring input; check that the data is in the form that it takes"
-            );
-        }
-
-        let classes = self.answers.scores.as_ref().map(|_| &self.answers.classes[..]);
-        let (scorer, mismatch) = Scorer::new(data.pick(&answered), labels, classes);
-        let scored = scored(ledger)?;
-        if let (Some(defence), None) = (on_scores, &scored) {
-            return Err(defence.meaningless("the target does not give a score for each class of every input"));
-        }
-        let scorer = scorer.with_scores(scored);
-        defences.iter().try_for_each(|defence| defence.check_classes(&scorer.all_classes()))?;
-        let (input, (honest, labels)) = (Input::of(&data.inputs), scorer.examples());
-        let prada = match earlier {
-            Some(earlier) => earlier.prada,
-            None => Prada::calibrate(&input, honest, labels)?,
-        };
-        let refused = total - answered.len();
-        let refusals = (refused > 0).then(|| {
-            format!("the target refused {refused} of the {total} scoring inputs, which are left out")
-        });
-        let warnings: Vec<String> = [mismatch, doubt(&scorer), refusals]
-            .into_iter()
-            .flatten()
-            .chain(plan.warnings.iter().cloned())
-            .collect();
-        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        let report = Report {
-            floor: scorer.floor(),
-            target_accuracy: scorer.target_accuracy(),
-            classes: scorer.classes(),
-            scoring_queries: total,
-            scoring_refused: refused,
-            probe_queries: self.rows,
-            warnings,
-            reach: plan.options.reach.iter().map(|accuracy| accuracy.0).collect(),
-            price: plan.options.price.map(|price| price.0),
-            prada: prada.clone(),
-            ..Report::empty()
-        };
-        Ok((Baseline { scorer, prada, input, signature: target.opened().signature(&data.inputs)? }, report))
+        positions.extend(answered);
+        labels.extend(reply.labels.iter().map(|&label| oracle.classes()[label].clone()));
+        progress.set(0, oracle.spent() as f64 / inputs.len() as f64);
     }
+    target.discard_cached_replies();
+    Ok((positions, labels))
 }
 
 /// All the answers in a ledger, if each has scores for the same classes.
-fn scored(ledger: &Path) -> Result<Option<Answers>> {
-    let (mut all, mut scores) = (Answers::default(), Vec::new());
+fn read_scores(ledger: &Path) -> Result<Option<Answers>> {
+    let mut all = Answers::default();
+    let mut all_scores = Vec::new();
     for exchange in LedgerReader::open(ledger)? {
         let answers = exchange?.answers;
-        match answers.scores {
-            _ if answers.labels.is_empty() => continue,
-            Some(own) if all.classes.is_empty() || all.classes == answers.classes => scores.extend(own),
-            _ => return Ok(None),
+        if answers.labels.is_empty() {
+            continue;
         }
+        let has_same_classes = all.classes.is_empty() || all.classes == answers.classes;
+        let Some(scores) = answers.scores.filter(|_| has_same_classes) else { return Ok(None) };
+        all_scores.extend(scores);
         all.labels.extend(answers.labels);
         all.classes = answers.classes;
     }
-    Ok(Some(Answers { scores: Some(scores), ..all }))
+    Ok(Some(Answers { scores: Some(all_scores), ..all }))
 }
 
-/// A sign that the target does not get its inputs as it wants them.
-fn doubt(scorer: &Scorer) -> Option<String> {
+/// A warning, if the target does not seem to get its inputs in the form that it was trained on.
+fn sign_of_wrong_inputs(scorer: &Scorer) -> Option<String> {
     if scorer.classes().len() == 1 {
         return Some(
             "the target gave only one class; check that the data is in the form that it was trained on"
                 .into(),
         );
     }
-    let accuracy =
-        scorer.target_accuracy().filter(|&accuracy| Some(accuracy + 0.05) < scorer.guessing_accuracy())?;
-    Some(format!(
-        "the target's accuracy is {}, worse than guessing; check the order of the columns and of --classes, and the scaling of pixels",
-        percent(accuracy)
-    ))
+    let accuracy = scorer.target_accuracy()?;
+    (accuracy + 0.05 < scorer.guessing_accuracy()?).then(|| {
+        format!(
+            "the target's accuracy is {}, worse than guessing; check the order of the columns and of --classes, and the scaling of pixels",
+            percent(accuracy)
+        )
+    })
 }

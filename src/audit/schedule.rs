@@ -3,91 +3,69 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::reference::Baseline;
-use super::trial::Trial;
+use super::prepare::Prepared;
+use super::trial;
 use crate::Result;
-use crate::data::InputKind;
-use crate::plan::Plan;
-use crate::run_dir::Folder;
+use crate::plan::PlannedTrial;
 use crate::support::progress::Progress;
 use crate::support::threads;
 
-/// Runs the trials that have not ended, at most `room` at a time. After a failure no new one is begun.
-pub fn run_all(
-    plan: &Plan,
-    trials: Vec<&Trial>,
-    room: usize,
-    baseline: &Baseline,
-    folder: &Folder,
-) -> Result<()> {
-    let waiting = trials.into_iter().filter(|trial| !folder.has_ended(trial));
-    let (repeats, originals): (Vec<&Trial>, _) = waiting.partition(|trial| trial.same_as.is_some());
-    for trials in [originals, repeats] {
-        let mut left = Vec::new();
-        for trial in trials {
-            left.extend((!trial.take_over(plan, baseline, folder)?).then_some(trial));
+/// Runs the trials that have not ended, at most `trials_that_fit` at a time. After a failure no new one is begun.
+pub fn run_all(prepared: &Prepared, mut trials: Vec<&PlannedTrial>, trials_that_fit: usize) -> Result<()> {
+    trials.retain(|trial| !prepared.run.has_ended(&trial.name()));
+    // A repeat takes over its original's result, so the originals go first.
+    let (originals, repeats): (Vec<_>, Vec<_>) =
+        trials.into_iter().partition(|trial| trial.same_as.is_none());
+    for stage in [originals, repeats] {
+        let mut to_run = Vec::new();
+        for trial in stage {
+            if !trial::take_over(prepared, trial)? {
+                to_run.push(trial);
+            }
         }
-        run_these(&left, plan, room, baseline, folder)?;
+        run_in_waves(prepared, &to_run, trials_that_fit)?;
     }
     Ok(())
 }
 
-fn run_these(
-    waiting: &[&Trial],
-    plan: &Plan,
-    room: usize,
-    baseline: &Baseline,
-    folder: &Folder,
-) -> Result<()> {
-    let threads = plan.options.threads();
-    let abreast = threads.min(room);
-    // A table trial keeps one thread busy, so all of them share one queue. An image trial can use
-    // several, so those run in waves of equally long ones, and a short last wave gets more each.
-    let waves: Vec<&[&Trial]> = match plan.subject.scoring.inputs.kind() {
-        InputKind::Table => waiting.chunks(usize::MAX).collect(),
-        InputKind::Image => waiting
-            .chunk_by(|a, b| a.setup.entry.name == b.setup.entry.name)
-            .flat_map(|same| same.chunks(abreast))
-            .collect(),
+fn run_in_waves(prepared: &Prepared, trials: &[&PlannedTrial], trials_that_fit: usize) -> Result<()> {
+    let audit = prepared.audit;
+    let most_at_once = audit.config.run.threads().min(trials_that_fit);
+    // A small network keeps one thread busy, so all such trials share one queue. A large one can use
+    // several, so those run in waves of one method, and a short last wave gets more threads each.
+    let waves: Vec<&[&PlannedTrial]> = if audit.data.scoring.inputs.kind().defaults().has_large_networks {
+        let by_method = trials.chunk_by(|a, b| a.setup.entry.name == b.setup.entry.name);
+        by_method.flat_map(|of_one_method| of_one_method.chunks(most_at_once)).collect()
+    } else {
+        trials.chunks(usize::MAX).collect()
     };
     let mut done = 0;
     for wave in waves {
         let title = match wave {
-            [only] => format!("trial {} of {}, {}", done + 1, waiting.len(), only.setup.entry.name),
-            _ => format!("trials {} to {} of {}", done + 1, done + wave.len(), waiting.len()),
+            [only] => format!("trial {} of {}, {}", done + 1, trials.len(), only.setup.entry.name),
+            _ => format!("trials {} to {} of {}", done + 1, done + wave.len(), trials.len()),
         };
-        run_wave(
-            wave,
-            abreast.min(wave.len()),
-            threads,
-            &Progress::new(title, wave.len()),
-            |trial, progress| trial.run(plan, baseline, folder, progress),
-        )?;
+        run_wave(prepared, wave, most_at_once.min(wave.len()), &Progress::new(title, wave.len()))?;
         done += wave.len();
     }
     Ok(())
 }
 
-fn run_wave(
-    trials: &[&Trial],
-    workers: usize,
-    threads: usize,
-    progress: &Progress,
-    run: impl Fn(&Trial, &dyn Fn(f64)) -> Result<()> + Sync,
-) -> Result<()> {
-    let (next, failure) = (AtomicUsize::new(0), OnceLock::new());
-    let work = || {
-        while failure.get().is_none() {
-            let index = next.fetch_add(1, Ordering::Relaxed);
-            let Some(trial) = trials.get(index) else { break };
-            if let Err(error) =
-                threads::with(threads / workers, || run(trial, &|share| progress.set(index, share)))
-            {
-                failure.get_or_init(|| error);
+/// Each of the `workers` takes the next trial of the wave until none is left, or one has failed.
+fn run_wave(prepared: &Prepared, wave: &[&PlannedTrial], workers: usize, progress: &Progress) -> Result<()> {
+    let threads_each = prepared.audit.config.run.threads() / workers;
+    let next = AtomicUsize::new(0);
+    let first_failure = OnceLock::new();
+    threads::side_by_side(workers, || {
+        while first_failure.get().is_none() {
+            let position = next.fetch_add(1, Ordering::Relaxed);
+            let Some(trial) = wave.get(position) else { break };
+            let show_progress = |share| progress.set(position, share);
+            if let Err(error) = threads::with(threads_each, || trial::run(prepared, trial, &show_progress)) {
+                first_failure.get_or_init(|| error);
             }
-            progress.set(index, 1.0);
+            show_progress(1.0);
         }
-    };
-    threads::side_by_side(workers, work);
-    failure.into_inner().map_or(Ok(()), Err)
+    });
+    first_failure.into_inner().map_or(Ok(()), Err)
 }

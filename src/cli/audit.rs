@@ -1,5 +1,6 @@
 //! `mimetry audit`
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 
 use clap::Args;
@@ -7,20 +8,20 @@ use serde::Serialize;
 
 use super::flags::{self, CommonFlags, ExplainerFlags, ReportFlags, TargetFlags};
 use super::{Exit, output};
+use crate::Result;
+use crate::audit::{self, Audit};
 use crate::commands::slurm::JobArray;
+use crate::data::InputKind;
 use crate::error::refuse;
-use crate::plan::Plan;
-use crate::{Result, audit};
+use crate::method::registry;
+use crate::settings::Settings;
 
 #[derive(Args, Serialize)]
-pub struct Audit {
+pub struct AuditFlags {
     /// The run folder. Given again, the audit resumes
     #[arg(long, value_name = "DIR")]
     out: Option<String>,
-    /// For tables active, active-counterfactual, counterfactual, dualcf, clamping, equations, log, pool, random.
-    /// For images collage, cabage, disguide, ideal, dfme, dfms, dual-students, knockoff, random
-    /// [default: the strongest that apply, and random]
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help = method_help())]
     method: Vec<String>,
     /// Queries a trial, such as 25000, 25k or 2M [default: 1k for tables, 10k for images]
     #[arg(long, value_name = "N")]
@@ -94,43 +95,64 @@ pub struct Audit {
     common: CommonFlags,
 }
 
-impl Audit {
+fn method_help() -> String {
+    let names = |kind: InputKind| {
+        let methods = registry().filter(|method| method.kind == kind);
+        methods.map(|method| method.name).collect::<Vec<_>>().join(", ")
+    };
+    let tables = names(InputKind::Table);
+    let images = names(InputKind::Image);
+    format!("For tables {tables}. For images {images} [default: the strongest that apply, and random]")
+}
+
+impl AuditFlags {
     pub fn run(self, launcher: &[OsString]) -> Result<Exit> {
-        let mut settings = self.common.settings(&self)?;
-        let mut given = serde_json::to_value(&self).expect("flags are text");
-        for pair in &self.sweep {
-            let (key, values) = flags::split("--sweep", pair)?;
-            if std::mem::replace(&mut given[key.replace('-', "_")], values.into()).is_string() {
-                refuse!("{key} is given twice; list all its values in one --sweep");
-            }
-            settings = settings.set(&format!("sweep.{key}"), values)?;
-        }
-        let plan = Plan::new(&settings)?;
+        let audit = Audit::open(self.settings()?.resolve()?)?;
         if self.dry_run {
-            output::print(plan)?;
+            output::print(&audit.plan)?;
         } else if self.slurm {
             let mut array = JobArray::default();
-            array.add(&plan)?;
-            output::print(array.write(plan.options.out()?, launcher)?)?;
+            array.add(&audit)?;
+            output::print(array.write(audit.config.run.out()?, launcher)?)?;
         } else if self.prepared {
-            let trial = audit::run_task(&plan)?;
-            output::print(format_args!("{} has ended\n", trial.name))?;
+            let trial = audit.run_task()?;
+            output::print(format_args!(
+                "{} has ended
+",
+                trial.name
+            ))?;
             if let Some(error) = trial.error {
                 tracing::error!("{error}");
                 return Ok(Exit::Failed);
             }
         } else {
-            return run_and_judge(&plan);
+            return run_and_judge(&audit);
         }
         Ok(Exit::Done)
     }
+
+    fn settings(&self) -> Result<Settings> {
+        let mut settings = self.common.settings(self)?;
+        let flags = serde_json::json!(self);
+        let mut swept = HashSet::new();
+        for pair in &self.sweep {
+            let (key, values) = flags::split("--sweep", pair)?;
+            let name = key.replace('-', "_");
+            if flags[&name].is_string() || !swept.insert(name) {
+                refuse!("{key} is given twice; list all its values in one --sweep");
+            }
+            settings = settings.set(&format!("sweep.{key}"), values)?;
+        }
+        Ok(settings)
+    }
 }
 
-pub fn run_and_judge(plan: &Plan) -> Result<Exit> {
-    let report = audit::run(plan)?;
+/// Runs the audit, prints its summary, and chooses the exit code.
+pub fn run_and_judge(audit: &Audit) -> Result<Exit> {
+    let report = audit.run()?;
     output::print(&report)?;
-    output::name_the_page(plan.options.out()?)?;
-    if let Some(excess) = plan.excess(&report) {
+    output::name_the_page(&audit.run_dir()?)?;
+    if let Some(excess) = audit::excess(&audit.config, &report) {
         tracing::error!("{excess}");
         return Ok(Exit::OverThreshold);
     }

@@ -6,12 +6,14 @@ use clap::Args;
 
 use super::Exit;
 use super::flags::{self, MachineFlags};
+use crate::Result;
+use crate::audit::Audit;
+use crate::commands::demo::demo;
 use crate::data::InputKind;
-use crate::plan::Plan;
-use crate::{Result, Settings};
+use crate::settings::Settings;
 
 #[derive(Args)]
-pub struct Demo {
+pub struct DemoFlags {
     /// The kind of classifier
     #[arg(value_parser = ["table", "image"], default_value = "table")]
     kind: String,
@@ -22,12 +24,11 @@ pub struct Demo {
     machine: MachineFlags,
 }
 
-impl Demo {
+impl DemoFlags {
     pub fn run(self) -> Result<Exit> {
         let kind = if self.kind == "table" { InputKind::Table } else { InputKind::Image };
         let out = self.out.unwrap_or_else(|| ["mimetry-demo", &self.kind].iter().collect());
-        let settings =
-            crate::commands::demo::demo(kind, &out, flags::apply(Settings::new(), &self.machine)?)?;
-        super::audit::run_and_judge(&Plan::new(&settings)?)
+        let settings = demo(kind, &out, flags::apply(Settings::new(), &self.machine)?)?;
+        super::audit::run_and_judge(&Audit::open(settings.resolve()?)?)
     }
 }

@@ -8,9 +8,10 @@ use serde::Serialize;
 use super::flags::{CommonFlags, ExplainerFlags, TargetFlags};
 use super::{Exit, output};
 use crate::Result;
+use crate::commands::explain::explain;
 
 #[derive(Args, Serialize)]
-pub struct Explain {
+pub struct ExplainFlags {
     /// The rows to explain. --data is the target's training rows
     #[arg(long, value_name = "R.csv")]
     #[serde(skip)]
@@ -34,15 +35,10 @@ pub struct Explain {
     common: CommonFlags,
 }
 
-impl Explain {
+impl ExplainFlags {
     pub fn run(self) -> Result<Exit> {
-        let settings = self.common.settings(&self)?;
-        output::print(crate::commands::explain::explain(
-            &settings,
-            &self.rows,
-            self.ranges_only,
-            self.seed,
-        )?)?;
+        let config = self.common.config(&self)?;
+        output::print(explain(&config, &self.rows, self.ranges_only, self.seed)?)?;
         Ok(Exit::Done)
     }
 }

@@ -8,8 +8,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::url_flags::UrlFlags;
+use crate::Result;
 use crate::error::refuse;
-use crate::{Result, Settings};
+use crate::settings::{Config, Settings};
 
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Data")]
@@ -142,6 +143,11 @@ impl CommonFlags {
         self.settings_over(Settings::new(), flags)
     }
 
+    pub fn config(&self, flags: &impl Serialize) -> Result<Config> {
+        self.settings(flags)?.resolve()
+    }
+
+    /// As [`settings`](Self::settings), laid over earlier ones.
     pub fn settings_over(&self, mut settings: Settings, flags: &impl Serialize) -> Result<Settings> {
         if let Some(path) = &self.config {
             settings = settings.set_from_file(path)?;
@@ -154,6 +160,7 @@ impl CommonFlags {
     }
 }
 
+/// Sets the setting of each flag that was given.
 pub fn apply(mut settings: Settings, flags: &impl Serialize) -> Result<Settings> {
     let Ok(Value::Object(flags)) = serde_json::to_value(flags) else {
         unreachable!("flags are a struct of text")
@@ -163,9 +170,10 @@ pub fn apply(mut settings: Settings, flags: &impl Serialize) -> Result<Settings>
             Value::Null => {}
             Value::Array(items) if items.is_empty() => {}
             Value::Array(items) => {
-                settings.assign(&key, &items.iter().filter_map(Value::as_str).map(str::trim).collect())?
+                let trimmed = items.iter().filter_map(Value::as_str).map(str::trim).collect();
+                settings.given.set(&key, &trimmed)?;
             }
-            given => settings.assign(&key, &given)?,
+            value => settings.given.set(&key, &value)?,
         }
     }
     Ok(settings)

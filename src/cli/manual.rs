@@ -19,7 +19,8 @@ impl Completions {
     pub fn run(self) -> Result<Exit> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Command::command(), "mimetry", &mut script);
-        output::print(String::from_utf8_lossy(&script)).map(|()| Exit::Done)
+        output::print(String::from_utf8_lossy(&script))?;
+        Ok(Exit::Done)
     }
 }
 
@@ -32,14 +33,15 @@ pub struct Manual {
 
 impl Manual {
     pub fn run(self) -> Result<Exit> {
-        let Some(out) = self.out else {
+        if let Some(out) = self.out {
+            files::create_folder(&out).map_err(Error::into_input)?;
+            clap_mangen::generate_to(Command::command(), &out)
+                .map_err(|cause| Error::write(&out, cause).into_input())?;
+        } else {
             let mut page = Vec::new();
             Man::new(Command::command()).render(&mut page).expect("writing to memory cannot fail");
-            return output::print(String::from_utf8_lossy(&page)).map(|()| Exit::Done);
-        };
-        let write = |()| {
-            clap_mangen::generate_to(Command::command(), &out).map_err(|cause| Error::write(&out, cause))
-        };
-        files::create_folder(&out).and_then(write).map(|()| Exit::Done).map_err(Error::into_input)
+            output::print(String::from_utf8_lossy(&page))?;
+        }
+        Ok(Exit::Done)
     }
 }

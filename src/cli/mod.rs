@@ -32,30 +32,30 @@ enum Exit {
 }
 
 /// How long Ctrl-C waits for the answers to requests in flight.
-const LANDING: Duration = Duration::from_secs(5);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Measures how easily a classifier can be copied through its API.
 #[derive(Parser)]
 #[command(name = "mimetry", version, max_term_width = 100, after_help = "Start with `mimetry demo`.")]
 enum Command {
     /// Train a target on bundled public data, and audit it
-    Demo(demo::Demo),
+    Demo(demo::DemoFlags),
     /// Try to copy a target, and report how well that works
-    Audit(Box<audit::Audit>),
+    Audit(Box<audit::AuditFlags>),
     /// Show what a target takes, and what its answers reveal
-    Probe(probe::Probe),
+    Probe(probe::ProbeFlags),
     /// Rebuild the reports of a run folder, even an unfinished one
-    Report(report::Report),
+    Report(report::ReportCommandFlags),
     /// Rerun an experiment of either paper
-    Reproduce(Box<reproduce::Reproduce>),
+    Reproduce(Box<reproduce::ReproduceFlags>),
     /// Train a reference target
-    Train(train::Train),
+    Train(train::TrainFlags),
     /// Print a target's answers as CSV
-    Predict(predict::Predict),
+    Predict(predict::PredictFlags),
     /// Print counterfactuals as CSV
-    Explain(explain::Explain),
+    Explain(explain::ExplainFlags),
     /// Put a target behind HTTP on 127.0.0.1, to rehearse an audit
-    Serve(serve::Serve),
+    Serve(serve::ServeFlags),
     /// Print a script that completes these commands in a shell
     Completions(manual::Completions),
     /// Print the man page
@@ -69,7 +69,7 @@ pub fn main(launcher: &[OsString], arguments: impl IntoIterator<Item = OsString>
     let resumes =
         matches!(command, Command::Demo(_) | Command::Audit(_) | Command::Reproduce(_) | Command::Train(_));
     let handler = ctrlc::set_handler(move || {
-        interrupt::wind_down(LANDING);
+        interrupt::shut_down(SHUTDOWN_TIMEOUT);
         tracing::info!("interrupted{}", if resumes { "; run the same command again to go on" } else { "" });
         std::process::exit(Exit::Interrupted as i32);
     });
@@ -89,11 +89,12 @@ pub fn main(launcher: &[OsString], arguments: impl IntoIterator<Item = OsString>
         Command::Completions(completions) => completions.run(),
         Command::Man(manual) => manual.run(),
     };
-    outcome.unwrap_or_else(|error| {
+    let exit = outcome.unwrap_or_else(|error| {
         tracing::error!("{error}");
         if resumes && matches!(error, Error::Target(_) | Error::Write { .. }) {
             tracing::info!("the work so far is kept; run the same command again to go on");
         }
         if matches!(error, Error::Input(_)) { Exit::BadInput } else { Exit::Failed }
-    }) as u8
+    });
+    exit as u8
 }

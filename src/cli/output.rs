@@ -10,7 +10,7 @@ use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::run_dir::PAGE_FILE;
+use crate::run_dir::RunDir;
 use crate::support::progress::BARS;
 use crate::{Error, Result};
 
@@ -25,8 +25,8 @@ pub fn print(text: impl Display) -> Result<()> {
     }
 }
 
-pub fn name_the_page(run: &Path) -> Result<()> {
-    print(format_args!("\nThe full report is {}\n", run.join(PAGE_FILE).display()))
+pub fn name_the_page(run: &RunDir) -> Result<()> {
+    print(format_args!("\nThe full report is {}\n", run.report_html().display()))
 }
 
 pub fn show_progress_and_warnings() {
@@ -34,6 +34,7 @@ pub fn show_progress_and_warnings() {
     tracing_subscriber::fmt().log_internal_errors(false).event_format(Plain).with_writer(|| AboveBars).init();
 }
 
+/// Formats an event as its message alone, after `error:` or `warning:`.
 struct Plain;
 
 impl<S, F> FormatEvent<S, F> for Plain
@@ -57,6 +58,7 @@ where
     }
 }
 
+/// Writes to stderr without tearing the progress bars.
 struct AboveBars;
 
 impl Write for AboveBars {

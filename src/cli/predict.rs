@@ -6,9 +6,10 @@ use serde::Serialize;
 use super::flags::{CommonFlags, TargetFlags};
 use super::{Exit, output};
 use crate::Result;
+use crate::commands::predict::predict;
 
 #[derive(Args, Serialize)]
-pub struct Predict {
+pub struct PredictFlags {
     #[command(flatten)]
     #[serde(flatten)]
     target: TargetFlags,
@@ -17,10 +18,9 @@ pub struct Predict {
     common: CommonFlags,
 }
 
-impl Predict {
+impl PredictFlags {
     pub fn run(self) -> Result<Exit> {
-        let settings = self.common.settings(&self)?;
-        output::print(crate::commands::predict::predict(&settings)?)?;
+        output::print(predict(&self.common.config(&self)?)?)?;
         Ok(Exit::Done)
     }
 }

@@ -6,9 +6,10 @@ use serde::Serialize;
 use super::flags::{CommonFlags, TargetFlags};
 use super::{Exit, output};
 use crate::Result;
+use crate::commands::probe::Probe;
 
 #[derive(Args, Serialize)]
-pub struct Probe {
+pub struct ProbeFlags {
     #[command(flatten)]
     #[serde(flatten)]
     target: TargetFlags,
@@ -17,8 +18,9 @@ pub struct Probe {
     common: CommonFlags,
 }
 
-impl Probe {
+impl ProbeFlags {
     pub fn run(self) -> Result<Exit> {
-        output::print(crate::commands::probe::Probe::run(&self.common.settings(&self)?)?).map(|()| Exit::Done)
+        output::print(Probe::run(&self.common.config(&self)?)?)?;
+        Ok(Exit::Done)
     }
 }

@@ -6,23 +6,26 @@ use clap::Args;
 
 use super::flags::{self, ReportFlags};
 use super::{Exit, output};
-use crate::{Result, Settings, audit};
+use crate::settings::Settings;
+use crate::{Result, audit};
 
 #[derive(Args)]
-pub struct Report {
+pub struct ReportCommandFlags {
     /// The run folder, or a preset's folder of them
     dir: PathBuf,
     #[command(flatten)]
     flags: ReportFlags,
 }
 
-impl Report {
+impl ReportCommandFlags {
     pub fn run(self) -> Result<Exit> {
-        let options = flags::apply(Settings::new(), &self.flags)?.read();
-        for (folder, row) in audit::run_folders(&self.dir) {
-            row.map(|row| output::print(format_args!("\n{row}\n\n"))).transpose()?;
-            output::print(audit::rebuild_report(&folder, &options)?)?;
-            output::name_the_page(&folder)?;
+        let config = flags::apply(Settings::new(), &self.flags)?.resolve()?;
+        for (run, preset_row) in audit::run_folders(&self.dir) {
+            if let Some(name) = preset_row {
+                output::print(format_args!("\n{name}\n\n"))?;
+            }
+            output::print(audit::rebuild_report(&run, &config.report)?)?;
+            output::name_the_page(&run)?;
         }
         Ok(Exit::Done)
     }

@@ -5,8 +5,9 @@ use std::ffi::OsString;
 use clap::Args;
 use serde::Serialize;
 
+use super::audit::run_and_judge;
 use super::flags::{CommonFlags, TargetFlags};
-use super::{Exit, audit, output};
+use super::{Exit, output};
 use crate::Result;
 use crate::commands::reproduce::Reproduction;
 use crate::commands::slurm::JobArray;
@@ -16,7 +17,7 @@ use crate::commands::slurm::JobArray;
     mut_arg("data", |flag| flag.help("A folder that holds the data sets, each under its name; or one row's data set")),
     mut_arg("target", |flag| flag.help("One row's target, in place of one trained with the paper's recipe")),
 )]
-pub struct Reproduce {
+pub struct ReproduceFlags {
     /// A preset such as table1 or s1, or one row of it such as table1/mnist-lenet. Without it, all are listed
     #[serde(skip)]
     preset: Option<String>,
@@ -55,24 +56,30 @@ pub struct Reproduce {
     common: CommonFlags,
 }
 
-impl Reproduce {
+impl ReproduceFlags {
     pub fn run(self, launcher: &[OsString]) -> Result<Exit> {
-        let mut code = Exit::Done;
-        let Some(name) = &self.preset else { return output::print(Reproduction::list()).map(|()| code) };
+        let Some(name) = &self.preset else {
+            output::print(Reproduction::list())?;
+            return Ok(Exit::Done);
+        };
         let reproduction = Reproduction::new(name, |preset| self.common.settings_over(preset, &self))?;
+        let mut exit = Exit::Done;
         if self.dry_run {
-            return output::print(reproduction.cost()?).map(|()| code);
-        }
-        if self.slurm {
+            output::print(reproduction.cost()?)?;
+        } else if self.slurm {
             let mut array = JobArray::default();
-            reproduction.run(|_, plan| array.add(plan))?;
-            return output::print(array.write(&reproduction.folder()?, launcher)?).map(|()| code);
+            reproduction.for_each_audit(|_, audit| array.add(audit))?;
+            output::print(array.write(&reproduction.folder()?, launcher)?)?;
+        } else {
+            reproduction.for_each_audit(|row, audit| {
+                output::print(format_args!("{row}\n\n"))?;
+                match run_and_judge(audit)? {
+                    Exit::Done => {}
+                    failure => exit = failure,
+                }
+                output::print("\n")
+            })?;
         }
-        reproduction.run(|row, plan| {
-            output::print(format_args!("{row}\n\n"))?;
-            code = Some(audit::run_and_judge(plan)?).filter(|&own| own != Exit::Done).unwrap_or(code);
-            output::print("\n")
-        })?;
-        Ok(code)
+        Ok(exit)
     }
 }

@@ -6,11 +6,11 @@ use serde::Serialize;
 use super::flags::{CommonFlags, ExplainerFlags, TargetFlags};
 use super::{Exit, output};
 use crate::Result;
+use crate::commands::serve::served_model;
 use crate::serve::Server;
-use crate::settings::options::AuditOptions;
 
 #[derive(Args, Serialize)]
-pub struct Serve {
+pub struct ServeFlags {
     /// The port, on 127.0.0.1. With 0 the system picks one
     #[arg(long, value_name = "P", default_value_t = 8080)]
     #[serde(skip)]
@@ -35,15 +35,15 @@ pub struct Serve {
     common: CommonFlags,
 }
 
-impl Serve {
+impl ServeFlags {
     pub fn run(self) -> Result<Exit> {
-        let settings = self.common.settings(&self)?;
-        let (served, server) = (crate::commands::serve::rehearsal(&settings)?, Server::bind(self.port)?);
-        let explainer = if served.explains() { "and explaining " } else { "" };
-        tracing::info!("serving {explainer}under any model name, until Ctrl-C; audit this URL:");
+        let config = self.common.config(&self)?;
+        let served = served_model(&config)?;
+        let server = Server::bind(self.port)?;
+        let explaining = if served.explains() { "and explaining " } else { "" };
+        tracing::info!("serving {explaining}under any model name, until Ctrl-C; audit this URL:");
         output::print(format_args!("http://{}/v2/models/model\n", server.address))?;
-        let threads = settings.read::<AuditOptions>().threads();
-
-        server.run(served, threads).map(|()| Exit::Done)
+        server.run(served, config.run.threads())?;
+        Ok(Exit::Done)
     }
 }

@@ -8,10 +8,11 @@ use serde::Serialize;
 use super::flags::CommonFlags;
 use super::{Exit, output};
 use crate::Result;
+use crate::commands::train::train;
 use crate::model::CopyChoice;
 
 #[derive(Args, Serialize)]
-pub struct Train {
+pub struct TrainFlags {
     /// Where to save the model. Run again after an interruption, training goes on from its checkpoint
     #[arg(long, value_name = "M.safetensors")]
     #[serde(skip)]
@@ -41,10 +42,9 @@ pub struct Train {
     common: CommonFlags,
 }
 
-impl Train {
+impl TrainFlags {
     pub fn run(self) -> Result<Exit> {
-        let settings = self.common.settings(&self)?;
-        output::print(crate::commands::train::train(&settings, &self.arch, self.seed, &self.out)?)?;
+        output::print(train(&self.common.config(&self)?, &self.arch, self.seed, &self.out)?)?;
         Ok(Exit::Done)
     }
 }

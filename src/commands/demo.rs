@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
-use crate::Result;
 use crate::data::{self, InputKind, InputSpec, Part};
-use crate::model::{self, CopyChoice, Training};
+use crate::model::{self, CopyChoice};
 use crate::settings::Settings;
-use crate::settings::options::AuditOptions;
 use crate::support::access::Access;
 use crate::support::{files, threads};
+use crate::{Error, Result};
 
 struct Demo {
     about: &'static str,
@@ -52,28 +51,27 @@ const IMAGE: Demo = Demo {
 
 /// Unpacks the data into `out` and trains a target there. Returns `settings` set up to audit it.
 pub fn demo(kind: InputKind, out: &Path, settings: Settings) -> Result<Settings> {
-    let demo = if kind == InputKind::Table { TABLE } else { IMAGE };
+    let demo = match kind {
+        InputKind::Table => TABLE,
+        InputKind::Image => IMAGE,
+    };
     tracing::info!("the target is {}", demo.about);
     let inputs = out.join("demo-inputs");
     for (name, bytes) in demo.files {
-        files::write(&inputs.join(name), bytes, Access::Shared).map_err(crate::Error::into_input)?;
+        files::write(&inputs.join(name), bytes, Access::Shared).map_err(Error::into_input)?;
     }
-    let with = |settings, pairs: &[(&str, &str)]| {
-        pairs.iter().try_fold(settings, |settings: Settings, (key, value)| settings.set(key, value))
-    };
 
     let target = inputs.join(format!("{}.safetensors", kind.defaults().plural));
     if !target.exists() {
-        let training = with(Settings::new(), demo.for_training)?;
-        let rows = data::load(&inputs.join(demo.training), Part::Train, &training.read(), &InputSpec::All)?;
-        let options: AuditOptions = settings.read();
-        let arch = CopyChoice::try_from(demo.arch.to_owned()).map_err(crate::Error::Input)?;
-        let training = Training { device: options.device, ..training.training(&arch, 0) };
-        threads::with(options.threads(), || {
-            model::train(&rows, Path::new("the demo's data"), &training, &target)
+        let config = settings.clone().set_all(demo.for_training)?.resolve()?;
+        let examples = data::load(&inputs.join(demo.training), Part::Train, &config.data, &InputSpec::All)?;
+        let arch = CopyChoice::try_from(demo.arch.to_owned()).map_err(Error::Input)?;
+        threads::with(config.run.threads(), || {
+            model::train(&examples, Path::new("the demo's data"), &config.training(&arch, 0), &target)
         })?;
     }
-    with(settings, demo.for_the_audit)?
+    settings
+        .set_all(demo.for_the_audit)?
         .set("target", target.display())?
         .set("data", inputs.join(demo.held_out).display())?
         .set("out", out.display())

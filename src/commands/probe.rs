@@ -3,46 +3,47 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use crate::data::{self, Cells, ColumnType, Domain, Images, InputSpec, Inputs, Part, ShapeSpec, Table};
+use crate::audit::open_target;
+use crate::data::{
+    self, Cells, ColumnType, Domain, Images, InputSpec, Inputs, Part, Shape, ShapeSpec, Table,
+};
 use crate::error::refuse;
 use crate::model::Input;
-use crate::plan::split::open_target;
-use crate::settings::Settings;
-use crate::settings::options::AuditOptions;
+use crate::plan::PROBE_ROWS;
+use crate::settings::Config;
 use crate::support::names;
 use crate::support::numbers::grouped;
 use crate::support::text::counted;
 use crate::target::{FirstAnswers, OpenedTarget};
 use crate::{Error, Result};
 
-pub const PROBE_ROWS: usize = 16;
-
 /// Displaying it gives what `mimetry probe` prints.
 pub struct Probe {
     target: OpenedTarget,
     inputs: Inputs,
     is_made_up: bool,
-    sought: FirstAnswers,
+    first_answers: FirstAnswers,
     time: Duration,
 }
 
 impl Probe {
-    pub fn run(settings: &Settings) -> Result<Self> {
-        let (target, options) = (open_target(settings)?, settings.read::<AuditOptions>());
-        let inputs = match &options.data {
-            Some(path) => target.load(path, Part::Test, &settings.for_data())?.inputs,
-            None => made_up(&target, settings.read::<data::Options>().shape.map(ShapeSpec::from))?,
+    pub fn run(config: &Config) -> Result<Self> {
+        let target = open_target(config)?;
+        let inputs = match &config.audit.data {
+            Some(path) => target.load(path, Part::Test, &config.data)?.inputs,
+            None => made_up_inputs(&target, config.data.shape)?,
         };
         let count = PROBE_ROWS.min(inputs.len());
         let inputs = inputs.pick((0..count).map(|row| row * inputs.len() / count));
-        let (start, is_made_up) = (Instant::now(), options.data.is_none());
-        let sought = target.answer_and_seek_scores(&inputs).map_err(|error| match error {
+        let is_made_up = config.audit.data.is_none();
+        let start = Instant::now();
+        let first_answers = target.answer_and_seek_scores(&inputs).map_err(|error| match error {
             Error::Input(_) | Error::Target(_) if is_made_up => {
                 Error::Input(format!("{error}; the inputs were made up, so try real ones with --data"))
             }
             other => other,
         })?;
-        Ok(Self { target, inputs, is_made_up, sought, time: start.elapsed() })
+        Ok(Self { target, inputs, is_made_up, first_answers, time: start.elapsed() })
     }
 
     fn takes(&self) -> String {
@@ -62,9 +63,9 @@ impl Probe {
     }
 
     fn reveals(&self) -> String {
-        let FirstAnswers { answers, by_name, .. } = &self.sought;
+        let FirstAnswers { answers, by_name, .. } = &self.first_answers;
         let scores = match (&answers.scores, self.target.score_trouble()) {
-            (Some(scores), _) => format!("a score for each class{}", coarseness(scores)),
+            (Some(scores), _) => format!("a score for each class{}", rounding_remark(scores)),
             (None, Some(trouble)) => format!("scores that an audit cannot use as they are ({trouble})"),
             (None, None) => return "labels only".into(),
         };
@@ -79,14 +80,15 @@ impl Probe {
 
 impl fmt::Display for Probe {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let FirstAnswers { answers, rows, .. } = &self.sought;
-        let (mut classes, mut which) = (answers.classes.clone(), "");
+        let FirstAnswers { answers, rows, .. } = &self.first_answers;
+        let mut classes = answers.classes.clone();
+        let mut remark = "";
         if answers.scores.is_none() {
             names::sort(&mut classes);
-            which = " (as seen; there may be more)";
+            remark = " (as seen; there may be more)";
         }
         writeln!(out, "inputs:      {}", self.takes())?;
-        writeln!(out, "classes:     {}{which}", names::list(&classes))?;
+        writeln!(out, "classes:     {}{remark}", names::list(&classes))?;
         writeln!(out, "answers:     {}", self.reveals())?;
         let rows = if self.is_made_up {
             counted(*rows, "made-up input", "made-up inputs")
@@ -107,7 +109,7 @@ impl fmt::Display for Probe {
 }
 
 /// Says so if the scores are rounded.
-fn coarseness(scores: &[f32]) -> String {
+fn rounding_remark(scores: &[f32]) -> String {
     let decimals = scores
         .iter()
         .map(|score| score.to_string().split_once('.').map_or(0, |(_, digits)| digits.len()))
@@ -118,37 +120,23 @@ fn coarseness(scores: &[f32]) -> String {
     }
 }
 
-/// Inputs of the right form, where the target says what that is.
-pub fn made_up(target: &OpenedTarget, shape: Option<ShapeSpec>) -> Result<Inputs> {
-    let step = |row: usize| row as f64 / (PROBE_ROWS - 1) as f64;
-    let column = |name: String, reading: ColumnType| match reading {
-        ColumnType::Levels => (name, Cells::Levels(vec![""; PROBE_ROWS])),
-        _ => (name, Cells::Numbers((0..PROBE_ROWS).map(|row| row as f64).collect())),
-    };
-    let columns = match (
-        target.model().map(|model| &model.input),
-        shape.map_or(target.input_spec(), InputSpec::Images),
-    ) {
-        (Some(Input::Table(schema)), _) => {
-            let cells = |domain| match domain {
-                &Domain::Numeric { min, max, .. } => {
-                    Cells::Numbers((0..PROBE_ROWS).map(|row| min + step(row) * (max - min)).collect())
-                }
-                Domain::Categorical { levels } => {
-                    Cells::Levels(levels.iter().map(String::as_str).cycle().take(PROBE_ROWS).collect())
-                }
-            };
-            schema.columns.iter().map(|column| (column.name.clone(), cells(&column.domain))).collect()
+/// Inputs of the right form, where the target or `shape` says what that is.
+pub fn made_up_inputs(target: &OpenedTarget, shape: Option<Shape>) -> Result<Inputs> {
+    if let Some(Input::Table(schema)) = target.model().map(|model| &model.input) {
+        let columns = schema.columns.iter().map(|column| (column.name.clone(), cells_across(&column.domain)));
+        return Ok(Inputs::Table(Table::from_columns(columns.collect())));
+    }
+    let input_spec = shape.map_or_else(|| target.input_spec(), |shape| InputSpec::Images(shape.into()));
+    let columns = match input_spec {
+        InputSpec::Named(columns) => {
+            columns.into_iter().map(|(name, column_type)| (name, cells_of(column_type))).collect()
         }
-        (_, InputSpec::Named(columns)) => {
-            columns.into_iter().map(|(name, reading)| column(name, reading)).collect()
+        InputSpec::Count(count @ ..=1_000_000, column_type) => {
+            (0..count).map(|position| (position.to_string(), cells_of(column_type))).collect()
         }
-        (_, InputSpec::Count(count @ ..=1_000_000, reading)) => {
-            (0..count).map(|at| column(at.to_string(), reading)).collect()
-        }
-        (_, InputSpec::Images(ShapeSpec { channels: Some(channels), sides: Some((height, width)) })) => {
-            let shape = data::Shape::checked(channels, height, width).map_err(Error::Input)?;
-            let greys = (0..PROBE_ROWS).flat_map(|row| vec![(255.0 * step(row)) as u8; shape.values()]);
+        InputSpec::Images(ShapeSpec { channels: Some(channels), sides: Some((height, width)) }) => {
+            let shape = Shape::checked(channels, height, width).map_err(Error::Input)?;
+            let greys = steps().flat_map(|step| vec![(255.0 * step) as u8; shape.values()]);
             return Ok(Inputs::Images(Images::new(shape, greys.collect())));
         }
         _ => refuse!(
@@ -156,4 +144,29 @@ pub fn made_up(target: &OpenedTarget, shape: Option<ShapeSpec>) -> Result<Inputs
         ),
     };
     Ok(Inputs::Table(Table::from_columns(columns)))
+}
+
+/// From 0 to 1, one for each input.
+fn steps() -> impl Iterator<Item = f64> {
+    (0..PROBE_ROWS).map(|row| row as f64 / (PROBE_ROWS - 1) as f64)
+}
+
+/// Cells that cover a column's range or levels.
+fn cells_across(domain: &Domain) -> Cells<'_> {
+    match domain {
+        Domain::Numeric { min, max, .. } => {
+            Cells::Numbers(steps().map(|step| min + step * (max - min)).collect())
+        }
+        Domain::Categorical { levels } => {
+            Cells::Levels(levels.iter().map(String::as_str).cycle().take(PROBE_ROWS).collect())
+        }
+    }
+}
+
+/// Cells for a column of which only the type is known.
+fn cells_of(column_type: ColumnType) -> Cells<'static> {
+    match column_type {
+        ColumnType::Levels => Cells::Levels(vec![""; PROBE_ROWS]),
+        _ => Cells::Numbers((0..PROBE_ROWS).map(|row| row as f64).collect()),
+    }
 }

@@ -1,93 +1,79 @@
 //! Running a preset: for each row, train its target if need be, and audit it.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use indicatif::DecimalBytes;
-use rand::seq::SliceRandom;
 
-use super::presets;
-use super::presets::{Form, Preset, Row};
-use crate::data::{self, Cells, CsvWriter, Dataset, Images, InputSpec, Inputs, Part, Table};
+use super::presets::targets::{self, DataPaths, TRAINING_ROWS};
+use super::presets::{self, Contents, Preset, Row};
+use crate::audit::Audit;
+use crate::data::{Cells, Images, Inputs, Table};
 use crate::error::refuse;
-use crate::model::{self, CopyChoice};
-use crate::plan::Plan;
-use crate::plan::split::Subject;
-use crate::settings::Settings;
-use crate::settings::options::AuditOptions;
-use crate::support::access::Access;
+use crate::plan::{Plan, SplitData};
+use crate::settings::{Config, Settings};
 use crate::support::numbers::grouped;
-use crate::support::{files, names, rng, text, threads};
+use crate::support::{names, text};
+use crate::target::TargetInfo;
 use crate::{Error, Result};
-
-/// The share of a table's rows that its target does not learn from.
-const HELD_OUT: f64 = 0.33;
-/// What a preset calls the target's training rows.
-const TRAINING_ROWS: &str = "train.csv";
 
 /// The chosen rows of a preset, each with its settings.
 pub struct Reproduction {
     preset: &'static Preset,
     rows: Vec<(Row, Settings)>,
+    /// The first row's. The rows agree on the data, the folder and all else that the user gives.
+    common: Config,
 }
 
 impl Reproduction {
     /// Every preset with its rows.
     pub fn list() -> String {
-        let entry = |preset: &Preset| {
+        let mut list = String::new();
+        for preset in presets::all() {
+            list += &format!("{}: {}\n", preset.names.join(", "), preset.about);
             let rows: Vec<&str> = preset.rows.iter().map(|row| row.name).collect();
-            let lines: String = rows.chunks(5).map(|rows| format!("    {}\n", rows.join("  "))).collect();
-            format!("{}: {}\n{lines}", preset.names.join(", "), preset.about)
-        };
-        presets::all().map(entry).collect()
+            for line in rows.chunks(5) {
+                list += &format!("    {}\n", line.join("  "));
+            }
+        }
+        list
     }
 
-    /// `name` is `PRESET` or `PRESET/ROW`. `customise` lays the user's settings over the preset's.
-    pub fn new(name: &str, customise: impl Fn(Settings) -> Result<Settings>) -> Result<Self> {
-        let name = name.to_lowercase();
-        let (name, wanted) = name.split_once('/').map_or((&name[..], None), |(name, row)| (name, Some(row)));
-        let Some(preset) =
-            presets::all().find(|preset| preset.names.contains(&name.replace('-', "").as_str()))
-        else {
-            let known: Vec<&str> = presets::all().flat_map(|preset| preset.names).copied().collect();
-            refuse!("there is no preset {name:?}; choose from {}", names::list(&known));
+    /// `typed` is `PRESET` or `PRESET/ROW`. `customise` lays the user's settings over the preset's.
+    pub fn new(typed: &str, customise: impl Fn(Settings) -> Result<Settings>) -> Result<Self> {
+        let typed = typed.to_lowercase();
+        let (name, only_row) = match typed.split_once('/') {
+            Some((name, row)) => (name, Some(row)),
+            None => (typed.as_str(), None),
         };
+        let preset = find_preset(name)?;
         let mut rows = Vec::new();
-        for &row in preset.rows.iter().filter(|row| wanted.is_none_or(|wanted| wanted == row.name)) {
-            let mut base = Settings::new().set_from_toml(Path::new(name), preset.settings)?;
-            base = match row.set.form {
-                Form::Table { label, .. } => base.set("label", label)?,
-                Form::Images { shape, augment } => base
-                    .set("copy", row.target)?
-                    .set("shape", shape)?
-                    .set("fit.recipe", "paper")?
-                    .set("fit.augment", augment)?,
-            };
-            let mut own = [("budget", row.set.budget)].into_iter().chain(row.settings.iter().copied());
-            let settings = own.try_fold(base, |settings, (key, value)| settings.set(key, value))?;
-            rows.push((row, customise(settings)?));
+        for row in preset.rows {
+            if only_row.is_none_or(|only| only == row.name) {
+                rows.push((*row, customise(settings_of(name, preset, row)?)?));
+            }
         }
-        let Some((_, first)) = rows.first() else {
+        let Some((first_row, first_settings)) = rows.first() else {
             let known: Vec<&str> = preset.rows.iter().map(|row| row.name).collect();
             refuse!(
                 "{name} has no row {:?}; choose from {}",
-                wanted.unwrap_or_default(),
+                only_row.unwrap_or_default(),
                 names::list(&known)
             );
         };
-        let options: AuditOptions = first.read();
-        if rows.len() > 1 && (options.target.is_some() || options.trial.is_some()) {
-            refuse!("--target and --trial are for one row; name it, as in {name}/{}", rows[0].0.name);
+        let common = first_settings.resolve()?;
+        if rows.len() > 1 && (common.audit.target.is_some() || common.run.trial.is_some()) {
+            refuse!("--target and --trial are for one row; name it, as in {name}/{}", first_row.name);
         }
-        Ok(Self { preset, rows })
+        Ok(Self { preset, rows, common })
     }
 
     /// What `--dry-run` prints. It needs neither data nor targets.
     pub fn cost(&self) -> Result<String> {
         let mut table = vec![["row", "trials", "queries", "disk", "memory"].map(String::from).to_vec()];
         for (row, settings) in &self.rows {
-            let plan =
-                Plan::of(Subject::imagined(blank_inputs(row, settings)), &for_the_audit(row, settings))?;
+            let config = for_the_audit(row, settings).resolve()?;
+            let data = SplitData::placeholder(blank_inputs(row, &config));
+            let plan = Plan::new(&config, &TargetInfo::any_file(), &data)?;
             if self.rows.len() == 1 {
                 return Ok(plan.to_string());
             }
@@ -106,114 +92,107 @@ impl Reproduction {
 
     /// The folder that holds each row's run folder.
     pub fn folder(&self) -> Result<PathBuf> {
-        Ok(self.rows[0].1.read::<AuditOptions>().out()?.join(self.preset.names[0]))
+        Ok(self.common.run.out()?.join(self.preset.names[0]))
     }
 
-    /// Hands `audit` the name and plan of each row whose data is there.
-    pub fn run(&self, mut audit: impl FnMut(&str, &Plan) -> Result<()>) -> Result<()> {
-        let options: AuditOptions = self.rows[0].1.read();
-        let (root, out) = (options.data()?, options.out()?);
-        let folder = |row: &Row| match root.join(row.set.name) {
-            folder if folder.exists() => Some(folder),
-            _ => (self.rows.len() == 1).then(|| root.clone()),
-        };
-        let (present, absent): (Vec<_>, Vec<_>) =
-            self.rows.iter().partition(|(row, _)| folder(row).is_some());
-        let mut missing: Vec<&str> = absent.iter().map(|(row, _)| row.set.name).collect();
+    /// Hands `run` the name and the audit of each row whose data is there.
+    pub fn for_each_audit(&self, mut run: impl FnMut(&str, &Audit) -> Result<()>) -> Result<()> {
+        let root = self.common.audit.data()?;
+        let folder = self.folder()?;
+        for (row, settings, data) in self.rows_with_data(root)? {
+            let for_training = settings.resolve()?;
+            let mut audited = for_the_audit(row, settings);
+            let data = match row.data.contents {
+                Contents::Images { .. } => DataPaths { training: data.clone(), held_out: data },
+                Contents::Table { .. } => {
+                    let parts = targets::split_table(row, &data, &for_training)?;
+                    audited.given.replace("train_data", TRAINING_ROWS, &parts.training.display().to_string());
+                    parts
+                }
+            };
+            if self.common.audit.target.is_none() {
+                let target = targets::train_once(row, &data.training, &for_training)?;
+                audited = audited.set("target", target.display())?;
+            }
+            let audited =
+                audited.set("data", data.held_out.display())?.set("out", folder.join(row.name).display())?;
+            run(row.name, &Audit::open(audited.resolve()?)?)?;
+        }
+        Ok(())
+    }
+
+    /// The rows whose data set is under `root`, each with its path. For a single row, `root` may be the set itself.
+    fn rows_with_data(&self, root: &Path) -> Result<Vec<(&Row, &Settings, PathBuf)>> {
+        let mut present = Vec::new();
+        let mut missing = Vec::new();
+        for (row, settings) in &self.rows {
+            let path = root.join(row.data.name);
+            if path.exists() {
+                present.push((row, settings, path));
+            } else if self.rows.len() == 1 {
+                present.push((row, settings, root.to_owned()));
+            } else {
+                missing.push(row.data.name);
+            }
+        }
         missing.dedup();
         if present.is_empty() {
             let cause = format!("it has none of {}; put the data sets there", names::list(&missing));
             return Err(Error::in_file(root, cause));
-        } else if !missing.is_empty() {
+        }
+        if !missing.is_empty() {
             tracing::warn!("{} has no {}, so those rows are left out", root.display(), names::list(&missing));
         }
-        for (row, settings) in present {
-            let (mut training, mut data) = [(); 2].map(|()| folder(row).expect("it is present")).into();
-            let mut audited = for_the_audit(row, settings);
-            if let Form::Table { .. } = row.set.form {
-                (training, data) = split(row, &data, settings, out)?;
-                let swept = audited.sweep.get_mut("train_data").into_iter().flatten();
-                let named =
-                    swept.chain(audited.values.get_mut("train_data")).filter(|path| *path == TRAINING_ROWS);
-                named.for_each(|path| *path = training.display().to_string().into());
-            }
-            let target = options.target.clone().map_or_else(|| target(row, settings, &training, out), Ok)?;
-            for (key, path) in [("target", target), ("data", data), ("out", self.folder()?.join(row.name))] {
-                audited = audited.set(key, path.display())?;
-            }
-            audit(row.name, &Plan::new(&audited)?)?;
-        }
-        Ok(())
+        Ok(present)
     }
+}
+
+fn find_preset(name: &str) -> Result<&'static Preset> {
+    let without_hyphens = name.replace('-', "");
+    if let Some(preset) = presets::all().find(|preset| preset.names.contains(&without_hyphens.as_str())) {
+        return Ok(preset);
+    }
+    let known: Vec<&str> = presets::all().flat_map(|preset| preset.names).copied().collect();
+    refuse!("there is no preset {name:?}; choose from {}", names::list(&known))
+}
+
+/// The preset's file, then what follows from the row's data set, then the row's own settings.
+fn settings_of(name: &str, preset: &Preset, row: &Row) -> Result<Settings> {
+    let mut settings = Settings::new();
+    settings.given.set_from_toml(Path::new(name), preset.settings)?;
+    let settings = match row.data.contents {
+        Contents::Table { label, .. } => settings.set("label", label)?,
+        Contents::Images { shape, augment } => settings
+            .set("copy", row.target)?
+            .set("shape", shape)?
+            .set("fit.recipe", "paper")?
+            .set("fit.augment", augment)?,
+    };
+    settings.set("budget", row.data.budget)?.set_all(row.settings)
 }
 
 /// Without the settings that are for training the target alone.
 fn for_the_audit(row: &Row, settings: &Settings) -> Settings {
-    let start = if let Form::Table { .. } = row.set.form { "fit.epochs" } else { "fit." };
     let mut settings = settings.clone();
-    settings.values.retain(|key, _| !key.starts_with(start));
+    settings.given.unset(match row.data.contents {
+        // The other `fit` settings also hold for a table's copies.
+        Contents::Table { .. } => "fit.epochs",
+        Contents::Images { .. } => "fit.",
+    });
     settings
 }
 
-fn blank_inputs(row: &Row, settings: &Settings) -> Inputs {
-    match row.set.form {
-        Form::Images { shape, .. } => {
-            let shape = settings.read::<data::Options>().shape.unwrap_or(shape);
-            Inputs::Images(Images::new(shape, vec![0; row.set.scoring * shape.values()]))
+/// As many inputs as would score the copies, all zero.
+fn blank_inputs(row: &Row, config: &Config) -> Inputs {
+    let count = row.data.scoring;
+    match row.data.contents {
+        Contents::Images { shape, .. } => {
+            let shape = config.data.shape.unwrap_or(shape);
+            Inputs::Images(Images::new(shape, vec![0; count * shape.values()]))
         }
-        Form::Table { columns, .. } => {
-            let column = |at: usize| (at.to_string(), Cells::Numbers(vec![0.0; row.set.scoring]));
+        Contents::Table { columns, .. } => {
+            let column = |position: usize| (position.to_string(), Cells::Numbers(vec![0.0; count]));
             Inputs::Table(Table::from_columns((0..columns).map(column).collect()))
         }
     }
-}
-
-/// The path of a file that all presets in `out` share.
-fn shared(out: &Path, row: &Row, name: &str) -> PathBuf {
-    let name = format!("{}-{name}", row.set.name.trim_end_matches(".csv"));
-    out.join("targets").join(name.replace([':', ','], "-"))
-}
-
-/// Writes the rows that a table's target learns from and the rest, with the classes in the same shares.
-fn split(row: &Row, table: &Path, settings: &Settings, out: &Path) -> Result<(PathBuf, PathBuf)> {
-    let options: data::Options = settings.read();
-    let Dataset { inputs: Inputs::Table(rows), labels: Some(labels) } =
-        data::load(table, Part::Train, &options, &InputSpec::All)?
-    else {
-        return Err(Error::in_file(table, format_args!("{} needs a table with labels", row.name)));
-    };
-    let (mut by_class, rng) = (BTreeMap::<&String, Vec<usize>>::new(), &mut rng::seeded(0, "preset split"));
-    labels.iter().enumerate().for_each(|(at, label)| by_class.entry(label).or_default().push(at));
-    let mut is_held_out = vec![false; rows.len()];
-    for members in by_class.values_mut() {
-        members.shuffle(rng);
-        members[..(HELD_OUT * members.len() as f64).round() as usize]
-            .iter()
-            .for_each(|&at| is_held_out[at] = true);
-    }
-    let write = |name: &str, held_out: bool| {
-        let mut csv = CsvWriter::new(rows.columns().into_iter().chain(options.label.as_deref()));
-        for (at, values) in rows.rows().enumerate().filter(|&(at, _)| is_held_out[at] == held_out) {
-            csv.row(values.iter().map(ToString::to_string).chain([labels[at].clone()]));
-        }
-        let path = shared(out, row, name);
-        files::write(&path, csv.finish().as_bytes(), Access::Private)
-            .map(|()| path)
-            .map_err(Error::into_input)
-    };
-    Ok((write(TRAINING_ROWS, false)?, write("held-out.csv", true)?))
-}
-
-/// The row's target, which all presets in one folder share.
-fn target(row: &Row, settings: &Settings, data: &Path, out: &Path) -> Result<PathBuf> {
-    let path = shared(out, row, &format!("{}.safetensors", row.target));
-    if path.exists() {
-        tracing::info!("the target is {}, which is already trained", path.display());
-        return Ok(path);
-    }
-    let arch = CopyChoice::try_from(row.target.to_owned()).map_err(Error::Input)?;
-    let examples = data::load(data, Part::Train, &settings.read(), &InputSpec::All)?;
-    let threads = settings.read::<AuditOptions>().threads();
-    threads::with(threads, || model::train(&examples, data, &settings.training(&arch, 0), &path))?;
-    Ok(path)
 }

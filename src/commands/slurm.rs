@@ -7,11 +7,10 @@ use std::path::{self, Path};
 
 use indicatif::DecimalBytes;
 
-use crate::audit::rebuild_report;
+use crate::audit::{Audit, rebuild_report};
 use crate::error::refuse;
 use crate::model::device::DeviceChoice;
-use crate::plan::Plan;
-use crate::run_dir::{SETTINGS_FILE, locks};
+use crate::run_dir::locks;
 use crate::support::access::Access;
 use crate::support::files;
 use crate::support::text::counted;
@@ -25,36 +24,39 @@ const TASKS_AN_ARRAY: usize = 1000;
 pub struct JobArray {
     /// The arguments of each task, quoted for the shell.
     tasks: Vec<String>,
+    /// The bytes that the largest trial takes.
     memory: usize,
     threads: Option<usize>,
     needs_gpu: bool,
 }
 
 impl JobArray {
-    /// Prepares the plan's run folder, and adds a task for each trial. A trial's repeats go with it.
-    pub fn add(&mut self, plan: &Plan) -> Result<()> {
-        let options = &plan.options;
-        if plan.subject.target.info().is_url() {
+    /// Prepares the audit's run folder, and adds a task for each trial. A trial's repeats go with it.
+    pub fn add(&mut self, audit: &Audit) -> Result<()> {
+        let options = &audit.config.run;
+        if audit.target.info().is_url() {
             refuse!("tasks on several machines cannot keep to one --rate, so audit a URL without --slurm");
-        } else if options.trial.is_some() {
+        }
+        if options.trial.is_some() {
             refuse!("--slurm makes a task of every trial; leave out --trial");
         }
-        let out = options.out()?;
-        let (settings, device) = (out.join(SETTINGS_FILE), serde_json::json!(options.device));
-        let common = format!(
+        let run = audit.run_dir()?;
+        let common_arguments = format!(
             "--config={} --out={} --device={} --set=checkpoint_every={}",
-            quoted(&settings)?,
-            quoted(out)?,
-            device.as_str().unwrap_or("auto"),
+            quoted(run.settings())?,
+            quoted(run.path())?,
+            serde_json::json!(options.device).as_str().unwrap_or("auto"),
             options.checkpoint_every(),
         );
-        let (_folder, _) = crate::audit::prepare(plan)?;
-        locks::provide(plan, out)?;
-        rebuild_report(out, options)?;
-
-        let originals = plan.trials.iter().enumerate().filter(|(_, trial)| trial.same_as.is_none());
-        self.tasks.extend(originals.map(|(number, _)| format!("--trial={number} {common}")));
-        self.memory = plan.trials.iter().map(|trial| trial.setup.memory).fold(self.memory, usize::max);
+        let _locked = audit.prepare()?;
+        for (number, trial) in audit.plan.trials.iter().enumerate() {
+            locks::create_for_trial(&run, &trial.name())?;
+            self.memory = self.memory.max(trial.setup.memory);
+            if trial.same_as.is_none() {
+                self.tasks.push(format!("--trial={number} {common_arguments}"));
+            }
+        }
+        rebuild_report(&run, &audit.config.report)?;
         self.threads = options.threads.map(|threads| threads.0);
         self.needs_gpu = matches!(options.device, DeviceChoice::Cuda | DeviceChoice::Wgpu);
         Ok(())
@@ -64,7 +66,8 @@ impl JobArray {
     pub fn write(&self, folder: &Path, launcher: &[OsString]) -> Result<String> {
         let path = folder.join(SCRIPT_FILE);
         files::write(&path, self.script(launcher)?.as_bytes(), Access::Shared)?;
-        let (script, count) = (quoted(&path)?, self.tasks.len());
+        let script = quoted(&path)?;
+        let count = self.tasks.len();
         let submit = |first: usize| match first {
             0 => format!("  sbatch {script}\n"),
             _ => format!("  sbatch --array=0-{} {script} {first}\n", TASKS_AN_ARRAY.min(count - first) - 1),
@@ -81,12 +84,13 @@ impl JobArray {
     fn script(&self, launcher: &[OsString]) -> Result<String> {
         let here = path::absolute(".").map_err(|cause| files::unreadable(Path::new("."), cause))?;
         let launcher: Vec<String> = launcher.iter().map(quoted).collect::<Result<_>>()?;
-        let tasks: String = self
-            .tasks
-            .iter()
-            .zip(0..)
-            .map(|(task, number)| format!("    {number}) run {task} ;;\n"))
-            .collect();
+        let mut tasks = String::new();
+        for (number, arguments) in self.tasks.iter().enumerate() {
+            tasks += &format!(
+                "    {number}) run {arguments} ;;
+"
+            );
+        }
         Ok(format!(
             r#"#!/bin/sh
 #SBATCH --job-name=mimetry

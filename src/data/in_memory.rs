@@ -15,6 +15,6 @@ impl InMemory {
     }
 
     pub(super) fn get(&self, name: &Path) -> Option<RawData> {
-        self.0.get(name).map(|held| RawData::clone(held))
+        self.0.get(name).map(|data| RawData::clone(data))
     }
 }

@@ -10,8 +10,9 @@ pub enum InputKind {
 pub struct KindDefaults {
     /// The kind's name in messages.
     pub plural: &'static str,
-    /// Queries a trial.
+    /// The queries in one trial.
     pub budget: usize,
+    /// How many times each trial is repeated.
     pub seeds: usize,
     /// Whether a copy's network is large enough to keep several threads or a GPU busy.
     pub has_large_networks: bool,

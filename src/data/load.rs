@@ -1,14 +1,15 @@
-//! Opening what `--data` names.
+//! Opening what `--data` names, and fitting it to what the target takes.
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::image::read;
-use super::image::read::RawData;
-use super::table::read as tables;
-use super::table::read::Dialect;
-use super::{Domain, Grid, Images, InMemory, InputSpec, Inputs, Schema, Shape, ShapeSpec, Table};
+use super::read_error::ReadError;
+use super::table::read::{Dialect, Selection};
+use super::{
+    Dataset, Domain, Grid, Images, InMemory, InputSpec, Inputs, Part, RawData, Schema, Shape, ShapeSpec,
+    Table, formats, pixels,
+};
 use crate::error::refuse;
 use crate::{Error, Result};
 
@@ -28,143 +29,132 @@ pub struct Options {
 }
 
 impl Options {
-    /// Without what is said of the columns and images of `--data` alone.
+    /// Without the settings that describe `--data` alone: its header, its columns and its images.
     pub fn for_other_tables(&self) -> Self {
         let dialect = Dialect { header_row: None, ..self.dialect.clone() };
         Self { dialect, in_memory: self.in_memory.clone(), ..Self::default() }
     }
 
-    fn find(
+    /// What is in memory under this name, or else on disk.
+    fn raw_data(
         &self,
         path: &Path,
         part: Part,
-        frame: Option<ShapeSpec>,
-        expected: Vec<String>,
+        shape_spec: Option<ShapeSpec>,
+        expected_columns: Vec<String>,
     ) -> Result<RawData> {
-        let dialect = Dialect { expected, ..self.dialect.clone() };
-        self.in_memory.get(path).map_or_else(|| read::read(path, part, frame, &dialect), Ok)
+        if let Some(data) = self.in_memory.get(path) {
+            return Ok(data);
+        }
+        let dialect = Dialect { expected: expected_columns, ..self.dialect.clone() };
+        formats::read(path, part, shape_spec, &dialect)
     }
 
     /// The cells of a second table, which should have the columns of a first.
     pub(super) fn grid_like(&self, path: &Path, first: &Schema) -> Result<Grid> {
-        match self.for_other_tables().find(path, Part::Train, None, InputSpec::like(first).names())? {
+        let expected_columns = InputSpec::like(first).names();
+        match self.for_other_tables().raw_data(path, Part::Train, None, expected_columns)? {
             RawData::Table(grid, _) => Ok(grid),
             RawData::Images(..) => Err(Error::in_file(path, "it holds images, where a table is needed")),
         }
     }
-}
 
-/// Which part to take of an image set that has two.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Part {
-    Train,
-    Test,
-}
-
-/// Inputs with their true labels, where those are known.
-#[derive(Clone)]
-pub struct Dataset {
-    pub inputs: Inputs,
-    pub labels: Option<Vec<String>>,
-}
-
-impl Dataset {
-    pub fn pick(&self, rows: &[usize]) -> Self {
-        Self {
-            inputs: self.inputs.pick(rows.iter().copied()),
-            labels: self.labels.as_ref().map(|labels| rows.iter().map(|&row| labels[row].clone()).collect()),
+    fn check_suit_images(&self, path: &Path) -> Result<()> {
+        if !(self.categorical.is_empty() && self.numeric.is_empty() && self.ignore.is_empty()) {
+            refuse!(
+                "--categorical, --numeric and --ignore are for tables, and {} holds images",
+                path.display()
+            );
         }
-    }
-
-    /// A hash of the contents, which saving the file in another way does not change.
-    pub fn fingerprint(&self) -> String {
-        let mut hasher = blake3::Hasher::new();
-        for hash in self.inputs.hashes() {
-            hasher.update(hash.as_bytes());
+        if self.label.is_some() {
+            tracing::warn!("--label has no effect on images, which come with their own labels");
         }
-        for label in self.labels.iter().flatten() {
-            hasher.update(label.as_bytes()).update(&[0xff]);
-        }
-        hasher.finalize().to_string()
+        Ok(())
     }
 }
 
-pub fn load(path: &Path, part: Part, options: &Options, wanted: &InputSpec) -> Result<Dataset> {
-    let in_file = |cause: String| Error::in_file(path, cause);
-    let frame = match (options.shape, wanted) {
-        (Some(shape), _) => Some(shape.into()),
-        (None, &InputSpec::Images(frame)) => Some(frame),
-        _ => None,
-    };
-    let expected = wanted.names().into_iter().chain(options.label.clone()).collect();
-    let (inputs, labels) = match options.find(path, part, frame, expected)? {
-        RawData::Table(grid, beside) => {
-            let (table, labels) = tables::typed(&grid, options, wanted).map_err(in_file)?;
-            (Inputs::Table(table), labels.or(beside))
-        }
+pub fn load(path: &Path, part: Part, options: &Options, spec: &InputSpec) -> Result<Dataset> {
+    let shape_spec = options.shape.map(ShapeSpec::from).or(spec.shape_spec());
+    let mut expected_columns = spec.names();
+    expected_columns.extend(options.label.clone());
+    let dataset = match options.raw_data(path, part, shape_spec, expected_columns)? {
+        RawData::Table(grid, labels) => table_dataset(&grid, labels, options, spec),
         RawData::Images(images, labels) => {
-            if !(options.categorical.is_empty() && options.numeric.is_empty() && options.ignore.is_empty()) {
-                refuse!(
-                    "--categorical, --numeric and --ignore are for tables, and {} holds images",
-                    path.display()
-                );
-            }
-            if options.label.is_some() {
-                tracing::warn!("--label has no effect on images, which come with their own labels");
-            }
-            (Inputs::Images(images), labels)
+            options.check_suit_images(path)?;
+            image_dataset(images, labels, options, shape_spec)
         }
     };
-    let inputs = match (inputs, options.shape, frame) {
-        (Inputs::Images(images), _, Some(frame)) if !is_flat(images.shape) => {
-            Inputs::Images(framed(images, frame).map_err(in_file)?)
-        }
-        (inputs, Some(shape), _) => Inputs::Images(shaped(inputs, shape).map_err(in_file)?),
-        (inputs, ..) => inputs,
-    };
-    Ok(Dataset { inputs, labels })
+    dataset.map_err(|error| error.in_file(path))
 }
 
 /// Reads a second table with the columns, types and spellings of a first. Its other columns are ignored.
 pub fn load_like(path: &Path, options: &Options, first: &Schema) -> Result<Table> {
-    let typed =
-        tables::typed(&options.grid_like(path, first)?, &options.for_other_tables(), &InputSpec::like(first));
-    typed.map(|(table, _)| table.spelt_as(first)).map_err(|cause| Error::in_file(path, cause))
+    let grid = options.grid_like(path, first)?;
+    let selection = Selection::new(&grid, &options.for_other_tables(), &InputSpec::like(first));
+    let selection = selection.map_err(|cause| Error::in_file(path, cause))?;
+    let table = selection.table().map_err(|error| error.in_file(path))?;
+    Ok(table.spelt_as(first))
 }
 
-fn is_flat(shape: Shape) -> bool {
-    shape.channels == 1 && shape.height == 1
-}
-
-fn framed(images: Images, frame: ShapeSpec) -> Result<Images, String> {
-    let shape = frame.shape_for(images.shape)?;
-    if shape != images.shape {
-        tracing::info!("converting images of {} to {shape}", images.shape);
-    }
-    images.converted(shape)
-}
-
-/// Gives a shape to data that has none: flat rows of an array, or a table with a column a pixel.
-fn shaped(inputs: Inputs, shape: Shape) -> Result<Images, String> {
-    let images = match inputs {
-        Inputs::Images(images) => images,
-        Inputs::Table(table) => pixel_rows(&table)?,
+/// With `--shape`, the table has a column for each pixel, and gives images.
+fn table_dataset(
+    grid: &Grid,
+    separate_labels: Option<Vec<String>>,
+    options: &Options,
+    spec: &InputSpec,
+) -> Result<Dataset, ReadError> {
+    let selection = Selection::new(grid, options, spec)?;
+    let table = selection.table()?;
+    let labels = selection.labels()?.or(separate_labels);
+    let inputs = match options.shape {
+        Some(shape) => Inputs::Images(reshape(rows_as_flat_images(&table)?, shape)?),
+        None => Inputs::Table(table),
     };
-    if images.shape.values() != shape.values() {
-        let (needed, own) = (shape.values(), images.shape.values());
+    Ok(Dataset { inputs, labels })
+}
+
+fn image_dataset(
+    images: Images,
+    labels: Option<Vec<String>>,
+    options: &Options,
+    shape_spec: Option<ShapeSpec>,
+) -> Result<Dataset, ReadError> {
+    let is_flat = images.shape.channels == 1 && images.shape.height == 1;
+    let images = match (is_flat, options.shape, shape_spec) {
+        (true, Some(shape), _) => reshape(images, shape)?,
+        (false, _, Some(shape_spec)) => resize(images, shape_spec)?,
+        _ => images,
+    };
+    Ok(Dataset { inputs: Inputs::Images(images), labels })
+}
+
+fn resize(images: Images, shape_spec: ShapeSpec) -> Result<Images, ReadError> {
+    let shape = shape_spec.shape_for(images.shape)?;
+    if shape == images.shape {
+        return Ok(images);
+    }
+    tracing::info!("converting images of {} to {shape}", images.shape);
+    images.resized(shape)
+}
+
+/// Gives a shape to images that are flat rows of pixels.
+fn reshape(images: Images, shape: Shape) -> Result<Images, String> {
+    let needed = shape.values();
+    let given = images.shape.values();
+    if needed != given {
         return Err(format!(
-            "--shape {shape} needs {needed} values a row, not {own}; name a label column with --label"
+            "--shape {shape} needs {needed} values a row, not {given}; name a label column with --label"
         ));
     }
     Ok(Images { shape, ..images })
 }
 
-fn pixel_rows(table: &Table) -> Result<Images, String> {
+fn rows_as_flat_images(table: &Table) -> Result<Images, String> {
     for column in &table.schema().columns {
         if !matches!(column.domain, Domain::Numeric { min: 0.0.., max: ..=255.0, missing: false, .. }) {
             return Err(format!("with --shape, column {:?} must hold pixels from 0 to 255", column.name));
         }
     }
-    let bytes = read::pixels((0..table.len()).flat_map(|row| table.row(row)).copied())?;
+    let bytes = pixels((0..table.len()).flat_map(|row| table.row(row)).copied())?;
     Ok(Images::new(Shape { channels: 1, height: 1, width: table.width() }, bytes))
 }

@@ -75,7 +75,7 @@ impl Guard {
     }
 
     /// Takes back the state that an earlier run of this trial stored.
-    pub fn restore(&self, stored: &GuardState) {
+    pub fn restore(&self, stored: &[Vec<f32>]) {
         self.memory.restore(stored);
     }
 

@@ -19,5 +19,5 @@ mod syntax;
 mod tests;
 
 pub use column_limits::ColumnLimits;
-pub use guard::{Defended, Guard, GuardState};
+pub use guard::{Defended, Guard};
 pub use spec::{Defence, NONE};

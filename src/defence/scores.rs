@@ -82,7 +82,7 @@ pub struct Memory {
 
 impl Memory {
     /// Only ModelGuard-S stores any state, so all of it is centroids.
-    pub fn restore(&self, stored: &GuardState) {
+    pub fn restore(&self, stored: &[Vec<f32>]) {
         lock(&self.centroids).extend(stored);
     }
 }

@@ -10,8 +10,7 @@ use super::{Counterfactuals, Explainer};
 use crate::Result;
 use crate::data::Table;
 use crate::error::refuse;
-use crate::target::metered::Purpose;
-use crate::target::{Metered, TargetInfo};
+use crate::target::{Metered, Purpose, TargetInfo};
 
 #[derive(Clone)]
 pub enum BuiltIn {
@@ -83,8 +82,8 @@ struct Working {
 impl Explainer for Working {
     fn explain(&self, rows: &Table, seed: u64) -> Result<Counterfactuals> {
         match &self.explainer {
-            BuiltIn::Local(local) => local.explain(self.target.opened(), rows, seed),
-            BuiltIn::Remote(remote) => remote.explain(self.target.opened(), &self.classes, rows),
+            BuiltIn::Local(local) => local.explain(&self.target, rows, seed),
+            BuiltIn::Remote(remote) => remote.explain(&self.target, &self.classes, rows),
         }
     }
 

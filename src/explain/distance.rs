@@ -2,9 +2,11 @@
 
 use crate::data::{Domain, Schema, Table, same};
 
-/// For each column the change that counts as 1, if it holds numbers.
 #[derive(Clone)]
-pub struct Ruler(pub Vec<Option<f64>>);
+pub struct Metric {
+    /// For each column the change that counts as 1, if it holds numbers.
+    pub units: Vec<Option<f64>>,
+}
 
 /// How widely a numeric column varies in the training rows, in its own units.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,19 +18,29 @@ pub struct Spread {
     pub small: f64,
 }
 
-impl Ruler {
+impl Metric {
     /// With no rows to go by, a column's unit is its range.
     pub fn of_ranges(schema: &Schema) -> Self {
         let unit = |domain: &Domain| match *domain {
             Domain::Numeric { min, max, .. } => Some(if max > min { max - min } else { 1.0 }),
             Domain::Categorical { .. } => None,
         };
-        Self(schema.columns.iter().map(|column| unit(&column.domain)).collect())
+        Self { units: schema.columns.iter().map(|column| unit(&column.domain)).collect() }
     }
 
     pub fn of_rows(rows: &Table) -> Self {
-        let units = Self::of_ranges(rows.schema()).0.into_iter().zip(spreads(rows, 0.0));
-        Self(units.map(|(range, spread)| range.and(Some(spread.unit))).collect())
+        let mut metric = Self::of_ranges(rows.schema());
+        metric.use_spreads(&spreads(rows, 0.0));
+        metric
+    }
+
+    /// Takes the units of the numeric columns from their spreads.
+    pub fn use_spreads(&mut self, spreads: &[Spread]) {
+        for (unit, spread) in self.units.iter_mut().zip(spreads) {
+            if unit.is_some() {
+                *unit = Some(spread.unit);
+            }
+        }
     }
 
     pub fn between(&self, a: &[f64], b: &[f64]) -> f64 {
@@ -36,7 +48,7 @@ impl Ruler {
             Some(unit) if !(a - b).is_nan() => (a - b).abs() / unit,
             _ => f64::from(!same(a, b)),
         };
-        a.iter().zip(b).zip(&self.0).map(along).sum()
+        a.iter().zip(b).zip(&self.units).map(along).sum()
     }
 }
 
@@ -47,23 +59,29 @@ pub fn changes(a: &[f64], b: &[f64]) -> usize {
 
 /// One for each column. Those of categorical columns mean nothing.
 pub fn spreads(training: &Table, small_quantile: f64) -> Vec<Spread> {
-    let spread = |column: usize| {
-        let mut values: Vec<f64> = training.column(column).filter(|value| !value.is_nan()).collect();
-        if values.is_empty() {
-            values.push(0.0);
-        }
-        values.sort_by(f64::total_cmp);
-        let all = deviations(&values);
-        let (deviation, mean) = (quantile(&all, 0.5), all.iter().sum::<f64>() / all.len() as f64);
-        values.dedup();
-        let small =
-            quantile(&deviations(&values), small_quantile).min(if deviation > 0.0 { deviation } else { 1.0 });
-        Spread {
-            unit: [deviation, mean].into_iter().find(|&unit| unit > 0.0).unwrap_or(1.0),
-            small: if small_quantile > 0.0 { small } else { 0.0 },
-        }
+    let of_column = |column: usize| {
+        let values = training.column(column).filter(|value| !value.is_nan());
+        spread(values.collect(), small_quantile)
     };
-    (0..training.width()).map(spread).collect()
+    (0..training.width()).map(of_column).collect()
+}
+
+/// As in DiCE, a small change is at most that quantile of the distinct values' deviations.
+fn spread(mut values: Vec<f64>, small_quantile: f64) -> Spread {
+    if values.is_empty() {
+        values.push(0.0);
+    }
+    values.sort_by(f64::total_cmp);
+    let all_deviations = deviations(&values);
+    let median_deviation = quantile(&all_deviations, 0.5);
+    let mean_deviation = all_deviations.iter().sum::<f64>() / all_deviations.len() as f64;
+    let unit = [median_deviation, mean_deviation].into_iter().find(|&unit| unit > 0.0).unwrap_or(1.0);
+    if small_quantile <= 0.0 {
+        return Spread { unit, small: 0.0 };
+    }
+    values.dedup();
+    let at_most = if median_deviation > 0.0 { median_deviation } else { 1.0 };
+    Spread { unit, small: quantile(&deviations(&values), small_quantile).min(at_most) }
 }
 
 /// Distances from the median, sorted like the values.
@@ -77,7 +95,8 @@ fn deviations(sorted: &[f64]) -> Vec<f64> {
 /// Interpolated as in NumPy.
 fn quantile(sorted: &[f64], share: f64) -> f64 {
     let position = share * (sorted.len() - 1) as f64;
-    let (below, above) = (sorted[position.floor() as usize], sorted[position.ceil() as usize]);
+    let below = sorted[position.floor() as usize];
+    let above = sorted[position.ceil() as usize];
     below + (above - below) * position.fract()
 }
 
@@ -101,7 +120,7 @@ mod tests {
 
     #[test]
     fn a_level_or_a_missing_value_that_changes_counts_as_one() {
-        let ruler = Ruler(vec![Some(4.0), None, Some(1.0), Some(1.0)]);
-        assert_eq!(ruler.between(&[1.0, 0.0, f64::NAN, f64::NAN], &[3.0, 5.0, f64::NAN, 70.0]), 2.5);
+        let metric = Metric { units: vec![Some(4.0), None, Some(1.0), Some(1.0)] };
+        assert_eq!(metric.between(&[1.0, 0.0, f64::NAN, f64::NAN], &[3.0, 5.0, f64::NAN, 70.0]), 2.5);
     }
 }

@@ -47,11 +47,13 @@ impl Default for Options {
     }
 }
 
-/// The search for one row. Its vectors hold k encoded points, one after another.
-struct Walk {
+/// The search for one row. Its long vectors are `[k, features]`.
+struct Descent {
     start: Candidate,
+    /// The model's answer to the row.
     class: usize,
-    own: Vec<f32>,
+    encoded_row: Vec<f32>,
+    /// The counterfactuals as they stand.
     points: Vec<f32>,
     /// The box that each point stays in.
     lows: Vec<f32>,
@@ -60,9 +62,16 @@ struct Walk {
     means: Vec<f32>,
     squares: Vec<f32>,
     last_loss: f32,
-    /// The valid rounded points that lay nearest the boundary so far, and how near.
-    backup: Option<(f32, Vec<f64>)>,
+    backup: Option<Backup>,
     is_done: bool,
+}
+
+/// The valid rounded points that lay nearest the boundary so far.
+struct Backup {
+    /// `[k, columns]`.
+    cells: Vec<f64>,
+    /// How far their probabilities lie beyond one half, summed.
+    overshoot: f32,
 }
 
 pub fn search(
@@ -74,27 +83,38 @@ pub fn search(
     let Input::Table(schema) = &model.input else { unreachable!("only tables are explained") };
     let encoder = Encoder::new(schema, problem.rows.schema())?;
     let objective = objective(problem, &encoder, options);
-    let (k, width, columns) = (problem.k, encoder.width, problem.rows.width());
+    let k = problem.k;
+    let columns = problem.rows.width();
 
-    let own = network.forward(schema.encode(problem.rows)?);
-    let outputs = own.outputs().len() / problem.rows.len();
-    let class = |logits: &[f32]| if let [lone] = logits { usize::from(*lone > 0.0) } else { argmax(logits) };
-    let start = |(row, logits)| Walk::start(problem, &encoder, row, class(logits));
-    let mut walks: Vec<Walk> = own.outputs().chunks(outputs).enumerate().map(start).collect();
+    let first_pass = network.forward(schema.encode(problem.rows)?);
+    let outputs = first_pass.outputs().len() / problem.rows.len();
+    let mut descents = Vec::new();
+    for (row, logits) in first_pass.outputs().chunks(outputs).enumerate() {
+        let class = if let [lone] = logits { usize::from(*lone > 0.0) } else { argmax(logits) };
+        descents.push(Descent::start(problem, &encoder, row, class));
+    }
+
     let mut found = Vec::new();
     for step in 1..=options.max_steps.0 {
-        let (hinges, mut gradients) = hinge(network, &walks, k, outputs);
-        let (adam, is_last) = (Adam::at(step, options.rate.0 as f32), step == options.max_steps.0);
-        let (mut due, mut encoded) = (Vec::new(), Vec::new());
-        for ((walk, hinge), gradient) in walks.iter_mut().zip(&hinges).zip(gradients.chunks_mut(k * width)) {
-            let loss = hinge + objective.add(&walk.own, &walk.points, gradient);
-            let change = (loss - std::mem::replace(&mut walk.last_loss, loss)).abs();
-            walk.step(gradient, adam);
-            let has_settled = change <= SETTLED && step >= options.min_steps.0;
+        let is_last = step == options.max_steps.0;
+        let adam = Adam::at(step, options.rate.0 as f32);
+
+        // Move every point, and round those of the rows that are due for a check.
+        let (hinges, mut gradients) = hinge(network, &descents, k, outputs);
+        let gradients = gradients.chunks_mut(k * encoder.width);
+        let mut due = Vec::new();
+        let mut rounded_and_encoded = Vec::new();
+        for ((descent, hinge), gradient) in descents.iter_mut().zip(&hinges).zip(gradients) {
+            let loss = hinge + objective.add(&descent.encoded_row, &descent.points, gradient);
+            let has_settled = (loss - descent.last_loss).abs() <= SETTLED && step >= options.min_steps.0;
+            descent.last_loss = loss;
+            descent.step(gradient, adam);
             if has_settled || is_last || step % BACKUP_EVERY == 0 {
-                let cells = walk.rounded(problem, &encoder);
-                cells.chunks(columns).for_each(|row| encoder.push(row, &mut encoded));
-                due.push((walk, cells, has_settled));
+                let cells = descent.rounded(problem, &encoder);
+                for row in cells.chunks(columns) {
+                    encoder.push(row, &mut rounded_and_encoded);
+                }
+                due.push((descent, cells, has_settled));
             }
         }
         problem.count(k * (hinges.len() + due.len()));
@@ -102,37 +122,36 @@ pub fn search(
             continue;
         }
 
-        let pass = network.forward(encoded);
-        for ((walk, cells, has_settled), logits) in due.into_iter().zip(pass.outputs().chunks(k * outputs)) {
-            let margins = logits.chunks(outputs).map(|logits| margin(logits, walk.class).0);
-            let is_valid = margins.clone().all(|margin| margin > 0.0);
-            let excess = margins.map(|margin| 1.0 / (1.0 + (-margin).exp()) - 0.5).sum();
-            if is_valid && walk.backup.as_ref().is_none_or(|(best, _)| excess < *best) {
-                walk.backup = Some((excess, cells.clone()));
+        // A row is done once it has settled on valid points, or the steps run out.
+        let pass = network.forward(rounded_and_encoded);
+        for ((descent, mut cells, has_settled), logits) in
+            due.into_iter().zip(pass.outputs().chunks(k * outputs))
+        {
+            let is_valid = descent.check_and_back_up(&cells, logits, outputs);
+            descent.is_done = (is_valid && has_settled) || is_last;
+            if !descent.is_done {
+                continue;
             }
-            walk.is_done = is_valid && has_settled || is_last;
-            if walk.is_done {
-                let cells = walk.backup.take().filter(|_| !is_valid).map_or(cells, |(_, backup)| backup);
-                found.extend(
-                    cells
-                        .chunks(columns)
-                        .map(|cells| Candidate { row: walk.start.row, cells: cells.to_vec() }),
-                );
+            if !is_valid && let Some(backup) = descent.backup.take() {
+                cells = backup.cells;
+            }
+            for cells in cells.chunks(columns) {
+                found.push(Candidate { row: descent.start.row, cells: cells.to_vec() });
             }
         }
-        walks.retain(|walk| !walk.is_done);
-        if walks.is_empty() {
+        descents.retain(|descent| !descent.is_done);
+        if descents.is_empty() {
             break;
         }
     }
     Ok(found)
 }
 
-/// A number's change costs 1 for each of the ruler's units.
+/// A number's change costs 1 for each unit of its column's distance.
 fn objective<'a>(problem: &Problem, encoder: &Encoder, options: &'a Options) -> Objective<'a> {
     let mut objective = Objective { options, weights: vec![1.0; encoder.width], blocks: Vec::new() };
     for slot in &encoder.slots {
-        match (&slot.rule, problem.space.ruler.0[slot.column]) {
+        match (&slot.rule, problem.space.metric.units[slot.column]) {
             (Rule::Scale { span, .. }, Some(unit)) => {
                 objective.weights[slot.place.start] = (span / unit) as f32
             }
@@ -154,91 +173,123 @@ fn margin(logits: &[f32], own: usize) -> (f32, usize) {
     (logits[rival] - logits[own], rival)
 }
 
-/// Each walk's mean of max(0, 1 − margin), and its gradient with respect to the points.
-fn hinge(network: &Dense, walks: &[Walk], k: usize, outputs: usize) -> (Vec<f32>, Vec<f32>) {
-    let pass = network.forward(walks.iter().map(|walk| &walk.points[..]).collect::<Vec<_>>().concat());
-    let (mut losses, mut slopes) = (vec![0.0; walks.len()], vec![0.0; pass.outputs().len()]);
-    for (point, (logits, slopes)) in
-        pass.outputs().chunks(outputs).zip(slopes.chunks_mut(outputs)).enumerate()
-    {
-        let (own, share) = (walks[point / k].class, 1.0 / k as f32);
+/// Each row's mean of max(0, 1 − margin), and its gradient at the points, as `[rows, k, features]`.
+fn hinge(network: &Dense, descents: &[Descent], k: usize, outputs: usize) -> (Vec<f32>, Vec<f32>) {
+    let points: Vec<&[f32]> = descents.iter().map(|descent| &descent.points[..]).collect();
+    let pass = network.forward(points.concat());
+    let weight = 1.0 / k as f32;
+    let mut losses = vec![0.0; descents.len()];
+    let mut gradient = vec![0.0; pass.outputs().len()]; // [rows, k, outputs]
+    let by_point = pass.outputs().chunks(outputs).zip(gradient.chunks_mut(outputs));
+    for (point, (logits, gradient)) in by_point.enumerate() {
+        let own = descents[point / k].class;
         let (margin, rival) = margin(logits, own);
         if margin < 1.0 {
-            losses[point / k] += (1.0 - margin) * share;
-            match slopes {
-                [lone] => *lone = if own == 0 { -share } else { share },
-                _ => (slopes[own], slopes[rival]) = (share, -share),
+            losses[point / k] += (1.0 - margin) * weight;
+            if let [lone] = gradient {
+                *lone = if own == 0 { -weight } else { weight };
+            } else {
+                gradient[own] = weight;
+                gradient[rival] = -weight;
             }
         }
     }
-    (losses, network.backward(&pass, slopes))
+    (losses, network.backward(&pass, gradient))
 }
 
-/// Adam's rate and the factor on its mean square, each with the correction for one step.
+/// Adam's bias corrections for one step.
 #[derive(Clone, Copy)]
-struct Adam(f32, f32);
+struct Adam {
+    corrected_rate: f32,
+    square_correction: f32,
+}
 
 impl Adam {
     fn at(step: usize, rate: f32) -> Self {
-        Self(rate / (1.0 - 0.9f32.powi(step as i32)), 1.0 / (1.0 - 0.999f32.powi(step as i32)))
+        Self {
+            corrected_rate: rate / (1.0 - 0.9f32.powi(step as i32)),
+            square_correction: 1.0 / (1.0 - 0.999f32.powi(step as i32)),
+        }
     }
 }
 
-impl Walk {
+/// The lowest and highest value that each feature may take, on the way from `start`.
+fn bounds(problem: &Problem, encoder: &Encoder, start: &Candidate) -> (Vec<f32>, Vec<f32>) {
+    let mut lows = Vec::new();
+    encoder.push(&start.cells, &mut lows);
+    let mut highs = lows.clone();
+    for slot in &encoder.slots {
+        let first = slot.place.start;
+        match (&slot.rule, &problem.space.allowed[slot.column]) {
+            // A missing value has no gradient to follow, so it stays.
+            (Rule::Scale { .. }, _) if start.cells[slot.column].is_nan() => {}
+            (Rule::Scale { min, span }, Allowed::Interval { low, high, .. }) => {
+                lows[first] = ((low - min) / span) as f32;
+                highs[first] = ((high - min) / span) as f32;
+            }
+            (Rule::OneHot(features), Allowed::Levels(levels)) => {
+                lows[slot.place.clone()].fill(0.0);
+                for feature in levels.iter().filter_map(|&level| features[level]) {
+                    highs[first + feature] = 1.0;
+                }
+            }
+            _ => {}
+        }
+    }
+    (lows, highs)
+}
+
+impl Descent {
     fn start(problem: &Problem, encoder: &Encoder, row: usize, class: usize) -> Self {
-        let (start, mut own, mut lows) = (problem.start(row), Vec::new(), Vec::new());
-        encoder.push(problem.rows.row(row), &mut own);
-        encoder.push(&start.cells, &mut lows);
-        let mut highs = lows.clone();
-        for slot in &encoder.slots {
-            let at = slot.place.start;
-            match (&slot.rule, &problem.space.allowed[slot.column]) {
-                // A missing value has no slope to follow, so it stays.
-                (Rule::Scale { .. }, _) if start.cells[slot.column].is_nan() => {}
-                (Rule::Scale { min, span }, Allowed::Interval { low, high, .. }) => {
-                    (lows[at], highs[at]) = (((low - min) / span) as f32, ((high - min) / span) as f32);
-                }
-                (Rule::OneHot(known), Allowed::Levels(levels)) => {
-                    lows[slot.place.clone()].fill(0.0);
-                    levels.iter().filter_map(|&level| known[level]).for_each(|level| highs[at + level] = 1.0);
-                }
-                _ => {}
+        let start = problem.start(row);
+        let (lows, highs) = bounds(problem, encoder, &start);
+        let mut encoded_row = Vec::new();
+        encoder.push(problem.rows.row(row), &mut encoded_row);
+
+        // The points start a little apart, or diversity could not separate them.
+        let mut points = Vec::new();
+        for point in 0..problem.k {
+            for ((value, &low), &high) in encoded_row.iter().zip(&lows).zip(&highs) {
+                points.push(if low < high { value + 0.01 * point as f32 } else { low });
             }
         }
-        // The points start a little apart, or diversity could not separate them.
-        let nudged = |point: usize| {
-            let nudge = move |((value, &low), &high): ((&f32, &f32), &f32)| {
-                if low < high { value + 0.01 * point as f32 } else { low }
-            };
-            own.iter().zip(&lows).zip(&highs).map(nudge)
-        };
-        let points: Vec<f32> = (0..problem.k).flat_map(nudged).collect();
-        let (lows, highs) = (lows.repeat(problem.k), highs.repeat(problem.k));
-        let (means, squares, last_loss) = (vec![0.0; points.len()], vec![0.0; points.len()], f32::INFINITY);
         Self {
             start,
             class,
-            own,
+            encoded_row,
+            lows: lows.repeat(problem.k),
+            highs: highs.repeat(problem.k),
+            means: vec![0.0; points.len()],
+            squares: vec![0.0; points.len()],
             points,
-            lows,
-            highs,
-            means,
-            squares,
-            last_loss,
+            last_loss: f32::INFINITY,
             backup: None,
             is_done: false,
         }
     }
 
-    fn step(&mut self, gradient: &[f32], Adam(rate, correction): Adam) {
+    fn step(&mut self, gradient: &[f32], adam: Adam) {
         let moments = self.means.iter_mut().zip(&mut self.squares).zip(gradient);
-        let state = self.points.iter_mut().zip(self.lows.iter().zip(&self.highs)).zip(moments);
-        for ((point, (&low, &high)), ((mean, square), slope)) in state {
+        let bounded_points = self.points.iter_mut().zip(self.lows.iter().zip(&self.highs));
+        for ((point, (&low, &high)), ((mean, square), gradient)) in bounded_points.zip(moments) {
             // The last term keeps a fading mean from the subnormal numbers, which are slow.
-            *mean = 0.9 * *mean + 0.1 * slope + 1e-25;
-            *square = 0.999 * *square + 0.001 * slope * slope;
-            *point = (*point - rate * *mean / ((*square * correction).sqrt() + 1e-8)).max(low).min(high);
+            *mean = 0.9 * *mean + 0.1 * gradient + 1e-25;
+            *square = 0.999 * *square + 0.001 * gradient * gradient;
+            let change = adam.corrected_rate * *mean / ((*square * adam.square_correction).sqrt() + 1e-8);
+            *point = (*point - change).max(low).min(high);
         }
+    }
+
+    /// Whether all the rounded points are valid, given their `logits` of `[k, outputs]`.
+    /// If so, they replace a backup that lay further from the boundary.
+    fn check_and_back_up(&mut self, cells: &[f64], logits: &[f32], outputs: usize) -> bool {
+        let margins = logits.chunks(outputs).map(|logits| margin(logits, self.class).0);
+        let is_valid = margins.clone().all(|margin| margin > 0.0);
+        let overshoot = margins.map(|margin| 1.0 / (1.0 + (-margin).exp()) - 0.5).sum();
+        if is_valid && self.backup.as_ref().is_none_or(|backup| overshoot < backup.overshoot) {
+            self.backup = Some(Backup { cells: cells.to_vec(), overshoot });
+        }
+        is_valid
     }
 
     /// The points as k rows in the user's units: numbers at their precision, and one level a column.
@@ -247,7 +298,8 @@ impl Walk {
         for (cells, point) in cells.chunks_mut(self.start.cells.len()).zip(self.points.chunks(encoder.width))
         {
             for slot in &encoder.slots {
-                let (cell, values) = (&mut cells[slot.column], &point[slot.place.clone()]);
+                let cell = &mut cells[slot.column];
+                let values = &point[slot.place.clone()];
                 match (&slot.rule, &problem.space.allowed[slot.column]) {
                     (Rule::Scale { min, span }, &Allowed::Interval { low, high, decimals })
                         if !cell.is_nan() =>
@@ -258,8 +310,8 @@ impl Walk {
                             *cell = moved.clamp(low, high);
                         }
                     }
-                    (Rule::OneHot(known), Allowed::Levels(levels)) => {
-                        let strength = |level: usize| known[level].map_or(0.0, |known| values[known]);
+                    (Rule::OneHot(features), Allowed::Levels(levels)) => {
+                        let strength = |level: usize| features[level].map_or(0.0, |feature| values[feature]);
                         let stronger = |best: usize, &level: &usize| {
                             if strength(level) > strength(best) { level } else { best }
                         };

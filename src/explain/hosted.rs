@@ -6,8 +6,7 @@ use serde_json::{Map, Value};
 
 use super::{Counterfactuals, Explainer};
 use crate::data::{AnswerLog, Inputs, Table};
-use crate::target::metered::Purpose;
-use crate::target::{Metered, Target};
+use crate::target::{Metered, Purpose, Target};
 use crate::{Error, Result};
 
 /// Proposes counterfactuals, without saying what the target makes of them.

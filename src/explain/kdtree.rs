@@ -8,7 +8,8 @@ use super::problem::{Candidate, Problem};
 use super::space::Allowed;
 
 pub fn search(problem: &Problem, row: usize) -> Vec<Candidate> {
-    let (own, space) = (problem.rows.row(row), problem.space);
+    let own = problem.rows.row(row);
+    let space = problem.space;
     let keeps_to_the_constraints = |cells: &[f64]| {
         let fits = |column: usize| {
             space.allowed[column] == Allowed::Identifier || space.permits(column, own[column], cells[column])
@@ -27,16 +28,21 @@ pub fn neighbours(
     eligible: impl Fn(&[f64]) -> bool,
 ) -> Vec<Candidate> {
     let Some((training, labels)) = problem.training else { return Vec::new() };
-    let others =
-        (0..training.len()).filter(|&at| labels[at] != problem.labels[row] && eligible(training.row(at)));
-    let distance = |at: usize| problem.space.ruler.between(problem.rows.row(row), training.row(at));
-    let mut rated: Vec<(f64, usize)> = others.map(|at| (distance(at), at)).collect();
-    // Some may turn out the same once they are changed, so there are a few to spare.
-    if rated.len() > 10 * count {
-        rated.select_nth_unstable_by(10 * count, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        rated.truncate(10 * count);
+    let mut by_distance: Vec<(f64, usize)> = Vec::new();
+    for (position, label) in labels.iter().enumerate() {
+        let other = training.row(position);
+        if *label != problem.labels[row] && eligible(other) {
+            by_distance.push((problem.space.metric.between(problem.rows.row(row), other), position));
+        }
     }
-    rated.sort_by_key(|&(_, at)| at);
-    problem
-        .nearest(rated.into_iter().map(|(_, at)| problem.permitted(row, training.row(at))).collect(), count)
+    // Some may turn out the same once they are changed, so there are a few to spare.
+    let with_spares = 10 * count;
+    if by_distance.len() > with_spares {
+        by_distance.select_nth_unstable_by(with_spares, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        by_distance.truncate(with_spares);
+    }
+    by_distance.sort_by_key(|&(_, position)| position);
+    let candidates =
+        by_distance.into_iter().map(|(_, position)| problem.permitted(row, training.row(position)));
+    problem.nearest(candidates.collect(), count)
 }

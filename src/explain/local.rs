@@ -17,7 +17,8 @@ use crate::error::refuse;
 use crate::model::Dense;
 use crate::support::checked::{Count, Share};
 use crate::support::rng;
-use crate::target::{OpenedTarget, Target, TargetInfo};
+use crate::support::setting_types::Repeatable;
+use crate::target::{Metered, Target, TargetInfo};
 
 /// Rows are explained this many at a time. The size is fixed, so that no result depends on threads.
 const CHUNK: usize = 64;
@@ -31,7 +32,7 @@ pub struct Options {
     pub k: Count<100>,
     pub freeze: Vec<String>,
     /// `COLUMN=LOW..HIGH`, or `COLUMN=A,B` for levels.
-    pub range: Vec<String>,
+    pub range: Repeatable,
     /// The quantile that bounds the changes which the sparsity pass undoes. Zero turns it off.
     pub sparsity: Share,
     pub gradient: gradient::Options,
@@ -43,7 +44,7 @@ impl Default for Options {
             explainer: None,
             k: Count(1),
             freeze: Vec::new(),
-            range: Vec::new(),
+            range: Repeatable::default(),
             sparsity: Share(0.1),
             gradient: gradient::Options::default(),
         }
@@ -65,7 +66,7 @@ pub enum Search {
 /// What an explainer knows of the data.
 #[derive(Clone, Copy)]
 pub enum Background<'a> {
-    /// It keeps no more of these rows than that.
+    /// Of these rows it keeps only the ranges and levels.
     RangesAndLevels(&'a Table),
     TrainingRows(&'a Table),
 }
@@ -105,14 +106,16 @@ impl Local {
             _ => {}
         }
         let options = Options { explainer: Some(search), ..options.clone() };
-        let (background, usual) = (rows.schema().clone(), rows.model_schema());
+        let background = rows.schema().clone();
+        let usual = rows.model_schema();
         Space::new(&background, &usual, &options)?;
 
         let fingerprint =
             |rows: &Table| Dataset { inputs: Inputs::Table(rows.clone()), labels: None }.fingerprint();
         let distinct = |rows: &Table| {
             let mut seen = HashSet::new();
-            (rows.pick((0..rows.len()).filter(|&row| seen.insert(row_key(rows.row(row))))), OnceLock::new())
+            let first_of_their_kind = (0..rows.len()).filter(|&row| seen.insert(row_key(rows.row(row))));
+            (rows.pick(first_of_their_kind), OnceLock::new())
         };
         Ok(Self {
             spreads: training.map(|rows| distance::spreads(rows, options.sparsity.0)),
@@ -132,13 +135,13 @@ impl Local {
     }
 
     /// A row that the target refuses gets an empty label.
-    fn labels(target: &OpenedTarget, rows: &Table) -> Result<Vec<String>> {
+    fn labels(target: &Metered, rows: &Table) -> Result<Vec<String>> {
         let answers = target.answer(&Inputs::Table(rows.clone()))?;
         Ok(answers.each_label().map(|label| label.unwrap_or_default().into()).collect())
     }
 
     /// The training rows under the schema of `like`, and their answers.
-    fn training(&self, target: &OpenedTarget, like: &Table) -> Result<Option<(Table, &[String])>> {
+    fn training(&self, target: &Metered, like: &Table) -> Result<Option<(Table, &[String])>> {
         let Some((rows, labels)) = &self.training else { return Ok(None) };
         let labels = match labels.get() {
             Some(known) => known,
@@ -149,11 +152,12 @@ impl Local {
         Ok(Some((converted, labels)))
     }
 
-    fn solve(&self, target: &OpenedTarget, problem: &Problem, seed: u64) -> Result<Vec<(Candidate, String)>> {
+    fn solve(&self, target: &Metered, problem: &Problem, seed: u64) -> Result<Vec<(Candidate, String)>> {
         let rng = &mut rng::seeded(seed, "explainer");
         let mut found = match self.search {
             Search::Gradient => {
-                let (model, network) = target.model().zip(self.network.as_ref()).expect("`new` checked");
+                let (model, network) =
+                    target.opened().model().zip(self.network.as_ref()).expect("`new` checked");
                 gradient::search(problem, model, network, &self.options.gradient)
             }
             Search::Random => problem.each_row(|row| random::search(problem, row, rng)),
@@ -168,21 +172,28 @@ impl Local {
         // Where the pass makes two of a row's counterfactuals one, the second stays as it was.
         let mut seen = HashSet::new();
         let mut is_new = |candidate: &Candidate| seen.insert((candidate.row, row_key(&candidate.cells)));
-        let either = sparse.into_iter().zip(found).map(<[Candidate; 2]>::from);
-        let kept: Vec<Candidate> = either.filter_map(|either| either.into_iter().find(&mut is_new)).collect();
-        let labels = problem.judge(&kept)?;
+        let mut kept = Vec::new();
+        for (sparse, original) in sparse.into_iter().zip(found) {
+            if is_new(&sparse) {
+                kept.push(sparse);
+            } else if is_new(&original) {
+                kept.push(original);
+            }
+        }
+        let labels = problem.new_labels(&kept)?;
         Ok(kept.into_iter().zip(labels).filter_map(|(candidate, label)| Some((candidate, label?))).collect())
     }
 
     /// `target` is the one that it was made for.
-    pub fn explain(&self, target: &OpenedTarget, rows: &Table, seed: u64) -> Result<Counterfactuals> {
+    pub fn explain(&self, target: &Metered, rows: &Table, seed: u64) -> Result<Counterfactuals> {
         let all = rows.with_levels_of(&self.background)?;
         let mut space = Space::new(all.schema(), &self.usual, &self.options)?;
         if let Some(spreads) = &self.spreads {
             let spread = |name: &str| Ok(spreads[self.background.position(name)?]);
             space.take_spreads(all.columns().into_iter().map(spread).collect::<Result<_>>()?);
         }
-        let (training, evaluations) = (self.training(target, &all)?, AtomicU64::new(all.len() as u64));
+        let training = self.training(target, &all)?;
+        let evaluations = AtomicU64::new(all.len() as u64);
         let explain_from = |start: usize| {
             let rows = all.pick(start..all.len().min(start + CHUNK));
             let problem = Problem {
@@ -199,7 +210,9 @@ impl Local {
         let chunks: Vec<_> =
             (0..all.len()).into_par_iter().step_by(CHUNK).map(explain_from).collect::<Result<_>>()?;
 
-        let (mut cells, mut explained, mut labels) = (Vec::new(), Vec::new(), Vec::new());
+        let mut cells = Vec::new();
+        let mut explained = Vec::new();
+        let mut labels = Vec::new();
         for (start, found) in chunks {
             for (candidate, label) in found {
                 cells.extend(candidate.cells);
@@ -215,7 +228,7 @@ impl Local {
         })
     }
 
-    /// The options are stored beside it, so it need only cover the training rows.
+    /// A hash of the training rows. The options need no place in it, since a trial records those too.
     pub fn fingerprint(&self) -> String {
         self.fingerprint.clone()
     }

@@ -18,7 +18,7 @@ mod sparsity;
 
 pub use built_in::{BuiltIn, UNAVAILABLE};
 pub use hosted::{HostedExplainer, Proposer};
-pub use local::{Background, Options, Search};
+pub use local::{Background, Options};
 pub use quality::{ExplanationQuality, QualityMetrics};
 pub use space::{Allowed, Space};
 

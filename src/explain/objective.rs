@@ -16,7 +16,7 @@ pub struct Objective<'a> {
 }
 
 impl Objective<'_> {
-    /// Returns the three terms for the encoded counterfactuals `points` of the row `own`,
+    /// Returns the three terms for the counterfactuals `points`, of `[k, features]`, of the encoded row `own`,
     /// and adds their gradient to `gradient`.
     pub fn add(&self, own: &[f32], points: &[f32], gradient: &mut [f32]) -> f32 {
         let width = own.len();
@@ -25,31 +25,33 @@ impl Objective<'_> {
         let mut loss = 0.0;
         for (point, gradient) in points.chunks(width).zip(gradient.chunks_mut(width)) {
             loss += proximity * self.distance(point, own);
-            self.add_slope(proximity, point, own, gradient);
+            self.add_distance_gradient(proximity, point, own, gradient);
             for block in &self.blocks {
                 let excess = point[block.clone()].iter().sum::<f32>() - 1.0;
                 loss += penalty * excess * excess;
-                gradient[block.clone()].iter_mut().for_each(|slope| *slope += 2.0 * penalty * excess);
+                for sum in gradient[block.clone()].iter_mut() {
+                    *sum += 2.0 * penalty * excess;
+                }
             }
         }
         if points.len() > width { loss + self.add_diversity(points, gradient) } else { loss }
     }
 
-    /// Diversity is the determinant of the points' likenesses, which is largest when they lie far apart.
+    /// Diversity is the determinant of the points' similarities, which is largest when they lie far apart.
     fn add_diversity(&self, points: &[f32], gradient: &mut [f32]) -> f32 {
         let points: Vec<&[f32]> = points.chunks(self.weights.len()).collect();
-        let mut likeness = DMatrix::from_diagonal_element(points.len(), points.len(), 1.0 + 1e-4);
+        let mut similarity = DMatrix::from_diagonal_element(points.len(), points.len(), 1.0 + 1e-4);
         for (i, j) in (0..points.len()).flat_map(|i| (0..i).map(move |j| (i, j))) {
-            likeness[(i, j)] = 1.0 / (1.0 + f64::from(self.distance(points[i], points[j])));
-            likeness[(j, i)] = likeness[(i, j)];
+            similarity[(i, j)] = 1.0 / (1.0 + f64::from(self.distance(points[i], points[j])));
+            similarity[(j, i)] = similarity[(i, j)];
         }
-        let factors = likeness.clone().lu();
+        let factors = similarity.clone().lu();
         let reward = self.options.diversity.0 * factors.determinant();
         if let Some(inverse) = factors.try_inverse() {
             for (i, gradient) in gradient.chunks_mut(self.weights.len()).enumerate() {
                 for j in (0..points.len()).filter(|&j| j != i) {
-                    let factor = 2.0 * reward * inverse[(i, j)] * likeness[(i, j)].powi(2);
-                    self.add_slope(factor as f32, points[i], points[j], gradient);
+                    let factor = 2.0 * reward * inverse[(i, j)] * similarity[(i, j)].powi(2);
+                    self.add_distance_gradient(factor as f32, points[i], points[j], gradient);
                 }
             }
         }
@@ -58,20 +60,23 @@ impl Objective<'_> {
 
     fn distance(&self, a: &[f32], b: &[f32]) -> f32 {
         // Sums side by side let the compiler use vector instructions.
-        let [(weights, last_weights), (a, last_a), (b, last_b)] =
-            [&self.weights, a, b].map(<[f32]>::as_chunks::<8>);
+        let (weights, last_weights) = self.weights.as_chunks::<8>();
+        let (a, last_a) = a.as_chunks::<8>();
+        let (b, last_b) = b.as_chunks::<8>();
         let mut sums = [0.0; 8];
         for ((weights, a), b) in weights.iter().zip(a).zip(b) {
-            (0..8).for_each(|at| sums[at] += weights[at] * (a[at] - b[at]).abs());
+            for at in 0..8 {
+                sums[at] += weights[at] * (a[at] - b[at]).abs();
+            }
         }
         let last = last_weights.iter().zip(last_a).zip(last_b).map(|((weight, a), b)| weight * (a - b).abs());
         last.chain(sums).sum()
     }
 
     /// Adds `factor` times the gradient of the distance with respect to `a`.
-    fn add_slope(&self, factor: f32, a: &[f32], b: &[f32], gradient: &mut [f32]) {
-        for (((slope, weight), a), b) in gradient.iter_mut().zip(&self.weights).zip(a).zip(b) {
-            *slope += factor * weight * (f32::from(a > b) - f32::from(a < b));
+    fn add_distance_gradient(&self, factor: f32, a: &[f32], b: &[f32], gradient: &mut [f32]) {
+        for (((sum, weight), a), b) in gradient.iter_mut().zip(&self.weights).zip(a).zip(b) {
+            *sum += factor * weight * (f32::from(a > b) - f32::from(a < b));
         }
     }
 }

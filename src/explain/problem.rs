@@ -14,14 +14,16 @@ const DIVERSITY: f64 = 0.5;
 
 pub struct Problem<'a> {
     pub rows: &'a Table,
-    /// The target's answer to each.
+    /// The target's answer to candidate.
     pub labels: &'a [String],
     /// The distinct training rows under the schema of `rows`, and the target's answers to them.
     /// Only a search that starts from them gets them.
     pub training: Option<(&'a Table, &'a [String])>,
     pub space: &'a Space,
+    /// How many counterfactuals each row should get.
     pub k: usize,
     pub target: &'a dyn Target,
+    /// Counts the rows that are put through the target.
     pub evaluations: &'a AtomicU64,
 }
 
@@ -42,8 +44,8 @@ impl Candidate {
 }
 
 impl Problem<'_> {
-    /// The target's answer to each candidate that differs from the answer to its row.
-    pub fn judge(&self, candidates: &[Candidate]) -> Result<Vec<Option<String>>> {
+    /// For each candidate, the target's answer, if that differs from its answer to the candidate's row.
+    pub fn new_labels(&self, candidates: &[Candidate]) -> Result<Vec<Option<String>>> {
         if candidates.is_empty() {
             return Ok(Vec::new());
         }
@@ -58,11 +60,11 @@ impl Problem<'_> {
 
     /// The candidates that get another answer than their rows.
     pub fn valid(&self, candidates: Vec<Candidate>) -> Result<Vec<Candidate>> {
-        let verdicts = self.judge(&candidates)?;
+        let new_labels = self.new_labels(&candidates)?;
         Ok(candidates
             .into_iter()
-            .zip(verdicts)
-            .filter_map(|(each, verdict)| verdict.and(Some(each)))
+            .zip(new_labels)
+            .filter_map(|(candidate, new_label)| new_label.map(|_| candidate))
             .collect())
     }
 
@@ -95,7 +97,7 @@ impl Problem<'_> {
 
     /// How far a candidate lies from its row.
     pub fn distance(&self, candidate: &Candidate) -> f64 {
-        self.space.ruler.between(self.rows.row(candidate.row), &candidate.cells)
+        self.space.metric.between(self.rows.row(candidate.row), &candidate.cells)
     }
 
     /// The `count` distinct candidates of one row that cost least, the cheapest first.
@@ -106,13 +108,13 @@ impl Problem<'_> {
         cost: impl Fn(&Candidate) -> f64,
     ) -> Vec<Candidate> {
         let mut rated: Vec<(f64, Candidate)> =
-            candidates.into_iter().map(|each| (cost(&each), each)).collect();
+            candidates.into_iter().map(|candidate| (cost(&candidate), candidate)).collect();
         rated.sort_by(|a, b| a.0.total_cmp(&b.0));
         let mut seen = HashSet::new();
         rated
             .into_iter()
-            .map(|(_, each)| each)
-            .filter(|each| seen.insert(row_key(&each.cells)))
+            .map(|(_, candidate)| candidate)
+            .filter(|candidate| seen.insert(row_key(&candidate.cells)))
             .take(count)
             .collect()
     }
@@ -124,11 +126,14 @@ impl Problem<'_> {
     /// k of one row's distinct candidates: the first, and then each time the one that best combines being
     /// near the row with being far from those chosen.
     pub fn diverse(&self, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
-        let mut chosen: Vec<Candidate> = candidates.drain(..candidates.len().min(1)).collect();
+        if candidates.is_empty() {
+            return candidates;
+        }
+        let mut chosen = vec![candidates.remove(0)];
         while chosen.len() < self.k {
             let cost = |candidate: &Candidate| {
                 let gaps =
-                    chosen.iter().map(|other| self.space.ruler.between(&other.cells, &candidate.cells));
+                    chosen.iter().map(|other| self.space.metric.between(&other.cells, &candidate.cells));
                 self.distance(candidate) - DIVERSITY * gaps.fold(f64::INFINITY, f64::min)
             };
             let best = candidates.iter().map(cost).enumerate().min_by(|a, b| a.1.total_cmp(&b.1));

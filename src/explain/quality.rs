@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::Counterfactuals;
-use super::distance::{self, Ruler};
+use super::distance::{self, Metric};
 use crate::Result;
 use crate::data::{Table, row_key};
 use crate::target::Answers;
@@ -37,9 +37,9 @@ pub struct ExplanationQuality {
 /// What counterfactuals are measured against.
 #[derive(Clone)]
 pub struct QualityMetrics {
-    ruler: Ruler,
+    metric: Metric,
     training: Option<HashSet<blake3::Hash>>,
-    /// Where it is unknown, the most that any query got stands in.
+    /// How many counterfactuals each query should get. If unknown, the most that any query got stands in.
     k: Option<usize>,
 }
 
@@ -56,15 +56,19 @@ pub struct QualityTotals<'a> {
 }
 
 #[derive(Default)]
-struct Mean(f64, usize);
+struct Mean {
+    sum: f64,
+    count: usize,
+}
 
 impl Mean {
     fn add(&mut self, value: f64) {
-        *self = Self(self.0 + value, self.1 + 1);
+        self.sum += value;
+        self.count += 1;
     }
 
     fn value(&self) -> Option<f64> {
-        (self.1 > 0).then(|| self.0 / self.1 as f64)
+        (self.count > 0).then(|| self.sum / self.count as f64)
     }
 }
 
@@ -72,24 +76,23 @@ impl QualityMetrics {
     /// `typical` rows give the units of distance.
     pub fn new(typical: &Table, training: Option<&Table>, k: Option<usize>) -> Self {
         let hashes = |rows: &Table| (0..rows.len()).map(|row| rows.row_hash(row)).collect();
-        Self { ruler: Ruler::of_rows(typical), training: training.map(hashes), k }
+        Self { metric: Metric::of_rows(typical), training: training.map(hashes), k }
     }
 
-    pub fn tally(&self) -> QualityTotals<'_> {
+    pub fn begin(&self) -> QualityTotals<'_> {
         let counts = ExplanationQuality {
             training_rows: self.training.as_ref().and(Some(0)),
             ..ExplanationQuality::default()
         };
-        let [proximity, sparsity, diversity] = Default::default();
         QualityTotals {
             quality_metrics: self,
             counts,
             queries: 0,
             most_for_one: 0,
             valid: 0,
-            proximity,
-            sparsity,
-            diversity,
+            proximity: Mean::default(),
+            sparsity: Mean::default(),
+            diversity: Mean::default(),
         }
     }
 }
@@ -108,29 +111,33 @@ impl QualityTotals<'_> {
         }
         // One table, so that a level has one number.
         let mut all = queries.cloned().unwrap_or_else(|| found.rows.pick([]));
-        let first = all.len();
+        let first_counterfactual = all.len();
         all.append(&found.rows)?;
-        let (ruler, mut by_query) = (&self.quality_metrics.ruler, vec![Vec::new(); answers.asked()]);
-        found.explained.iter().enumerate().for_each(|(at, &query)| by_query[query].push(at));
-        for ((query, own), label) in by_query.iter().enumerate().zip(answers.each_label()) {
-            let cells = |at: usize| all.row(first + at);
-            let valid = own
-                .iter()
-                .filter(|&&at| label.is_some_and(|label| found.labels[at] != label))
-                .map(|&at| row_key(cells(at)));
-            self.valid += valid.collect::<HashSet<_>>().len();
-            self.most_for_one = self.most_for_one.max(own.len());
-            self.counts.unexplained += usize::from(own.is_empty());
-            for (before, &at) in own.iter().enumerate() {
-                own[..before]
-                    .iter()
-                    .for_each(|&other| self.diversity.add(ruler.between(cells(other), cells(at))));
+        let cells = |position: usize| all.row(first_counterfactual + position);
+        let metric = &self.quality_metrics.metric;
+
+        let mut by_query = vec![Vec::new(); answers.asked()];
+        for (position, &query) in found.explained.iter().enumerate() {
+            by_query[query].push(position);
+        }
+        for (query, (positions, label)) in by_query.iter().zip(answers.each_label()).enumerate() {
+            let mut distinct_and_valid = HashSet::new();
+            for (earlier, &position) in positions.iter().enumerate() {
+                if label.is_some_and(|label| found.labels[position] != label) {
+                    distinct_and_valid.insert(row_key(cells(position)));
+                }
+                for &other in &positions[..earlier] {
+                    self.diversity.add(metric.between(cells(other), cells(position)));
+                }
                 if queries.is_some() {
-                    self.proximity.add(ruler.between(all.row(query), cells(at)));
-                    self.sparsity
-                        .add(1.0 - distance::changes(all.row(query), cells(at)) as f64 / all.width() as f64);
+                    let changes = distance::changes(all.row(query), cells(position));
+                    self.proximity.add(metric.between(all.row(query), cells(position)));
+                    self.sparsity.add(1.0 - changes as f64 / all.width() as f64);
                 }
             }
+            self.valid += distinct_and_valid.len();
+            self.most_for_one = self.most_for_one.max(positions.len());
+            self.counts.unexplained += usize::from(positions.is_empty());
         }
         Ok(())
     }
@@ -166,9 +173,9 @@ mod tests {
             Counterfactuals::new(found, vec![0; 3], ["yes", "yes", "no"].map(String::from).into()).unwrap();
 
         let quality_metrics = QualityMetrics::new(&training, Some(&training), Some(4));
-        let mut tally = quality_metrics.tally();
+        let mut totals = quality_metrics.begin();
         let queries = table(&[(20.0, "nurse"), (20.0, "actor")]);
-        tally.add(Some(&queries), &Answers::from_labels(["no", "no"]), &found).unwrap();
+        totals.add(Some(&queries), &Answers::from_labels(["no", "no"]), &found).unwrap();
         let expected = ExplanationQuality {
             counterfactuals: 3,
             unexplained: 1,
@@ -179,6 +186,6 @@ mod tests {
             diversity: Some((1.5 + 2.5 + 1.0) / 3.0),
             training_rows: Some(1),
         };
-        assert_eq!(tally.total(), Some(expected));
+        assert_eq!(totals.total(), Some(expected));
     }
 }

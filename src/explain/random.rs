@@ -15,29 +15,32 @@ use crate::data::row_key;
 use crate::support::rng::Rng;
 
 const COPIES: usize = 1000;
-/// For each counterfactual wanted.
+/// The first batch has this many copies for each counterfactual wanted.
 const FIRST_BATCH: usize = 32;
 
 pub fn search(problem: &Problem, row: usize, rng: &mut Rng) -> Result<Vec<Candidate>> {
-    let (own, space) = (problem.rows.row(row), problem.space);
+    let own = problem.rows.row(row);
+    let space = problem.space;
     let free = space.free_columns();
     // A value outside its permitted range cannot stay, so each copy starts with its donor's.
     let start = |rng: &mut Rng| {
-        let cell = |(column, &cell): (usize, &f64)| match space.permits(column, cell, cell) {
-            true => cell,
-            false => space.allowed[column].draw(cell, rng),
+        let cell = |(column, &cell): (usize, &f64)| {
+            if space.permits(column, cell, cell) { cell } else { space.allowed[column].draw(cell, rng) }
         };
         Candidate { row, cells: own.iter().enumerate().map(cell).collect() }
     };
     let mut copies: Vec<Candidate> = (0..COPIES).map(|_| start(rng)).collect();
     let mut donated = vec![false; COPIES * own.len()];
 
-    let (mut seen, mut untried, mut found) = (HashSet::new(), Vec::new(), Vec::new());
+    let mut seen = HashSet::new();
+    let mut untried = Vec::new();
+    let mut found = Vec::new();
     for round in 1..=free.len().max(2) {
         for (copy, donated) in copies.iter_mut().zip(donated.chunks_mut(own.len())) {
             let column = *free.choose(rng).expect("a column is free");
             // A donor's value is drawn when it is first needed.
-            if !std::mem::replace(&mut donated[column], true) {
+            if !donated[column] {
+                donated[column] = true;
                 copy.cells[column] = space.allowed[column].draw(own[column], rng);
                 untried.push(copy.clone());
             }

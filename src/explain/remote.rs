@@ -10,7 +10,7 @@ use crate::data::{self, AnswerLog, Inputs, Table};
 use crate::error::refuse;
 use crate::support::names;
 use crate::target::http::{json_label, json_path};
-use crate::target::{OpenedTarget, UrlInfo, tensors};
+use crate::target::{Metered, UrlInfo, tensors};
 
 pub struct Remote {
     /// To the counterfactuals of each row, and to their labels.
@@ -18,9 +18,9 @@ pub struct Remote {
     fingerprint: String,
 }
 
-/// A counterfactual as the journal keeps it.
+/// A counterfactual as the reply cache keeps it.
 #[derive(Serialize, Deserialize)]
-struct Given {
+struct Received {
     cells: Vec<Cell>,
     label: String,
     /// Whether the label came as a number, which is then likely the position of a class.
@@ -37,8 +37,8 @@ enum Cell {
 impl Remote {
     pub fn new(service: &UrlInfo) -> Result<Self> {
         let options = &service.options.explanations;
-        let (rows, labels) =
-            (options.counterfactual_path.as_ref(), options.counterfactual_label_path.as_ref());
+        let rows = options.counterfactual_path.as_ref();
+        let labels = options.counterfactual_label_path.as_ref();
         if rows.is_some() != labels.is_some() {
             refuse!(
                 "counterfactual_path and counterfactual_label_path go together; give both, or neither for DiCE's format"
@@ -56,23 +56,20 @@ impl Remote {
         &self.fingerprint
     }
 
-    pub fn explain(
-        &self,
-        target: &OpenedTarget,
-        classes: &[String],
-        rows: &Table,
-    ) -> Result<Counterfactuals> {
-        let read = |reply: &Value, inputs: &Inputs| match &self.paths {
-            Some(paths) => by_paths(reply, paths, rows, inputs.len()),
+    pub fn explain(&self, target: &Metered, classes: &[String], rows: &Table) -> Result<Counterfactuals> {
+        let read = |reply: &Value, count: usize| match &self.paths {
+            Some(paths) => by_paths(reply, paths, rows, count),
             None => of_dice(reply, rows),
         };
-        let all = target.remote().expect("`BuiltIn` checked").explain(&Inputs::Table(rows.clone()), read)?;
-        let (mut values, mut explained, mut labels) = (Vec::new(), Vec::new(), Vec::new());
+        let all = target.explanations(&Inputs::Table(rows.clone()), read)?;
+        let mut values = Vec::new();
+        let mut explained = Vec::new();
+        let mut labels = Vec::new();
         for (row, own) in all.iter().enumerate() {
-            for Given { cells, label, is_number } in own.iter().flatten() {
+            for Received { cells, label, is_number } in own.iter().flatten() {
                 values.push(cells.iter().map(Cell::value).collect());
                 explained.push(row);
-                labels.push(if *is_number { spelt(label, target, classes)? } else { label.clone() });
+                labels.push(if *is_number { class_name(label, target, classes)? } else { label.clone() });
             }
         }
         if values.is_empty() && rows.len() >= 20 && self.paths.is_some() {
@@ -86,9 +83,10 @@ impl Remote {
     }
 }
 
-fn spelt(number: &String, target: &OpenedTarget, classes: &[String]) -> Result<String> {
+/// The target's name for a class that the explainer gives as a number.
+fn class_name(number: &String, target: &Metered, classes: &[String]) -> Result<String> {
     let is_position = number.parse().is_ok_and(|position: usize| position < classes.len());
-    match (target.numbered(number), names::find_level(classes, number)) {
+    match (target.opened().class_numbered(number), names::find_level(classes, number)) {
         (Some(name), _) => Ok(name.clone()),
         (None, Some(class)) => Ok(classes[class].clone()),
         _ if is_position => refuse!(
@@ -99,13 +97,16 @@ fn spelt(number: &String, target: &OpenedTarget, classes: &[String]) -> Result<S
     }
 }
 
-fn of_dice(reply: &Value, like: &Table) -> Result<Vec<Vec<Given>>, String> {
+/// For each query, its counterfactuals in a reply of DiCE's format.
+fn of_dice(reply: &Value, like: &Table) -> Result<Vec<Vec<Received>>, String> {
     let AnswerLog { rows, labels, explains, .. } = AnswerLog::of_dice_json(reply, like.schema())?;
     let outcome = reply["test_data"][0][0].as_array().and_then(|cells| cells.last());
-    let (mut all, is_number) = (Vec::new(), !outcome.is_some_and(Value::is_string));
-    for (given, explains) in given(&rows, labels, is_number).zip(explains) {
+    let mut all = Vec::new();
+    let is_number = !outcome.is_some_and(Value::is_string);
+    // Each query comes first, and explains nothing. Its counterfactuals follow it.
+    for (row, explains) in received(&rows, labels, is_number).zip(explains) {
         match (explains, all.last_mut()) {
-            (Some(_), Some(own)) => Vec::push(own, given),
+            (Some(_), Some(own)) => Vec::push(own, row),
             _ => all.push(Vec::new()),
         }
     }
@@ -118,13 +119,15 @@ fn by_paths(
     paths: &(JsonPath, JsonPath),
     like: &Table,
     count: usize,
-) -> Result<Vec<Vec<Given>>, String> {
-    let (rows, labels) = (paths.0.query(reply).all(), paths.1.query(reply).all());
+) -> Result<Vec<Vec<Received>>, String> {
+    let rows = paths.0.query(reply).all();
+    let labels = paths.1.query(reply).all();
     if rows.is_empty() && count == 1 {
         return Ok(vec![Vec::new()]);
     }
     if (rows.len(), labels.len()) != (count, count) {
-        let (rows, labels) = (rows.len(), labels.len());
+        let rows = rows.len();
+        let labels = labels.len();
         return Err(format!(
             "the paths find counterfactuals for {rows} rows and labels for {labels}, of {count}"
         ));
@@ -144,18 +147,18 @@ fn by_paths(
         let labels: Option<Vec<String>> = tensors::leaves(labels).into_iter().map(json_label).collect();
         let labels =
             labels.filter(|labels| labels.len() == rows.len()).ok_or("a counterfactual has no label")?;
-        Ok(given(&AnswerLog::rows_of_json(&rows, like.schema())?, labels, is_number).collect())
+        Ok(received(&AnswerLog::rows_of_json(&rows, like.schema())?, labels, is_number).collect())
     };
     rows.into_iter().zip(labels).map(of_one_row).collect()
 }
 
-fn given(rows: &Table, labels: Vec<String>, is_number: bool) -> impl Iterator<Item = Given> {
+fn received(rows: &Table, labels: Vec<String>, is_number: bool) -> impl Iterator<Item = Received> {
     let cell = |value| match value {
         data::Value::Number(number) => Cell::Number(number),
         data::Value::Level(level) => Cell::Level(String::from(level)),
         data::Value::Missing => Cell::Missing,
     };
-    rows.rows().zip(labels).map(move |(values, label)| Given {
+    rows.rows().zip(labels).map(move |(values, label)| Received {
         cells: values.into_iter().map(cell).collect(),
         label,
         is_number,

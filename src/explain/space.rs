@@ -4,7 +4,7 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::Options;
-use super::distance::{Ruler, Spread};
+use super::distance::{Metric, Spread};
 use crate::Result;
 use crate::data::{Domain, Schema, round_to, same};
 use crate::error::refuse;
@@ -16,15 +16,15 @@ pub struct Space {
     pub allowed: Vec<Allowed>,
     /// Whether `--range` names the column.
     is_ranged: Vec<bool>,
-    pub ruler: Ruler,
-    /// Only training rows give them.
+    pub metric: Metric,
+    /// One for each column, if the explainer has training rows.
     pub spreads: Option<Vec<Spread>>,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Allowed {
     Frozen,
-    /// It never changes either, but a neighbour with another one is still a neighbour.
+    /// It never changes, like a frozen column, but a training row with another value may still be a neighbour.
     Identifier,
     /// Both ends lie on the grid of `decimals`.
     Interval {
@@ -39,27 +39,24 @@ pub enum Allowed {
 impl Space {
     /// `rows` must have all the levels of `usual`, which lacks their identifiers.
     pub fn new(rows: &Schema, usual: &Schema, options: &Options) -> Result<Self> {
-        let (mut allowed, mut ruler, ranges) = (Vec::new(), Ruler(Vec::new()), Ruler::of_ranges(usual));
+        let usual_ranges = Metric::of_ranges(usual);
+        let mut allowed = Vec::new();
+        let mut units = Vec::new();
         for column in &rows.columns {
-            let source = usual.columns.iter().position(|known| known.name == column.name);
-            ruler.0.push(source.and_then(|source| ranges.0[source]));
-            allowed.push(match (source.map(|source| &usual.columns[source].domain), &column.domain) {
-                (Some(&Domain::Numeric { min, max, decimals, .. }), _) => Allowed::Interval {
-                    low: round_to(min, decimals),
-                    high: round_to(max, decimals),
-                    decimals,
-                },
-                (Some(Domain::Categorical { levels: known }), Domain::Categorical { levels }) => {
-                    Allowed::Levels(names::find_levels(levels, known).into_iter().flatten().collect())
-                }
-                _ => Allowed::Identifier,
-            });
+            let Some(position) = usual.columns.iter().position(|known| known.name == column.name) else {
+                allowed.push(Allowed::Identifier);
+                units.push(None);
+                continue;
+            };
+            allowed.push(Allowed::within(&usual.columns[position].domain, &column.domain));
+            units.push(usual_ranges.units[position]);
         }
+
         let position =
             |flag: &str, name: &str| rows.position(name.trim()).or_else(|cause| refuse!("{flag}: {cause}"));
         let mut taken: Vec<usize> =
             options.freeze.iter().map(|name| position("--freeze", name)).collect::<Result<_>>()?;
-        for range in &options.range {
+        for range in options.range.iter() {
             let Some((name, limits)) = range.split_once('=') else {
                 refuse!("--range {range:?} is not of the form COLUMN=LOW..HIGH or COLUMN=A,B");
             };
@@ -72,9 +69,11 @@ impl Space {
                 .or_else(|cause| refuse!("--range {range:?}: {cause}"))?;
         }
         let (frozen, ranged) = taken.split_at(options.freeze.len());
-        frozen.iter().for_each(|&column| allowed[column] = Allowed::Frozen);
+        for &column in frozen.iter() {
+            allowed[column] = Allowed::Frozen;
+        }
         let is_ranged = (0..allowed.len()).map(|column| ranged.contains(&column)).collect();
-        let space = Self { allowed, is_ranged, ruler, spreads: None };
+        let space = Self { allowed, is_ranged, metric: Metric { units }, spreads: None };
         if space.free_columns().is_empty() {
             refuse!("--freeze leaves no column that a counterfactual could change");
         }
@@ -83,7 +82,7 @@ impl Space {
 
     /// Measures distances by the training rows' spread in each column.
     pub fn take_spreads(&mut self, spreads: Vec<Spread>) {
-        self.ruler.0.iter_mut().zip(&spreads).for_each(|(unit, spread)| *unit = unit.and(Some(spread.unit)));
+        self.metric.use_spreads(&spreads);
         self.spreads = Some(spreads);
     }
 
@@ -118,7 +117,7 @@ impl Space {
     }
 }
 
-/// An end that is left out stays as it is.
+/// `current` as `--range` narrows it. `limits` is `A,B` or `LOW..HIGH`, where an end that is left out stays as it is.
 fn narrowed(current: &Allowed, domain: &Domain, limits: &str) -> Result<Allowed, String> {
     if let Domain::Categorical { levels } = domain {
         let find = |level: &str| {
@@ -150,6 +149,19 @@ fn narrowed(current: &Allowed, domain: &Domain, limits: &str) -> Result<Allowed,
 }
 
 impl Allowed {
+    /// All of the `usual` values, for a column of the rows being explained that has the domain `own`.
+    fn within(usual: &Domain, own: &Domain) -> Self {
+        match (usual, own) {
+            (&Domain::Numeric { min, max, decimals, .. }, _) => {
+                Self::Interval { low: round_to(min, decimals), high: round_to(max, decimals), decimals }
+            }
+            (Domain::Categorical { levels: usual_levels }, Domain::Categorical { levels }) => {
+                Self::Levels(names::find_levels(levels, usual_levels).into_iter().flatten().collect())
+            }
+            (Domain::Categorical { .. }, Domain::Numeric { .. }) => Self::Identifier,
+        }
+    }
+
     /// A uniform draw, in place of `cell`.
     pub fn draw(&self, cell: f64, rng: &mut Rng) -> f64 {
         match self {
@@ -165,12 +177,14 @@ mod tests {
     use super::*;
     use crate::data::Table;
     use crate::data::Value::{Level, Number};
+    use crate::support::setting_types::Repeatable;
 
     fn allowed(freeze: &[&str], range: &[&str]) -> Result<Vec<Allowed>> {
         let rows = [(20.0, "actor"), (60.0, "nurse")].map(|(age, job)| vec![Number(age), Level(job)]);
         let table = Table::new(&["age", "job"], &rows).unwrap();
         let texts = |texts: &[&str]| texts.iter().map(|text| text.to_string()).collect();
-        let options = Options { freeze: texts(freeze), range: texts(range), ..Options::default() };
+        let options =
+            Options { freeze: texts(freeze), range: Repeatable(texts(range)), ..Options::default() };
         Space::new(table.schema(), table.schema(), &options).map(|space| space.allowed)
     }
 

@@ -13,9 +13,18 @@ pub fn undo_small_changes(problem: &Problem, candidates: &mut [Candidate]) -> Re
     let is_number = |&column: &usize| matches!(problem.space.allowed[column], Allowed::Interval { .. });
     let mut columns: Vec<usize> = (0..spreads.len()).filter(is_number).collect();
     columns.sort_by(|&a, &b| spreads[b].small.total_cmp(&spreads[a].small));
-    columns.into_iter().try_for_each(|column| {
-        pull_back(problem, candidates, column, |change| change <= spreads[column].small)
-    })
+    for column in columns {
+        pull_back(problem, candidates, column, |change| change <= spreads[column].small)?;
+    }
+    Ok(())
+}
+
+/// One candidate's bisection of a column. Its own cell is always the last value that was valid.
+struct Bisection {
+    candidate: usize,
+    next_try: f64,
+    /// The nearest value that is known to fail, or at first the row's own.
+    invalid: f64,
 }
 
 /// Moves one column of each candidate toward its row, if `applies` to the size of the change.
@@ -25,25 +34,36 @@ pub fn pull_back(
     column: usize,
     applies: impl Fn(f64) -> bool,
 ) -> Result<()> {
-    // For each candidate still moving: the value to try, and the nearest one known to fail.
-    let mut moving: Vec<(usize, f64, f64)> = Vec::new();
-    for (index, candidate) in candidates.iter().enumerate() {
-        let (own, changed) = (problem.rows.row(candidate.row)[column], candidate.cells[column]);
+    let mut open = Vec::new();
+    for (position, candidate) in candidates.iter().enumerate() {
+        let own = problem.rows.row(candidate.row)[column];
+        let changed = candidate.cells[column];
         let goal = problem.space.nearest_permitted(column, own, own);
         if !same(changed, goal) && applies((changed - own).abs()) {
-            moving.push((index, goal, goal));
+            open.push(Bisection { candidate: position, next_try: goal, invalid: goal });
         }
     }
-    while !moving.is_empty() {
-        let attempt = |&(index, value, _): &(usize, f64, f64)| candidates[index].with(column, value);
-        let mut verdicts = problem.judge(&moving.iter().map(attempt).collect::<Vec<_>>())?.into_iter();
-        moving.retain_mut(|(index, tried, invalid)| {
-            let valid = &mut candidates[*index].cells[column];
-            *(if verdicts.next().flatten().is_some() { &mut *valid } else { &mut *invalid }) = *tried;
-            let Allowed::Interval { decimals, .. } = problem.space.allowed[column] else { return false };
-            *tried = round_to(valid.midpoint(*invalid), decimals);
-            valid.min(*invalid) < *tried && *tried < valid.max(*invalid)
-        });
+    while !open.is_empty() {
+        let tries: Vec<Candidate> = open
+            .iter()
+            .map(|bisection| candidates[bisection.candidate].with(column, bisection.next_try))
+            .collect();
+        let new_labels = problem.new_labels(&tries)?;
+        let mut still_open = Vec::new();
+        for (mut bisection, new_label) in open.into_iter().zip(new_labels) {
+            let valid = &mut candidates[bisection.candidate].cells[column];
+            match new_label {
+                Some(_) => *valid = bisection.next_try,
+                None => bisection.invalid = bisection.next_try,
+            }
+            // Nothing lies between two levels.
+            let Allowed::Interval { decimals, .. } = problem.space.allowed[column] else { continue };
+            let middle = round_to(valid.midpoint(bisection.invalid), decimals);
+            if valid.min(bisection.invalid) < middle && middle < valid.max(bisection.invalid) {
+                still_open.push(Bisection { next_try: middle, ..bisection });
+            }
+        }
+        open = still_open;
     }
     Ok(())
 }

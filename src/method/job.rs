@@ -1,60 +1,51 @@
 //! All that a method is given. Neither the target nor the scoring data can be reached from here.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
-
-use burn::tensor::Device;
-
-use super::TableKnowledge;
+use super::{Knowledge, OfOneKind, Task};
 use crate::Result;
-use crate::data::{Images, Shape};
-use crate::model::fit::recipe;
-use crate::model::{Arch, Input, Model};
-use crate::oracle::{Ask, Reveal};
+use crate::error::refuse;
+use crate::model::{Arch, Model};
+use crate::oracle::{Ask, Reply};
 use crate::support::checkpoint::Checkpoint;
 use crate::support::rng::Rng;
 
-/// What a method is asked to do.
-#[derive(Clone)]
-pub struct Task {
-    pub knowledge: Knowledge,
-    pub budget: usize,
-    pub answers: Reveal,
-    /// For a method that uses it.
-    pub proxy: Option<Arc<Proxy>>,
-    /// Whether the target takes pixels that are finer than 8 bits.
-    pub takes_floats: bool,
-    /// How many evenly spaced points the curve gets, beside its usual ones. With 0 it has only its end.
-    pub curve_points: usize,
-    /// The copy's architecture, resolved.
-    pub copy: Arch,
-    pub fit: recipe::Options,
-    pub device: Device,
-}
-
-/// Images of something else, in the target's shape. None of them scores the copies.
-pub struct Proxy {
-    pub images: Images,
-    /// Their own classes, which are not the target's.
-    pub labels: Option<Vec<String>>,
-}
-
-/// What every method knows before its first query.
-#[derive(Clone)]
-pub enum Knowledge {
-    Table(TableKnowledge),
-    Image(Shape),
-}
-
 /// A task, and the means to do it.
-pub struct Job<'a> {
-    pub task: &'a Task,
+pub struct Job<'a, K = Knowledge> {
+    pub task: &'a Task<K>,
     pub oracle: &'a mut dyn Ask,
-    /// For a method that uses it. The classes' names are never told.
+    /// Only a method that uses the class count gets it. The classes' names are never told.
     pub class_count: Option<usize>,
     pub rng: Rng,
     pub checkpoint: &'a Checkpoint,
     pub observer: &'a dyn Observer,
+}
+
+impl<K: OfOneKind> Job<'_, K> {
+    /// Spends one query on each input.
+    pub fn ask(&mut self, queries: K::Queries) -> Result<Reply<K::Queries>> {
+        Self::of_one_kind(self.oracle.ask(K::to_inputs(queries))?)
+    }
+
+    /// The next batch that was already paid for. It never reaches the target.
+    pub fn recall(&mut self) -> Result<Reply<K::Queries>> {
+        Self::of_one_kind(self.oracle.recall()?)
+    }
+
+    fn of_one_kind(reply: Reply) -> Result<Reply<K::Queries>> {
+        let Reply { inputs, refused, labels, scores, counterfactuals } = reply;
+        let Some(inputs) = K::from_inputs(inputs) else {
+            refuse!("the trial's ledger does not hold {}; use a new --out", K::KIND.defaults().plural);
+        };
+        Ok(Reply { inputs, refused, labels, scores, counterfactuals })
+    }
+
+    pub fn share_spent(&self) -> f64 {
+        self.oracle.spent() as f64 / self.task.budget as f64
+    }
+
+    /// `wanted` queries, or as many as the budget has left.
+    pub fn affordable(&self, wanted: usize) -> usize {
+        wanted.min(self.oracle.left())
+    }
 }
 
 /// Watches a trial, and tells it nothing.
@@ -74,49 +65,4 @@ pub trait Observer {
     fn seconds(&self) -> f64;
 
     fn add_seconds(&self, seconds: f64);
-}
-
-impl Job<'_> {
-    pub fn share_spent(&self) -> f64 {
-        self.oracle.spent() as f64 / self.task.budget as f64
-    }
-}
-
-impl Knowledge {
-    pub fn input(&self) -> Input {
-        match self {
-            Self::Table(knowledge) => Input::Table(knowledge.schema().clone()),
-            Self::Image(shape) => Input::Image(*shape),
-        }
-    }
-}
-
-impl Task {
-    /// The query counts at which the curve gets a point: 10, 25, 50, 100 and so on, and evenly up to the budget.
-    pub fn milestones(&self) -> Vec<usize> {
-        if self.curve_points == 0 {
-            return vec![self.budget];
-        }
-        let first = (self.budget / 50).max((self.budget / 10).min(100));
-        let marks = (0..10).flat_map(|power| [10, 25, 50].map(|mark| mark * 10usize.pow(power)));
-        let even = (1..=self.curve_points).map(|point| (point * self.budget).div_ceil(self.curve_points));
-        let all: BTreeSet<usize> =
-            marks.filter(|mark| (first..self.budget).contains(mark)).chain(even).collect();
-        all.into_iter().collect()
-    }
-
-    /// How a copy of a table is fitted. `auto` fits many, so its networks take the quick recipe.
-    pub fn recipe(&self) -> recipe::Recipe {
-        let recipe = self.fit.recipe.or((self.copy == Arch::Auto).then_some(recipe::Named::Quick));
-        recipe::Options { recipe, ..self.fit.clone() }.recipe(&self.knowledge.input())
-    }
-
-    pub fn table_knowledge(&self) -> &TableKnowledge {
-        let Knowledge::Table(knowledge) = &self.knowledge else { unreachable!("the method is for tables") };
-        knowledge
-    }
-
-    pub fn image_shape(&self) -> Shape {
-        self.knowledge.input().shape()
-    }
 }

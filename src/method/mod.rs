@@ -1,63 +1,61 @@
-//! The ways of copying a target. A new method is one file, and one line in [`REGISTRY`].
+//! The ways of copying a target. A new method is one file, and one line in its folder's `methods!` list.
+
+/// Declares each method's module, and lists the methods in `METHODS`, in the order of the reports.
+macro_rules! methods {
+    ($($module:ident: $($method:ident),+;)*) => {
+        $(mod $module;)*
+        pub static METHODS: &[$crate::method::MethodEntry] =
+            &[$($($crate::method::MethodEntry::of::<$module::$method>()),+),*];
+    };
+}
 
 mod image;
 mod job;
+mod knowledge;
+mod registry;
 mod table;
+mod task;
 
-pub use job::{Job, Knowledge, Observer, Proxy, Task};
+pub use job::{Job, Observer};
+pub use knowledge::{Knowledge, OfOneKind};
+pub use registry::{Configured, MethodEntry, registry};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 pub use table::{KnowledgeLevel, TableKnowledge};
+pub use task::{Proxy, Task};
 
 use crate::Result;
-use crate::data::InputKind;
 use crate::model::Model;
 
-/// Every method, in the order of the reports.
-pub fn registry() -> impl Iterator<Item = &'static MethodEntry> + Clone {
-    REGISTRY.iter()
-}
-
-static REGISTRY: &[MethodEntry] = &[
-    MethodEntry::of::<image::collage::Collage>(),
-    MethodEntry::of::<image::cabage::Cabage>(),
-    MethodEntry::of::<image::disguide::Disguide>(),
-    MethodEntry::of::<image::ideal::Ideal>(),
-    MethodEntry::of::<image::dfme::Dfme>(),
-    MethodEntry::of::<image::dfms::Dfms>(),
-    MethodEntry::of::<image::dual_students::DualStudents>(),
-    MethodEntry::of::<image::knockoff::Knockoff>(),
-    MethodEntry::of::<table::active::Active>(),
-    MethodEntry::of::<table::active::ActiveCounterfactual>(),
-    MethodEntry::of::<table::counterfactual::Counterfactual>(),
-    MethodEntry::of::<table::dualcf::DualCf>(),
-    MethodEntry::of::<table::clamping::Clamping>(),
-    MethodEntry::of::<table::equations::Equations>(),
-    MethodEntry::of::<table::log::Log>(),
-    MethodEntry::of::<table::pool::Pool>(),
-    MethodEntry::of::<image::random::Random>(),
-    MethodEntry::of::<table::random::Random>(),
-];
-
 /// A method. Its fields are its settings, which users reach as `--set NAME.FIELD=VALUE`.
-pub trait Method: Default + Serialize + DeserializeOwned + 'static {
+pub trait Method: Default + Serialize + DeserializeOwned + Send + Sync + 'static {
+    /// What it knows before its first query. This also says which kind of input it is for.
+    type Knowledge: OfOneKind;
+
     const NAME: &str;
-    const KIND: InputKind;
     /// Raise it with any change that alters a result. Trials of different revisions are never averaged.
     const REVISION: u32 = 1;
     const USES: &[Use] = &[];
     /// Whether it runs when no method is named, if it has what it uses.
     const RUNS_BY_DEFAULT: bool = false;
 
-    /// Refuses settings that do not go together, and says roughly how many bytes a trial takes.
-    /// The default suits a method for tables.
-    fn plan(&self, task: &Task) -> Result<usize> {
-        Ok(table::memory(task))
+    /// Whether, with these settings, it cannot run on labels alone.
+    fn needs_scores(&self) -> bool {
+        Self::USES.contains(&Use::Scores)
+    }
+
+    /// Refuses settings that do not go together, or that do not suit the task.
+    fn check(&self, _task: &Task<Self::Knowledge>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Roughly the bytes that a trial takes, which decides how many trials run at once.
+    fn memory(&self, task: &Task<Self::Knowledge>) -> usize {
+        Self::Knowledge::usual_memory(task)
     }
 
     /// Spends the budget and returns the copy.
-    fn run(&self, job: Job) -> Result<Model>;
+    fn run(&self, job: Job<Self::Knowledge>) -> Result<Model>;
 }
 
 /// What a method gets or needs beyond the answers that `--answers` allows.
@@ -65,11 +63,13 @@ pub trait Method: Default + Serialize + DeserializeOwned + 'static {
 pub enum Use {
     /// Its queries come back with counterfactuals.
     Explainer,
+    /// It is told how many classes the target has.
     ClassCount,
     /// It cannot run on labels alone.
     Scores,
     /// It asks about nothing but proxy images, and about each once.
     Proxy,
+    /// It gets the proxy images if the user gave some, and does without them otherwise.
     ProxyIfGiven,
     /// It sends pixels that are finer than 8 bits.
     Floats,
@@ -77,66 +77,4 @@ pub enum Use {
     WholePool,
     /// Its ledger starts out holding a log of past answers, and its budget is those.
     Log,
-}
-
-/// A method with its settings filled in.
-pub trait Configured: Send + Sync {
-    fn settings(&self) -> Value;
-    fn plan(&self, task: &Task) -> Result<usize>;
-    fn run(&self, job: Job) -> Result<Model>;
-}
-
-pub struct MethodEntry {
-    pub name: &'static str,
-    pub kind: InputKind,
-    pub revision: u32,
-    pub uses: &'static [Use],
-    pub runs_by_default: bool,
-    /// Reads the method's settings from an object, in which any may be left out.
-    pub configure: fn(Value) -> serde_json::Result<Box<dyn Configured>>,
-}
-
-impl MethodEntry {
-    const fn of<M: Method + Send + Sync>() -> Self {
-        Self {
-            name: M::NAME,
-            kind: M::KIND,
-            revision: M::REVISION,
-            uses: M::USES,
-            runs_by_default: M::RUNS_BY_DEFAULT,
-            configure: |given| {
-                let mut settings = M::default().settings();
-                given
-                    .as_object()
-                    .into_iter()
-                    .flatten()
-                    .for_each(|(key, value)| settings[key] = value.clone());
-                Ok(Box::new(serde_json::from_value::<M>(settings)?))
-            },
-        }
-    }
-
-    /// The method that asks about random inputs.
-    pub fn baseline(kind: InputKind) -> &'static Self {
-        REGISTRY.iter().find(|entry| entry.name == "random" && entry.kind == kind).expect("each kind has one")
-    }
-
-    /// The first part of its settings' keys.
-    pub fn section(&self) -> String {
-        self.name.replace('-', "_")
-    }
-}
-
-impl<M: Method + Send + Sync> Configured for M {
-    fn settings(&self) -> Value {
-        serde_json::to_value(self).expect("settings are plain data")
-    }
-
-    fn plan(&self, task: &Task) -> Result<usize> {
-        Method::plan(self, task)
-    }
-
-    fn run(&self, job: Job) -> Result<Model> {
-        Method::run(self, job)
-    }
 }

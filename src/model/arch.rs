@@ -1,35 +1,25 @@
-//! The named architectures.
+//! The architectures that a model can have.
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 use super::nn::blueprints;
-use super::{Init, Input, Layer, Network};
-use crate::Result;
+use super::{Init, Layer};
 use crate::data::Shape;
-use crate::error::refuse;
 
-const MAX_HIDDEN_LAYERS: usize = 16;
-const MAX_UNITS: usize = 8192;
-/// That of the counterfactual paper.
-const TABLE_MLP: [usize; 2] = [75, 50];
+/// The hidden layers of the counterfactual paper's network.
+pub(super) const TABLE_MLP: [usize; 2] = [75, 50];
+/// The hidden layers of the CaBaGE paper's.
+pub(super) const IMAGE_MLP: [usize; 2] = [512, 128];
 
-/// What `--arch` and `--copy` name.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+/// One architecture, with nothing left open. What a user types is a [`CopyChoice`](super::CopyChoice).
+#[derive(Clone, Debug, PartialEq)]
 pub enum Arch {
-    /// A copy of a table becomes whichever family fits the answers best.
-    #[default]
-    Auto,
-    /// Likewise, among these.
-    BestOf(Vec<Arch>),
     Linear,
     /// A linear term plus a few tanh units.
     LinearTanh,
-    /// Boosted.
+    /// Boosted trees.
     Trees,
-    /// The widths of the hidden layers. With none given, those of the paper for that kind of input.
+    /// With the widths of its hidden layers.
     Mlp(Vec<usize>),
     /// The LeNet of the IDEAL and CaBaGE papers, which is not LeNet-5.
     Lenet,
@@ -42,75 +32,11 @@ pub enum Arch {
     Resnet34,
 }
 
-pub type CopyChoice = Arch;
-
-impl CopyChoice {
-    /// The weights of the largest model that it may become.
-    pub fn parameter_count(&self, input: Shape, outputs: usize) -> usize {
-        Network::parameter_count(input, &self.layers(input, outputs))
-    }
-}
-
-const NAMES: [(&str, Arch); 11] = [
-    ("auto", Arch::Auto),
-    ("linear", Arch::Linear),
-    ("linear-tanh", Arch::LinearTanh),
-    ("trees", Arch::Trees),
-    ("mlp", Arch::Mlp(Vec::new())),
-    ("lenet", Arch::Lenet),
-    ("cnn", Arch::Cnn),
-    ("alexnet", Arch::Alexnet),
-    ("vgg16", Arch::Vgg16),
-    ("resnet18", Arch::Resnet18),
-    ("resnet34", Arch::Resnet34),
-];
-
 impl Arch {
-    /// Fills in what was left open, and checks that the result can take `input`.
-    pub fn resolve(&self, input: &Input) -> Result<Self> {
-        let resolved = match (self, input) {
-            (Self::Mlp(hidden), _) if !hidden.is_empty() => self.clone(),
-            (Self::Mlp(_), Input::Table(_)) => Self::Mlp(TABLE_MLP.into()),
-            (Self::BestOf(each), Input::Table(_)) => {
-                Self::BestOf(each.iter().map(|arch| arch.resolve(input)).collect::<Result<_>>()?)
-            }
-            (Self::Auto | Self::Linear | Self::LinearTanh | Self::Trees, Input::Table(_)) => self.clone(),
-            (_, Input::Table(_)) => {
-                refuse!("{self} is for images; for a table, use mlp, linear, linear-tanh or trees")
-            }
-            (Self::Mlp(_), Input::Image(_)) => Self::Mlp(vec![512, 128]),
-            (Self::Auto, Input::Image(_)) => Self::Cnn,
-            (Self::BestOf(_) | Self::LinearTanh | Self::Trees, Input::Image(_)) => {
-                refuse!("{self} is for tables; for images, use cnn")
-            }
-            (_, Input::Image(_)) => self.clone(),
-        };
-        let shape = input.shape();
-        if Network::shapes(shape, &resolved.layers(shape, 1)).is_none() {
-            refuse!("{resolved} cannot take images of {shape}; use cnn or mlp");
-        }
-        Ok(resolved)
-    }
-
-    /// What a resolved architecture may become.
-    pub fn candidates(&self) -> Vec<Self> {
-        match self {
-            Self::Auto => vec![Self::LinearTanh, Self::Linear, Self::Trees, Self::Mlp(TABLE_MLP.into())],
-            Self::BestOf(each) => each.iter().flat_map(Self::candidates).collect(),
-            one => vec![one.clone()],
-        }
-    }
-
-    /// The layers of a resolved architecture. For what is no single network, those of one about as large.
+    /// Trees have no layers. For estimates of size, they get those of a network that is about as large.
     pub fn layers(&self, input: Shape, outputs: usize) -> Vec<Layer> {
         let mut layers = match self {
-            Self::Auto | Self::Trees => blueprints::mlp(&TABLE_MLP),
-            Self::BestOf(each) => {
-                let layers = each.iter().map(|arch| arch.layers(input, outputs));
-                return layers
-                    .max_by_key(|layers| Network::parameter_count(input, layers))
-                    .expect("there are some");
-            }
+            Self::Trees => blueprints::mlp(&TABLE_MLP),
             Self::Linear => blueprints::mlp(&[]),
             Self::LinearTanh => blueprints::linear_tanh(),
             Self::Mlp(hidden) => blueprints::mlp(hidden),
@@ -126,7 +52,7 @@ impl Arch {
         layers
     }
 
-    /// How a classifier of images starts.
+    /// How the weights of a classifier of images start.
     pub fn init(&self) -> Init {
         match self {
             Self::Vgg16 => Init::Vgg,
@@ -134,48 +60,34 @@ impl Arch {
             _ => Init::PyTorch,
         }
     }
-}
 
-impl TryFrom<String> for Arch {
-    type Error = String;
-
-    fn try_from(typed: String) -> Result<Self, String> {
-        let typed = typed.trim().to_lowercase();
-        if typed.contains('/') {
-            let each = typed.split('/').map(|one| Self::try_from(one.to_owned()));
-            return each.collect::<Result<_, _>>().map(Self::BestOf);
-        }
-        let Some(widths) = typed.strip_prefix("mlp:") else {
-            let bare = |name: &str| name.replace(['-', '_'], "");
-            let named = NAMES.into_iter().find(|(name, _)| bare(name) == bare(&typed));
-            let names = NAMES.map(|(name, _)| name).join(", ");
-            return named.map(|(_, arch)| arch).ok_or(format!("expected {names}, or widths as in mlp:75,50"));
-        };
-        let width = |width: &str| width.trim().parse().ok().filter(|width| (1..=MAX_UNITS).contains(width));
-        let hidden: Option<Vec<usize>> = widths.split(',').map(width).collect();
-        hidden.filter(|hidden| hidden.len() <= MAX_HIDDEN_LAYERS).map(Self::Mlp).ok_or(format!(
-            "expected up to {MAX_HIDDEN_LAYERS} widths from 1 to {MAX_UNITS}, such as mlp:75,50"
-        ))
+    pub(super) fn takes_tables(&self) -> bool {
+        matches!(self, Self::Linear | Self::LinearTanh | Self::Trees | Self::Mlp(_))
     }
-}
 
-impl From<Arch> for String {
-    fn from(arch: Arch) -> Self {
-        arch.to_string()
+    pub(super) fn takes_images(&self) -> bool {
+        !matches!(self, Self::LinearTanh | Self::Trees)
     }
 }
 
 impl fmt::Display for Arch {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Mlp(hidden) if !hidden.is_empty() => {
-                write!(formatter, "mlp:{}", hidden.iter().map(usize::to_string).collect::<Vec<_>>().join(","))
+        let name = match self {
+            Self::Mlp(hidden) => {
+                let widths: Vec<String> = hidden.iter().map(usize::to_string).collect();
+                return write!(formatter, "mlp:{}", widths.join(","));
             }
-            Self::BestOf(each) => {
-                formatter.write_str(&each.iter().map(Self::to_string).collect::<Vec<_>>().join("/"))
-            }
-            _ => formatter.write_str(NAMES.iter().find(|(_, arch)| arch == self).expect("each has a name").0),
-        }
+            Self::Linear => "linear",
+            Self::LinearTanh => "linear-tanh",
+            Self::Trees => "trees",
+            Self::Lenet => "lenet",
+            Self::Cnn => "cnn",
+            Self::Alexnet => "alexnet",
+            Self::Vgg16 => "vgg16",
+            Self::Resnet18 => "resnet18",
+            Self::Resnet34 => "resnet34",
+        };
+        formatter.write_str(name)
     }
 }
 
@@ -184,11 +96,12 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::model::Network;
 
     #[test]
     fn parameter_counts_are_those_of_the_cabage_paper() {
         for (arch, shape, expected) in [
-            (Arch::Mlp(Vec::new()), "1x28x28", 468_874),
+            (Arch::Mlp(IMAGE_MLP.into()), "1x28x28", 468_874),
             (Arch::Lenet, "1x28x28", 29_034),
             (Arch::Alexnet, "1x28x28", 2_163_210),
             (Arch::Alexnet, "3x32x32", 912_778),
@@ -197,8 +110,7 @@ mod tests {
             (Arch::Resnet34, "3x32x32", 21_282_122),
         ] {
             let shape = Shape::try_from(shape.to_owned()).unwrap();
-            let layers = arch.resolve(&Input::Image(shape)).unwrap().layers(shape, 10);
-            assert_eq!(Network::parameter_count(shape, &layers), expected);
+            assert_eq!(Network::parameter_count(shape, &arch.layers(shape, 10)), expected);
         }
     }
 

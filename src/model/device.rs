@@ -3,9 +3,8 @@
 use burn::tensor::Device;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
 use crate::data::InputKind;
-use crate::error::refuse;
+use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -21,23 +20,18 @@ pub enum DeviceChoice {
 impl DeviceChoice {
     /// Burn panics on the first use of a device that is not there, so this looks first.
     pub fn open(self, kind: InputKind) -> Result<Device> {
-        let (name, is_built, found, remedy) = match self {
+        match self {
             Self::Auto if kind.defaults().has_large_networks => {
-                return Ok(cuda().or_else(|| wgpu(false)).unwrap_or_else(Device::flex));
+                let gpu = cuda().or_else(|| wgpu(false));
+                Ok(gpu.unwrap_or_else(Device::flex))
             }
-            Self::Auto | Self::Cpu => return Ok(Device::flex()),
+            Self::Auto | Self::Cpu => Ok(Device::flex()),
+            Self::Wgpu if !cfg!(feature = "wgpu") => Err(not_in_this_build("wgpu")),
             Self::Wgpu => {
-                ("wgpu", cfg!(feature = "wgpu"), wgpu(true), "install a Vulkan, Metal or DirectX 12 driver")
+                wgpu(true).ok_or_else(|| no_gpu("wgpu", "install a Vulkan, Metal or DirectX 12 driver"))
             }
-            Self::Cuda => ("cuda", cfg!(feature = "cuda"), cuda(), "install NVIDIA's driver and CUDA"),
-        };
-        match found {
-            Some(device) => Ok(device),
-            None if is_built => refuse!("--device {name} found no GPU; {remedy}, or use --device cpu"),
-            None => refuse!(
-                "--device {name} is not in this build; run `cargo install --locked --path . --features {name}` \
-                 in Mimetry's source, or use --device cpu"
-            ),
+            Self::Cuda if !cfg!(feature = "cuda") => Err(not_in_this_build("cuda")),
+            Self::Cuda => cuda().ok_or_else(|| no_gpu("cuda", "install NVIDIA's driver and CUDA")),
         }
     }
 
@@ -50,6 +44,17 @@ impl DeviceChoice {
         }
         Ok(())
     }
+}
+
+fn no_gpu(name: &str, remedy: &str) -> Error {
+    Error::Input(format!("--device {name} found no GPU; {remedy}, or use --device cpu"))
+}
+
+fn not_in_this_build(name: &str) -> Error {
+    Error::Input(format!(
+        "--device {name} is not in this build; run `cargo install --locked --path . --features {name}` \
+         in Mimetry's source, or use --device cpu"
+    ))
 }
 
 /// The device, as the user should hear of it.

@@ -31,6 +31,22 @@ struct Description {
     trees: bool,
 }
 
+/// A tensor as a file holds it.
+pub(super) struct NamedTensor {
+    pub name: String,
+    pub dtype: Dtype,
+    pub dimensions: Vec<usize>,
+    /// Little-endian.
+    pub bytes: Vec<u8>,
+}
+
+impl NamedTensor {
+    pub fn view(&self) -> (&str, TensorView<'_>) {
+        let view = TensorView::new(self.dtype, self.dimensions.clone(), &self.bytes);
+        (&self.name, view.expect("the sizes agree"))
+    }
+}
+
 fn tensor_name(network: usize, layer: usize, role: Role) -> String {
     format!("{network}.{layer}.{}", role.name())
 }
@@ -38,30 +54,22 @@ fn tensor_name(network: usize, layer: usize, role: Role) -> String {
 impl Model {
     pub fn save(&self, path: &Path, access: Access) -> Result<()> {
         let mut tensors = Vec::new();
-        for (member, network) in self.networks.iter().enumerate() {
-            for (index, stage) in network.stages.iter().enumerate() {
-                for ((role, dimensions), parameter) in
-                    stage.layer.tensors(stage.input).into_iter().zip(&stage.parameters)
-                {
-                    let bytes = tensor::to_bytes(parameter.values.clone());
-                    tensors.push((tensor_name(member, index, role), Dtype::F32, dimensions, bytes));
-                }
-            }
+        for (member, network) in self.networks().enumerate() {
+            tensors.extend(network_tensors(member, network));
         }
-        tensors.extend(self.trees.iter().flat_map(Trees::tensors));
-        let views = tensors.iter().map(|(name, kind, dimensions, bytes)| {
-            (name, TensorView::new(*kind, dimensions.clone(), bytes).expect("the sizes agree"))
-        });
-        let layers = |network: &Network| network.stages.iter().map(|stage| stage.layer).collect();
+        if let Some(trees) = self.trees() {
+            tensors.extend(trees.tensors());
+        }
         let description = Description {
             format: FORMAT,
             input: self.input.clone(),
             classes: self.classes.clone(),
-            networks: self.networks.iter().map(layers).collect(),
-            trees: self.trees.is_some(),
+            networks: self.networks().map(Network::layers).collect(),
+            trees: self.trees().is_some(),
         };
         let description = serde_json::to_string(&description).expect("the description is plain data");
-        let bytes = safetensors::serialize(views, Some(HashMap::from([(METADATA_KEY.into(), description)])))
+        let metadata = HashMap::from([(METADATA_KEY.into(), description)]);
+        let bytes = safetensors::serialize(tensors.iter().map(NamedTensor::view), Some(metadata))
             .map_err(|cause| Error::write(path, std::io::Error::other(cause)))?;
         files::write(path, &bytes, access)
     }
@@ -80,20 +88,43 @@ impl Model {
         else {
             return Err(Error::in_file(path, "Mimetry did not write this file; export other models to ONNX"));
         };
-        let Description { input, classes, networks, trees, .. } =
+        let Description { input, classes, networks: layers_of_each, trees: has_trees, .. } =
             files::parse_versioned(path, description.as_bytes(), FORMAT)?;
-        if networks.is_empty() && !trees || classes.is_empty() || input.shape().values() == 0 {
+        let shape = input.shape();
+        let has_members = has_trees || !layers_of_each.is_empty();
+        if !has_members || classes.is_empty() || shape.values() == 0 {
             return Err(damaged(&"it is empty"));
         }
-        let read = |(member, layers): (usize, &Vec<Layer>)| {
-            read_network(&tensors, member, input.shape(), layers, classes.len())
-                .map_err(|cause| damaged(&cause))
-        };
-        let networks = networks.iter().enumerate().map(read).collect::<Result<_>>()?;
-        let trees =
-            trees.then(|| Trees::read(&tensors, input.shape().values(), loss::outputs_for(classes.len())));
-        Ok(Self { trees: trees.transpose().map_err(|cause| damaged(&cause))?, input, classes, networks })
+
+        let mut networks = Vec::new();
+        for (member, layers) in layers_of_each.iter().enumerate() {
+            let network = read_network(&tensors, member, shape, layers, classes.len());
+            networks.push(network.map_err(|cause| damaged(&cause))?);
+        }
+        let mut model = Self::of(input, classes, networks);
+        if has_trees {
+            let trees = Trees::read(&tensors, shape.values(), loss::outputs_for(model.classes.len()));
+            model = model.with_trees(trees.map_err(|cause| damaged(&cause))?);
+        }
+        Ok(model)
     }
+}
+
+fn network_tensors(member: usize, network: &Network) -> Vec<NamedTensor> {
+    let mut tensors = Vec::new();
+    for (index, stage) in network.stages.iter().enumerate() {
+        for ((role, dimensions), parameter) in
+            stage.layer.tensors(stage.input).into_iter().zip(&stage.parameters)
+        {
+            tensors.push(NamedTensor {
+                name: tensor_name(member, index, role),
+                dtype: Dtype::F32,
+                dimensions,
+                bytes: tensor::to_bytes(parameter.values.clone()),
+            });
+        }
+    }
+    tensors
 }
 
 fn read_network(
@@ -110,15 +141,15 @@ fn read_network(
     }
     let mut stages = Vec::new();
     for (index, (&layer, input)) in layers.iter().zip(shapes).enumerate() {
-        let read = |(role, dimensions): (Role, Vec<usize>)| {
+        let mut parameters = Vec::new();
+        for (role, dimensions) in layer.tensors(input) {
             let name = tensor_name(member, index, role);
             let view = tensors.tensor(&name).map_err(|cause| cause.to_string())?;
             if view.dtype() != Dtype::F32 || view.shape() != dimensions {
                 return Err(format!("tensor {name} is not float32 of shape {dimensions:?}"));
             }
-            Ok(Parameter { role, values: tensor::from_bytes(view.data()) })
-        };
-        let parameters = layer.tensors(input).into_iter().map(read).collect::<Result<_, _>>()?;
+            parameters.push(Parameter { role, values: tensor::from_bytes(view.data()) });
+        }
         stages.push(Stage { layer, input, parameters });
     }
     let network = Network { stages, device: Device::flex(), dropout: None };

@@ -1,17 +1,22 @@
 //! Classifiers of our own: build, fit, save, load, export.
 
 mod arch;
+mod choice;
 pub mod device;
 pub mod export;
+pub mod features;
 mod file;
 pub mod fit;
 pub mod nn;
 mod trees;
 
-pub use arch::{Arch, CopyChoice};
+pub use arch::Arch;
+use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
+pub use choice::CopyChoice;
 pub use export::Signature;
-pub use fit::recipe::{Options as FitOptions, Recipe};
+pub use features::Input;
+pub use fit::recipe::{FitOptions, Recipe};
 pub use fit::train::{Training, train};
 pub use mimetry_kernels::Rule;
 pub use nn::dense::Dense;
@@ -19,107 +24,120 @@ pub use nn::forward::Mode;
 pub use nn::layer::{Filter, Init, Layer};
 pub use nn::network::Network;
 pub use nn::optimiser::Optimiser;
-use serde::{Deserialize, Serialize};
-pub use trees::Trees;
+use trees::Trees;
 
 use self::nn::{loss, tensor};
-use crate::data::{Inputs, Schema, Shape};
-use crate::error::refuse;
+use crate::data::Inputs;
+use crate::support::cancel;
 use crate::{Error, Result};
 
 /// Inputs pass through a network this many at a time. The size is fixed, so that sums are too.
 const CHUNK: usize = 250;
 
 /// A classifier that takes raw inputs: a trained target, or a copy.
+/// It turns them into features, and averages the probabilities that its members give for those.
 #[derive(Clone)]
 pub struct Model {
     pub input: Input,
     pub classes: Vec<String>,
-    /// The probabilities of these and of the trees are averaged.
-    pub networks: Vec<Network>,
-    pub trees: Option<Trees>,
+    /// Networks, and then at most one set of trees, which is all that a model file can hold.
+    members: Vec<Member>,
 }
 
-/// What a model takes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Input {
-    Table(Schema),
-    Image(Shape),
+/// One voter of a model.
+#[derive(Clone)]
+enum Member {
+    Network(Network),
+    Trees(Trees),
 }
 
-impl Input {
-    pub fn of(inputs: &Inputs) -> Self {
-        match inputs {
-            Inputs::Table(table) => Self::Table(table.model_schema()),
-            Inputs::Images(images) => Self::Image(images.shape),
-        }
-    }
-
-    /// The shape of one encoded input.
-    pub fn shape(&self) -> Shape {
+impl Member {
+    /// From `[rows, features]` to `[rows, outputs]`.
+    fn outputs(&self, encoded: &[f32], features: usize) -> Tensor<2> {
         match self {
-            Self::Table(schema) => Shape::flat(schema.encoded_width()),
-            Self::Image(shape) => *shape,
-        }
-    }
-
-    pub fn encode(&self, inputs: &Inputs) -> Result<Vec<f32>> {
-        match (self, inputs) {
-            (Self::Table(schema), Inputs::Table(table)) => schema.encode(table),
-            (Self::Image(shape), Inputs::Images(images)) if *shape == images.shape => Ok(images.encode()),
-            (Self::Image(shape), Inputs::Images(images)) => {
-                refuse!(
-                    "the model takes images of {shape}, but these are {}; for flat rows pass --shape {shape}, and else no other shape",
-                    images.shape
-                )
-            }
-            (Self::Image(shape), Inputs::Table(_)) => {
-                refuse!(
-                    "the model takes images, but the data is a table; if it holds pixels, pass --shape {shape}"
-                )
-            }
-            (Self::Table(_), Inputs::Images(_)) => {
-                refuse!("the model takes a table, but the data holds images")
-            }
+            Self::Network(network) => network.eval(tensor::matrix(encoded.to_vec(), features)),
+            Self::Trees(trees) => tensor::matrix(trees.logits(encoded, features), trees.outputs),
         }
     }
 }
 
 impl Model {
     pub fn of(input: Input, classes: Vec<String>, networks: Vec<Network>) -> Self {
-        Self { input, classes, networks, trees: None }
+        Self { input, classes, members: networks.into_iter().map(Member::Network).collect() }
+    }
+
+    fn with_trees(mut self, trees: Trees) -> Self {
+        self.members.push(Member::Trees(trees));
+        self
+    }
+
+    fn networks(&self) -> impl Iterator<Item = &Network> {
+        self.members.iter().filter_map(|member| match member {
+            Member::Network(network) => Some(network),
+            Member::Trees(_) => None,
+        })
+    }
+
+    fn trees(&self) -> Option<&Trees> {
+        self.members.iter().find_map(|member| match member {
+            Member::Network(_) => None,
+            Member::Trees(trees) => Some(trees),
+        })
     }
 
     /// A vote of this model and another of the same architecture, input and classes.
+    /// Two sets of trees become one, whose logits are their mean.
     pub fn averaged_with(mut self, other: Self) -> Self {
-        self.networks.extend(other.networks);
-        Self { trees: self.trees.zip(other.trees).map(|(own, other)| own.averaged_with(other)), ..self }
+        for member in other.members {
+            match (self.members.last_mut(), member) {
+                (Some(Member::Trees(own)), Member::Trees(theirs)) => own.average_with(theirs),
+                (_, member) => self.members.push(member),
+            }
+        }
+        self
     }
 
-    /// One probability for each input and class.
+    /// `[inputs, classes]`.
     pub fn probabilities(&self, inputs: &Inputs) -> Result<Vec<f32>> {
-        let of_chunk = |chunk: Inputs| self.of_encoded(&self.input.encode(&chunk)?);
-        // Matching levels by name takes time, so a table is encoded in larger pieces.
-        let size = if matches!(inputs, Inputs::Table(_)) { 8 * CHUNK } else { CHUNK };
-        Ok(inputs.chunks(size).map(of_chunk).collect::<Result<Vec<_>>>()?.concat())
+        let encoded_at_a_time = match inputs {
+            // Matching levels by name takes time, so a table is encoded in larger pieces.
+            Inputs::Table(_) => 8 * CHUNK,
+            Inputs::Images(_) => CHUNK,
+        };
+        let mut probabilities = Vec::with_capacity(inputs.len() * self.classes.len());
+        for chunk in inputs.chunks(encoded_at_a_time) {
+            cancel::check()?;
+            let encoded = self.input.encode(&chunk)?;
+            probabilities.extend(self.probabilities_of_encoded(&encoded)?);
+        }
+        Ok(probabilities)
     }
 
-    /// The same for inputs as [`Input::encode`] gives them.
-    pub fn of_encoded(&self, encoded: &[f32]) -> Result<Vec<f32>> {
-        let (width, classes) = (self.input.shape().values(), self.classes.len());
-        let of_chunk = |chunk: &[f32]| {
-            let rows = tensor::matrix(chunk.to_vec(), width);
-            let of_trees =
-                self.trees.iter().map(|trees| tensor::matrix(trees.logits(chunk, width), trees.outputs));
-            let outputs = self.networks.iter().map(|network| network.eval(rows.clone())).chain(of_trees);
-            let votes: Vec<_> =
-                outputs.map(|outputs| softmax(loss::one_logit_a_class(outputs, classes), 1)).collect();
-            let voters = votes.len() as f32;
-            let total = votes.into_iter().reduce(|total, vote| tensor::beside(vote, &total) + total);
-            tensor::values(total.expect("a model has a network or trees") / voters)
+    /// From `[inputs, features]`, as [`Input::encode`] gives them, to `[inputs, classes]`.
+    pub fn probabilities_of_encoded(&self, encoded: &[f32]) -> Result<Vec<f32>> {
+        let features = self.input.shape().values();
+        let mut probabilities = Vec::new();
+        for chunk in encoded.chunks(CHUNK * features) {
+            probabilities.extend(tensor::values(self.mean_vote(chunk, features)));
+        }
+        if probabilities.iter().all(|value| value.is_finite()) {
+            Ok(probabilities)
+        } else {
+            Err(Error::Diverged)
+        }
+    }
+
+    /// From `[rows, features]` to `[rows, classes]`.
+    fn mean_vote(&self, encoded: &[f32], features: usize) -> Tensor<2> {
+        let vote = |member: &Member| {
+            let logits = loss::one_logit_a_class(member.outputs(encoded, features), self.classes.len());
+            softmax(logits, 1)
         };
-        let probabilities: Vec<f32> = encoded.chunks(CHUNK * width).flat_map(of_chunk).collect();
-        probabilities.iter().all(|value| value.is_finite()).then_some(probabilities).ok_or(Error::Diverged)
+        let (first, others) = self.members.split_first().expect("a model has a member");
+        let mut total = vote(first);
+        for member in others {
+            total = tensor::beside(vote(member), &total) + total;
+        }
+        total / self.members.len() as f32
     }
 }

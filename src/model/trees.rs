@@ -2,6 +2,8 @@
 
 use safetensors::{Dtype, SafeTensors};
 
+use super::file::NamedTensor;
+
 const ROOTS: &str = "trees.roots";
 const LINKS: &str = "trees.links";
 const VALUES: &str = "trees.values";
@@ -24,16 +26,23 @@ pub(super) struct Node {
     pub value: f32,
 }
 
+impl Node {
+    fn is_leaf(&self) -> bool {
+        self.below == 0
+    }
+}
+
 impl Trees {
-    pub fn logits(&self, encoded: &[f32], width: usize) -> Vec<f32> {
-        let mut logits = vec![0.0; encoded.len() / width * self.outputs];
+    /// From `[rows, features]` to `[rows, outputs]`.
+    pub(super) fn logits(&self, encoded: &[f32], features: usize) -> Vec<f32> {
+        let mut logits = vec![0.0; encoded.len() / features * self.outputs];
         for &[root, output] in &self.roots {
-            for (row, logits) in encoded.chunks_exact(width).zip(logits.chunks_exact_mut(self.outputs)) {
+            for (row, logits) in encoded.chunks_exact(features).zip(logits.chunks_exact_mut(self.outputs)) {
                 let mut node = &self.nodes[root as usize];
-                while node.below > 0 {
+                while !node.is_leaf() {
                     let is_below = row[node.input as usize] < node.value;
-                    node = &self.nodes
-                        [std::hint::select_unpredictable(is_below, node.below, node.above) as usize];
+                    let next = std::hint::select_unpredictable(is_below, node.below, node.above);
+                    node = &self.nodes[next as usize];
                 }
                 logits[output as usize] += node.value;
             }
@@ -41,71 +50,86 @@ impl Trees {
         logits
     }
 
-    /// Trees whose logits are the mean of these and of `other`'s.
-    pub(super) fn averaged_with(mut self, other: Self) -> Self {
+    /// Takes in the trees of `other`, so that the logits become the mean of both sets.
+    pub(super) fn average_with(&mut self, other: Self) {
         let offset = self.nodes.len() as u32;
-        self.roots.extend(other.roots.into_iter().map(|[root, output]| [root + offset, output]));
-        self.nodes.extend(other.nodes.into_iter().map(|node| match node.below {
-            0 => node,
-            _ => Node { below: node.below + offset, above: node.above + offset, ..node },
-        }));
-        self.nodes.iter_mut().filter(|node| node.below == 0).for_each(|leaf| leaf.value /= 2.0);
-        self
+        for [root, output] in other.roots {
+            self.roots.push([root + offset, output]);
+        }
+        for mut node in other.nodes {
+            if !node.is_leaf() {
+                node.below += offset;
+                node.above += offset;
+            }
+            self.nodes.push(node);
+        }
+        for leaf in self.nodes.iter_mut().filter(|node| node.is_leaf()) {
+            leaf.value /= 2.0;
+        }
     }
 
-    /// The name, type, dimensions and bytes of each tensor in a file.
-    pub(super) fn tensors(&self) -> [(String, Dtype, Vec<usize>, Vec<u8>); 3] {
+    pub(super) fn tensors(&self) -> [NamedTensor; 3] {
+        let named = |name: &str, dtype, dimensions, bytes| NamedTensor {
+            name: name.into(),
+            dtype,
+            dimensions,
+            bytes,
+        };
         let roots = self.roots.iter().flatten().flat_map(|number| number.to_le_bytes());
         let links = self.nodes.iter().flat_map(|node| [node.input, node.below, node.above]);
         let values = self.nodes.iter().flat_map(|node| node.value.to_le_bytes());
         [
-            (ROOTS.into(), Dtype::U32, vec![self.roots.len(), 2], roots.collect()),
-            (LINKS.into(), Dtype::U32, vec![self.nodes.len(), 3], links.flat_map(u32::to_le_bytes).collect()),
-            (VALUES.into(), Dtype::F32, vec![self.nodes.len()], values.collect()),
+            named(ROOTS, Dtype::U32, vec![self.roots.len(), 2], roots.collect()),
+            named(LINKS, Dtype::U32, vec![self.nodes.len(), 3], links.flat_map(u32::to_le_bytes).collect()),
+            named(VALUES, Dtype::F32, vec![self.nodes.len()], values.collect()),
         ]
     }
 
-    pub(super) fn read(tensors: &SafeTensors, width: usize, outputs: usize) -> Result<Self, String> {
-        let words = |name: &str, kind: Dtype| match tensors.tensor(name) {
-            Ok(view) if view.dtype() == kind => {
-                Ok(Vec::from_iter(view.data().as_chunks().0.iter().copied().map(u32::from_le_bytes)))
-            }
-            _ => Err(format!("it has no tensor {name} of {kind}")),
-        };
-        let (links, values) = (words(LINKS, Dtype::U32)?, words(VALUES, Dtype::F32)?);
-        let node = |(&[input, below, above], &bits): (&[u32; 3], &u32)| Node {
-            input,
-            below,
-            above,
-            value: f32::from_bits(bits),
-        };
-        let nodes: Vec<Node> = links.as_chunks().0.iter().zip(&values).map(node).collect();
-        let roots: Vec<[u32; 2]> = words(ROOTS, Dtype::U32)?.as_chunks().0.to_vec();
-        let is_sound = |(at, node): (usize, &Node)| {
-            let leads_on =
-                [node.below, node.above].iter().all(|&next| (at + 1..nodes.len()).contains(&(next as usize)));
-            node.value.is_finite() && (node.below == 0 || leads_on && (node.input as usize) < width)
-        };
-        let fits = |&[root, output]: &[u32; 2]| (root as usize) < nodes.len() && (output as usize) < outputs;
-        match nodes.iter().enumerate().all(is_sound) && roots.iter().all(fits) {
-            true => Ok(Self { outputs, roots, nodes }),
-            false => Err("its trees do not hold together".into()),
+    pub(super) fn read(tensors: &SafeTensors, features: usize, outputs: usize) -> Result<Self, String> {
+        let links = read_words(tensors, LINKS, Dtype::U32)?; // [nodes, 3]
+        let values = read_words(tensors, VALUES, Dtype::F32)?; // [nodes]
+        let roots = read_words(tensors, ROOTS, Dtype::U32)?; // [trees, 2]
+        let mut nodes = Vec::new();
+        for (&[input, below, above], bits) in links.as_chunks().0.iter().zip(values) {
+            nodes.push(Node { input, below, above, value: f32::from_bits(bits) });
         }
+        let trees = Self { outputs, roots: roots.as_chunks().0.to_vec(), nodes };
+        if trees.hold_together(features) { Ok(trees) } else { Err("its trees do not hold together".into()) }
+    }
+
+    /// Whether every walk stays within bounds, and ends at a finite leaf.
+    fn hold_together(&self, features: usize) -> bool {
+        let node_is_sound = |(at, node): (usize, &Node)| {
+            let comes_later = |next: u32| (at + 1..self.nodes.len()).contains(&(next as usize));
+            let leads_on =
+                comes_later(node.below) && comes_later(node.above) && (node.input as usize) < features;
+            node.value.is_finite() && (node.is_leaf() || leads_on)
+        };
+        let root_is_sound = |&[root, output]: &[u32; 2]| {
+            (root as usize) < self.nodes.len() && (output as usize) < self.outputs
+        };
+        self.nodes.iter().enumerate().all(node_is_sound) && self.roots.iter().all(root_is_sound)
+    }
+}
+
+/// The bits of each 32-bit value of a tensor.
+fn read_words(tensors: &SafeTensors, name: &str, dtype: Dtype) -> Result<Vec<u32>, String> {
+    match tensors.tensor(name) {
+        Ok(view) if view.dtype() == dtype => {
+            Ok(view.data().as_chunks().0.iter().copied().map(u32::from_le_bytes).collect())
+        }
+        _ => Err(format!("it has no tensor {name} of {dtype}")),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use safetensors::tensor::TensorView;
-
     use super::*;
 
     fn stored_and_read(trees: &Trees) -> Result<Trees, String> {
         let tensors = trees.tensors();
-        let views = tensors
-            .iter()
-            .map(|(name, kind, sizes, bytes)| (name, TensorView::new(*kind, sizes.clone(), bytes).unwrap()));
-        Trees::read(&SafeTensors::deserialize(&safetensors::serialize(views, None).unwrap()).unwrap(), 2, 1)
+        let file = safetensors::serialize(tensors.iter().map(NamedTensor::view), None).unwrap();
+        Trees::read(&SafeTensors::deserialize(&file).unwrap(), 2, 1)
     }
 
     #[test]
@@ -120,7 +144,8 @@ mod tests {
         assert_eq!(stored_and_read(&trees).unwrap().logits(&[9.0, 0.4, 0.0, 0.5], 2), [9.0, 12.0]);
         let mut other = trees.clone();
         other.nodes[3] = leaf(4.0);
-        assert_eq!(trees.clone().averaged_with(other).logits(&[9.0, 0.4, 0.0, 0.5], 2), [9.0, 13.0]);
+        other.average_with(trees.clone());
+        assert_eq!(other.logits(&[9.0, 0.4, 0.0, 0.5], 2), [9.0, 13.0]);
         for damaged in [
             Node { above: 1, ..split },
             Node { above: 4, ..split },

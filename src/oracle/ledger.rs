@@ -1,7 +1,7 @@
 //! The append-only file of a trial's exchanges. `docs/formats.md` describes the layout.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, BufReader, Read, Write};
+use std::io::{BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use super::Exchange;
@@ -30,19 +30,19 @@ impl Ledger {
     }
 
     /// The next exchange that was paid for earlier. Once this gives `None`, appending may begin.
-    /// An exchange that no longer `applies` is dropped, with all that follow it.
-    pub fn replay(&mut self, applies: impl Fn(&Exchange) -> bool) -> Result<Option<Exchange>> {
-        let Some(entries) = &mut self.paid_for else { return Ok(None) };
-        let start = entries.end_of_last;
-        match entries.next().transpose()? {
-            Some(exchange) if applies(&exchange) => return Ok(Some(exchange)),
-            // A record that a crash cut short was never used, so nothing is lost with it.
-            _ => self
-                .file
-                .set_len(start)
-                .and_then(|()| io::Seek::seek(&mut self.file, io::SeekFrom::Start(start)))
-                .map_err(|cause| Error::write(&self.path, cause))?,
-        };
+    /// An exchange that is not usable is dropped, with all that follow it.
+    pub fn replay(&mut self, is_usable: impl Fn(&Exchange) -> bool) -> Result<Option<Exchange>> {
+        let Some(reader) = &mut self.paid_for else { return Ok(None) };
+        let end_of_kept = reader.end_of_last;
+        if let Some(exchange) = reader.next().transpose()?
+            && is_usable(&exchange)
+        {
+            return Ok(Some(exchange));
+        }
+        // This also drops a record that a crash cut short. It was never used, so nothing is lost with it.
+        let unwritable = |cause| Error::write(&self.path, cause);
+        self.file.set_len(end_of_kept).map_err(unwritable)?;
+        self.file.seek(SeekFrom::Start(end_of_kept)).map_err(unwritable)?;
         self.paid_for = None;
         Ok(None)
     }
@@ -78,9 +78,8 @@ pub struct LedgerReader {
 impl LedgerReader {
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path).map_err(|cause| files::unreadable(path, cause))?;
-        let mut entries =
-            Self { file: BufReader::new(file), path: path.to_owned(), end_of_last: FILE_HEADER };
-        let header = records::read_up_to(&mut entries.file, FILE_HEADER)
+        let mut reader = Self { file: BufReader::new(file), path: path.to_owned(), end_of_last: FILE_HEADER };
+        let header = records::read_up_to(&mut reader.file, FILE_HEADER)
             .map_err(|cause| files::unreadable(path, cause))?;
         match header.strip_prefix(MAGIC).map(<[u8; 4]>::try_from) {
             Some(Ok(format)) => files::check_format(path, u32::from_le_bytes(format), FORMAT)?,
@@ -91,7 +90,7 @@ impl LedgerReader {
                 ));
             }
         }
-        Ok(entries)
+        Ok(reader)
     }
 
     /// Whether a ledger is there and holds anything.
@@ -108,8 +107,8 @@ impl LedgerReader {
             return Ok(Some(exchange));
         }
         // A crash can spoil only the last record, and may leave zeros after it.
-        let more = (&mut self.file).bytes().any(|byte| !matches!(byte, Ok(0)));
-        if more { Err(self.damaged()) } else { Ok(None) }
+        let has_more_data = (&mut self.file).bytes().any(|byte| !matches!(byte, Ok(0)));
+        if has_more_data { Err(self.damaged()) } else { Ok(None) }
     }
 
     fn damaged(&self) -> Error {

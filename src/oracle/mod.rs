@@ -1,6 +1,7 @@
-//! A method's only door to the target. It counts, keeps to the budget, passes each answer through the
-//! defence, cuts it down to what the API reveals, and writes it in the ledger before anyone uses it.
+//! A method's only door to the target. It counts queries, keeps to the budget, cuts each answer down
+//! to what `--answers` reveals, and writes it in the ledger before anyone uses it.
 
+mod api;
 mod ask;
 mod ledger;
 mod record;
@@ -8,16 +9,17 @@ mod scores;
 
 use std::path::Path;
 
+pub use api::{Api, Response};
 pub use ask::{Ask, LabelledCounterfactuals, Reply};
 pub use ledger::{LedgerReader, replace_ledger};
 pub use record::{Exchange, Sent};
 use serde::{Deserialize, Serialize};
 
 use self::ledger::Ledger;
-use crate::data::{Inputs, Table};
-use crate::defence::{Defended, Guard};
-use crate::explain::{Counterfactuals, Explainer};
-use crate::target::{self, Answers, Metered, Target};
+use crate::data::Inputs;
+use crate::explain::Counterfactuals;
+use crate::support::cancel;
+use crate::target::Answers;
 use crate::{Error, Result};
 
 /// What `--answers` lets a method see.
@@ -30,49 +32,30 @@ pub enum Reveal {
     Scores,
 }
 
-/// The API under audit, as one trial meets it.
-pub struct Api<'a> {
-    pub target: &'a dyn Target,
-    /// If there is one, every query comes back with its counterfactuals.
-    pub explainer: Option<&'a dyn Explainer>,
-    pub reveal: Reveal,
-}
-
 pub struct Oracle<'a> {
-    api: Api<'a>,
+    api: &'a dyn Api,
+    reveal: Reveal,
     ledger: Ledger,
     budget: usize,
     spent: usize,
-    seed: u64,
+    /// Those seen so far, in order of first appearance.
     classes: Vec<String>,
     keeps_inputs: bool,
     keeps_scores: bool,
-    journal: Option<&'a Metered>,
-    guard: Guard,
-    /// The target as the guard asks it, at the owner's expense.
-    unmetered: &'a dyn Target,
-}
-
-/// The seed that an explainer gets for the batch that follows `spent` queries of a trial.
-pub fn explainer_seed(trial_seed: u64, spent: usize) -> u64 {
-    (trial_seed << 40).wrapping_add(spent as u64)
 }
 
 impl<'a> Oracle<'a> {
-    /// Opens the ledger at `path`, or starts one. `seed` is for the explainer.
-    pub fn open(api: Api<'a>, budget: usize, seed: u64, path: &Path) -> Result<Self> {
+    /// Opens the ledger at `ledger`, or starts one.
+    pub fn open(api: &'a dyn Api, reveal: Reveal, budget: usize, ledger: &Path) -> Result<Self> {
         Ok(Self {
-            unmetered: api.target,
-            guard: Guard::default(),
             api,
-            ledger: Ledger::open(path)?,
+            reveal,
+            ledger: Ledger::open(ledger)?,
             budget,
             spent: 0,
-            seed,
             classes: Vec::new(),
             keeps_inputs: true,
             keeps_scores: false,
-            journal: None,
         })
     }
 
@@ -82,64 +65,15 @@ impl<'a> Oracle<'a> {
         Self { keeps_inputs, ..self }
     }
 
-    /// The ledger then holds whatever scores the target gives, even where the replies have none.
+    /// The ledger then holds whatever scores the target gives, while the replies have labels only.
     pub fn keeping_scores(self) -> Self {
         Self { keeps_scores: true, ..self }
     }
 
-    pub fn guarded(self, guard: Guard, unmetered: &'a dyn Target) -> Self {
-        Self { guard, unmetered, ..self }
-    }
-
-    /// For a target that keeps the parts of a batch in `journal` until the ledger has the whole.
-    pub fn with_journal(self, journal: Option<&'a Metered>) -> Self {
-        Self { journal, ..self }
-    }
-
-    fn reply(&mut self, mut exchange: Exchange, asked: Option<Inputs>) -> Result<Reply> {
-        if let (Sent::Hashes(_), Some(asked)) = (&exchange.inputs, asked) {
-            exchange.inputs = Sent::Inputs(asked);
-        }
-        self.spent += exchange.answers.asked();
-        let refused = exchange.answers.refused.clone();
-        let Exchange { inputs: Sent::Inputs(inputs), mut answers, counterfactuals, .. } = exchange.answered()
-        else {
-            unreachable!("only hashes that match what was asked are replayed")
-        };
-        if self.keeps_scores {
-            answers = answers.labels_only();
-        }
-        if let Some(scores) = answers.scores.as_mut().filter(|scores| !scores.is_empty()) {
-            let rows = scores.chunks_mut(answers.classes.len()).zip(&answers.labels);
-            rows.for_each(|(row, &label)| scores::complete(row, label));
-        }
-        let (labels, their_labels) = self.number_classes(&answers, counterfactuals.as_ref())?;
-        Ok(Reply {
-            inputs,
-            refused,
-            labels,
-            scores: answers.scores,
-            counterfactuals: counterfactuals.map(|Counterfactuals { rows, explained, .. }| {
-                LabelledCounterfactuals { rows, labels: their_labels, explained }
-            }),
-        })
-    }
-
+    /// Sends new queries, and returns what the ledger is to hold of them.
     fn send(&self, inputs: &Inputs) -> Result<Exchange> {
-        self.journal.map(|journal| journal.begin_batch(self.spent)).transpose()?;
-        let explained = match (self.api.explainer, inputs) {
-            (Some(explainer), Inputs::Table(rows)) => Some((rows, self.explain(explainer, rows)?)),
-            _ => None,
-        };
-        let answers = target::ask(self.api.target, inputs)?;
-        let curbed = explained
-            .map(|(rows, found)| self.guard.defend_explanations(self.unmetered, rows, &answers, found));
-        // Its schema could tell a method of ranges and levels that no answer has shown.
-        let counterfactuals =
-            curbed.transpose()?.map(|found| Counterfactuals { rows: found.rows.detached(), ..found });
-        let Defended { answers, state_to_store: centroids } =
-            self.guard.defend_scores(inputs, answers, self.spent)?;
-        let answers = match self.api.reveal {
+        let Response { answers, counterfactuals, state } = self.api.respond(inputs, self.spent)?;
+        let answers = match self.reveal {
             Reveal::Label if self.keeps_scores => answers,
             Reveal::Label => answers.labels_only(),
             Reveal::Scores if answers.scores.is_none() => {
@@ -147,54 +81,111 @@ impl<'a> Oracle<'a> {
             }
             Reveal::Scores => answers,
         };
+        // Their schema could tell a method of ranges and levels that no answer has shown.
+        let counterfactuals =
+            counterfactuals.map(|found| Counterfactuals { rows: found.rows.detached(), ..found });
         let inputs = if self.keeps_inputs {
             Sent::Inputs(inputs.clone())
         } else {
             Sent::Hashes(inputs.hashes().collect())
         };
-        Ok(Exchange { inputs, answers, counterfactuals, centroids })
+        Ok(Exchange { inputs, answers, counterfactuals, api_state: state })
     }
 
-    fn explain(&self, explainer: &dyn Explainer, rows: &Table) -> Result<Counterfactuals> {
-        let found = self.guard.explain(explainer, rows, explainer_seed(self.seed, self.spent))?;
-        if found.rows.columns() != rows.columns() || found.explained.iter().any(|&row| row >= rows.len()) {
-            return Err(Error::target("its explainer gave other columns or rows than it was asked about"));
+    /// Counts an exchange against the budget, and turns it into what a method gets. It must hold its inputs.
+    fn reply(&mut self, exchange: Exchange) -> Result<Reply> {
+        self.spent += exchange.answers.asked();
+        let refused = exchange.answers.refused.clone();
+        let Exchange { inputs: Sent::Inputs(inputs), mut answers, counterfactuals, .. } = exchange.answered()
+        else {
+            unreachable!("hashes are replaced by their inputs first")
+        };
+        if self.keeps_scores {
+            answers = answers.labels_only();
         }
-        Ok(found)
+        if let Some(scores) = answers.scores.as_mut().filter(|scores| !scores.is_empty()) {
+            for (row, &label) in scores.chunks_mut(answers.classes.len()).zip(&answers.labels) {
+                scores::complete(row, label);
+            }
+        }
+        let (labels, counterfactual_labels) = self.number_classes(&answers, counterfactuals.as_ref())?;
+        let counterfactuals = counterfactuals.map(|found| LabelledCounterfactuals {
+            rows: found.rows,
+            labels: counterfactual_labels,
+            explained: found.explained,
+        });
+        Ok(Reply { inputs, refused, labels, scores: answers.scores, counterfactuals })
     }
 
     /// The labels of the answers and of the counterfactuals, as positions among the classes.
     fn number_classes(
         &mut self,
         answers: &Answers,
-        found: Option<&Counterfactuals>,
+        counterfactuals: Option<&Counterfactuals>,
     ) -> Result<(Vec<usize>, Vec<usize>)> {
         let labels = answers.labels_among(&mut self.classes);
-        let their_labels = Answers::from_labels(found.iter().flat_map(|found| &found.labels))
-            .labels_among(&mut self.classes);
+        let of_counterfactuals = Answers::from_labels(counterfactuals.iter().flat_map(|found| &found.labels));
+        let counterfactual_labels = of_counterfactuals.labels_among(&mut self.classes);
         if answers.scores.is_some() && answers.classes != self.classes {
             return Err(Error::target("its classes changed between one answer and another"));
         }
-        Ok((labels, their_labels))
+        Ok((labels, counterfactual_labels))
     }
 }
 
 impl Ask for Oracle<'_> {
+    fn ask(&mut self, inputs: Inputs) -> Result<Reply> {
+        cancel::check()?;
+        if inputs.len() > self.left() {
+            return Err(Error::OverBudget { asked: inputs.len(), left: self.left() });
+        }
+        // Stored inputs serve whatever is asked now. Hashes serve only the very same question.
+        let is_usable = |paid_for: &Exchange| match &paid_for.inputs {
+            Sent::Inputs(_) => true,
+            Sent::Hashes(hashes) => inputs.hashes().eq(hashes.iter().copied()),
+        };
+        let mut exchange = match self.ledger.replay(is_usable)? {
+            Some(paid_for) => {
+                self.api.restore(&paid_for.api_state);
+                paid_for
+            }
+            None => {
+                let exchange = self.send(&inputs)?;
+                self.ledger.append(&exchange)?;
+                exchange
+            }
+        };
+        if let Sent::Hashes(_) = exchange.inputs {
+            exchange.inputs = Sent::Inputs(inputs);
+        }
+        self.reply(exchange)
+    }
+
+    fn recall(&mut self) -> Result<Reply> {
+        match self.ledger.replay(|paid_for| matches!(paid_for.inputs, Sent::Inputs(_)))? {
+            Some(paid_for) => self.reply(paid_for),
+            None => Err(Error::Input("the trial's ledger ended early; run the audit again".into())),
+        }
+    }
+
     fn skip_to(&mut self, spent: usize) -> Result<bool> {
-        let mut remembered = Vec::new();
+        let mut state = Vec::new();
         while self.spent < spent {
+            cancel::check()?;
             let Some(exchange) = self.ledger.replay(|_| true)? else { break };
             self.spent += exchange.answers.asked();
-            let Exchange { answers, counterfactuals, centroids, .. } = exchange.answered();
-            self.number_classes(&answers, counterfactuals.as_ref())?;
-            remembered.extend(centroids);
+            let exchange = exchange.answered();
+            self.number_classes(&exchange.answers, exchange.counterfactuals.as_ref())?;
+            state.extend(exchange.api_state);
         }
         if self.spent == spent {
-            self.guard.restore(&remembered);
+            self.api.restore(&state);
             return Ok(true);
         }
-        (self.spent, self.classes) = (0, Vec::new());
-        self.ledger.rewind().map(|()| false)
+        self.spent = 0;
+        self.classes.clear();
+        self.ledger.rewind()?;
+        Ok(false)
     }
 
     fn spent(&self) -> usize {
@@ -207,35 +198,6 @@ impl Ask for Oracle<'_> {
 
     fn classes(&self) -> &[String] {
         &self.classes
-    }
-
-    fn ask(&mut self, inputs: Inputs) -> Result<Reply> {
-        if inputs.len() > self.left() {
-            return Err(Error::OverBudget { asked: inputs.len(), left: self.left() });
-        }
-        let applies = |paid_for: &Exchange| match &paid_for.inputs {
-            Sent::Inputs(_) => true,
-            Sent::Hashes(hashes) => inputs.hashes().eq(hashes.iter().copied()),
-        };
-        let exchange = match self.ledger.replay(applies)? {
-            Some(paid_for) => {
-                self.guard.restore(&paid_for.centroids);
-                paid_for
-            }
-            None => {
-                let exchange = self.send(&inputs)?;
-                self.ledger.append(&exchange)?;
-                exchange
-            }
-        };
-        self.reply(exchange, Some(inputs))
-    }
-
-    fn recall(&mut self) -> Result<Reply> {
-        match self.ledger.replay(|paid_for| matches!(paid_for.inputs, Sent::Inputs(_)))? {
-            Some(paid_for) => self.reply(paid_for, None),
-            None => Err(Error::Input("the trial's ledger ended early; run the audit again".into())),
-        }
     }
 }
 

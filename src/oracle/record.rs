@@ -8,7 +8,6 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Cells, Images, Inputs, Shape, Table};
-use crate::defence::GuardState;
 use crate::explain::Counterfactuals;
 use crate::target::Answers;
 
@@ -17,8 +16,8 @@ pub struct Exchange {
     pub inputs: Sent,
     pub answers: Answers,
     pub counterfactuals: Option<Counterfactuals>,
-    /// What a defence with a memory added to it. No method sees this.
-    pub centroids: GuardState,
+    /// As [`Response::state`](super::Response::state).
+    pub api_state: Vec<Vec<f32>>,
 }
 
 /// The inputs of an exchange, as far as the ledger keeps them.
@@ -36,18 +35,18 @@ impl Exchange {
         }
         let kept: Vec<usize> = self.answers.answered().collect();
         self.answers.refused.clear();
-        Self {
-            inputs: match self.inputs {
-                Sent::Inputs(inputs) => Sent::Inputs(inputs.pick(kept.iter().copied())),
-                Sent::Hashes(hashes) => Sent::Hashes(kept.iter().map(|&row| hashes[row]).collect()),
-            },
-            counterfactuals: self.counterfactuals.map(|found| {
-                let mut own = found.only(|at| kept.binary_search(&found.explained[at]).is_ok());
-                own.explained.iter_mut().for_each(|row| *row = kept.partition_point(|earlier| earlier < row));
-                own
-            }),
-            ..self
-        }
+        let inputs = match self.inputs {
+            Sent::Inputs(inputs) => Sent::Inputs(inputs.pick(kept.iter().copied())),
+            Sent::Hashes(hashes) => Sent::Hashes(kept.iter().map(|&row| hashes[row]).collect()),
+        };
+        let counterfactuals = self.counterfactuals.map(|all| {
+            let mut of_kept = all.only(|position| kept.binary_search(&all.explained[position]).is_ok());
+            for query in &mut of_kept.explained {
+                *query = kept.partition_point(|earlier| earlier < query);
+            }
+            of_kept
+        });
+        Self { inputs, counterfactuals, ..self }
     }
 }
 
@@ -69,7 +68,7 @@ struct Stored<'a> {
     scores: Option<Cow<'a, [f32]>>,
     counterfactuals: Option<StoredCounterfactuals<'a>>,
     refused: Cow<'a, [usize]>,
-    centroids: Cow<'a, [Vec<f32>]>,
+    api_state: Cow<'a, [Vec<f32>]>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -129,7 +128,7 @@ impl Exchange {
                 evaluations: found.evaluations,
             }),
             refused: Cow::from(&self.answers.refused),
-            centroids: Cow::from(&self.centroids),
+            api_state: Cow::from(&self.api_state),
         };
         postcard::to_stdvec(&stored).expect("an exchange is plain data")
     }
@@ -172,7 +171,7 @@ impl Exchange {
                 .scores
                 .as_ref()
                 .is_none_or(|scores| scores.len() == answers.len() * answers.classes.len());
-        agree.then_some(Self { inputs, answers, counterfactuals, centroids: stored.centroids.into() })
+        agree.then_some(Self { inputs, answers, counterfactuals, api_state: stored.api_state.into() })
     }
 }
 

@@ -6,7 +6,8 @@ const ROUNDING: f32 = 1e-5;
 /// Makes a row add up to 1. What is missing goes to the classes that got nothing, so that `top:1` on two
 /// classes hides nothing from a method, as it hides nothing from a person.
 pub fn complete(scores: &mut [f32], label: usize) {
-    let (total, zeros) = (scores.iter().sum::<f32>(), scores.iter().filter(|&&score| score == 0.0).count());
+    let total = scores.iter().sum::<f32>();
+    let zeros = scores.iter().filter(|&&score| score == 0.0).count();
     if (total - 1.0).abs() <= ROUNDING {
         return;
     }
@@ -19,7 +20,9 @@ pub fn complete(scores: &mut [f32], label: usize) {
         scores.iter_mut().filter(|score| **score == 0.0).for_each(|score| *score = share);
     }
     let total: f32 = scores.iter().sum();
-    scores.iter_mut().for_each(|score| *score /= total);
+    for score in scores.iter_mut() {
+        *score /= total;
+    }
 }
 
 #[cfg(test)]

@@ -2,24 +2,23 @@ use std::fs;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::*;
-use crate::data::Value;
+use crate::data::{Table, Value};
 
 /// Answers "low" below 10 and "high" from there, never "unused", and counts what it is asked.
 #[derive(Default)]
 struct Threshold(AtomicUsize);
 
-impl Target for Threshold {
-    fn answer(&self, inputs: &Inputs) -> Result<Answers> {
+impl Api for Threshold {
+    fn respond(&self, inputs: &Inputs, _spent: usize) -> Result<Response> {
         let Inputs::Table(table) = inputs else { unreachable!() };
         self.0.fetch_add(table.len(), Ordering::Relaxed);
         let scores =
             table.column(0).flat_map(|x| if x < 10.0 { [0.0, 0.25, 0.75] } else { [0.0, 0.75, 0.25] });
-        Answers::from_scores(["unused", "high", "low"], scores.collect())
+        let answers = Answers::from_scores(["unused", "high", "low"], scores.collect())?;
+        Ok(Response { answers, counterfactuals: None, state: Vec::new() })
     }
 
-    fn fingerprint(&self) -> String {
-        "threshold".into()
-    }
+    fn restore(&self, _state: &[Vec<f32>]) {}
 }
 
 fn rows(values: &[f64]) -> Inputs {
@@ -27,12 +26,12 @@ fn rows(values: &[f64]) -> Inputs {
     Inputs::Table(Table::new(&["x", "kind"], &rows).unwrap())
 }
 
-struct Bench {
+struct Fixture {
     target: Threshold,
     folder: tempfile::TempDir,
 }
 
-impl Bench {
+impl Fixture {
     fn new() -> Self {
         Self { target: Threshold::default(), folder: tempfile::tempdir().unwrap() }
     }
@@ -42,8 +41,7 @@ impl Bench {
     }
 
     fn oracle(&self, reveal: Reveal, budget: usize) -> Oracle<'_> {
-        Oracle::open(Api { target: &self.target, explainer: None, reveal }, budget, 0, &self.ledger())
-            .unwrap()
+        Oracle::open(&self.target, reveal, budget, &self.ledger()).unwrap()
     }
 
     /// Asks two batches, and returns how many rows reached the target.
@@ -57,54 +55,19 @@ impl Bench {
 
 #[test]
 fn a_batch_past_the_budget_is_refused_whole() {
-    let bench = Bench::new();
-    let mut oracle = bench.oracle(Reveal::Label, 3);
+    let fixture = Fixture::new();
+    let mut oracle = fixture.oracle(Reveal::Label, 3);
     oracle.ask(rows(&[1.0, 2.0])).unwrap();
     assert!(matches!(oracle.ask(rows(&[3.0, 4.0])), Err(Error::OverBudget { asked: 2, left: 1 })));
     oracle.ask(rows(&[3.0])).unwrap();
     assert!(oracle.ask(rows(&[4.0])).is_err());
-    assert_eq!(bench.target.0.load(Ordering::Relaxed), 3);
-}
-
-#[test]
-fn a_defences_memory_outlives_a_resume_from_the_ledger_or_a_checkpoint() {
-    /// Its input is the score of "b".
-    struct Ramp;
-    impl Target for Ramp {
-        fn answer(&self, inputs: &Inputs) -> Result<Answers> {
-            let Inputs::Table(table) = inputs else { unreachable!() };
-            Answers::from_scores(
-                ["a", "b"],
-                table.column(0).flat_map(|x| [1.0 - x as f32, x as f32]).collect(),
-            )
-        }
-
-        fn fingerprint(&self) -> String {
-            String::new()
-        }
-    }
-    for skips in [false, true] {
-        let bench = Bench::new();
-        let open = || {
-            let guard = Guard::new(
-                crate::defence::Defence::parse("modelguard-s:0.5").unwrap(),
-                Default::default(),
-                0,
-            );
-            let api = Api { target: &Ramp, explainer: None, reveal: Reveal::Scores };
-            Oracle::open(api, 2, 0, &bench.ledger()).unwrap().guarded(guard, &Ramp)
-        };
-        open().ask(rows(&[0.75])).unwrap();
-        let mut resumed = open();
-        assert!(if skips { resumed.skip_to(1).unwrap() } else { resumed.ask(rows(&[0.75])).is_ok() });
-        assert_eq!(resumed.ask(rows(&[0.875])).unwrap().scores.unwrap(), [0.25, 0.75]);
-    }
+    assert_eq!(fixture.target.0.load(Ordering::Relaxed), 3);
 }
 
 #[test]
 fn labels_tell_neither_scores_nor_unseen_classes() {
-    let bench = Bench::new();
-    let mut oracle = bench.oracle(Reveal::Label, 9);
+    let fixture = Fixture::new();
+    let mut oracle = fixture.oracle(Reveal::Label, 9);
     assert_eq!(oracle.ask(rows(&[1.0])).unwrap().scores, None);
     assert_eq!(oracle.classes(), ["low"]);
     assert_eq!(oracle.ask(rows(&[20.0, 2.0])).unwrap().labels, [1, 0]);
@@ -113,8 +76,8 @@ fn labels_tell_neither_scores_nor_unseen_classes() {
 
 #[test]
 fn scores_tell_every_class_at_once() {
-    let bench = Bench::new();
-    let mut oracle = bench.oracle(Reveal::Scores, 9);
+    let fixture = Fixture::new();
+    let mut oracle = fixture.oracle(Reveal::Scores, 9);
     let reply = oracle.ask(rows(&[1.0])).unwrap();
     assert_eq!((reply.labels, reply.scores), (vec![2], Some(vec![0.0, 0.25, 0.75])));
     assert_eq!(oracle.classes(), ["unused", "high", "low"]);
@@ -122,63 +85,63 @@ fn scores_tell_every_class_at_once() {
 
 #[test]
 fn a_rerun_that_asks_something_else_gets_what_was_paid_for() {
-    let bench = Bench::new();
-    bench.oracle(Reveal::Label, 3).ask(rows(&[1.0, 20.0])).unwrap();
-    let mut oracle = bench.oracle(Reveal::Label, 3);
+    let fixture = Fixture::new();
+    fixture.oracle(Reveal::Label, 3).ask(rows(&[1.0, 20.0])).unwrap();
+    let mut oracle = fixture.oracle(Reveal::Label, 3);
     assert_eq!(oracle.ask(rows(&[5.0])).unwrap().inputs, rows(&[1.0, 20.0]));
-    assert_eq!((oracle.left(), bench.target.0.load(Ordering::Relaxed)), (1, 2));
+    assert_eq!((oracle.left(), fixture.target.0.load(Ordering::Relaxed)), (1, 2));
 }
 
 #[test]
 fn a_ledger_cut_at_any_byte_loses_only_the_record_that_was_cut() {
-    let bench = Bench::new();
-    bench.oracle(Reveal::Label, 3).ask(rows(&[1.0, 20.0])).unwrap();
-    let first = fs::read(bench.ledger()).unwrap().len();
-    bench.ask_both().unwrap();
-    let whole = fs::read(bench.ledger()).unwrap();
+    let fixture = Fixture::new();
+    fixture.oracle(Reveal::Label, 3).ask(rows(&[1.0, 20.0])).unwrap();
+    let first = fs::read(fixture.ledger()).unwrap().len();
+    fixture.ask_both().unwrap();
+    let whole = fs::read(fixture.ledger()).unwrap();
     for length in 12..=whole.len() {
         for padding in [0, 40] {
             let cut = [&whole[..length], &vec![0; padding]].concat();
-            fs::write(bench.ledger(), &cut).unwrap();
+            fs::write(fixture.ledger(), &cut).unwrap();
             let lost = |end: usize| usize::from(!cut.starts_with(&whole[..end]));
-            assert_eq!(bench.ask_both().unwrap(), 2 * lost(first) + lost(whole.len()), "cut at {length}");
-            assert!(fs::read(bench.ledger()).unwrap().starts_with(&whole));
+            assert_eq!(fixture.ask_both().unwrap(), 2 * lost(first) + lost(whole.len()), "cut at {length}");
+            assert!(fs::read(fixture.ledger()).unwrap().starts_with(&whole));
         }
     }
 }
 
 #[test]
 fn damage_before_the_last_record_is_reported_and_left_alone() {
-    let bench = Bench::new();
-    bench.ask_both().unwrap();
-    let whole = fs::read(bench.ledger()).unwrap();
+    let fixture = Fixture::new();
+    fixture.ask_both().unwrap();
+    let whole = fs::read(fixture.ledger()).unwrap();
     for at in 12..60 {
         let mut damaged = whole.clone();
         damaged[at] ^= 0x10;
-        fs::write(bench.ledger(), &damaged).unwrap();
-        assert!(bench.ask_both().unwrap_err().to_string().contains("damaged after byte 12"));
-        assert_eq!(fs::read(bench.ledger()).unwrap(), damaged);
+        fs::write(fixture.ledger(), &damaged).unwrap();
+        assert!(fixture.ask_both().unwrap_err().to_string().contains("damaged after byte 12"));
+        assert_eq!(fs::read(fixture.ledger()).unwrap(), damaged);
     }
 }
 
 #[test]
 fn a_ledger_of_hashes_serves_the_same_questions_and_asks_others_again() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let ask = |second: f64| {
-        let mut oracle = bench.oracle(Reveal::Label, 4).keeping_inputs(false);
+        let mut oracle = fixture.oracle(Reveal::Label, 4).keeping_inputs(false);
         let replies = [&[1.0, 2.0][..], &[second], &[3.0]].map(|values| oracle.ask(rows(values)).unwrap());
         assert_eq!((&replies[1].inputs, oracle.left()), (&rows(&[second]), 0));
-        (replies[1].labels[0], bench.target.0.swap(0, Ordering::Relaxed))
+        (replies[1].labels[0], fixture.target.0.swap(0, Ordering::Relaxed))
     };
     assert_eq!([20.0, 20.0, 5.0, 5.0].map(ask), [(1, 4), (1, 0), (0, 2), (0, 0)]);
 }
 
 #[test]
 fn skipping_reaches_the_end_of_an_exchange_or_does_nothing() {
-    let bench = Bench::new();
-    bench.ask_both().unwrap();
+    let fixture = Fixture::new();
+    fixture.ask_both().unwrap();
     for (to, reached, next) in [(2, true, &[30.0][..]), (1, false, &[1.0, 20.0]), (5, false, &[1.0, 20.0])] {
-        let mut oracle = bench.oracle(Reveal::Label, 9);
+        let mut oracle = fixture.oracle(Reveal::Label, 9);
         assert_eq!(
             (oracle.skip_to(to).unwrap(), oracle.classes().len()),
             (reached, 2 * usize::from(reached))

@@ -4,36 +4,39 @@ use std::fmt;
 
 use indicatif::DecimalBytes;
 
-use super::Plan;
-use crate::audit::trial::Trial;
+use super::{Plan, PlannedTrial};
+use crate::report;
 use crate::support::numbers::grouped;
 use crate::support::text::{self, counted};
 
 impl Plan {
-    /// The most queries that this run sends for a trial. Run alone, a repeat may find its original undone.
-    fn new_queries(&self, trial: &Trial) -> usize {
-        if trial.same_as.is_some() && self.options.trial.is_none() { 0 } else { trial.setup.new_queries() }
+    /// The most queries that this run sends for a trial.
+    fn new_queries(&self, trial: &PlannedTrial) -> usize {
+        // Run alone, a repeat may find its original undone, and must then ask for itself.
+        let takes_over_a_result = trial.same_as.is_some() && self.only_trial.is_none();
+        if takes_over_a_result { 0 } else { trial.setup.new_queries() }
     }
 
-    pub(crate) fn cost(&self) -> String {
+    pub fn cost(&self) -> String {
+        let queries = self.chosen().iter().map(|trial| self.new_queries(trial)).sum();
         format!(
             "{} with {} in all, and beside those {} to probe the target and {} to score the copies",
             counted(self.chosen().len(), "trial", "trials"),
-            counted(self.chosen().iter().map(|trial| self.new_queries(trial)).sum(), "query", "queries"),
-            self.probe_size(),
-            grouped(self.subject.scoring.inputs.len()),
+            counted(queries, "query", "queries"),
+            self.probe_size,
+            grouped(self.scoring_size),
         )
     }
 }
 
 impl fmt::Display for Plan {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut rows =
-            vec![["method", "trial", "seed", "queries", "disk", "memory"].map(String::from).to_vec()];
-        for (index, trial) in self.chosen().iter().enumerate() {
+        let header = ["method", "trial", "seed", "queries", "disk", "memory"];
+        let mut rows = vec![header.map(String::from).to_vec()];
+        for (position, trial) in self.chosen().iter().enumerate() {
             rows.push(vec![
-                crate::report::title(&trial.blank_report()),
-                self.options.trial.unwrap_or(index).to_string(),
+                report::title(&trial.empty_result()),
+                self.only_trial.unwrap_or(position).to_string(),
                 trial.seed.to_string(),
                 grouped(self.new_queries(trial)),
                 DecimalBytes(trial.setup.disk() as u64).to_string(),
@@ -48,6 +51,9 @@ impl fmt::Display for Plan {
             )?;
         }
         writeln!(out, "Disk and memory are estimates for one trial. Nothing was asked or written.")?;
-        self.warnings.iter().try_for_each(|warning| writeln!(out, "Note: {warning}."))
+        for warning in &self.warnings {
+            writeln!(out, "Note: {warning}.")?;
+        }
+        Ok(())
     }
 }

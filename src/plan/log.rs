@@ -38,7 +38,7 @@ impl Log {
 
     /// The first `count` queries with their counterfactuals, under a schema that tells of nothing else.
     pub fn rows(&self, count: usize) -> Table {
-        self.answered.rows.pick(self.span(0..count)).detached()
+        self.answered.rows.pick(self.rows_of(0..count)).detached()
     }
 
     pub fn fingerprint(&self) -> String {
@@ -48,75 +48,100 @@ impl Log {
         blake3::hash(&postcard::to_stdvec(&(rows, explains, scores)).expect("it is plain data")).to_string()
     }
 
-    /// One exchange up to each of `ends`, with the labels spelt as the target spells its `classes`.
+    /// The log cut into one exchange for each of `ends`, with the labels spelt as the target spells its `classes`.
     pub fn exchanges(&self, ends: &[usize], classes: &[String]) -> Result<Vec<Exchange>> {
-        let AnswerLog { rows, labels, explains, scores, .. } = &self.answered;
-        let spelt = |label: &String| self.spelt(label, classes).unwrap_or(label).clone();
         self.check_labels(classes)?;
-        let exchange = |(&start, &end): (&usize, &usize)| {
-            let queries = &self.queries[start..end];
-            let given = queries.iter().map(|&row| spelt(&labels[row]));
-            let answers = match scores {
-                None => Answers::from_labels(given),
-                Some((scored, scores)) => {
-                    let scores =
-                        queries.iter().flat_map(|&row| &scores[row * scored.len()..][..scored.len()]);
-                    Answers::from_scores(scored.iter().map(spelt), scores.copied().collect())?
-                        .with_labels(given)?
-                }
-            };
-            let (found, explained): (Vec<usize>, Vec<usize>) = self
-                .span(start..end)
-                .filter_map(|row| Some((row, queries.binary_search(&explains[row]?).ok()?)))
-                .unzip();
-            let labels = found.iter().map(|&row| spelt(&labels[row])).collect();
-            let counterfactuals = Counterfactuals::new(rows.pick(found).detached(), explained, labels)?;
-            Ok(Exchange {
-                inputs: Sent::Inputs(Inputs::Table(rows.pick(queries.iter().copied()))),
-                answers,
-                counterfactuals: (self.len() < rows.len()).then_some(counterfactuals),
-                centroids: Vec::new(),
-            })
-        };
-        [0].iter().chain(ends).zip(ends).map(exchange).collect::<Result<_>>().map_err(|cause| match cause {
+        let mut exchanges = Vec::new();
+        let mut start = 0;
+        for &end in ends {
+            exchanges.push(self.exchange(start..end, classes)?);
+            start = end;
+        }
+        Ok(exchanges)
+    }
+
+    fn exchange(&self, range: Range<usize>, classes: &[String]) -> Result<Exchange> {
+        let log = &self.answered;
+        let queries = &self.queries[range.clone()];
+        let answers = self.answers(queries, classes).map_err(|cause| match cause {
             Error::Target(cause) => {
                 Error::in_file(&self.path, format_args!("{cause}; correct or remove its p_ columns"))
             }
             other => other,
+        })?;
+
+        let mut rows = Vec::new();
+        let mut explained = Vec::new();
+        let mut labels = Vec::new();
+        for row in self.rows_of(range) {
+            if let Some(query) = log.explains[row].and_then(|query| queries.binary_search(&query).ok()) {
+                rows.push(row);
+                explained.push(query);
+                labels.push(self.respelt(&log.labels[row], classes));
+            }
+        }
+        let counterfactuals = Counterfactuals::new(log.rows.pick(rows).detached(), explained, labels)?;
+        let log_has_counterfactuals = self.len() < log.rows.len();
+        Ok(Exchange {
+            inputs: Sent::Inputs(Inputs::Table(log.rows.pick(queries.iter().copied()))),
+            answers,
+            counterfactuals: log_has_counterfactuals.then_some(counterfactuals),
+            api_state: Vec::new(),
         })
+    }
+
+    /// The answers that the log has for its `rows`.
+    fn answers(&self, rows: &[usize], classes: &[String]) -> Result<Answers> {
+        let labels = rows.iter().map(|&row| self.respelt(&self.answered.labels[row], classes));
+        let Some((scored_classes, all_scores)) = &self.answered.scores else {
+            return Ok(Answers::from_labels(labels));
+        };
+        let width = scored_classes.len();
+        let scores = rows.iter().flat_map(|&row| &all_scores[row * width..][..width]).copied().collect();
+        let scored_classes = scored_classes.iter().map(|class| self.respelt(class, classes));
+        Answers::from_scores(scored_classes, scores)?.with_labels(labels)
     }
 
     /// An unknown label may be a class too rare for the scoring rows, unless a known one is absent.
     fn check_labels(&self, classes: &[String]) -> Result<()> {
         let labels: BTreeSet<&String> = self.answered.labels.iter().collect();
         let unknown: Vec<&String> =
-            labels.iter().copied().filter(|label| self.spelt(label, classes).is_none()).collect();
-        let is_absent = |class: &String| labels.iter().all(|label| self.spelt(label, classes) != Some(class));
+            labels.iter().copied().filter(|label| self.class_of(label, classes).is_none()).collect();
+        if unknown.is_empty() {
+            return Ok(());
+        }
         let mismatch = format!(
             "its answers {} are not the target's classes ({})",
             names::list(&unknown),
             names::list(classes)
         );
-        match unknown[..] {
-            [] => {}
-            _ if classes.iter().any(is_absent) => {
-                let remedy = "respell them or, if they are numbered from 0, list the classes in that order with --classes";
-                return Err(Error::in_file(&self.path, format_args!("{mismatch}; {remedy}")));
-            }
-            _ => tracing::warn!("{}: {mismatch}, and count as further ones", self.path.display()),
+        let is_absent =
+            |class: &String| labels.iter().all(|label| self.class_of(label, classes) != Some(class));
+        if classes.iter().any(is_absent) {
+            let remedy =
+                "respell them or, if they are numbered from 0, list the classes in that order with --classes";
+            return Err(Error::in_file(&self.path, format_args!("{mismatch}; {remedy}")));
         }
+        tracing::warn!("{}: {mismatch}, and count as further ones", self.path.display());
         Ok(())
     }
 
     /// The rows of some queries and of their counterfactuals.
-    fn span(&self, queries: Range<usize>) -> Range<usize> {
-        self.queries[queries.start]
-            ..self.queries.get(queries.end).map_or(self.answered.rows.len(), |&next| next)
+    fn rows_of(&self, queries: Range<usize>) -> Range<usize> {
+        let end = self.queries.get(queries.end).copied().unwrap_or(self.answered.rows.len());
+        self.queries[queries.start]..end
     }
 
-    fn spelt<'a>(&'a self, label: &str, classes: &'a [String]) -> Option<&'a String> {
-        let numbered =
-            || self.class_names.get(label.strip_suffix(".0").unwrap_or(label).parse::<usize>().ok()?);
-        names::find_level(classes, label).map(|class| &classes[class]).or_else(numbered)
+    /// The class that `label` names, by its spelling or else by its number in `--classes`.
+    fn class_of<'a>(&'a self, label: &str, classes: &'a [String]) -> Option<&'a String> {
+        if let Some(position) = names::find_level(classes, label) {
+            return Some(&classes[position]);
+        }
+        let number: usize = label.strip_suffix(".0").unwrap_or(label).parse().ok()?;
+        self.class_names.get(number)
+    }
+
+    fn respelt(&self, label: &str, classes: &[String]) -> String {
+        self.class_of(label, classes).map_or(label, String::as_str).to_owned()
     }
 }

@@ -1,86 +1,78 @@
-//! One method with one defence and one variant's settings, checked and given what it uses.
+//! What planning yields: setups, and a trial for each of their seeds.
 
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
+use super::explainer::PlannedExplainer;
 use super::log::Log;
 use crate::defence::{ColumnLimits, Defence, Guard};
-use crate::explain::{BuiltIn, Explainer, HostedExplainer, Proposer, QualityMetrics};
+use crate::explain::QualityMetrics;
 use crate::method::{Configured, MethodEntry, Task, Use};
 use crate::model::Input;
 use crate::oracle::Reveal;
-use crate::settings::keys::Flat;
-use crate::target::Metered;
+use crate::results::{Revision, Trial};
+use crate::settings::StoredSpec;
 
-/// What the seeds of one method, defence and variant share.
+/// Estimates are made before the target has said how many classes it has.
+const ASSUMED_CLASSES: usize = 10;
+
+/// One method with one defence and one variant's settings, checked and given what it uses.
 pub struct Setup {
     pub entry: &'static MethodEntry,
     pub method: Box<dyn Configured>,
+    /// The swept settings that this method reads.
     pub variant: Map<String, Value>,
     pub defence: Defence,
-    pub limits: ColumnLimits,
+    /// Every setting that bears on the result, resolved.
+    pub spec: StoredSpec,
     pub task: Task,
-    pub keeps_inputs: bool,
-    pub explainer: Option<Explains>,
+    pub explainer: Option<PlannedExplainer>,
+    /// Where the defence may move a counterfactual.
+    pub limits: ColumnLimits,
     /// For a method that gets counterfactuals.
     pub quality_metrics: Option<QualityMetrics>,
     pub log: Option<Log>,
-    /// Every setting that bears on the result, resolved.
-    pub settings: Flat,
+    /// Whether the ledger holds the inputs, or only their hashes.
+    pub keeps_inputs: bool,
+    /// Roughly the bytes that one trial takes.
     pub memory: usize,
 }
 
-pub enum Explains {
-    BuiltIn(BuiltIn),
-    Hosted(Arc<dyn Proposer>, Map<String, Value>),
-    Custom(Arc<dyn Explainer>),
-}
-
-impl Explains {
-    pub fn on(&self, target: &Metered, classes: &[String]) -> Arc<dyn Explainer> {
-        match self {
-            Self::BuiltIn(built_in) => Arc::new(built_in.on(target, classes)),
-            Self::Hosted(proposer, settings) => {
-                Arc::new(HostedExplainer::new(proposer, settings.clone(), target))
-            }
-            Self::Custom(custom) => Arc::clone(custom),
-        }
-    }
+pub struct PlannedTrial {
+    pub setup: Arc<Setup>,
+    pub seed: u64,
+    /// The name of an earlier trial that gets the very same answers.
+    pub same_as: Option<String>,
 }
 
 impl Setup {
     /// The defence and the variant are hashed, since they are the user's text and this names a folder.
     pub fn name(&self) -> String {
-        let variant = Value::from(self.variant.clone());
-        let hashed = match self.defence.is_none() {
-            true if self.variant.is_empty() => return self.entry.name.to_owned(),
-            true => variant.to_string(),
-            false => format!("{variant}{}", self.defence),
-        };
-        format!("{}-{}", self.entry.name, &blake3::hash(hashed.as_bytes()).to_hex()[..12])
+        if self.defence.is_none() && self.variant.is_empty() {
+            return self.entry.name.to_owned();
+        }
+        let mut text = Value::from(self.variant.clone()).to_string();
+        if !self.defence.is_none() {
+            text += &self.defence.to_string();
+        }
+        format!("{}-{}", self.entry.name, &blake3::hash(text.as_bytes()).to_hex()[..12])
     }
 
-    pub fn guard(&self, seed: u64) -> Guard {
-        Guard::new(self.defence.clone(), self.limits.clone(), seed)
-    }
-
-    /// The counterfactuals that a query should get, where that is ours to say.
-    pub fn k(&self) -> Option<usize> {
-        self.settings.get("k").and_then(Value::as_u64).map(|k| k as usize)
-    }
-
-    /// Roughly the bytes of a trial's ledger and its copy's two files, for a target with ten classes.
+    /// Roughly the bytes of a trial's ledger, and of its copy in two formats.
     pub fn disk(&self) -> usize {
-        let input = self.task.knowledge.input();
         let input_bytes = if self.keeps_inputs { self.input_bytes() } else { blake3::OUT_LEN };
-        let counterfactuals = self.k().unwrap_or(0);
-        let answer_bytes = if self.task.answers == Reveal::Scores { 41 } else { 1 };
-        let weights = self.task.copy.parameter_count(input.shape(), 10);
-        self.task.budget * (1 + counterfactuals) * (input_bytes + answer_bytes)
-            + 2 * size_of::<f32>() * weights
+        let answer_bytes = match self.task.answers {
+            Reveal::Label => 1,
+            Reveal::Scores => 1 + ASSUMED_CLASSES * size_of::<f32>(),
+        };
+        let counterfactuals = self.explainer.as_ref().and_then(PlannedExplainer::k).unwrap_or(0);
+        let ledger = self.task.budget * (1 + counterfactuals) * (input_bytes + answer_bytes);
+        let weights = self.task.copy.parameter_count(self.task.knowledge.input().shape(), ASSUMED_CLASSES);
+        ledger + 2 * weights * size_of::<f32>()
     }
 
+    /// The bytes of one query in a ledger.
     pub fn input_bytes(&self) -> usize {
         match self.task.knowledge.input() {
             Input::Table(schema) => size_of::<f64>() * schema.columns.len(),
@@ -94,5 +86,30 @@ impl Setup {
     /// The most queries that a trial sends to the target.
     pub fn new_queries(&self) -> usize {
         if self.log.is_some() { 0 } else { self.task.budget }
+    }
+}
+
+impl PlannedTrial {
+    /// The name of its folder.
+    pub fn name(&self) -> String {
+        format!("{}-seed{}", self.setup.name(), self.seed)
+    }
+
+    /// Its defence, with the trial's own randomness and an empty memory.
+    pub fn guard(&self) -> Guard {
+        Guard::new(self.setup.defence.clone(), self.setup.limits.clone(), self.seed)
+    }
+
+    /// A result that says only which trial it is.
+    pub fn empty_result(&self) -> Trial {
+        Trial {
+            name: self.name(),
+            method: self.setup.entry.name.into(),
+            revision: Revision(self.setup.entry.revision),
+            defence: self.setup.defence.to_string(),
+            variant: self.setup.variant.clone(),
+            seed: self.seed,
+            ..Trial::default()
+        }
     }
 }

@@ -1,106 +1,89 @@
-//! What is audited: the target, and the data split into a part to query and a part to score on.
-
-use std::sync::Arc;
+//! Splitting the data into a part that a copier may hold, and a part that scores the copies.
 
 use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize};
 
-use crate::data::{self, Dataset, Inputs, Part, Table};
-use crate::explain::Proposer;
-use crate::model::Input;
-use crate::settings::keys::Flat;
-use crate::settings::options::AuditOptions;
-use crate::settings::{Settings, keys};
+use crate::data::{Dataset, Inputs, Shape, Table};
+use crate::settings::SplitOptions;
 use crate::support::rng;
-use crate::target::{self, OpenedTarget, Target};
-use crate::{Error, Result};
+use crate::target::TargetInfo;
 
+/// Each scoring input costs a query, so a service gets no more than this unless the user says so.
 const SCORING_ROWS_OF_A_URL: usize = 2000;
 
-pub struct Subject {
-    pub target: OpenedTarget,
-    /// The rows that may be queried. Image methods get no data.
-    pub pool: Option<Table>,
+/// Positions in the data. A run folder stores them, so a later release may draw its splits in another way.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Split {
+    pub pool: Vec<usize>,
+    pub scoring: Vec<usize>,
+}
+
+pub struct SplitData {
+    pub for_copier: CopierData,
     pub scoring: Dataset,
-    /// All that the trials of one folder must have in common.
-    pub identity: Flat,
-    pub is_imagined: bool,
-    /// Whether its first answers must show that the target is the one that it was: a file has a hash for that.
-    pub is_known_by_its_answers: bool,
-    /// Whether its answers vary by design.
-    pub is_noisy: bool,
-    pub proposer: Option<Arc<dyn Proposer>>,
-    /// How its other data is read.
-    pub reading: data::Options,
+    /// Whether this only has the size of the real data, to cost an audit whose files are not at hand.
+    pub is_placeholder: bool,
 }
 
-pub fn open_target(settings: &Settings) -> Result<OpenedTarget> {
-    match &settings.target {
-        Some(custom) => OpenedTarget::custom(custom.clone(), &settings.read()),
-        None => {
-            OpenedTarget::named(settings.read::<AuditOptions>().target()?, &settings.read(), &settings.read())
-        }
-    }
+/// All that a method may come to know of the data, for each kind of input.
+pub enum CopierData {
+    /// The rows that may be queried, without their labels.
+    Table {
+        pool: Table,
+    },
+    Images {
+        shape: Shape,
+    },
 }
 
-impl Subject {
-    /// Spends no query.
-    pub fn load(settings: &Settings, options: &AuditOptions) -> Result<Self> {
-        let target = open_target(settings)?;
-        let data = target.load(options.data()?, Part::Test, &settings.for_data())?;
-
-        let mut order: Vec<usize> = (0..data.inputs.len()).collect();
-        order.shuffle(&mut rng::seeded(options.split_seed.into(), "split"));
-        let pool = match &data.inputs {
+impl Split {
+    pub fn draw(inputs: &Inputs, options: &SplitOptions, target: &TargetInfo) -> Result<Self, &'static str> {
+        let mut scoring: Vec<usize> = (0..inputs.len()).collect();
+        scoring.shuffle(&mut rng::seeded(options.split_seed.into(), "split"));
+        let pool = match inputs {
             Inputs::Table(table) if table.len() < 2 => {
-                return Err(Error::in_file(
-                    options.data()?,
-                    "an audit needs rows to query and others to score on",
-                ));
+                return Err("an audit needs rows to query and others to score on");
             }
-            Inputs::Table(table) => Some(table.pick(order.split_off(table.len() / 2)).detached()),
-            Inputs::Images(_) => None,
+            Inputs::Table(table) => scoring.split_off(table.len() / 2),
+            Inputs::Images(_) => Vec::new(),
         };
-        let usual = if target.info().is_url() { SCORING_ROWS_OF_A_URL } else { usize::MAX };
-        order.truncate(options.score_rows.map_or(usual, |rows| rows.0));
-
-        let mut identity = keys::flatten_options(&settings.read::<target::Options>());
-        identity.extend([
-            ("target".into(), target.fingerprint().into()),
-            ("data".into(), data.fingerprint().into()),
-            ("split_seed".into(), options.split_seed.into()),
-            ("score_rows".into(), order.len().into()),
-        ]);
-        let is_noisy = settings.read::<target::http::Options>().noisy;
-        let is_known_by_its_answers = !target.info().is_file() && !is_noisy;
-        let proposer = settings.proposer.clone();
-        let (scoring, reading) = (data.pick(&order), settings.for_data().for_other_tables());
-        Ok(Self {
-            target,
-            pool,
-            scoring,
-            identity,
-            is_imagined: false,
-            is_known_by_its_answers,
-            is_noisy,
-            proposer,
-            reading,
-        })
+        match options.score_rows {
+            Some(rows) => scoring.truncate(rows.0),
+            None if target.is_url() => scoring.truncate(SCORING_ROWS_OF_A_URL),
+            None => {}
+        }
+        Ok(Self { pool, scoring })
     }
 
-    /// Blank inputs and a target that cannot answer, to cost an audit whose files are not at hand.
-    pub fn imagined(inputs: Inputs) -> Self {
-        let target = OpenedTarget::imagined(Input::of(&inputs));
-        let pool = if let Inputs::Table(table) = &inputs { Some(table.clone()) } else { None };
-        Self {
-            target,
-            pool,
-            scoring: Dataset { inputs, labels: None },
-            identity: Flat::new(),
-            is_imagined: true,
-            is_known_by_its_answers: false,
-            is_noisy: false,
-            proposer: None,
-            reading: data::Options::default(),
-        }
+    /// Whether a stored split can be applied to `inputs`.
+    pub fn fits(&self, inputs: &Inputs) -> bool {
+        let has_pool = match inputs {
+            Inputs::Table(_) => !self.pool.is_empty(),
+            Inputs::Images(_) => true,
+        };
+        let mut positions = self.pool.iter().chain(&self.scoring);
+        has_pool && !self.scoring.is_empty() && positions.all(|&position| position < inputs.len())
+    }
+
+    pub fn apply(&self, data: &Dataset) -> SplitData {
+        let for_copier = match &data.inputs {
+            // Detached, its ranges and levels are its own, and tell nothing of the scoring rows.
+            Inputs::Table(table) => {
+                CopierData::Table { pool: table.pick(self.pool.iter().copied()).detached() }
+            }
+            Inputs::Images(images) => CopierData::Images { shape: images.shape },
+        };
+        SplitData { for_copier, scoring: data.pick(&self.scoring), is_placeholder: false }
+    }
+}
+
+impl SplitData {
+    /// `inputs` stand for both parts.
+    pub fn placeholder(inputs: Inputs) -> Self {
+        let for_copier = match &inputs {
+            Inputs::Table(table) => CopierData::Table { pool: table.clone() },
+            Inputs::Images(images) => CopierData::Images { shape: images.shape },
+        };
+        Self { for_copier, scoring: Dataset { inputs, labels: None }, is_placeholder: true }
     }
 }

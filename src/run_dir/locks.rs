@@ -2,56 +2,59 @@
 
 use std::fs::{File, TryLockError};
 use std::io;
-use std::path::Path;
 
+use super::RunDir;
 use crate::error::refuse;
-use crate::plan::Plan;
 use crate::support::files;
 use crate::{Error, Result};
 
-/// A whole audit has the folder to itself. Runs with `--trial` share it, and each has its trial.
-pub fn take(plan: &Plan, folder: &Path) -> Result<Vec<File>> {
-    match plan.options.trial {
-        None => Ok(vec![lock(folder, "audit", File::try_lock)?]),
-        Some(_) => Ok(vec![
-            lock(folder, "audit", File::try_lock_shared)?,
-            lock(folder, &plan.chosen()[0].name(), File::try_lock)?,
-        ]),
+/// A whole audit has the folder to itself. Runs of a single trial share it, and each locks its trial.
+pub(super) fn take(run: &RunDir, only_trial: Option<&str>) -> Result<Vec<File>> {
+    match only_trial {
+        None => Ok(vec![try_lock(run, "audit", File::try_lock)?]),
+        Some(trial) => {
+            Ok(vec![try_lock(run, "audit", File::try_lock_shared)?, try_lock(run, trial, File::try_lock)?])
+        }
     }
 }
 
-/// Makes each trial's lock file, so that its task need not.
-pub fn provide(plan: &Plan, folder: &Path) -> Result<()> {
-    plan.trials.iter().try_for_each(|trial| open(folder, &trial.name()).map(drop))
+/// Makes a trial's lock file beforehand, so that a cluster's task writes nothing outside its own folder.
+pub fn create_for_trial(run: &RunDir, trial: &str) -> Result<()> {
+    open(run, trial).map(drop)
 }
 
-/// Runs that share a folder take turns at its common files.
-pub fn wait_for_turn(folder: &Path) -> Result<File> {
-    let file = open(folder, "turn")?;
-    file.lock().unwrap_or_else(|cause| do_without(folder, &cause));
+/// Runs that share a folder take turns at its common files. The turn ends when the file is dropped.
+pub fn wait_for_turn(run: &RunDir) -> Result<File> {
+    let file = open(run, "turn")?;
+    if let Err(cause) = file.lock() {
+        warn_of_no_locks(run, &cause);
+    }
     Ok(file)
 }
 
-fn lock(folder: &Path, name: &str, take: fn(&File) -> Result<(), TryLockError>) -> Result<File> {
-    let file = open(folder, name)?;
-    match take(&file) {
+fn try_lock(run: &RunDir, name: &str, lock: fn(&File) -> Result<(), TryLockError>) -> Result<File> {
+    let file = open(run, name)?;
+    match lock(&file) {
         Ok(()) => {}
-        Err(TryLockError::Error(cause)) => do_without(folder, &cause),
+        Err(TryLockError::Error(cause)) => warn_of_no_locks(run, &cause),
         Err(TryLockError::WouldBlock) => {
-            refuse!("{} is in use by another audit; wait for it, or choose another --out", folder.display())
+            refuse!(
+                "{} is in use by another audit; wait for it, or choose another --out",
+                run.path().display()
+            )
         }
     }
     Ok(file)
 }
 
 /// Some network file systems have no locks.
-fn do_without(folder: &Path, cause: &io::Error) {
-    tracing::warn!("{} cannot be locked ({cause}), so start no trial in it twice", folder.display());
+fn warn_of_no_locks(run: &RunDir, cause: &io::Error) {
+    tracing::warn!("{} cannot be locked ({cause}), so start no trial in it twice", run.path().display());
 }
 
-fn open(folder: &Path, name: &str) -> Result<File> {
-    let path = folder.join(".locks").join(name);
-    files::create_folder(&folder.join(".locks"))?;
+fn open(run: &RunDir, name: &str) -> Result<File> {
+    files::create_folder(&run.locks())?;
+    let path = run.locks().join(name);
     File::options()
         .read(true)
         .append(true)

@@ -1,142 +1,126 @@
-//! What a run folder remembers of its audit and of each trial.
+//! The JSON files in which a run folder remembers its audit, its split and each trial.
 
 use std::collections::BTreeMap;
-use std::env::consts;
 use std::fs;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::{AUDIT_FILE, LEDGER_FILE, TRIALS_FOLDER};
+use super::{RunDir, TrialDir};
 use crate::Result;
-use crate::audit::trial::Trial;
-use crate::model::device;
 use crate::oracle::LedgerReader;
-use crate::plan::Plan;
-use crate::results::Report;
-use crate::settings::keys::Flat;
+use crate::plan::Split;
+use crate::results::{Report, Trial};
+use crate::settings::StoredSpec;
 use crate::support::access::Access;
 use crate::support::files;
 
-const TRIAL_FILE: &str = "trial.json";
-const FORMAT: u32 = 1;
-
 /// `audit.json`: what all the folder's trials share.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct AuditRecord {
-    pub format: u32,
-    pub identity: Flat,
-    /// The trials and the defences of the latest run, and what it ran with.
+    pub identity: StoredSpec,
+    /// The names of the latest run's trials.
     pub planned: Vec<String>,
+    /// The latest run's defences, in the order in which they were typed.
     pub defences: Vec<String>,
+    /// The programs, machine and inputs of the latest run, each under a title.
     pub made_with: Vec<(String, String)>,
     /// The report without its trials, once the target has answered the scoring inputs.
-    pub baseline: Option<Report>,
+    #[serde(rename = "baseline")]
+    pub reference: Option<Report>,
     /// The version that an endpoint gave with its first answers.
     pub version: Option<String>,
 }
 
+/// `split.json`: which inputs may be queried, and which score the copies.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct SplitRecord {
+    /// The target, data and settings that it was drawn for.
+    pub drawn_for: StoredSpec,
+    #[serde(flatten)]
+    pub split: Split,
+}
+
+/// `trial.json`: a trial's settings, and its result so far.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TrialRecord {
+    #[serde(rename = "settings")]
+    pub spec: StoredSpec,
+    pub ended: bool,
+    pub result: Trial,
+}
+
+const FORMAT: u32 = 1;
+
+/// A record as its file has it.
+#[derive(Serialize)]
+struct Versioned<T> {
+    format: u32,
+    #[serde(flatten)]
+    record: T,
+}
+
 impl AuditRecord {
-    pub fn of(plan: &Plan) -> Self {
-        let identity = &plan.subject.identity;
-        let fingerprint = |key: &str| identity[key].as_str().unwrap_or_default().to_owned();
-        let made_with = [
-            Some(("Mimetry", env!("CARGO_PKG_VERSION").into())),
-            plan.subject.target.runtime(),
-            Some((
-                "Computed on",
-                format!("{}, {} {}", device::describe(&plan.device), consts::OS, consts::ARCH),
-            )),
-            Some(("The target's fingerprint", fingerprint("target"))),
-            Some(("The data's fingerprint", fingerprint("data"))),
-        ];
-        Self {
-            format: FORMAT,
-            identity: identity.clone(),
-            planned: plan.trials.iter().map(Trial::name).collect(),
-            defences: plan.options.defences().iter().map(ToString::to_string).collect(),
-            made_with: made_with.into_iter().flatten().map(|(what, which)| (what.into(), which)).collect(),
-            baseline: None,
-            version: None,
-        }
+    pub fn read(run: &RunDir) -> Result<Option<Self>> {
+        read_if_there(&run.record())
     }
 
-    pub fn read(folder: &Path) -> Result<Option<Self>> {
-        read_record(&folder.join(AUDIT_FILE))
-    }
-
-    pub fn save(&self, folder: &Path) -> Result<()> {
-        files::write_json(&folder.join(AUDIT_FILE), self, Access::Shared)
+    pub fn save(&self, run: &RunDir) -> Result<()> {
+        files::write_json(&run.record(), &Versioned { format: FORMAT, record: self }, Access::Shared)
     }
 }
 
-/// `trial.json`: a trial that has begun.
-#[derive(Serialize, Deserialize)]
-pub struct TrialRecord {
-    format: u32,
-    pub settings: Flat,
-    pub ended: bool,
-    pub result: crate::results::Trial,
+impl SplitRecord {
+    pub fn read(run: &RunDir) -> Result<Option<Self>> {
+        // Without an audit's record beside it, the file is not ours.
+        if run.record().exists() { read_if_there(&run.split()) } else { Ok(None) }
+    }
+
+    pub fn save(&self, run: &RunDir) -> Result<()> {
+        // On one line, since it has a number for each input.
+        let text = serde_json::json!(Versioned { format: FORMAT, record: self }).to_string() + "\n";
+        files::write(&run.split(), text.as_bytes(), Access::Shared)
+    }
 }
 
 impl TrialRecord {
-    /// Keeps the curve of an earlier run with these settings, since a checkpoint skips its points.
-    pub fn begin(settings: Flat, mut result: crate::results::Trial, trial_folder: &Path) -> Result<Self> {
-        let earlier = Self::read(trial_folder)?;
-        if let Some(earlier) = earlier.filter(|earlier| difference(&earlier.settings, &settings).is_none()) {
-            (result.queries, result.curve) = (earlier.result.queries, earlier.result.curve);
-        }
-        let record = Self { format: FORMAT, settings, ended: false, result };
-        record.save(trial_folder).map(|()| record)
+    pub fn read(trial: &TrialDir) -> Result<Option<Self>> {
+        read_if_there(&trial.record())
     }
 
-    pub fn read(trial_folder: &Path) -> Result<Option<Self>> {
-        read_record(&trial_folder.join(TRIAL_FILE))
+    /// The trials that have begun, by name. One begins with its first answer: until then its settings may change.
+    pub fn read_begun(run: &RunDir) -> Result<BTreeMap<String, Self>> {
+        let mut begun = BTreeMap::new();
+        if !run.trials().exists() {
+            return Ok(begun);
+        }
+        let unreadable = |cause| files::unreadable(&run.trials(), cause);
+        for entry in fs::read_dir(run.trials()).map_err(unreadable)? {
+            let name = entry.map_err(unreadable)?.file_name().to_string_lossy().into_owned();
+            let folder = run.trial(&name);
+            if let Some(record) = Self::read(&folder)?
+                && (record.ended || LedgerReader::any_in(&folder.ledger()))
+            {
+                begun.insert(name, record);
+            }
+        }
+        Ok(begun)
+    }
+
+    pub fn save(&self, trial: &TrialDir) -> Result<()> {
+        files::write_json(&trial.record(), &Versioned { format: FORMAT, record: self }, Access::Private)
     }
 
     /// Whether its queries were sent for it, and not taken from a log or another trial.
     pub fn was_paid_for(&self) -> bool {
-        !self.settings.contains_key("log") && self.result.same_as.is_none()
-    }
-
-    pub fn save(&self, trial_folder: &Path) -> Result<()> {
-        files::write_json(&trial_folder.join(TRIAL_FILE), self, Access::Private)
+        !self.spec.is_of_a_log() && self.result.same_as.is_none()
     }
 }
 
-/// The first stored value that differs. Keys that a later release adds are no difference.
-pub fn difference(stored: &Flat, now: &Flat) -> Option<String> {
-    let (key, before) = stored.iter().find(|&(key, before)| now.get(key) != Some(before))?;
-    Some(match key.as_str() {
-        "target" => "the target has changed".into(),
-        "data" => "the data has changed, or the columns, types or label taken from it".into(),
-        "remote explainer" => "the explainer's URL or paths have changed".into(),
-        "log" => "the log has changed".into(),
-        "proxy" => "the proxy images have changed".into(),
-        "train_data" => "train_data, the explainer's training rows, has changed".into(),
-        _ => {
-            format!("{key} was {before} and is now {}", now.get(key).map_or("unset".into(), Value::to_string))
-        }
-    })
-}
-
-fn read_record<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    path.exists().then(|| files::parse_versioned(path, &files::read(path)?, FORMAT)).transpose()
-}
-
-pub fn read_trials(path: &Path) -> Result<BTreeMap<String, TrialRecord>> {
-    let (trials, mut begun) = (path.join(TRIALS_FOLDER), BTreeMap::new());
-    if trials.exists() {
-        for entry in fs::read_dir(&trials).map_err(|cause| files::unreadable(&trials, cause))? {
-            let entry = entry.map_err(|cause| files::unreadable(&trials, cause))?;
-            let name = entry.file_name().to_string_lossy().into_owned();
-            // A trial has begun once it has an answer. Until then any of its settings may change.
-            let has_begun =
-                |record: &TrialRecord| record.ended || LedgerReader::any_in(&entry.path().join(LEDGER_FILE));
-            begun.extend(TrialRecord::read(&entry.path())?.filter(has_begun).map(|record| (name, record)));
-        }
+fn read_if_there<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    if !path.exists() {
+        return Ok(None);
     }
-    Ok(begun)
+    files::parse_versioned(path, &files::read(path)?, FORMAT).map(Some)
 }

@@ -1,36 +1,38 @@
-//! The books of an audit of a URL, in its run folder.
+//! Accounting for every row that an audit sent to a URL.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
 
+use super::{RunDir, TrialRecord};
 use crate::Result;
 use crate::oracle::LedgerReader;
 use crate::results::Traffic;
-use crate::target::{Metered, OpenedTarget, Purpose, RowCounts};
+use crate::target::{Purpose, RowCounts};
 
-pub const TALLY_FILE: &str = "traffic.jsonl";
-pub const JOURNAL_FILE: &str = "journal.bin";
-
-pub fn metered(target: &OpenedTarget, run: &Path, own: &Path) -> Result<Metered> {
-    Metered::new(target, &run.join(TALLY_FILE), &own.join(JOURNAL_FILE))
-}
-
-/// `ended` are the queries of the trials that have, and `unfinished` the ledgers of the others.
-pub fn account(run: &Path, scoring: usize, ended: usize, unfinished: &[PathBuf]) -> Result<Option<Traffic>> {
-    let path = run.join(TALLY_FILE);
-    if !path.exists() {
+/// `None` if the target is no URL. `scoring` is the number of scoring inputs.
+pub fn account(
+    run: &RunDir,
+    scoring: usize,
+    trials: &BTreeMap<String, TrialRecord>,
+) -> Result<Option<Traffic>> {
+    if !run.row_counts().exists() {
         return Ok(None);
     }
-    let mut budget = ended;
-    for ledger in unfinished {
+    let mut budget = 0;
+    for (name, record) in trials.iter().filter(|(_, record)| record.was_paid_for()) {
+        if record.ended {
+            budget += record.result.queries;
+            continue;
+        }
         // A trial that is running may be in the middle of a record.
-        budget += LedgerReader::open(ledger)?
-            .map_while(Result::ok)
-            .map(|exchange| exchange.answers.asked())
-            .sum::<usize>();
+        for exchange in LedgerReader::open(&run.trial(name).ledger())?.map_while(Result::ok) {
+            budget += exchange.answers.asked();
+        }
     }
-    let sums = RowCounts::sums(&path)?;
-    let [sent, probe, explainer] = [Purpose::Sent, Purpose::Probe, Purpose::Explainer]
-        .map(|item| sums.get(&item).map_or(0, |&sum| sum.max(0) as usize));
+    let sums = RowCounts::sums(&run.row_counts())?;
+    let rows = |purpose: Purpose| sums.get(&purpose).map_or(0, |&sum| sum.max(0) as usize);
+    let sent = rows(Purpose::Sent);
+    let probe = rows(Purpose::Probe);
+    let explainer = rows(Purpose::Explainer);
     let retries = sent.saturating_sub(budget + scoring + probe + explainer);
     Ok(Some(Traffic { sent, budget, scoring, probe, explainer, retries }))
 }

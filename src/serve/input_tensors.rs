@@ -10,7 +10,7 @@ use crate::target::tensors::{Data, Datatype, Tensor};
 
 const ONLY_INPUT: &str = "input";
 
-pub enum Signature {
+pub enum InputTensors {
     /// One tensor a column, each with whether it holds text.
     Columns(Vec<(String, bool)>),
     /// All the columns in one tensor.
@@ -19,9 +19,9 @@ pub enum Signature {
     Images(Shape),
 }
 
-impl Signature {
-    pub fn of(wanted: InputSpec) -> Result<Self> {
-        Ok(match wanted {
+impl InputTensors {
+    pub fn of(input_spec: InputSpec) -> Result<Self> {
+        Ok(match input_spec {
             InputSpec::Named(columns) => Self::Columns(
                 columns.into_iter().map(|(name, reading)| (name, reading == ColumnType::Levels)).collect(),
             ),
@@ -62,9 +62,11 @@ impl Signature {
             refuse!("the request has no rows");
         }
         let check = |tensor: &Tensor, sizes: &[usize]| {
-            let unit = |sizes: &[usize]| sizes.iter().copied().filter(|&size| size != 1).collect::<Vec<_>>();
+            // An axis of size 1 may be there or not.
+            let squeezed =
+                |sizes: &[usize]| sizes.iter().copied().filter(|&size| size != 1).collect::<Vec<_>>();
             match tensor.shape.split_first() {
-                Some((&own, rest)) if own == rows && unit(rest) == unit(sizes) => Ok(()),
+                Some((&own, rest)) if own == rows && squeezed(rest) == squeezed(sizes) => Ok(()),
                 _ => refuse!(
                     "the input {:?} has the shape {:?}, not {:?}",
                     tensor.name,
@@ -82,8 +84,10 @@ impl Signature {
                 let column = |(name, is_text): &(String, bool)| {
                     let mut found = tensors.iter().filter(|tensor| tensor.name == *name);
                     match (found.next(), found.next()) {
-                        (Some(tensor), None) => check(tensor, &[1])
-                            .and_then(|()| Ok((name.clone(), cells(tensor, 0, 1, *is_text)?))),
+                        (Some(tensor), None) => {
+                            check(tensor, &[1])?;
+                            Ok((name.clone(), cells(tensor, 0, 1, *is_text)?))
+                        }
                         (None, _) => refuse!("the input {name:?} is missing"),
                         _ => refuse!("the input {name:?} is given twice"),
                     }
@@ -132,8 +136,10 @@ fn images(tensor: &Tensor, shape: Shape) -> Result<Images> {
         refuse!("the input {:?} must hold pixels from 0 to 1, or whole ones to 255 as UINT8", tensor.name);
     }
     // Pixels that were bytes become those again, so that the answers are the file's own.
-    Ok(match bytes.iter().all(|byte| (byte - byte.round()).abs() < 1e-4) {
-        true => Images::new(shape, bytes.iter().map(|byte| byte.round() as u8).collect()),
-        false => Images::unrounded(shape, bytes.iter().map(|byte| (byte / 127.5 - 1.0) as f32).collect()),
+    let were_bytes = bytes.iter().all(|byte| (byte - byte.round()).abs() < 1e-4);
+    Ok(if were_bytes {
+        Images::new(shape, bytes.iter().map(|byte| byte.round() as u8).collect())
+    } else {
+        Images::unrounded(shape, bytes.iter().map(|byte| (byte / 127.5 - 1.0) as f32).collect())
     })
 }

@@ -1,4 +1,4 @@
-//! A target, its explainer and a defence behind the Open Inference Protocol, on loopback, for rehearsals.
+//! A target, its explainer and a defence behind the Open Inference Protocol, on loopback, to try an audit on.
 
 mod dice;
 mod input_tensors;

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 
 use super::dice;
-use super::input_tensors::Signature;
+use super::input_tensors::InputTensors;
 use crate::data::{InputSpec, Inputs};
 use crate::defence::Guard;
 use crate::error::refuse;
@@ -25,7 +25,7 @@ pub struct Served {
     target: OpenedTarget,
     explainer: Option<BuiltIn>,
     guard: Guard,
-    signature: Signature,
+    input_tensors: InputTensors,
     reveal: Reveal,
     pub(super) version: String,
     /// The rows that it was sent, to infer or to explain.
@@ -35,7 +35,7 @@ pub struct Served {
 impl Served {
     pub fn new(
         target: OpenedTarget,
-        wanted: InputSpec,
+        input_spec: InputSpec,
         explainer: Option<BuiltIn>,
         guard: Guard,
         reveal: Reveal,
@@ -46,7 +46,7 @@ impl Served {
             target,
             explainer,
             guard,
-            signature: Signature::of(wanted)?,
+            input_tensors: InputTensors::of(input_spec)?,
             reveal,
             version,
             rows: 0.into(),
@@ -66,7 +66,8 @@ impl Served {
             json!({ "name": LABEL, "datatype": Datatype::Bytes, "shape": [-1] }),
             json!({ "name": SCORES, "datatype": Datatype::Fp32, "shape": [-1, -1] }),
         ];
-        let (inputs, outputs) = (self.signature.inputs(), &outputs[..self.outputs().len()]);
+        let inputs = self.input_tensors.inputs();
+        let outputs = &outputs[..self.outputs().len()];
         json!({ "name": name, "versions": [self.version], "platform": "mimetry", "inputs": inputs, "outputs": outputs })
     }
 
@@ -85,85 +86,49 @@ impl Served {
         body: &[u8],
         json_length: Option<usize>,
     ) -> Result<(Vec<u8>, Option<usize>)> {
-        let (request, inputs, before) = self.read(body, json_length)?;
-        let asked = request["outputs"].as_array().map_or(&[][..], Vec::as_slice);
-        let mut wanted: Vec<&str> =
-            asked.iter().map(|output| output["name"].as_str().unwrap_or_default()).collect();
-        if let Some(other) = wanted.iter().find(|name| !self.outputs().contains(name)) {
+        let request = self.read(body, json_length)?;
+        let names = self.requested_outputs(&request)?;
+        let answers = self.answer(&request.inputs)?;
+        let answers = self.guard.defend_scores(&request.inputs, answers, request.rows_before)?.answers;
+        let outputs = names.into_iter().map(|name| output(name, &answers)).collect::<Result<_>>()?;
+
+        let mut reply = json!({ "model_name": name, "model_version": self.version });
+        if request.json["id"].is_string() {
+            reply["id"] = request.json["id"].clone();
+        }
+        Ok(tensors::encode(reply, "outputs", outputs, |name| request.wants_binary(name)))
+    }
+
+    /// In the model's own order. A request that names none gets them all.
+    fn requested_outputs(&self, request: &InferRequest) -> Result<Vec<&'static str>> {
+        let named: Vec<&str> =
+            request.outputs().iter().map(|output| output["name"].as_str().unwrap_or_default()).collect();
+        if let Some(other) = named.iter().find(|name| !self.outputs().contains(name)) {
             refuse!("there is no output {other:?}; choose from {}", names::list(self.outputs()));
         }
-        wanted = self
-            .outputs()
-            .iter()
-            .copied()
-            .filter(|name| wanted.is_empty() || wanted.contains(name))
-            .collect();
-
-        let (answers, rows) =
-            (self.guard.defend_scores(&inputs, self.answer(&inputs)?, before)?.answers, inputs.len());
-        let output = |name: &str| {
-            let (datatype, shape, parameters, data) = match (name, &answers.scores) {
-                (LABEL, _) => (
-                    Datatype::Bytes,
-                    vec![rows],
-                    Map::new(),
-                    Data::Texts(answers.labels().map(String::from).collect()),
-                ),
-                (_, Some(scores)) => {
-                    // A parameter cannot be a list.
-                    let parameters =
-                        Map::from_iter([("classes".into(), json!(answers.classes).to_string().into())]);
-                    (
-                        Datatype::Fp32,
-                        vec![rows, answers.classes.len()],
-                        parameters,
-                        Data::Numbers(scores.iter().copied().map(f64::from).collect()),
-                    )
-                }
-                (_, None) => refuse!("the target gives labels only; serve it without --answers scores"),
-            };
-            Ok(Tensor { name: name.into(), datatype, shape, parameters, data })
-        };
-        let is_binary = |name: &str| {
-            let own = asked
-                .iter()
-                .find(|output| output["name"] == name)
-                .and_then(|output| output["parameters"]["binary_data"].as_bool());
-            own.unwrap_or(request["parameters"]["binary_data_output"] == true)
-        };
-        let mut reply = json!({ "model_name": name, "model_version": self.version });
-        if request["id"].is_string() {
-            reply["id"] = request["id"].clone();
-        }
-        Ok(tensors::encode(
-            reply,
-            "outputs",
-            wanted.into_iter().map(output).collect::<Result<_>>()?,
-            is_binary,
-        ))
+        Ok(self.outputs().iter().copied().filter(|name| named.is_empty() || named.contains(name)).collect())
     }
 
     /// Each row is explained by itself, so that it gets the same counterfactuals in any request.
     pub(super) fn explain(&self, body: &[u8], json_length: Option<usize>) -> Result<Value> {
-        let (_, inputs, before) = self.read(body, json_length)?;
-        let Inputs::Table(rows) = &inputs else { unreachable!("only a model of tables has an explainer") };
-        let (answers, explainer) = (
-            self.answer(&inputs)?,
-            self.explainer.as_ref().expect("the route checked").on(&Metered::unrecorded(&self.target), &[]),
-        );
-        let explain = |(row, label): (usize, &str)| {
+        let InferRequest { inputs, rows_before, .. } = self.read(body, json_length)?;
+        let (Some(explainer), Inputs::Table(rows)) = (&self.explainer, &inputs) else {
+            refuse!("there is no explainer");
+        };
+        let explainer = explainer.on(&Metered::unrecorded(&self.target), &[]);
+        let answers = self.answer(&inputs)?;
+        let explain_row = |(row, &label): (usize, &&str)| {
             let row = rows.pick([row]).detached();
             let found = self.guard.explain(&explainer, &row, 0)?;
             self.guard.defend_explanations(&self.target, &row, &Answers::from_labels([label]), found)
         };
-        let found = Vec::from_iter(answers.labels())
-            .into_par_iter()
-            .enumerate()
-            .map(explain)
-            .collect::<Result<Vec<_>>>()?;
-        Ok(dice::export(rows, &self.guard.defend_scores(&inputs, answers, before)?.answers, &found))
+        let labels: Vec<&str> = answers.labels().collect();
+        let found = labels.par_iter().enumerate().map(explain_row).collect::<Result<Vec<_>>>()?;
+        let answers = self.guard.defend_scores(&inputs, answers, rows_before)?.answers;
+        Ok(dice::export(rows, &answers, &found))
     }
 
+    /// Every input has an answer, or the whole request fails.
     fn answer(&self, inputs: &Inputs) -> Result<Answers> {
         let answers = self.target.answer(inputs)?;
         match answers.refused.first() {
@@ -172,15 +137,58 @@ impl Served {
         }
     }
 
-    /// The request, its inputs, and how many rows came before them.
-    fn read(&self, body: &[u8], json_length: Option<usize>) -> Result<(Value, Inputs, usize)> {
+    fn read(&self, body: &[u8], json_length: Option<usize>) -> Result<InferRequest> {
         let malformed = |cause| Error::Input(format!("the request cannot be read: {cause}"));
-        let (request, tensors) = tensors::decode(body, json_length, "inputs").map_err(malformed)?;
-        let inputs = self.signature.read(&tensors)?;
-        let before = self.rows.fetch_add(inputs.len(), Ordering::Relaxed);
+        let (json, tensors) = tensors::decode(body, json_length, "inputs").map_err(malformed)?;
+        let inputs = self.input_tensors.read(&tensors)?;
+        let rows_before = self.rows.fetch_add(inputs.len(), Ordering::Relaxed);
         if inputs.len() > MOST_ROWS {
             refuse!("a batch may have at most {MOST_ROWS} rows");
         }
-        Ok((request, inputs, before))
+        Ok(InferRequest { json, inputs, rows_before })
     }
+}
+
+struct InferRequest {
+    json: Value,
+    inputs: Inputs,
+    /// How many rows the model was sent before these.
+    rows_before: usize,
+}
+
+impl InferRequest {
+    fn outputs(&self) -> &[Value] {
+        self.json["outputs"].as_array().map_or(&[], Vec::as_slice)
+    }
+
+    /// An output's own parameter wins over the request's.
+    fn wants_binary(&self, name: &str) -> bool {
+        let output = self.outputs().iter().find(|output| output["name"] == name);
+        let own_choice = output.and_then(|output| output["parameters"]["binary_data"].as_bool());
+        own_choice.unwrap_or(self.json["parameters"]["binary_data_output"] == true)
+    }
+}
+
+fn output(name: &str, answers: &Answers) -> Result<Tensor> {
+    if name == LABEL {
+        return Ok(Tensor {
+            name: name.into(),
+            datatype: Datatype::Bytes,
+            shape: vec![answers.len()],
+            parameters: Map::new(),
+            data: Data::Texts(answers.labels().map(String::from).collect()),
+        });
+    }
+    let Some(scores) = &answers.scores else {
+        refuse!("the target gives labels only; serve it without --answers scores");
+    };
+    // A parameter cannot be a list, so the classes go as JSON text.
+    let classes = json!(answers.classes).to_string();
+    Ok(Tensor {
+        name: name.into(),
+        datatype: Datatype::Fp32,
+        shape: vec![answers.len(), answers.classes.len()],
+        parameters: Map::from_iter([("classes".into(), classes.into())]),
+        data: Data::Numbers(scores.iter().copied().map(f64::from).collect()),
+    })
 }

@@ -1,155 +1,176 @@
-//! Every setting's key, and how a typed value becomes that setting's.
-//!
-//! There is no list of keys to keep up: they are the fields of the options types.
+//! Every setting's key. There is no list to keep up: the keys are the fields of the options types,
+//! and all that is known of one is found by passing values through its type.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::options::{AuditOptions, TrialOptions};
+use super::options::{AuditOptions, ReportOptions, RunOptions, SplitOptions, TrialOptions};
+use super::typed_text::{self, Arity};
 use crate::error::refuse;
-use crate::method::registry;
+use crate::method::{MethodEntry, registry};
 use crate::support::names;
-use crate::{Result, data, explain, target};
+use crate::support::setting_types::Privacy;
+use crate::{Result, data, target};
 
-/// Settings by their dotted keys.
+/// Settings by their dotted keys, such as `fit.rate`.
 pub type Flat = BTreeMap<String, Value>;
 
-/// Lists whose items hold commas of their own.
-const UNSPLIT: [&str; 3] = ["range", "codes", "header"];
-
-/// Reads a tree of settings into an options type, and writes it back with the defaults filled in.
-type Normalise = Box<dyn Fn(Value) -> serde_json::Result<Value> + Send + Sync>;
-
-struct Group {
-    defaults: Flat,
-    normalise: Normalise,
-    varies_by_trial: bool,
+/// What a setting holds for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scope {
+    /// One run of the program. It is never stored.
+    Run,
+    Audit,
+    /// It may differ between trials, and so may be swept.
+    Trial,
 }
 
-static GROUPS: LazyLock<Vec<Group>> = LazyLock::new(|| {
-    fn of<T: Serialize + DeserializeOwned>() -> Normalise {
-        Box::new(|tree| serde_json::to_value(serde_json::from_value::<T>(tree)?))
+pub struct Key {
+    name: String,
+    pub scope: Scope,
+    /// Null where it is unset, or depends on the data.
+    pub default: Value,
+    arity: Arity,
+    privacy: Option<Privacy>,
+    round_trip: RoundTrip,
+}
+
+/// Reads nested settings into an options type, and writes that back with the defaults filled in.
+type RoundTrip = Arc<dyn Fn(Value) -> serde_json::Result<Value> + Send + Sync>;
+
+static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| {
+    let mut types = vec![
+        (Scope::Run, round_trip::<RunOptions>()),
+        (Scope::Audit, round_trip::<AuditOptions>()),
+        (Scope::Audit, round_trip::<SplitOptions>()),
+        (Scope::Audit, round_trip::<ReportOptions>()),
+        (Scope::Audit, round_trip::<data::Options>()),
+        (Scope::Audit, round_trip::<target::Options>()),
+        (Scope::Audit, round_trip::<target::http::Options>()),
+        (Scope::Trial, round_trip::<TrialOptions>()),
+    ];
+    types.extend(registry().map(|method| (Scope::Trial, method_round_trip(method))));
+
+    let mut keys = Vec::new();
+    for (scope, round_trip) in types {
+        let defaults = round_trip(json!({})).expect("every setting has a default");
+        for (name, default) in flatten(&defaults) {
+            keys.push(Key::new(name, scope, default, &round_trip));
+        }
     }
-    let whole_audit =
-        [of::<AuditOptions>(), of::<data::Options>(), of::<target::Options>(), of::<target::http::Options>()];
-    let methods = registry().map(|method| -> Normalise {
-        Box::new(|tree| {
-            Ok(json!({ method.section(): (method.configure)(section(&tree, &method.section()))?.settings() }))
-        })
-    });
-    let by_trial = [of::<TrialOptions>(), of::<explain::Options>()].into_iter().chain(methods);
-    let group = |(normalise, varies_by_trial): (Normalise, bool)| {
-        let defaults = flatten(&normalise(json!({})).expect("every setting has a default"));
-        Group { defaults, normalise, varies_by_trial }
-    };
-    whole_audit
-        .into_iter()
-        .map(|each| (each, false))
-        .chain(by_trial.map(|each| (each, true)))
-        .map(group)
-        .collect()
+    keys
 });
 
-fn group_of(key: &str) -> Result<&'static Group> {
-    match GROUPS.iter().find(|group| group.defaults.contains_key(key)) {
-        Some(group) => Ok(group),
-        None => {
-            let known: Vec<&String> = GROUPS.iter().flat_map(|group| group.defaults.keys()).collect();
-            let section = key.split_once('.').map_or("", |(section, _)| section);
-            let related: Vec<&String> =
-                known.iter().copied().filter(|known| known.starts_with(section)).collect();
-            refuse!(
-                "there is no setting {key:?}; {}",
-                names::suggest(if related.is_empty() { &known } else { &related }, key)
-            )
+fn round_trip<T: Serialize + DeserializeOwned>() -> RoundTrip {
+    Arc::new(|nested| serde_json::to_value(serde_json::from_value::<T>(nested)?))
+}
+
+fn method_round_trip(method: &'static MethodEntry) -> RoundTrip {
+    Arc::new(|nested| {
+        let section = method.section();
+        let configured = (method.configure)(nested[&section].clone())?;
+        Ok(json!({ section: configured.settings() }))
+    })
+}
+
+impl Key {
+    fn new(name: String, scope: Scope, default: Value, round_trip: &RoundTrip) -> Self {
+        let round_trip = Arc::clone(round_trip);
+        let mut key = Self { name, scope, default, arity: Arity::One, privacy: None, round_trip };
+        let from_text = key.normalise(json!("a,b")).ok();
+        if key.normalise(json!([])).is_ok() {
+            key.arity = if from_text.is_some() { Arity::Repeatable } else { Arity::CommaSeparated };
         }
+        key.privacy = from_text.and_then(|written| serde_json::from_value(written).ok());
+        key
     }
-}
 
-pub fn varies_by_trial(key: &str) -> Result<bool> {
-    Ok(group_of(key)?.varies_by_trial)
-}
+    /// `value` as this setting's type writes it, such as 25000 for `"25k"`.
+    fn normalise(&self, value: Value) -> serde_json::Result<Value> {
+        let written = (self.round_trip)(nest(&Flat::from([(self.name.clone(), value)])))?;
+        Ok(flatten(&written).remove(&self.name).expect("the type has this field"))
+    }
 
-/// Checks `given` as a value of `key`, and returns it in that setting's own form.
-pub fn accept(key: &str, given: &Value) -> Result<Value> {
-    let group = group_of(key)?;
-    let mut causes = Vec::new();
-    for reading in readings(key, given, group.defaults[key].is_array()) {
-        match (group.normalise)(nest(&Flat::from([(key.to_owned(), reading)]))) {
-            Ok(tree) => return Ok(flatten(&tree).remove(key).expect("the key is this group's")),
-            Err(cause) => causes.push(cause),
+    /// Checks a value as the user typed it, and returns it in the setting's own form.
+    pub fn accept(&self, typed: &Value) -> Result<Value> {
+        let mut causes = Vec::new();
+        for reading in typed_text::readings(typed, self.arity) {
+            match self.normalise(reading.clone()) {
+                // The type of a path or a secret does not write its value.
+                Ok(_) if self.privacy.is_some() => return Ok(reading),
+                Ok(value) => return Ok(value),
+                Err(cause) => causes.push(cause),
+            }
         }
-    }
-    let is_several =
-        given.is_array() || given.as_str().and_then(parse).is_some_and(|parsed| parsed.is_array());
-    let hint = if is_several && group.varies_by_trial {
-        "; to try several values, use --sweep or a [sweep] table"
-    } else {
-        ""
-    };
-    match causes.first() {
-        Some(cause) => refuse!("{key} cannot be {given}: {cause}{hint}"),
-        None => refuse!("{key} must be a finite number"),
-    }
-}
-
-/// What a value may mean, likeliest first. Text may be a number, and a number may be a name.
-fn readings(key: &str, given: &Value, is_list: bool) -> Vec<Value> {
-    let as_text = |value: &Value| Value::from(value.as_str().map_or_else(|| value.to_string(), String::from));
-    let as_parsed = |value: &Value| value.as_str().and_then(parse).unwrap_or_else(|| value.clone());
-    let items = match (as_parsed(given), given.as_str()) {
-        (Value::Null, _) => return Vec::new(),
-        (Value::Array(_), _) if !is_list => return vec![as_parsed(given)],
-        (parsed, _) if !is_list => return vec![parsed, as_text(given)],
-        (Value::Array(items), _) => items,
-        (_, Some("")) => Vec::new(),
-        (_, Some(text)) if !UNSPLIT.contains(&key) => {
-            text.split(',').map(|item| item.trim().into()).collect()
-        }
-        _ => vec![given.clone()],
-    };
-    vec![items.iter().map(as_parsed).collect(), items.iter().map(as_text).collect()]
-}
-
-/// Text as a TOML value, or as a number that TOML would not take, such as `.5`.
-pub fn parse(text: &str) -> Option<Value> {
-    let toml = text.parse::<toml::Value>().ok().and_then(|value| serde_json::to_value(value).ok());
-    // JSON has no infinity or NaN, and turns them into null.
-    toml.or_else(|| text.parse::<f64>().ok().map(Value::from))
-        .filter(|value| !value.is_null() && !value.is_object())
-}
-
-pub fn flatten(tree: &Value) -> Flat {
-    let mut flat = Flat::new();
-    for (key, value) in tree.as_object().into_iter().flatten() {
-        if value.is_object() {
-            flat.extend(flatten(value).into_iter().map(|(rest, value)| (format!("{key}.{rest}"), value)));
+        let hint = if self.scope == Scope::Trial && typed_text::is_list(typed) {
+            "; to try several values, use --sweep or a [sweep] table"
         } else {
-            flat.insert(key.clone(), value.clone());
+            ""
+        };
+        match causes.first() {
+            Some(cause) => refuse!("{} cannot be {typed}: {cause}{hint}", self.name),
+            None => refuse!("{} must be a finite number", self.name),
+        }
+    }
+}
+
+/// The setting called `name`, if there is one.
+pub fn get(name: &str) -> Option<&'static Key> {
+    KEYS.iter().find(|key| key.name == name)
+}
+
+/// As [`get`], with an error that suggests what was meant.
+pub fn find(name: &str) -> Result<&'static Key> {
+    if let Some(key) = get(name) {
+        return Ok(key);
+    }
+    let section = name.split_once('.').map_or("", |(section, _)| section);
+    let mut candidates: Vec<&String> = KEYS.iter().map(|key| &key.name).collect();
+    if candidates.iter().any(|known| known.starts_with(section)) {
+        candidates.retain(|known| known.starts_with(section));
+    }
+    refuse!("there is no setting {name:?}; {}", names::suggest(&candidates, name))
+}
+
+pub fn scope(name: &str) -> Option<Scope> {
+    get(name).map(|key| key.scope)
+}
+
+pub fn privacy(name: &str) -> Option<Privacy> {
+    get(name)?.privacy
+}
+
+/// `{"fit": {"rate": 1}}` as `{"fit.rate": 1}`.
+pub fn flatten(nested: &impl Serialize) -> Flat {
+    let mut flat = Flat::new();
+    let Value::Object(fields) = json!(nested) else { return flat };
+    for (name, value) in fields {
+        if value.is_object() {
+            for (inner, value) in flatten(&value) {
+                flat.insert(format!("{name}.{inner}"), value);
+            }
+        } else {
+            flat.insert(name, value);
         }
     }
     flat
 }
 
-pub fn flatten_options(options: &impl Serialize) -> Flat {
-    flatten(&serde_json::to_value(options).expect("settings are plain data"))
-}
-
+/// The reverse of [`flatten`].
 pub fn nest(flat: &Flat) -> Value {
-    let mut tree = Value::Object(Map::new());
+    let mut nested = Value::Object(Map::new());
     for (key, value) in flat {
-        *key.split('.').fold(&mut tree, |branch, part| &mut branch[part]) = value.clone();
+        let mut place = &mut nested;
+        for part in key.split('.') {
+            place = &mut place[part];
+        }
+        *place = value.clone();
     }
-    tree
-}
-
-/// The settings under `name`, as an object even if there are none.
-pub fn section(tree: &Value, name: &str) -> Value {
-    tree.get(name).cloned().unwrap_or_else(|| json!({}))
+    nested
 }
 
 #[cfg(test)]
@@ -171,8 +192,34 @@ mod tests {
             ("cabage.selection", "false", json!(false)),
             ("cabage.rate", "1", json!(1.0)),
         ] {
-            assert_eq!(accept(key, &typed.into()).unwrap(), expected, "{key}={typed}");
+            assert_eq!(
+                find(key).and_then(|key| key.accept(&typed.into())).unwrap(),
+                expected,
+                "{key}={typed}"
+            );
         }
+    }
+
+    #[test]
+    fn what_is_known_of_a_key_follows_from_its_type() {
+        for (name, scope, arity, privacy) in [
+            ("threads", Scope::Run, Arity::One, None),
+            ("ca", Scope::Audit, Arity::One, Some(Privacy::PathOrUrl)),
+            ("header", Scope::Audit, Arity::Repeatable, Some(Privacy::Secret)),
+            ("codes", Scope::Audit, Arity::Repeatable, None),
+            ("reach", Scope::Audit, Arity::CommaSeparated, None),
+            ("proxy", Scope::Trial, Arity::One, Some(Privacy::PathOrUrl)),
+            ("dfme.drops", Scope::Trial, Arity::CommaSeparated, None),
+        ] {
+            let key = find(name).unwrap();
+            assert_eq!((key.scope, key.arity, key.privacy), (scope, arity, privacy), "{name}");
+        }
+    }
+
+    #[test]
+    fn no_key_is_declared_twice() {
+        let distinct: std::collections::BTreeSet<&String> = KEYS.iter().map(|key| &key.name).collect();
+        assert_eq!(distinct.len(), KEYS.len());
     }
 
     #[test]
@@ -187,7 +234,7 @@ mod tests {
             ("fail_above", "90", "from 0 to 1"),
             ("k", "[1, 3]", "sweep"),
         ] {
-            let message = accept(key, &typed.into()).unwrap_err().to_string();
+            let message = find(key).and_then(|key| key.accept(&typed.into())).unwrap_err().to_string();
             assert!(message.contains(cause), "{key}={typed} gave {message}");
         }
     }
@@ -195,7 +242,7 @@ mod tests {
     #[test]
     fn the_manual_lists_every_setting() {
         let manual = include_str!("../../docs/settings.md");
-        for key in GROUPS.iter().flat_map(|group| group.defaults.keys()) {
+        for key in KEYS.iter().map(|key| &key.name) {
             // The image methods share one table, with a column each.
             let (section, field) = key.split_once('.').unwrap_or_default();
             let cells =

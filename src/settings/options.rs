@@ -1,33 +1,74 @@
-//! The settings that belong to the audit itself. Those of data, targets, explainers and methods
-//! stand beside the code that reads them.
+//! The settings that belong to the audit itself. Each field is a key, described in `docs/settings.md`.
+//! The settings of data, targets, explainers and methods stand beside the code that reads them.
 
 use std::num::NonZero;
-use std::path::PathBuf;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::defence::Defence;
 use crate::error::refuse;
-use crate::method::KnowledgeLevel;
-use crate::model::{CopyChoice, FitOptions, device};
+use crate::method::{Configured, KnowledgeLevel, MethodEntry};
+use crate::model::device::DeviceChoice;
+use crate::model::{CopyChoice, FitOptions};
 use crate::oracle::Reveal;
 use crate::support::checked::{Amount, Count, Share};
-use crate::{Error, Result};
+use crate::support::setting_types::{FilePath, given_path};
+use crate::{Result, explain};
 
 pub const MAX_TRIALS: usize = 10_000;
 
-/// What holds for a whole audit.
-#[derive(Default, Serialize, Deserialize)]
+/// What describes one run of the program and not the audit. None of it is stored.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunOptions {
+    pub out: Option<FilePath>,
+    /// The number of the only trial to run.
+    pub trial: Option<usize>,
+    pub threads: Option<Count<1024>>,
+    pub device: DeviceChoice,
+    /// In seconds.
+    pub checkpoint_every: Option<Amount>,
+    /// The user's statement that they may test a URL that is not loopback.
+    pub authorized: bool,
+}
+
+/// What is audited, and which trials there are.
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AuditOptions {
-    pub target: Option<PathBuf>,
-    pub data: Option<PathBuf>,
-    pub out: Option<PathBuf>,
+    pub target: Option<FilePath>,
+    pub data: Option<FilePath>,
     pub method: Vec<String>,
     pub defence: Vec<Defence>,
     pub seeds: Option<Count<MAX_TRIALS>>,
+    pub ledger: LedgerContent,
+}
+
+/// What a ledger holds of each query.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LedgerContent {
+    /// Hashes if the target is a file and the inputs would be large, and otherwise the inputs.
+    #[default]
+    Auto,
+    Inputs,
+    Hashes,
+}
+
+/// Which inputs score the copies. All trials of a run folder must agree on this.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SplitOptions {
     pub split_seed: u32,
     pub score_rows: Option<Count<1_000_000_000>>,
+}
+
+/// What is made of the results. It changes no trial.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ReportOptions {
     pub fail_above: Option<Share>,
     /// Accuracies, for which the report gives the queries needed.
     pub reach: Vec<Share>,
@@ -35,60 +76,81 @@ pub struct AuditOptions {
     pub price: Option<Amount>,
     /// Whether the page may hold the user's data.
     pub show_rows: bool,
-    pub ledger: Keep,
-    /// In seconds.
-    pub checkpoint_every: Option<Amount>,
-    pub device: device::DeviceChoice,
-    pub threads: Option<Count<1024>>,
-    pub trial: Option<usize>,
 }
 
-/// What a ledger holds of each query.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Keep {
-    /// Hashes, if the target is a file and the inputs would be large.
-    #[default]
-    Auto,
-    Inputs,
-    Hashes,
-}
-
-/// What may differ between trials, and so may be swept.
-#[derive(Default, Serialize, Deserialize)]
+/// What may differ between trials. It is grouped by who reads it: a trial records each group that its
+/// method reads, whole, so a new field must match on a resume with no further code.
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TrialOptions {
-    pub budget: Option<Count<1_000_000_000>>,
-    pub answers: Reveal,
-    pub copy: CopyChoice,
-    pub knowledge: KnowledgeLevel,
-    /// Here and below an empty path means none, so that a sweep can compare with and without.
-    pub train_data: Option<PathBuf>,
-    pub proxy: Option<PathBuf>,
-    pub log: Option<PathBuf>,
-    pub log_label: Option<String>,
-    pub curve_points: Option<Count<10_000, 0>>,
+    #[serde(flatten)]
+    pub general: GeneralOptions,
+    #[serde(flatten)]
+    pub spending: SpendingOptions,
+    #[serde(flatten)]
+    pub api: ApiOptions,
+    #[serde(flatten)]
+    pub copier: CopierOptions,
+    #[serde(flatten)]
+    pub log: LogOptions,
+    #[serde(flatten)]
+    pub files: TrialFiles,
+    #[serde(flatten)]
+    pub explainer: explain::Options,
     pub fit: FitOptions,
+    /// All the given settings, nested. Each method takes its own section.
+    #[serde(skip)]
+    pub(super) sections: Value,
 }
 
-impl AuditOptions {
-    pub fn data(&self) -> Result<&PathBuf> {
-        required(&self.data, "--data, a table or an image set")
-    }
+/// Read by every method.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GeneralOptions {
+    pub copy: CopyChoice,
+}
 
-    pub fn out(&self) -> Result<&PathBuf> {
+/// Read by every method but `pool`, which asks about all the rows at once.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SpendingOptions {
+    pub budget: Option<Count<1_000_000_000>>,
+    pub curve_points: Option<Count<10_000, 0>>,
+}
+
+/// Read by every method that sends queries.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ApiOptions {
+    pub answers: Reveal,
+}
+
+/// Read by the table methods that choose their own queries.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CopierOptions {
+    pub knowledge: KnowledgeLevel,
+}
+
+/// Read by the method `log`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LogOptions {
+    pub log_label: Option<String>,
+}
+
+/// A trial records a fingerprint of each file that it reads, in place of the path.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TrialFiles {
+    train_data: Option<FilePath>,
+    proxy: Option<FilePath>,
+    log: Option<FilePath>,
+}
+
+impl RunOptions {
+    pub fn out(&self) -> Result<&Path> {
         required(&self.out, "--out, where the results go")
-    }
-
-    pub fn target(&self) -> Result<&PathBuf> {
-        required(&self.target, "--target, an .onnx or .safetensors file, or a URL")
-    }
-
-    /// Each once, and without `none`.
-    pub fn defences(&self) -> Vec<&Defence> {
-        let is_new =
-            |&(at, defence): &(usize, &Defence)| !defence.is_none() && !self.defence[..at].contains(defence);
-        self.defence.iter().enumerate().filter(is_new).map(|(_, defence)| defence).collect()
     }
 
     pub fn checkpoint_every(&self) -> f64 {
@@ -96,31 +158,58 @@ impl AuditOptions {
     }
 
     pub fn threads(&self) -> usize {
-        self.threads
-            .map_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get), |threads| threads.0)
+        match self.threads {
+            Some(threads) => threads.0,
+            None => std::thread::available_parallelism().map_or(1, NonZero::get),
+        }
+    }
+}
+
+impl AuditOptions {
+    pub fn data(&self) -> Result<&Path> {
+        required(&self.data, "--data, a table or an image set")
+    }
+
+    pub fn target(&self) -> Result<&Path> {
+        required(&self.target, "--target, an .onnx or .safetensors file, or a URL")
+    }
+
+    /// Each once, and without `none`.
+    pub fn defences(&self) -> Vec<&Defence> {
+        let mut distinct = Vec::new();
+        for defence in &self.defence {
+            if !defence.is_none() && !distinct.contains(&defence) {
+                distinct.push(defence);
+            }
+        }
+        distinct
     }
 }
 
 impl TrialOptions {
-    pub fn train_data(&self) -> Option<&PathBuf> {
-        given(&self.train_data)
-    }
-
-    pub fn proxy(&self) -> Option<&PathBuf> {
-        given(&self.proxy)
-    }
-
-    pub fn log(&self) -> Option<&PathBuf> {
-        given(&self.log)
+    /// The method with its own settings filled in.
+    pub fn method(&self, entry: &MethodEntry) -> Box<dyn Configured> {
+        (entry.configure)(self.sections[entry.section()].clone())
+            .expect("each value was checked when it was set")
     }
 }
 
-fn given(path: &Option<PathBuf>) -> Option<&PathBuf> {
-    path.as_ref().filter(|path| !path.as_os_str().is_empty())
+impl TrialFiles {
+    pub fn train_data(&self) -> Option<&Path> {
+        given_path(&self.train_data)
+    }
+
+    pub fn proxy(&self) -> Option<&Path> {
+        given_path(&self.proxy)
+    }
+
+    pub fn log(&self) -> Option<&Path> {
+        given_path(&self.log)
+    }
 }
 
-fn required<'a>(path: &'a Option<PathBuf>, what: &str) -> Result<&'a PathBuf, Error> {
-    match given(path) {
+fn required<'a>(path: &'a Option<FilePath>, what: &str) -> Result<&'a Path> {
+    match given_path(path) {
         Some(path) => Ok(path),
         None => refuse!("give {what}"),
     }

@@ -1,16 +1,60 @@
-//! A trial's settings as `trial.json` has them.
+//! A [`TrialSpec`](super::TrialSpec) or an [`Identity`](super::Identity) as a run folder's records have it.
+//!
+//! It is a map and not a struct, since an earlier release may have written other keys.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::keys::Flat;
+use super::keys::{self, Flat};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct StoredSpec(pub Flat);
 
 impl StoredSpec {
+    /// Whether the trial's answers came from a log, and not from the target.
+    pub fn is_of_a_log(&self) -> bool {
+        self.0.contains_key("log")
+    }
+
+    /// The fingerprint of the calling program's explainer, if the trial used one.
+    pub fn custom_explainer(&self) -> Option<&str> {
+        self.0.get("custom explainer")?.as_str()
+    }
+
     /// Whether two trials ran on the same terms: each setting that both read is equal, the budget aside.
     pub fn has_same_terms_as(&self, other: &Self) -> bool {
         let mut terms = self.0.iter().filter(|(key, _)| !["budget", "curve_points"].contains(&key.as_str()));
         terms.all(|(key, value)| other.0.get(key).is_none_or(|theirs| theirs == value))
+    }
+
+    /// The first way in which `now` differs from these earlier settings, in words.
+    pub fn change_to(&self, now: &Self) -> Option<String> {
+        for (key, before) in &self.0 {
+            if now.0.get(key) != Some(before) {
+                return Some(describe_change(key, Some(before), now.0.get(key)));
+            }
+        }
+        // A setting that is newer than the record stood at its default.
+        for (key, value) in &now.0 {
+            let default = keys::get(key).map_or(&Value::Null, |key| &key.default);
+            if !self.0.contains_key(key) && !default.is_null() && default != value {
+                return Some(describe_change(key, None, Some(value)));
+            }
+        }
+        None
+    }
+}
+
+fn describe_change(key: &str, before: Option<&Value>, now: Option<&Value>) -> String {
+    let shown = |value: Option<&Value>| value.map_or("unset".into(), Value::to_string);
+    // These keys hold fingerprints, which would tell the user nothing.
+    match key {
+        "target" => "the target has changed".into(),
+        "data" => "the data has changed, or the columns, types or label taken from it".into(),
+        "remote explainer" => "the explainer's URL or paths have changed".into(),
+        "log" => "the log has changed".into(),
+        "proxy" => "the proxy images have changed".into(),
+        "train_data" => "train_data, the explainer's training rows, has changed".into(),
+        _ => format!("{key} was {} and is now {}", shown(before), shown(now)),
     }
 }

@@ -63,6 +63,10 @@ pub fn create_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).map_err(|cause| Error::write(path, cause))
 }
 
+pub fn remove_if_there(path: &Path) -> Result<()> {
+    if path.exists() { fs::remove_file(path).map_err(|cause| Error::write(path, cause)) } else { Ok(()) }
+}
+
 /// Replaces `path` in one step.
 pub fn write(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
     write_with(path, access, |file| file.write_all(bytes))

@@ -1,47 +1,40 @@
-//! Letting paid requests land before Ctrl-C ends the program.
+//! Letting paid requests finish before Ctrl-C ends the program.
 
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use super::threads::lock;
 
-/// To be deleted once its last caller uses `cancel::check`.
-pub fn stop_if_asked() {
-    if super::cancel::check().is_err() {
-        std::panic::resume_unwind(Box::new("stopped"));
-    }
+struct Requests {
+    in_flight: usize,
+    is_shutting_down: bool,
 }
 
-struct Flights {
-    count: usize,
-    is_ending: bool,
-}
-
-static FLIGHTS: Mutex<Flights> = Mutex::new(Flights { count: 0, is_ending: false });
+static REQUESTS: Mutex<Requests> = Mutex::new(Requests { in_flight: 0, is_shutting_down: false });
 static CHANGED: Condvar = Condvar::new();
 
-/// A request whose answer is not yet on disk.
-pub struct Flight(());
+/// Held from the sending of a request until its answer is on disk.
+pub struct InFlight(());
 
-impl Flight {
-    /// Never returns once the program is ending.
+impl InFlight {
+    /// Never returns once the program is shutting down.
     pub fn begin() -> Self {
-        let flights = CHANGED.wait_while(lock(&FLIGHTS), |flights| flights.is_ending);
-        flights.unwrap_or_else(PoisonError::into_inner).count += 1;
+        let requests = CHANGED.wait_while(lock(&REQUESTS), |requests| requests.is_shutting_down);
+        requests.unwrap_or_else(PoisonError::into_inner).in_flight += 1;
         Self(())
     }
 }
 
-impl Drop for Flight {
+impl Drop for InFlight {
     fn drop(&mut self) {
-        lock(&FLIGHTS).count -= 1;
+        lock(&REQUESTS).in_flight -= 1;
         CHANGED.notify_all();
     }
 }
 
-/// Lets no more requests begin, and waits for those that have, but no longer than `patience`.
-pub fn wind_down(patience: Duration) {
-    let mut flights = lock(&FLIGHTS);
-    flights.is_ending = true;
-    drop(CHANGED.wait_timeout_while(flights, patience, |flights| flights.count > 0));
+/// Lets no more requests begin, and waits for those in flight, but no longer than `timeout`.
+pub fn shut_down(timeout: Duration) {
+    let mut requests = lock(&REQUESTS);
+    requests.is_shutting_down = true;
+    drop(CHANGED.wait_timeout_while(requests, timeout, |requests| requests.in_flight > 0));
 }

@@ -8,7 +8,8 @@ use crate::error::refuse;
 
 /// How many pieces of work that need `bytes` each can run at once. It is an error if none can.
 pub fn how_many_fit(bytes: usize, remedy: &str) -> Result<usize> {
-    let (needed, available) = (bytes.max(1) as u64, available());
+    let needed = bytes.max(1) as u64;
+    let available = available();
     if needed > available {
         refuse!(
             "this needs about {} of memory, and {} is available; {remedy}",

@@ -14,5 +14,6 @@ pub mod panics;
 pub mod progress;
 pub mod records;
 pub mod rng;
+pub mod setting_types;
 pub mod text;
 pub mod threads;

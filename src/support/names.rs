@@ -7,17 +7,17 @@ use std::collections::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
 /// Finds a column. Exporters turn `Capital gain` into `Capital_gain`, and people change the case.
-pub fn find_column(names: &[impl AsRef<str>], wanted: &str) -> Option<usize> {
-    find(names, wanted, |name| folded(name).replace(|c: char| !c.is_alphanumeric(), "_"))
+pub fn find_column(names: &[impl AsRef<str>], sought: &str) -> Option<usize> {
+    find(names, sought, |name| folded(name).replace(|c: char| !c.is_alphanumeric(), "_"))
 }
 
 /// Finds a level or class. Spreadsheets turn `1` into `1.0`, and `True` into `TRUE`.
-pub fn find_level(names: &[impl AsRef<str>], wanted: &str) -> Option<usize> {
-    find(names, wanted, loose_level)
+pub fn find_level(names: &[impl AsRef<str>], sought: &str) -> Option<usize> {
+    find(names, sought, loose_level)
 }
 
-/// [`find_level`] for each of `wanted`, in time that does not grow with the product of the two lengths.
-pub fn find_levels(names: &[String], wanted: &[String]) -> Vec<Option<usize>> {
+/// [`find_level`] for each of `sought`, in time that does not grow with the product of the two lengths.
+pub fn find_levels(names: &[String], sought: &[String]) -> Vec<Option<usize>> {
     let exact: HashMap<&String, usize> = names.iter().zip(0..).collect();
     let loose = LazyCell::new(|| {
         let mut loose = HashMap::new();
@@ -27,7 +27,7 @@ pub fn find_levels(names: &[String], wanted: &[String]) -> Vec<Option<usize>> {
         loose
     });
     let find = |level: &String| exact.get(level).copied().or_else(|| *loose.get(&loose_level(level))?);
-    wanted.iter().map(|level| (!names.is_empty()).then(|| find(level)).flatten()).collect()
+    sought.iter().map(|level| (!names.is_empty()).then(|| find(level)).flatten()).collect()
 }
 
 /// Whether a cell is one of the ways in which pandas, R, spreadsheets and databases write "no value".
@@ -72,10 +72,10 @@ pub fn as_number(level: &str) -> Option<f64> {
 }
 
 /// An exact match, or else the only loose one.
-fn find(names: &[impl AsRef<str>], wanted: &str, loosen: impl Fn(&str) -> String) -> Option<usize> {
-    names.iter().position(|name| name.as_ref() == wanted).or_else(|| {
-        let wanted = loosen(wanted);
-        let mut matches = (0..names.len()).filter(|&index| loosen(names[index].as_ref()) == wanted);
+fn find(names: &[impl AsRef<str>], sought: &str, loosen: impl Fn(&str) -> String) -> Option<usize> {
+    names.iter().position(|name| name.as_ref() == sought).or_else(|| {
+        let sought = loosen(sought);
+        let mut matches = (0..names.len()).filter(|&index| loosen(names[index].as_ref()) == sought);
         matches.next().filter(|_| matches.next().is_none())
     })
 }
@@ -128,10 +128,10 @@ mod tests {
     #[test]
     fn many_levels_are_found_as_one_is() {
         let names = ["1", "?", "Nurse", "nurse", "NA", "clerk"].map(String::from);
-        let wanted = ["1.0", "NA", "", "NURSE", "nurse", "Clerk", "pilot"].map(String::from);
+        let sought = ["1.0", "NA", "", "NURSE", "nurse", "Clerk", "pilot"].map(String::from);
         let expected = [Some(0), Some(4), None, None, Some(3), Some(5), None];
-        assert_eq!(find_levels(&names, &wanted), expected);
-        assert_eq!(wanted.map(|level| find_level(&names, &level)), expected);
+        assert_eq!(find_levels(&names, &sought), expected);
+        assert_eq!(sought.map(|level| find_level(&names, &level)), expected);
         assert_eq!(find_level(&names[..2], ""), Some(1));
     }
 

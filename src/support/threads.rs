@@ -25,7 +25,9 @@ pub fn side_by_side(count: usize, work: impl Fn() + Sync) {
     std::thread::scope(|scope| {
         let others: Vec<_> = (1..count).map(|_| scope.spawn(with_token)).collect();
         work();
-        others.into_iter().for_each(|other| other.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
+        for other in others.into_iter() {
+            other.join().unwrap_or_else(|cause| panic::resume_unwind(cause));
+        }
     });
 }
 

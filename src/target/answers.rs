@@ -1,5 +1,7 @@
 //! What a target says about a batch.
 
+use std::collections::HashSet;
+
 use crate::support::numbers::argmax;
 use crate::{Error, Result};
 
@@ -7,9 +9,9 @@ use crate::{Error, Result};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Answers {
     pub(crate) classes: Vec<String>,
-    /// Positions in `classes`.
+    /// For each input that was answered, a position in `classes`.
     pub(crate) labels: Vec<usize>,
-    /// Row by row, in the order of `classes`.
+    /// `[answered inputs, classes]`
     pub(crate) scores: Option<Vec<f32>>,
     /// The positions of the inputs that an endpoint would not take, in order. They have no label or scores.
     pub(crate) refused: Vec<usize>,
@@ -19,7 +21,7 @@ impl Answers {
     /// Answers that are labels alone.
     pub fn from_labels(labels: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let mut classes = Vec::new();
-        let labels = labels.into_iter().map(|label| register(&mut classes, label.as_ref())).collect();
+        let labels = labels.into_iter().map(|label| position_or_push(&mut classes, label.as_ref())).collect();
         Self { classes, labels, ..Self::default() }
     }
 
@@ -40,19 +42,15 @@ impl Answers {
                 classes.len()
             )));
         }
-        if classes.iter().collect::<std::collections::HashSet<_>>().len() < classes.len() {
+        if classes.iter().collect::<HashSet<_>>().len() < classes.len() {
             return Err(Error::target("it names a class twice"));
         }
         // Exporters' sums overshoot by a rounding error.
         if let Some(score) = scores.iter().find(|score| !(-1e-3..=1.001).contains(*score)) {
             return Err(Error::target(format!("it gave {score} as a probability")));
         }
-        Ok(Self {
-            classes: classes.clone(),
-            labels: scores.chunks(classes.len()).map(argmax).collect(),
-            scores: Some(scores),
-            refused: Vec::new(),
-        })
+        let labels = scores.chunks(classes.len()).map(argmax).collect();
+        Ok(Self { classes, labels, scores: Some(scores), refused: Vec::new() })
     }
 
     /// The same scores with the target's own labels, which count even where another class scores higher.
@@ -91,6 +89,7 @@ impl Answers {
         self.scores.as_deref()
     }
 
+    /// The number of inputs that were answered.
     pub(crate) fn len(&self) -> usize {
         self.labels.len()
     }
@@ -107,13 +106,17 @@ impl Answers {
 
     /// The positions of the inputs that were answered.
     pub(crate) fn answered(&self) -> impl Iterator<Item = usize> {
-        (0..self.asked()).filter(|row| self.refused.binary_search(row).is_err())
+        (0..self.asked()).filter(|&row| !self.is_refused(row))
+    }
+
+    fn is_refused(&self, row: usize) -> bool {
+        self.refused.binary_search(&row).is_ok()
     }
 
     /// For each input its label, unless it was refused.
     pub(crate) fn each_label(&self) -> impl Iterator<Item = Option<&str>> {
         let mut labels = self.labels();
-        (0..self.asked()).map(move |row| self.refused.binary_search(&row).err().and_then(|_| labels.next()))
+        (0..self.asked()).map(move |row| if self.is_refused(row) { None } else { labels.next() })
     }
 
     /// Only the labels: no scores, and no hint of the classes that were not given.
@@ -123,12 +126,13 @@ impl Answers {
 
     /// The labels as positions in `known`, which grows by any class that it lacks.
     pub(crate) fn labels_among(&self, known: &mut Vec<String>) -> Vec<usize> {
-        let positions: Vec<usize> = self.classes.iter().map(|class| register(known, class)).collect();
+        let positions: Vec<usize> = self.classes.iter().map(|class| position_or_push(known, class)).collect();
         self.labels.iter().map(|&label| positions[label]).collect()
     }
 }
 
-fn register(classes: &mut Vec<String>, name: &str) -> usize {
+/// The position of `name` in `classes`, to which it is added if it is new.
+fn position_or_push(classes: &mut Vec<String>, name: &str) -> usize {
     classes.iter().position(|class| class == name).unwrap_or_else(|| {
         classes.push(name.to_owned());
         classes.len() - 1

@@ -10,59 +10,74 @@ use crate::support::names;
 
 #[derive(Clone, Default)]
 pub struct ClassNames {
-    classes: Vec<String>,
-    /// Whether labels without scores are among `classes` already. The first ones settle that.
-    are_named: Arc<OnceLock<bool>>,
+    /// Empty if the target keeps its own names.
+    names: Vec<String>,
+    /// Whether a target without scores already gives these names as labels. Its first labels decide that.
+    target_uses_names: Arc<OnceLock<bool>>,
 }
 
 impl ClassNames {
-    pub fn new(classes: &[String]) -> Result<Self> {
-        if classes.iter().collect::<HashSet<_>>().len() < classes.len() {
+    pub fn new(names: &[String]) -> Result<Self> {
+        if names.iter().collect::<HashSet<_>>().len() < names.len() {
             refuse!("--classes names a class twice");
         }
-        Ok(Self { classes: classes.to_vec(), are_named: Arc::default() })
+        Ok(Self { names: names.to_vec(), target_uses_names: Arc::default() })
     }
 
-    pub fn check_names_for(&self, own: &[String]) -> Result<()> {
-        if !self.classes.is_empty() && own.len() != self.classes.len() {
-            let (given, own) = (self.classes.len(), names::list(own));
+    pub fn check_one_for_each(&self, classes: &[String]) -> Result<()> {
+        let given = self.names.len();
+        if given > 0 && given != classes.len() {
+            let own = names::list(classes);
             refuse!("--classes has {given} names; give one for each of the target's, in its order: {own}");
         }
         Ok(())
     }
 
-    pub fn renamed(&self, mut answers: Answers) -> Result<Answers> {
-        if self.classes.is_empty() {
+    /// The name of the class with this number.
+    pub fn numbered(&self, number: &str) -> Option<&String> {
+        self.names.get(number.parse::<usize>().ok()?)
+    }
+
+    pub fn apply_to(&self, mut answers: Answers) -> Result<Answers> {
+        if self.names.is_empty() {
             return Ok(answers);
         }
-        let is_listed = |class: &String| self.classes.contains(class);
         if answers.scores.is_some() {
-            self.check_names_for(&answers.classes)?;
-            // Another order of the target's own names is no reason to swap them.
-            if !answers.classes.iter().all(is_listed)
-                || answers.classes.iter().all(|class| self.numbered(class).is_some())
-            {
-                answers.classes.clone_from(&self.classes);
-            }
-            return Ok(answers);
-        }
-        // Without scores the classes have no order but their numbers.
-        let are_named =
-            || answers.classes.iter().any(|class| is_listed(class) && self.numbered(class).is_none());
-        if !answers.classes.is_empty() && !*self.are_named.get_or_init(are_named) {
-            for class in &mut answers.classes {
-                match self.numbered(class) {
-                    Some(name) => class.clone_from(name),
-                    None => refuse!(
-                        "--classes names the labels from 0 upward, and has no name for {class:?}; leave it out, and spell the data's labels as the target does"
-                    ),
-                }
-            }
+            self.rename_by_position(&mut answers.classes)?;
+        } else {
+            self.rename_by_number(&mut answers.classes)?;
         }
         Ok(answers)
     }
 
-    pub fn numbered(&self, number: &str) -> Option<&String> {
-        self.classes.get(number.parse::<usize>().ok()?)
+    fn rename_by_position(&self, classes: &mut Vec<String>) -> Result<()> {
+        self.check_one_for_each(classes)?;
+        let are_listed = classes.iter().all(|class| self.names.contains(class));
+        let are_numbers = classes.iter().all(|class| self.numbered(class).is_some());
+        // If the user only lists the target's own names in another order, that is no reason to swap them.
+        if !are_listed || are_numbers {
+            classes.clone_from(&self.names);
+        }
+        Ok(())
+    }
+
+    /// Without scores, the classes have no order but their numbers.
+    fn rename_by_number(&self, classes: &mut [String]) -> Result<()> {
+        if classes.is_empty() {
+            return Ok(());
+        }
+        let is_name = |class: &String| self.names.contains(class) && self.numbered(class).is_none();
+        if *self.target_uses_names.get_or_init(|| classes.iter().any(is_name)) {
+            return Ok(());
+        }
+        for class in classes {
+            let Some(name) = self.numbered(class) else {
+                refuse!(
+                    "--classes names the labels from 0 upward, and has no name for {class:?}; leave it out, and spell the data's labels as the target does"
+                );
+            };
+            class.clone_from(name);
+        }
+        Ok(())
     }
 }

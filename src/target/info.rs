@@ -23,7 +23,7 @@ pub enum Location {
     Url(Box<UrlInfo>),
     /// A [`Target`](super::Target) of the calling Rust program, which vouches for its fingerprint.
     Rust,
-    /// Its fingerprint has at most its weights, and misses its code.
+    /// A Python object. Its fingerprint covers at most its weights, and never its code.
     Python,
 }
 
@@ -51,7 +51,7 @@ impl TargetInfo {
     pub fn url(&self) -> Option<&UrlInfo> {
         match &self.location {
             Location::Url(url) => Some(url),
-            _ => None,
+            Location::File | Location::Rust | Location::Python => None,
         }
     }
 }

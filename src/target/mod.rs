@@ -5,13 +5,14 @@ mod classes;
 mod form;
 pub mod http;
 mod info;
-pub mod metered;
+mod metered;
 mod onnx;
 mod open;
 mod pixels;
 mod saved;
 pub mod tensors;
 
+use std::path::Path;
 use std::sync::Arc;
 
 pub use answers::Answers;
@@ -20,15 +21,15 @@ pub use info::{Location, TargetInfo, UrlInfo};
 pub use metered::{Metered, Purpose, RowCounts};
 pub use open::{Custom, OpenedTarget, Options};
 
-use crate::Result;
 use crate::data::Inputs;
+use crate::{Error, Result};
 
 /// A classifier that can be audited.
 pub trait Target: Send + Sync {
     /// Classifies each input. An input must get the same answer in any batch.
     ///
     /// # Errors
-    /// Return [`Error::target`](crate::Error::target) if the model fails. The audit then stops,
+    /// Return [`Error::target`] if the model fails. The audit then stops,
     /// keeps the answers it has, and can be resumed.
     fn answer(&self, inputs: &Inputs) -> Result<Answers>;
 
@@ -41,13 +42,13 @@ pub trait Target: Send + Sync {
 ///
 /// # Errors
 /// If the file cannot be read, or Mimetry did not write it.
-pub fn load_model(path: impl AsRef<std::path::Path>) -> Result<Arc<dyn Target>> {
+pub fn load_model(path: impl AsRef<Path>) -> Result<Arc<dyn Target>> {
     Ok(Arc::new(saved::Saved::open(path.as_ref())?))
 }
 
 /// A target's first answers, with all the scores that it can be brought to give.
 pub struct FirstAnswers {
-    /// To some of the first inputs.
+    /// A URL may be asked about only some of the inputs, so that rows are left to seek its scores with.
     pub answers: Answers,
     /// How many rows that took.
     pub rows: usize,
@@ -59,11 +60,7 @@ pub struct FirstAnswers {
 pub fn ask(target: &dyn Target, inputs: &Inputs) -> Result<Answers> {
     let answers = target.answer(inputs)?;
     if answers.asked() != inputs.len() {
-        return Err(crate::Error::target(format!(
-            "it gave {} answers to {} inputs",
-            answers.len(),
-            inputs.len()
-        )));
+        return Err(Error::target(format!("it gave {} answers to {} inputs", answers.len(), inputs.len())));
     }
     Ok(answers)
 }

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::classes::ClassNames;
 use super::form::Form;
 use super::http::Endpoint;
-use super::metered::{Meter, Purpose};
+use super::metered::Meter;
 use super::onnx::{self, Onnx};
 use super::saved::Saved;
-use super::{Answers, FirstAnswers, Location, Target, TargetInfo, UrlInfo, http};
-use crate::data::{self, Dataset, InputSpec, Inputs, Part};
+use super::{Answers, FirstAnswers, Location, Target, TargetInfo, UrlInfo, ask, http};
+use crate::data::{self, Dataset, InputSpec, Inputs, Part, Table};
 use crate::error::refuse;
 use crate::model::export::Signature;
 use crate::model::{Input, Model};
@@ -30,17 +30,19 @@ pub struct Options {
 }
 
 /// A target of any kind, answering under the class names that the user chose.
+///
+/// It keeps no count of what it is asked. [`Metered`](super::Metered) does.
 #[derive(Clone)]
 pub struct OpenedTarget {
     source: Source,
-    names: ClassNames,
+    class_names: ClassNames,
 }
 
 #[derive(Clone)]
 enum Source {
     Saved(Saved),
     Onnx(Arc<Onnx>),
-    Endpoint(Endpoint),
+    Endpoint(Arc<Endpoint>),
     Custom(Custom),
 }
 
@@ -50,7 +52,7 @@ pub struct Custom {
     /// What answers.
     pub target: Arc<dyn Target>,
     /// The data that it takes.
-    pub wanted: InputSpec,
+    pub input_spec: InputSpec,
     /// Whether pixels may be finer than 8 bits.
     pub takes_floats: bool,
     /// Whether it is a Python object.
@@ -58,19 +60,19 @@ pub struct Custom {
 }
 
 impl OpenedTarget {
+    /// Opens a file, or a URL.
     pub fn named(path: &Path, options: &Options, for_urls: &http::Options) -> Result<Self> {
         if let Some(url) = path.to_str().filter(|path| http::is_url(path)) {
-            return Self::new(
-                Source::Endpoint(Endpoint::open(url, for_urls, &options.form, &options.classes)?),
-                options,
-            );
+            let endpoint = Endpoint::open(url, for_urls, &options.form, &options.classes)?;
+            return Self::new(Source::Endpoint(Arc::new(endpoint)), options);
         }
-        let harmless = http::Options {
+        // These two only give permission, so a file with them needs no warning.
+        let only_permissions = http::Options {
             authorized: for_urls.authorized,
             pay_for_explainer: for_urls.pay_for_explainer,
             ..Default::default()
         };
-        if *for_urls != harmless {
+        if *for_urls != only_permissions {
             tracing::warn!("the target is a file, so the settings for URLs have no effect");
         }
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
@@ -95,9 +97,9 @@ impl OpenedTarget {
                 "--codes, --scores, --score-output and the --pixel flags describe ONNX files and URLs only; leave them out"
             );
         }
-        let opened = Self { source, names: ClassNames::new(&options.classes)? };
+        let opened = Self { source, class_names: ClassNames::new(&options.classes)? };
         if let Some(model) = opened.model() {
-            opened.names.check_names_for(&model.classes)?;
+            opened.class_names.check_one_for_each(&model.classes)?;
         }
         Ok(opened)
     }
@@ -106,73 +108,90 @@ impl OpenedTarget {
     /// No query is spent.
     pub fn load(&self, path: &Path, part: Part, options: &data::Options) -> Result<Dataset> {
         let mut data = data::load(path, part, options, &self.input_spec())?;
-        if let Inputs::Table(table) = &mut data.inputs {
-            match (&self.source, self.model().map(|model| &model.input)) {
-                (Source::Onnx(onnx), _) => *table = onnx.spell(table),
-                (_, Some(Input::Table(schema))) => *table = table.spelt_as(schema),
-                _ => {}
-            }
+        match &mut data.inputs {
+            Inputs::Table(table) => self.respell_levels(table),
+            Inputs::Images(_) => {}
         }
-        self.remote().inspect(|remote| remote.adopt(&data));
+        if let Source::Endpoint(endpoint) = &self.source {
+            endpoint.learn_from(&data);
+        }
         self.check(path, &data.inputs)?;
         Ok(data)
+    }
+
+    /// Spells levels as the target does, where its file says how.
+    fn respell_levels(&self, table: &mut Table) {
+        match &self.source {
+            Source::Saved(saved) => match &saved.model.input {
+                Input::Table(schema) => *table = table.spelt_as(schema),
+                Input::Image(_) => {}
+            },
+            Source::Onnx(onnx) => *table = onnx.spell(table),
+            Source::Endpoint(_) | Source::Custom(_) => {}
+        }
     }
 
     pub fn input_spec(&self) -> InputSpec {
         match &self.source {
             Source::Saved(saved) => saved.input_spec(),
             Source::Onnx(onnx) => onnx.input_spec(),
-            Source::Endpoint(remote) => remote.input_spec(),
-            Source::Custom(custom) => custom.wanted.clone(),
+            Source::Endpoint(endpoint) => endpoint.input_spec(),
+            Source::Custom(custom) => custom.input_spec.clone(),
         }
     }
 
     /// Refuses inputs, read from `path`, that do not fit the target. No query is spent.
     pub fn check(&self, path: &Path, inputs: &Inputs) -> Result<()> {
-        match &self.source {
+        let outcome = match &self.source {
             Source::Saved(saved) => saved.check(inputs),
             Source::Onnx(onnx) => onnx.check(inputs),
-            Source::Endpoint(remote) => remote.check(inputs),
+            Source::Endpoint(endpoint) => endpoint.check(inputs),
             Source::Custom(_) => Ok(()),
-        }
-        .map_err(|cause| Error::in_file(path, cause))
+        };
+        outcome.map_err(|cause| Error::in_file(path, cause))
     }
 
     /// How a copy's ONNX file takes inputs `like` these: as the target's own file does, if it has one.
     pub fn signature(&self, like: &Inputs) -> Result<Signature> {
-        match (&self.source, like) {
-            (Source::Onnx(onnx), _) => onnx.signature(like),
-            (_, Inputs::Table(table)) => Ok(Signature::usual(&Input::Table(table.schema().clone()))),
-            _ => Ok(Signature::usual(&Input::of(like))),
+        if let Source::Onnx(onnx) = &self.source {
+            return onnx.signature(like);
         }
+        let input = match like {
+            Inputs::Table(table) => Input::Table(table.schema().clone()),
+            Inputs::Images(_) => Input::of(like),
+        };
+        Ok(Signature::usual(&input))
     }
 
     /// The library that runs the target, and its version, where that is not Mimetry itself.
     pub fn runtime(&self) -> Option<(&'static str, String)> {
-        matches!(self.source, Source::Onnx(_)).then(|| ("ONNX Runtime", onnx::runtime_version()))
+        match self.source {
+            Source::Onnx(_) => Some(("ONNX Runtime", onnx::runtime_version())),
+            Source::Saved(_) | Source::Endpoint(_) | Source::Custom(_) => None,
+        }
     }
 
     /// Whether pixels may be finer than 8 bits.
     pub fn takes_floats(&self) -> bool {
         match &self.source {
-            Source::Onnx(onnx) => onnx.takes_floats(),
-            Source::Endpoint(remote) => remote.takes_floats(),
-            Source::Custom(custom) => custom.takes_floats,
             Source::Saved(_) => true,
-        }
-    }
-
-    /// To be deleted once planning takes a `TargetInfo`.
-    pub fn imagined(input: Input) -> Self {
-        let model = Model::of(input, Vec::new(), Vec::new());
-        Self {
-            source: Source::Saved(Saved { model: Arc::new(model), hash: blake3::hash(&[]) }),
-            names: ClassNames::default(),
+            Source::Onnx(onnx) => onnx.takes_floats(),
+            Source::Endpoint(endpoint) => endpoint.takes_floats(),
+            Source::Custom(custom) => custom.takes_floats,
         }
     }
 
     pub fn info(&self) -> TargetInfo {
-        let location = match &self.source {
+        TargetInfo {
+            fingerprint: self.fingerprint(),
+            location: self.location(),
+            takes_floats: self.takes_floats(),
+            model: self.model().cloned(),
+        }
+    }
+
+    pub(super) fn location(&self) -> Location {
+        match &self.source {
             Source::Saved(_) | Source::Onnx(_) => Location::File,
             Source::Endpoint(endpoint) => Location::Url(Box::new(UrlInfo {
                 options: endpoint.options().clone(),
@@ -180,87 +199,83 @@ impl OpenedTarget {
             })),
             Source::Custom(custom) if custom.is_python => Location::Python,
             Source::Custom(_) => Location::Rust,
-        };
-        let model = self.model().cloned();
-        TargetInfo { fingerprint: self.fingerprint(), location, takes_floats: self.takes_floats(), model }
-    }
-
-    /// The version that a service gave with its answers, if it did.
-    pub fn version(&self) -> Option<String> {
-        self.remote().and_then(Endpoint::version)
-    }
-
-    /// Why the scores that a service gave cannot be used.
-    pub fn score_trouble(&self) -> Option<&'static str> {
-        self.remote().and_then(Endpoint::score_trouble)
-    }
-
-    /// The most rows in a request, where a service publishes that.
-    pub fn batch_limit(&self) -> Option<usize> {
-        self.remote().and_then(Endpoint::batch_limit)
-    }
-
-    pub fn remote(&self) -> Option<&Endpoint> {
-        if let Source::Endpoint(remote) = &self.source { Some(remote) } else { None }
-    }
-
-    /// The same target, whose requests go into `books` if it is a URL.
-    pub fn with_books(&self, books: Option<Arc<Meter>>) -> Self {
-        self.changing_remote(|remote| remote.books = books)
-    }
-
-    /// The same target, whose answers count as `item` if it is a URL.
-    pub fn counted_as(&self, item: Purpose) -> Self {
-        self.changing_remote(|remote| remote.item = Some(item))
-    }
-
-    fn changing_remote(&self, change: impl FnOnce(&mut Endpoint)) -> Self {
-        let mut changed = self.clone();
-        if let Source::Endpoint(remote) = &mut changed.source {
-            change(remote);
         }
-        changed
-    }
-
-    /// As [`Target::answer`], but a URL is also asked for its scores by name.
-    pub fn answer_and_seek_scores(&self, inputs: &Inputs) -> Result<FirstAnswers> {
-        let Some(remote) = self.remote() else {
-            return Ok(FirstAnswers { answers: self.answer(inputs)?, rows: inputs.len(), by_name: None });
-        };
-        let sought = remote.answer_and_seek_scores(inputs)?;
-        Ok(FirstAnswers { answers: self.names.renamed(sought.answers)?, ..sought })
     }
 
     /// The model itself, where it is ours. Only explainers may see it: they work for the owner.
     pub fn model(&self) -> Option<&Arc<Model>> {
         match &self.source {
             Source::Saved(saved) => Some(&saved.model),
-            _ => None,
+            Source::Onnx(_) | Source::Endpoint(_) | Source::Custom(_) => None,
         }
     }
 
-    fn inner(&self) -> &dyn Target {
+    pub(super) fn endpoint(&self) -> Option<&Endpoint> {
         match &self.source {
-            Source::Saved(saved) => saved,
-            Source::Onnx(onnx) => onnx.as_ref(),
-            Source::Endpoint(remote) => remote,
-            Source::Custom(custom) => custom.target.as_ref(),
+            Source::Endpoint(endpoint) => Some(endpoint),
+            Source::Saved(_) | Source::Onnx(_) | Source::Custom(_) => None,
         }
+    }
+
+    /// The version that a service gave with its answers, if it did.
+    pub fn version(&self) -> Option<String> {
+        self.endpoint()?.version()
+    }
+
+    /// Why the scores that a service gave cannot be used.
+    pub fn score_trouble(&self) -> Option<&'static str> {
+        self.endpoint()?.score_trouble()
+    }
+
+    /// The most rows in a request, where a service publishes that.
+    pub fn batch_limit(&self) -> Option<usize> {
+        self.endpoint()?.batch_limit()
     }
 
     /// What `--classes` calls the class with this number.
-    pub fn numbered(&self, number: &str) -> Option<&String> {
-        self.names.numbered(number)
+    pub fn class_numbered(&self, number: &str) -> Option<&String> {
+        self.class_names.numbered(number)
+    }
+
+    /// As [`Target::answer`], but a URL is also asked for its scores by name.
+    pub fn answer_and_seek_scores(&self, inputs: &Inputs) -> Result<FirstAnswers> {
+        self.first_answers(inputs, &Meter::default())
+    }
+
+    /// [`Self::answer_and_seek_scores`], with a URL's requests reported to `meter`.
+    pub(super) fn first_answers(&self, inputs: &Inputs, meter: &Meter) -> Result<FirstAnswers> {
+        let Source::Endpoint(endpoint) = &self.source else {
+            let answers = self.answer_on(inputs, meter)?;
+            return Ok(FirstAnswers { answers, rows: inputs.len(), by_name: None });
+        };
+        let first = endpoint.answer_and_seek_scores(inputs, meter)?;
+        Ok(FirstAnswers { answers: self.class_names.apply_to(first.answers)?, ..first })
+    }
+
+    /// [`Target::answer`], with a URL's requests reported to `meter`.
+    pub(super) fn answer_on(&self, inputs: &Inputs, meter: &Meter) -> Result<Answers> {
+        cancel::check()?;
+        let answers = match &self.source {
+            Source::Saved(saved) => ask(saved, inputs)?,
+            Source::Onnx(onnx) => ask(onnx.as_ref(), inputs)?,
+            Source::Endpoint(endpoint) => endpoint.answer(inputs, meter)?,
+            Source::Custom(custom) => ask(custom.target.as_ref(), inputs)?,
+        };
+        self.class_names.apply_to(answers)
     }
 }
 
 impl Target for OpenedTarget {
     fn answer(&self, inputs: &Inputs) -> Result<Answers> {
-        cancel::check()?;
-        self.names.renamed(super::ask(self.inner(), inputs)?)
+        self.answer_on(inputs, &Meter::default())
     }
 
     fn fingerprint(&self) -> String {
-        self.inner().fingerprint()
+        match &self.source {
+            Source::Saved(saved) => saved.fingerprint(),
+            Source::Onnx(onnx) => onnx.fingerprint(),
+            Source::Endpoint(endpoint) => endpoint.fingerprint().to_owned(),
+            Source::Custom(custom) => custom.target.fingerprint(),
+        }
     }
 }

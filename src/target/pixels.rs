@@ -1,4 +1,4 @@
-//! Laying images out as an ONNX model takes them.
+//! Laying images out as the tensor that an ONNX model or a service takes.
 
 use serde::{Deserialize, Serialize};
 
@@ -18,39 +18,49 @@ pub struct Scaling {
     pub pixel_std: Vec<Amount>,
 }
 
-/// What a model input with these `dimensions` fixes of an image, where its layout is clear.
-pub fn frame(dimensions: &[i64]) -> ShapeSpec {
-    let ([height, width], channels) = match dimensions[1..] {
-        [1 | 3, _, 1 | 3] => return ShapeSpec::default(),
-        [channels @ (1 | 3), height, width] | [height, width, channels @ (1 | 3)] => {
-            ([height, width], channels)
-        }
-        [height, width] => ([height, width], 1),
-        _ => return ShapeSpec::default(),
-    };
-    ShapeSpec { channels: Some(channels as usize), sides: height.try_into().ok().zip(width.try_into().ok()) }
+/// A [`Scaling`] with its defaults filled in.
+struct ResolvedScaling {
+    /// The value of a white pixel, before the mean and the deviation apply.
+    max: f64,
+    /// One for each channel.
+    means: Vec<f64>,
+    deviations: Vec<f64>,
 }
 
 impl Scaling {
-    /// The value of a white pixel, and then each channel's mean and deviation.
-    fn resolved(&self, channels: usize, as_bytes: bool) -> Result<(f64, Vec<(f64, f64)>)> {
-        let max = self.pixel_max.map_or(if as_bytes { 255.0 } else { 1.0 }, |max| max.0);
+    fn resolve(&self, channels: usize, as_bytes: bool) -> Result<ResolvedScaling> {
+        let usual_max = if as_bytes { 255.0 } else { 1.0 };
+        let max = self.pixel_max.map_or(usual_max, |max| max.0);
         let means = per_channel("--pixel-mean", &self.pixel_mean, 0.0, channels)?;
         let deviations = per_channel("--pixel-std", &self.pixel_std, 1.0, channels)?;
         if max == 0.0 || deviations.contains(&0.0) {
             refuse!("--pixel-max and --pixel-std must be above 0");
         }
-        Ok((max, means.into_iter().zip(deviations).collect()))
+        Ok(ResolvedScaling { max, means, deviations })
     }
 
     /// For each channel, what the model gets for a black and for a white pixel.
     pub fn ends(&self, channels: usize, as_bytes: bool) -> Result<Vec<[f64; 2]>> {
-        let (max, channels) = self.resolved(channels, as_bytes)?;
-        Ok(channels
-            .into_iter()
-            .map(|(mean, deviation)| [0.0, max].map(|end| (end - mean) / deviation))
-            .collect())
+        let ResolvedScaling { max, means, deviations } = self.resolve(channels, as_bytes)?;
+        let ends_of_channel = |(mean, deviation): (f64, f64)| [0.0, max].map(|end| (end - mean) / deviation);
+        Ok(means.into_iter().zip(deviations).map(ends_of_channel).collect())
     }
+}
+
+/// What a model input with these `dimensions` fixes of an image, where its layout is clear.
+/// Here and below, the first dimension is the batch, and a free one is negative.
+pub fn shape_spec(dimensions: &[i64]) -> ShapeSpec {
+    let (channels, height, width) = match dimensions[1..] {
+        // Either end could be the channels.
+        [1 | 3, _, 1 | 3] => return ShapeSpec::default(),
+        [channels @ (1 | 3), height, width] | [height, width, channels @ (1 | 3)] => {
+            (channels, height, width)
+        }
+        [height, width] => (1, height, width),
+        _ => return ShapeSpec::default(),
+    };
+    let fixed = |size: i64| usize::try_from(size).ok();
+    ShapeSpec { channels: fixed(channels), sides: fixed(height).zip(fixed(width)) }
 }
 
 /// The sizes that an image gets in a model input with these `dimensions`, and whether its channels come last.
@@ -60,16 +70,19 @@ pub fn layout(shape: Shape, dimensions: &[i64]) -> Result<(Vec<usize>, bool)> {
         sizes.len() == dimensions.len() - 1
             && sizes.iter().zip(&dimensions[1..]).all(|(&size, &taken)| taken < 0 || taken == size as i64)
     };
-    let (channels_first, channels_last) = (vec![channels, height, width], vec![height, width, channels]);
-    let grey = if channels == 1 { vec![height, width] } else { channels_first.clone() };
-    let layouts =
-        [(channels_first, false), (channels_last, true), (grey, false), (vec![shape.values()], false)];
-    match layouts.into_iter().find(|(sizes, _)| fits(sizes)) {
-        Some(layout) => Ok(layout),
-        None => refuse!(
+    if fits(&[channels, height, width]) {
+        Ok((vec![channels, height, width], false))
+    } else if fits(&[height, width, channels]) {
+        Ok((vec![height, width, channels], true))
+    } else if channels == 1 && fits(&[height, width]) {
+        Ok((vec![height, width], false))
+    } else if fits(&[shape.values()]) {
+        Ok((vec![shape.values()], false))
+    } else {
+        refuse!(
             "the target takes a tensor of shape {dimensions:?}, which images of {shape} do not fit; \
              give data of the target's shape, or for flat rows --shape as channels x height x width"
-        ),
+        )
     }
 }
 
@@ -80,14 +93,20 @@ pub fn arrange(
     as_bytes: bool,
     scaling: &Scaling,
 ) -> Result<(Vec<usize>, Vec<f64>)> {
-    let ((sizes, is_channels_last), channels) = (layout(images.shape, dimensions)?, images.shape.channels);
-    let (max, normal) = scaling.resolved(channels, as_bytes)?;
+    let (sizes, is_channels_last) = layout(images.shape, dimensions)?;
+    let channels = images.shape.channels;
+    let ResolvedScaling { max, means, deviations } = scaling.resolve(channels, as_bytes)?;
+    // [images, channels, height, width]. Unrounded pixels are held from -1 to 1.
     let mut values: Vec<f64> = match &images.floats {
         Some(floats) => floats.iter().map(|&value| (f64::from(value) + 1.0) * max / 2.0).collect(),
         None => images.bytes.iter().map(|&byte| f64::from(byte) * max / 255.0).collect(),
     };
-    for (plane, (mean, deviation)) in values.chunks_mut(images.shape.area()).zip(normal.iter().cycle()) {
-        plane.iter_mut().for_each(|value| *value = (*value - mean) / deviation);
+    for (index, plane) in values.chunks_mut(images.shape.area()).enumerate() {
+        let mean = means[index % channels];
+        let deviation = deviations[index % channels];
+        for value in plane {
+            *value = (*value - mean) / deviation;
+        }
     }
     if is_channels_last {
         values = transpose_each(&values, channels, images.shape.area());

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Answers, Target};
-use crate::data::{Domain, InputSpec, Inputs};
+use crate::data::{Domain, InputSpec, Inputs, Schema};
 use crate::model::{Input, Model};
 use crate::support::{files, names};
 use crate::{Error, Result};
@@ -30,31 +30,44 @@ impl Saved {
 
     /// Refuses inputs that do not fit, and warns of values that the model never saw.
     pub fn check(&self, inputs: &Inputs) -> Result<()> {
+        // Encoding no rows is enough to compare the columns or the shape.
         self.model.input.encode(&inputs.pick([]))?;
-        let (Input::Table(schema), Inputs::Table(table)) = (&self.model.input, inputs) else { return Ok(()) };
-        for (trained, given) in schema.columns.iter().zip(&table.schema().columns) {
-            let name = &trained.name;
-            match (&trained.domain, &given.domain) {
-                (Domain::Categorical { levels: known }, Domain::Categorical { levels }) => {
-                    let found = levels.iter().zip(names::find_levels(known, levels));
-                    let new: Vec<&String> =
-                        found.filter(|(_, found)| found.is_none()).map(|(level, _)| level).collect();
-                    if !new.is_empty() {
-                        let new = names::list(&new);
-                        tracing::warn!(
-                            "the model never saw {new} in column {name:?}, and takes each as no level at all"
-                        );
-                    }
-                }
-                (Domain::Numeric { missing: false, .. }, Domain::Numeric { missing: true, .. }) => {
-                    tracing::warn!(
-                        "the model never saw a missing value in column {name:?}, and takes each as the lowest value"
-                    )
-                }
-                _ => {}
+        match inputs {
+            Inputs::Table(table) => {
+                let Input::Table(trained) = &self.model.input else { unreachable!("it encoded a table") };
+                warn_of_unseen_values(trained, table.schema());
             }
+            Inputs::Images(_) => {}
         }
         Ok(())
+    }
+}
+
+fn warn_of_unseen_values(trained: &Schema, given: &Schema) {
+    for (trained, given) in trained.columns.iter().zip(&given.columns) {
+        let name = &trained.name;
+        match (&trained.domain, &given.domain) {
+            (Domain::Categorical { levels: known }, Domain::Categorical { levels }) => {
+                let mut unseen = Vec::new();
+                for (level, position) in levels.iter().zip(names::find_levels(known, levels)) {
+                    if position.is_none() {
+                        unseen.push(level);
+                    }
+                }
+                if !unseen.is_empty() {
+                    let unseen = names::list(&unseen);
+                    tracing::warn!(
+                        "the model never saw {unseen} in column {name:?}, and takes each as no level at all"
+                    );
+                }
+            }
+            (Domain::Numeric { missing: false, .. }, Domain::Numeric { missing: true, .. }) => {
+                tracing::warn!(
+                    "the model never saw a missing value in column {name:?}, and takes each as the lowest value"
+                )
+            }
+            _ => {}
+        }
     }
 }
 

@@ -39,8 +39,9 @@ pub enum Data {
     Texts(Vec<String>),
 }
 
+/// What the JSON of a message says of a tensor, apart from its data.
 #[derive(Deserialize)]
-struct Described {
+struct Header {
     name: String,
     datatype: Datatype,
     shape: Vec<usize>,
@@ -66,9 +67,13 @@ impl Datatype {
         matches!(self, Self::Fp32 | Self::Fp64)
     }
 
+    /// Floats may round a value. The other types must hold it exactly.
     pub fn holds(self, value: f64) -> bool {
+        if self.is_float() {
+            return true;
+        }
         let is_exact = as_element!(self, Number => value as Number as f64 == value);
-        self.is_float() || is_exact && (self != Self::Bool || value <= 1.0)
+        is_exact && (self != Self::Bool || value <= 1.0)
     }
 
     pub fn name(self) -> String {
@@ -85,7 +90,11 @@ pub fn json_number(value: f64) -> Value {
 pub fn leaves(value: &Value) -> Vec<&Value> {
     fn gather<'a>(value: &'a Value, leaves: &mut Vec<&'a Value>) {
         match value {
-            Value::Array(items) => items.iter().for_each(|item| gather(item, leaves)),
+            Value::Array(items) => {
+                for item in items {
+                    gather(item, leaves);
+                }
+            }
             leaf => leaves.push(leaf),
         }
     }
@@ -103,126 +112,149 @@ impl Data {
     }
 }
 
-/// Puts `tensors` under `key` in `message`. Returns the body, and the JSON's length if binary data follows it.
-/// `is_binary` says for a tensor's name which form it takes.
+/// Puts `tensors` under `field` in `message`. Returns the body, and the JSON's length if binary data follows it.
+/// `is_binary` says, from a tensor's name, whether its data is to be binary.
 pub fn encode(
     mut message: Value,
-    key: &str,
+    field: &str,
     tensors: Vec<Tensor>,
     is_binary: impl Fn(&str) -> bool,
 ) -> (Vec<u8>, Option<usize>) {
-    let mut raw: Option<Vec<u8>> = None;
-    let describe = |Tensor { name, datatype, shape, mut parameters, data }| {
-        let mut described = json!({ "name": name, "datatype": datatype, "shape": shape });
+    let mut entries = Vec::new();
+    let mut binary: Option<Vec<u8>> = None;
+    for Tensor { name, datatype, shape, mut parameters, data } in tensors {
+        let mut entry = json!({ "name": name, "datatype": datatype, "shape": shape });
         if is_binary(&name) {
             let bytes = to_bytes(datatype, &data);
             parameters.insert("binary_data_size".into(), bytes.len().into());
-            raw.get_or_insert_default().extend(bytes);
+            binary.get_or_insert_default().extend(bytes);
         } else {
-            described["data"] = match data {
-                Data::Texts(texts) => texts.into(),
-                Data::Numbers(numbers) if datatype == Datatype::Bool => {
-                    numbers.iter().map(|&bit| bit != 0.0).collect()
-                }
-                Data::Numbers(numbers) if datatype.is_float() => numbers.into(),
-                Data::Numbers(numbers) => numbers.into_iter().map(json_number).collect(),
-            };
+            entry["data"] = to_json(datatype, data);
         }
         if !parameters.is_empty() {
-            described["parameters"] = parameters.into();
+            entry["parameters"] = parameters.into();
         }
-        described
-    };
-    message[key] = tensors.into_iter().map(describe).collect();
+        entries.push(entry);
+    }
+    message[field] = Value::Array(entries);
+
     let mut body = serde_json::to_vec(&message).expect("it is JSON");
-    let json_length = raw.is_some().then_some(body.len());
-    body.extend(raw.unwrap_or_default());
-    (body, json_length)
+    let Some(binary) = binary else { return (body, None) };
+    let json_length = body.len();
+    body.extend(binary);
+    (body, Some(json_length))
 }
 
-/// The message less its tensors, and those under `key`.
-pub fn decode(body: &[u8], json_length: Option<usize>, key: &str) -> Result<(Value, Vec<Tensor>), String> {
-    let (json, mut raw) = body
+/// The message without its tensors, and the tensors that it had under `field`.
+pub fn decode(body: &[u8], json_length: Option<usize>, field: &str) -> Result<(Value, Vec<Tensor>), String> {
+    let (json, mut binary) = body
         .split_at_checked(json_length.unwrap_or(body.len()))
         .ok_or("its Inference-Header-Content-Length is longer than its body")?;
     let mut message: Value =
         serde_json::from_slice(json).map_err(|cause| format!("it is not JSON ({cause})"))?;
-    let Some(Value::Array(described)) = message.get_mut(key).map(Value::take) else {
-        return Err(format!("it has no list of {key:?}"));
+    let Some(Value::Array(entries)) = message.get_mut(field).map(Value::take) else {
+        return Err(format!("it has no list of {field:?}"));
     };
-    let read = |mut described: Value| {
-        let (data, which) =
-            (described.get_mut("data").map(Value::take), described.get("name").cloned().unwrap_or_default());
-        let tensor = || -> Result<Tensor, String> {
-            let Described { name, datatype, shape, parameters } =
-                Described::deserialize(described).map_err(|cause| cause.to_string())?;
-            let mut parameters = parameters.unwrap_or_default();
-            let data = match (parameters.remove("binary_data_size").and_then(|size| size.as_u64()), data) {
-                (Some(size), _) => from_bytes(
-                    datatype,
-                    raw.split_off(..size as usize).ok_or("its binary data is cut short")?,
-                )?,
-                (None, Some(data)) => from_json(datatype, &data)?,
-                (None, None) => return Err("it has no data".into()),
-            };
-            if shape.iter().try_fold(1usize, |product, &size| product.checked_mul(size)) != Some(data.len()) {
-                return Err(format!("its shape {shape:?} does not fit its {} values", data.len()));
-            }
-            Ok(Tensor { name, datatype, shape, parameters, data })
-        };
-        tensor().map_err(|cause| format!("the tensor {which} is malformed: {cause}"))
-    };
-    let tensors = described.into_iter().map(read).collect::<Result<_, _>>()?;
+    let mut tensors = Vec::new();
+    for entry in entries {
+        let name = entry.get("name").cloned().unwrap_or_default();
+        let tensor = decode_tensor(entry, &mut binary);
+        tensors.push(tensor.map_err(|cause| format!("the tensor {name} is malformed: {cause}"))?);
+    }
     Ok((message, tensors))
 }
 
+/// Binary data is taken from the front of `binary`.
+fn decode_tensor(mut entry: Value, binary: &mut &[u8]) -> Result<Tensor, String> {
+    let json_data = entry.get_mut("data").map(Value::take);
+    let Header { name, datatype, shape, parameters } =
+        Header::deserialize(entry).map_err(|cause| cause.to_string())?;
+    let mut parameters = parameters.unwrap_or_default();
+    let binary_size = parameters.remove("binary_data_size").and_then(|size| size.as_u64());
+    let data = match (binary_size, json_data) {
+        (Some(size), _) => {
+            let bytes = binary.split_off(..size as usize).ok_or("its binary data is cut short")?;
+            from_bytes(datatype, bytes)?
+        }
+        (None, Some(json_data)) => from_json(datatype, &json_data)?,
+        (None, None) => return Err("it has no data".into()),
+    };
+    let element_count = shape.iter().try_fold(1usize, |product, &size| product.checked_mul(size));
+    if element_count != Some(data.len()) {
+        return Err(format!("its shape {shape:?} does not fit its {} values", data.len()));
+    }
+    Ok(Tensor { name, datatype, shape, parameters, data })
+}
+
+/// Numbers are little-endian, and each text follows its length in four bytes.
 fn to_bytes(datatype: Datatype, data: &Data) -> Vec<u8> {
     match data {
-        Data::Texts(texts) => texts.iter().fold(Vec::new(), |mut bytes, text| {
-            bytes.extend((text.len() as u32).to_le_bytes());
-            bytes.extend(text.as_bytes());
+        Data::Texts(texts) => {
+            let mut bytes = Vec::new();
+            for text in texts {
+                bytes.extend((text.len() as u32).to_le_bytes());
+                bytes.extend(text.as_bytes());
+            }
             bytes
-        }),
-        Data::Numbers(numbers) => {
-            as_element!(datatype, Number => numbers.iter().flat_map(|&value| (value as Number).to_le_bytes()).collect())
         }
+        Data::Numbers(numbers) => as_element!(datatype, Number => {
+            numbers.iter().flat_map(|&value| (value as Number).to_le_bytes()).collect()
+        }),
     }
 }
 
-fn from_bytes(datatype: Datatype, mut bytes: &[u8]) -> Result<Data, String> {
-    if datatype != Datatype::Bytes {
-        return as_element!(datatype, Number => match bytes.as_chunks() {
-            (elements, []) => Ok(Data::Numbers(elements.iter().map(|&element| Number::from_le_bytes(element) as f64).collect())),
-            _ => Err("its binary data ends in the middle of a number".into()),
-        });
+fn from_bytes(datatype: Datatype, bytes: &[u8]) -> Result<Data, String> {
+    if datatype == Datatype::Bytes {
+        return texts_from_bytes(bytes).map(Data::Texts);
     }
+    as_element!(datatype, Number => {
+        let (elements, []) = bytes.as_chunks() else {
+            return Err("its binary data ends in the middle of a number".into());
+        };
+        Ok(Data::Numbers(elements.iter().map(|&element| Number::from_le_bytes(element) as f64).collect()))
+    })
+}
+
+fn texts_from_bytes(mut bytes: &[u8]) -> Result<Vec<String>, String> {
+    const CUT_SHORT: &str = "its binary data ends in the middle of a text";
     let mut texts = Vec::new();
     while !bytes.is_empty() {
-        let parts = bytes
-            .split_first_chunk()
-            .and_then(|(length, rest)| rest.split_at_checked(u32::from_le_bytes(*length) as usize));
-        let (text, rest) = parts.ok_or("its binary data ends in the middle of a text")?;
+        let (length, rest) = bytes.split_first_chunk().ok_or(CUT_SHORT)?;
+        let (text, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize).ok_or(CUT_SHORT)?;
         texts.push(str::from_utf8(text).map_err(|_| "its text is not UTF-8")?.to_owned());
         bytes = rest;
     }
-    Ok(Data::Texts(texts))
+    Ok(texts)
+}
+
+fn to_json(datatype: Datatype, data: Data) -> Value {
+    match data {
+        Data::Texts(texts) => texts.into(),
+        Data::Numbers(bits) if datatype == Datatype::Bool => bits.iter().map(|&bit| bit != 0.0).collect(),
+        Data::Numbers(numbers) if datatype.is_float() => numbers.into(),
+        Data::Numbers(numbers) => numbers.into_iter().map(json_number).collect(),
+    }
 }
 
 fn from_json(datatype: Datatype, data: &Value) -> Result<Data, String> {
-    let misfit = |value: &Value| format!("the datatype {} cannot hold {value}", datatype.name());
+    let cannot_hold = |value: &Value| format!("the datatype {} cannot hold {value}", datatype.name());
     let text = |value: &Value| match value {
         Value::String(text) => Ok(text.clone()),
         Value::Null => Ok(String::new()),
-        other => Err(misfit(other)),
+        other => Err(cannot_hold(other)),
     };
     let number = |value: &Value| {
-        let number =
-            value.as_f64().or(value.as_bool().map(f64::from)).or(value.is_null().then_some(f64::NAN));
-        number.filter(|&number| datatype.holds(number)).ok_or_else(|| misfit(value))
+        let number = match value {
+            Value::Null => Some(f64::NAN),
+            Value::Bool(bit) => Some(f64::from(*bit)),
+            other => other.as_f64(),
+        };
+        number.filter(|&number| datatype.holds(number)).ok_or_else(|| cannot_hold(value))
     };
+    let values = leaves(data).into_iter();
     match datatype {
-        Datatype::Bytes => leaves(data).into_iter().map(text).collect::<Result<_, _>>().map(Data::Texts),
-        _ => leaves(data).into_iter().map(number).collect::<Result<_, _>>().map(Data::Numbers),
+        Datatype::Bytes => Ok(Data::Texts(values.map(text).collect::<Result<_, _>>()?)),
+        _ => Ok(Data::Numbers(values.map(number).collect::<Result<_, _>>()?)),
     }
 }
 

@@ -11,6 +11,7 @@ mod files;
 mod formats;
 mod gpu;
 mod images;
+mod layers;
 mod library;
 mod log;
 mod methods;

@@ -9,8 +9,8 @@ use crate::formats::with_format_1;
 use crate::mock::{status, v2, with_mock};
 use crate::sandbox::{Run, Sandbox};
 
-const WITHOUT_ROWS: [&str; 6] =
-    ["audit.json", "curves.csv", "report.html", "report.json", "report.md", "settings.toml"];
+const WITHOUT_ROWS: [&str; 7] =
+    ["audit.json", "curves.csv", "report.html", "report.json", "report.md", "settings.toml", "split.json"];
 
 /// Runs under the usual umask, whatever that of the tests is.
 fn run(sandbox: &Sandbox, arguments: &str) -> Option<i32> {
@@ -57,7 +57,7 @@ fn the_replies_that_a_failed_audit_leaves_behind_are_private() {
     let flags = "--data loans.csv --label decision --request-rows 16 --concurrency 1 --out run";
     assert_eq!(run(&sandbox, &format!("audit --target {target} {flags}")), Some(1));
     assert_eq!(mode(&sandbox, "run/journal.bin"), 0o600);
-    assert_eq!(readable(&sandbox, "run"), ["audit.json", "settings.toml", "traffic.jsonl"]);
+    assert_eq!(readable(&sandbox, "run"), ["audit.json", "settings.toml", "split.json", "traffic.jsonl"]);
 }
 
 #[test]

@@ -3,6 +3,8 @@
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
+use serde_json::Value;
+
 use crate::audit::AUDIT;
 use crate::images::CABAGE;
 use crate::methods::BARS;
@@ -142,6 +144,48 @@ fn a_change_to_a_begun_trial_is_refused_and_more_trials_are_not() {
     sandbox.refuses(&format!("{AUDIT} {first}"), "the data has changed");
     sandbox.ok("train --data loans.csv --label decision --epochs 1 --out loans.safetensors");
     sandbox.refuses(&format!("{AUDIT} {first}"), "has changed");
+}
+
+/// Rewrites one of a run folder's JSON files.
+fn edit(sandbox: &Sandbox, file: &str, change: impl FnOnce(&mut Value)) {
+    let mut json = serde_json::from_slice(&sandbox.read(file)).unwrap();
+    change(&mut json);
+    sandbox.write(file, json.to_string());
+}
+
+#[test]
+fn a_finished_trial_of_another_revision_is_kept_and_not_averaged() {
+    let sandbox = Sandbox::with_loans();
+    let audit = format!("{AUDIT} --method dualcf --copy linear --budget 20 --out run");
+    sandbox.ok(&format!("{audit} --seeds 1"));
+    edit(&sandbox, "run/trials/dualcf-seed0/trial.json", |record| {
+        record["result"]["revision"] = 99.into();
+        record["result"]["fidelity"] = 0.25.into();
+        record["settings"]["dualcf.retired"] = true.into();
+    });
+    sandbox.ok(&format!("{audit} --seeds 3"));
+    let report = sandbox.report("run");
+    assert_eq!(each(&report, "seed"), [1, 2, 0]);
+    let summaries = report["summaries"].as_array().unwrap();
+    assert_eq!(summaries.iter().map(|summary| &summary["fidelity"]["seeds"]).collect::<Vec<_>>(), [2, 1]);
+    assert_eq!(summaries[1]["fidelity"]["mean"], 0.25);
+}
+
+#[test]
+fn a_folder_keeps_its_own_split() {
+    let sandbox = Sandbox::with_loans();
+    let audit = format!("{AUDIT} --method pool --copy linear --out run");
+    sandbox.ok(&format!("{audit} --seeds 1 --slurm"));
+    // As if another release had drawn it.
+    edit(&sandbox, "run/split.json", |split| split["pool"].as_array_mut().unwrap().truncate(77));
+    sandbox.ok(&format!("{audit} --seeds 1"));
+    assert_eq!(each(&sandbox.report("run"), "queries"), [77]);
+    sandbox.refuses(&format!("{audit} --score-rows 5000"), "other inputs would score the copies");
+
+    edit(&sandbox, "run/split.json", |split| split["scoring"].as_array_mut().unwrap().reverse());
+    sandbox.refuses(&audit, "scoring.bin: it holds other inputs");
+    edit(&sandbox, "run/split.json", |split| split["pool"][0] = 1200.into());
+    sandbox.refuses(&audit, "split.json: it does not fit the data");
 }
 
 #[test]

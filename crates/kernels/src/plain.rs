@@ -19,7 +19,8 @@ fn channels_last(x: Tensor<4>) -> Tensor<2> {
 }
 
 pub fn conv(conv: Conv, x: Tensor<2>, weight: Tensor<1>, bias: Tensor<1>) -> Tensor<2> {
-    let (Size { height, width, channels }, side) = (conv.input, conv.kernel);
+    let Size { height, width, channels } = conv.input;
+    let side = conv.kernel;
     match conv.sweep {
         Sweep::Window { stride, padding } => {
             let weight = weight.reshape([conv.channels, channels, side, side]);
@@ -27,7 +28,8 @@ pub fn conv(conv: Conv, x: Tensor<2>, weight: Tensor<1>, bias: Tensor<1>) -> Ten
             channels_last(conv2d(channels_first(x, conv.input), weight, Some(bias), options))
         }
         Sweep::Upsampled => {
-            let (batch, input) = (x.dims()[0], Size { channels, ..conv.output() });
+            let batch = x.dims()[0];
+            let input = Size { channels, ..conv.output() };
             let rows = x.reshape([batch * height, 1, width, 1, channels]);
             let doubled =
                 rows.expand([batch * height, 2, width, 2, channels]).reshape([batch, input.values()]);

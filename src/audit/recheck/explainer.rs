@@ -8,10 +8,11 @@ use std::sync::Arc;
 
 use super::{evenly_spread, with_schema_of};
 use crate::Result;
+use crate::audit::api::explainer_seed;
 use crate::data::{Inputs, Table};
 use crate::explain::{Counterfactuals, Explainer};
 use crate::model::Input;
-use crate::oracle::{self, LedgerReader, Sent};
+use crate::oracle::{LedgerReader, Sent};
 use crate::score::statistics;
 use crate::support::numbers::{l1_distance, mean};
 
@@ -68,7 +69,7 @@ fn read_batches<'a>(trials: &'a [ExplainedTrial], pool: &Table) -> Result<Vec<Ba
         let mut spent = 0;
         // A trial that is running may be in the middle of a record.
         for exchange in LedgerReader::open(&trial.ledger)?.map_while(Result::ok) {
-            let seed = oracle::explainer_seed(trial.seed, spent);
+            let seed = explainer_seed(trial.seed, spent);
             spent += exchange.answers.asked();
             if let (Sent::Inputs(Inputs::Table(queries)), Some(counterfactuals)) =
                 (exchange.inputs, exchange.counterfactuals)

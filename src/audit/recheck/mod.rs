@@ -1,11 +1,104 @@
 //! On a resume, asking a Python model or explainer again about stored queries. Its code can change
 //! while its fingerprint stays the same, and it must not then inherit the old results.
 
-pub mod explainer;
-pub mod target;
+mod explainer;
+mod target;
 
+use std::sync::Arc;
+
+pub use target::SCORE_NOISE;
+
+use self::explainer::ExplainedTrial;
+use super::{Audit, examples};
 use crate::Result;
 use crate::data::{Inputs, Table};
+use crate::defence::NONE;
+use crate::explain::HostedExplainer;
+use crate::oracle::LedgerReader;
+use crate::plan::CopierData;
+use crate::run_dir::{LockedRun, TrialDir, TrialRecord};
+use crate::settings::CustomExplainer;
+use crate::target::{Location, Metered};
+
+/// Returns how many queries the check took.
+pub fn refuse_a_change(audit: &Audit, run: &LockedRun, target: &Metered) -> Result<usize> {
+    if audit.config.http.noisy {
+        return Ok(0);
+    }
+    let asked = check_target(audit, run)?;
+    check_explainer(audit, run, target)?;
+    Ok(asked)
+}
+
+/// The trials whose ledgers hold the target's own answers.
+fn undefended_trials(run: &LockedRun) -> Vec<(TrialDir, &TrialRecord)> {
+    let mut trials = Vec::new();
+    for (name, record) in &run.begun {
+        let folder = run.dir.trial(name);
+        if record.result.defence == NONE
+            && !record.spec.is_of_a_log()
+            && LedgerReader::any_in(&folder.ledger())
+        {
+            trials.push((folder, record));
+        }
+    }
+    trials
+}
+
+fn check_target(audit: &Audit, run: &LockedRun) -> Result<usize> {
+    let is_python = matches!(audit.target.info().location, Location::Python);
+    if !is_python || !LedgerReader::any_in(&run.dir.scoring()) {
+        return Ok(0);
+    }
+    let trials = undefended_trials(run);
+    let fidelity = |record: &TrialRecord| record.result.fidelity.unwrap_or(0.0);
+    let best_trial = trials.iter().max_by(|(_, a), (_, b)| fidelity(a).total_cmp(&fidelity(b)));
+    let best_copy = best_trial.and_then(|(folder, _)| examples::read_copy(folder));
+
+    // Scoring inputs and queries reached the target under different schemas, so each is asked under its own.
+    let like_scoring = &audit.data.scoring.inputs;
+    let like_queries = match &audit.data.for_copier {
+        CopierData::Table { pool } => Inputs::Table(pool.pick([])),
+        CopierData::Images { .. } => like_scoring.pick([]),
+    };
+    let trial_ledgers = trials.iter().map(|(folder, _)| folder.ledger()).collect();
+    let mut asked = 0;
+    for (ledgers, like) in [(vec![run.dir.scoring()], like_scoring), (trial_ledgers, &like_queries)] {
+        let outcome = target::ask_again(&audit.target, &ledgers, like, best_copy.as_ref())?;
+        asked += outcome.asked;
+        if outcome.changed > 0 {
+            return Err(run.cannot_resume(&format!(
+                "the target has changed its answers to {} of {asked} stored queries (if they vary by design, pass noisy=True)",
+                outcome.changed
+            )));
+        }
+    }
+    Ok(asked)
+}
+
+fn check_explainer(audit: &Audit, run: &LockedRun, target: &Metered) -> Result<()> {
+    let (Some(CustomExplainer::Python(proposer)), CopierData::Table { pool }) =
+        (&audit.config.live.explainer, &audit.data.for_copier)
+    else {
+        return Ok(());
+    };
+    let changed = || run.cannot_resume("the explainer has changed its counterfactuals");
+    let mut trials = Vec::new();
+    for (folder, record) in undefended_trials(run) {
+        let Some(fingerprint) = record.spec.custom_explainer() else { continue };
+        if fingerprint != proposer.fingerprint() {
+            return Err(changed());
+        }
+        let mut settings = serde_json::Map::new();
+        for key in proposer.reads() {
+            let value = record.spec.0.get(key).ok_or_else(changed)?;
+            settings.insert(key.clone(), value.clone());
+        }
+        let explainer = Arc::new(HostedExplainer::new(proposer, settings, target));
+        trials.push(ExplainedTrial { ledger: folder.ledger(), seed: record.result.seed, explainer });
+    }
+    if explainer::has_changed(&trials, pool)? { Err(changed()) } else { Ok(()) }
+}
 
 /// A ledger keeps values and no schema, and Python derives a column's dtype from the schema.
 fn with_schema_of(rows: &Table, like: &Table) -> Result<Table> {

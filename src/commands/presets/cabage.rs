@@ -1,26 +1,32 @@
 //! The CaBaGE paper's tables and figures.
 
-use super::{Form, Preset, Row, Set, preset, row};
+use super::{Contents, DataSet, Preset, Row, preset, row};
 use crate::data::Shape;
 
-const fn images(channels: usize, side: usize, augment: &'static str) -> Form {
-    Form::Images { shape: Shape { channels, height: side, width: side }, augment }
+const fn images(channels: usize, side: usize, augment: &'static str) -> Contents {
+    Contents::Images { shape: Shape { channels, height: side, width: side }, augment }
 }
 
-/// `budget` is its limited one.
-const fn set(name: &'static str, channels: usize, side: usize, scoring: usize, budget: &'static str) -> Set {
-    Set { name, budget, scoring, form: images(channels, side, "none") }
+/// `budget` is that of the paper's experiments with a limited budget.
+const fn set(
+    name: &'static str,
+    channels: usize,
+    side: usize,
+    scoring: usize,
+    budget: &'static str,
+) -> DataSet {
+    DataSet { name, budget, scoring, contents: images(channels, side, "none") }
 }
 
-const CIFAR: Form = images(3, 32, "shift-flip");
-const MNIST: Set = set("mnist", 1, 28, 10_000, "25k");
-const FASHION: Set = set("fashion-mnist", 1, 28, 10_000, "100k");
-const SVHN: Set = set("svhn", 3, 32, 26_032, "100k");
-const CIFAR10: Set = Set { form: CIFAR, ..set("cifar10", 3, 32, 10_000, "250k") };
-const CIFAR100: Set = Set { form: CIFAR, ..set("cifar100", 3, 32, 10_000, "2M") };
+const CIFAR: Contents = images(3, 32, "shift-flip");
+const MNIST: DataSet = set("mnist", 1, 28, 10_000, "25k");
+const FASHION: DataSet = set("fashion-mnist", 1, 28, 10_000, "100k");
+const SVHN: DataSet = set("svhn", 3, 32, 26_032, "100k");
+const CIFAR10: DataSet = DataSet { contents: CIFAR, ..set("cifar10", 3, 32, 10_000, "250k") };
+const CIFAR100: DataSet = DataSet { contents: CIFAR, ..set("cifar100", 3, 32, 10_000, "2M") };
 /// The paper does not list its twelve classes. ImageNet has 50 validation images of each.
-const IMAGENET: Set = set("imagenet12", 3, 64, 600, "250k");
-const TINY: Set = set("tiny-imagenet", 3, 64, 10_000, "2M");
+const IMAGENET: DataSet = set("imagenet12", 3, 64, 600, "250k");
+const TINY: DataSet = set("tiny-imagenet", 3, 64, 10_000, "2M");
 
 const RESNET18: (&str, &str) = ("copy", "resnet18");
 const SCORES: (&str, &str) = ("answers", "scores");
@@ -46,9 +52,9 @@ const LIMITED: &[Row] = &[
 ];
 const SMALLER_AND_LARGER: (&[Row], &[Row]) = LIMITED.split_at(13);
 
-const EIGHT_MILLION: Set = Set { budget: "8M", ..CIFAR10 };
-const TWENTY_MILLION: Set = Set { budget: "20M", ..CIFAR10 };
-const TEN_MILLION: Set = Set { budget: "10M", ..CIFAR100 };
+const EIGHT_MILLION: DataSet = DataSet { budget: "8M", ..CIFAR10 };
+const TWENTY_MILLION: DataSet = DataSet { budget: "20M", ..CIFAR10 };
+const TEN_MILLION: DataSet = DataSet { budget: "10M", ..CIFAR100 };
 const DIVERSITY: (&str, &str) = ("disguide.diversity", "0.04");
 
 /// The accuracies to reach are those that DisGUIDE's own paper gives.

@@ -1,9 +1,9 @@
 //! The counterfactual paper's scenarios.
 
-use super::{Form, Preset, Row, Set, preset, row};
+use super::{Contents, DataSet, Preset, Row, preset, row};
 
-const fn set(name: &'static str, label: &'static str, columns: usize, scoring: usize) -> Set {
-    Set { name, budget: "1k", scoring, form: Form::Table { label, columns } }
+const fn set(name: &'static str, label: &'static str, columns: usize, scoring: usize) -> DataSet {
+    DataSet { name, budget: "1k", scoring, contents: Contents::Table { label, columns } }
 }
 
 /// The files' own sweep has the architecture of the first two targets.

@@ -2,6 +2,7 @@
 
 mod cabage;
 mod counterfactual;
+pub mod targets;
 
 use crate::data::Shape;
 
@@ -21,24 +22,26 @@ pub struct Preset {
 #[derive(Clone, Copy)]
 pub struct Row {
     pub name: &'static str,
-    pub set: Set,
+    pub data: DataSet,
+    /// The target's architecture.
     pub target: &'static str,
     pub settings: &'static [(&'static str, &'static str)],
 }
 
 /// A public data set.
 #[derive(Clone, Copy)]
-pub struct Set {
+pub struct DataSet {
     /// Of its folder or file.
     pub name: &'static str,
+    /// The paper's, in queries a trial.
     pub budget: &'static str,
     /// How many of its inputs score the copies.
     pub scoring: usize,
-    pub form: Form,
+    pub contents: Contents,
 }
 
 #[derive(Clone, Copy)]
-pub enum Form {
+pub enum Contents {
     /// `augment` is how its targets are trained.
     Images {
         shape: Shape,
@@ -53,11 +56,11 @@ pub enum Form {
 /// The copy has the target's architecture, unless `settings` say otherwise.
 const fn row(
     name: &'static str,
-    set: Set,
+    data: DataSet,
     target: &'static str,
     settings: &'static [(&'static str, &'static str)],
 ) -> Row {
-    Row { name, set, target, settings }
+    Row { name, data, target, settings }
 }
 
 macro_rules! preset {

@@ -7,7 +7,7 @@ use crate::data::{Images, Shape};
 use crate::support::rng::Rng;
 
 /// The furthest shift, in pixels. This is the usual crop from an image padded by four.
-const REACH: usize = 4;
+const MAX_SHIFT: usize = 4;
 
 /// A flip is from left to right, half the time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,26 +23,27 @@ pub enum Augment {
 impl Augment {
     /// Draws one image's change: where each of its values comes from, or `None` for black.
     pub fn sources(self, shape: Shape, rng: &mut Rng) -> Vec<Option<usize>> {
-        let shifts = matches!(self, Self::Shift | Self::ShiftFlip);
-        let mut axis = |length: usize| -> Vec<Option<usize>> {
-            let shift = if shifts { rng.random_range(0..=2 * REACH) } else { REACH };
-            (0..length).map(|at| (at + shift).checked_sub(REACH).filter(|&at| at < length)).collect()
-        };
-        let (rows, mut columns) = (axis(shape.height), axis(shape.width));
+        let rows = self.shifted_axis(shape.height, rng);
+        let mut columns = self.shifted_axis(shape.width, rng);
         if matches!(self, Self::Flip | Self::ShiftFlip) && rng.random() {
             columns.reverse();
         }
-        let mut sources = Vec::with_capacity(shape.values());
+        let mut sources = Vec::with_capacity(shape.values()); // [channels, height, width]
         for channel in 0..shape.channels {
             for &row in &rows {
-                sources.extend(
-                    columns
-                        .iter()
-                        .map(|&column| Some((channel * shape.height + row?) * shape.width + column?)),
-                );
+                let row_start = row.map(|row| (channel * shape.height + row) * shape.width);
+                sources.extend(columns.iter().map(|&column| Some(row_start? + column?)));
             }
         }
         sources
+    }
+
+    /// Draws a shift, and gives the source of each position along an axis, or `None` beyond the edge.
+    fn shifted_axis(self, length: usize, rng: &mut Rng) -> Vec<Option<usize>> {
+        let shifts = matches!(self, Self::Shift | Self::ShiftFlip);
+        let crop_start = if shifts { rng.random_range(0..=2 * MAX_SHIFT) } else { MAX_SHIFT };
+        let source = |position: usize| (position + crop_start).checked_sub(MAX_SHIFT);
+        (0..length).map(|position| source(position).filter(|&source| source < length)).collect()
     }
 
     pub fn apply(self, images: Images, rng: &mut Rng) -> Images {
@@ -51,9 +52,8 @@ impl Augment {
         }
         let mut bytes = Vec::with_capacity(images.bytes.len());
         for image in images.bytes.chunks(images.shape.values()) {
-            bytes.extend(
-                self.sources(images.shape, rng).into_iter().map(|source| source.map_or(0, |at| image[at])),
-            );
+            let sources = self.sources(images.shape, rng);
+            bytes.extend(sources.into_iter().map(|source| source.map_or(0, |position| image[position])));
         }
         Images::new(images.shape, bytes)
     }
@@ -67,7 +67,7 @@ mod tests {
     use crate::support::rng;
 
     #[test]
-    fn a_dot_goes_everywhere_within_reach_in_all_channels_alike() {
+    fn a_dot_goes_everywhere_that_it_can_in_all_channels_alike() {
         let (shape, rng) = (Shape { channels: 2, height: 11, width: 30 }, &mut rng::seeded(0, "test"));
         let dot =
             Images::new(shape, (0..shape.values()).map(|at| u8::from(at % 330 == 5 * 30 + 6)).collect());

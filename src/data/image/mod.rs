@@ -74,7 +74,7 @@ impl fmt::Display for Shape {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Images {
     pub(crate) shape: Shape,
-    /// Indexed by image, channel, row, column.
+    /// `[images, channels, height, width]`
     pub(crate) bytes: Vec<u8>,
     /// The pixels from −1 to 1, if they are finer than `bytes`, which then holds them rounded.
     pub(crate) floats: Option<Vec<f32>>,
@@ -122,9 +122,10 @@ impl Images {
 
     /// All pixels from −1 to 1, as our networks take them.
     pub(crate) fn encode(&self) -> Vec<f32> {
-        self.floats
-            .clone()
-            .unwrap_or_else(|| self.bytes.iter().map(|&byte| f32::from(byte) / 127.5 - 1.0).collect())
+        match &self.floats {
+            Some(floats) => floats.clone(),
+            None => self.bytes.iter().map(|&byte| f32::from(byte) / 127.5 - 1.0).collect(),
+        }
     }
 
     /// The nearest 8-bit images to values from −1 to 1.
@@ -139,35 +140,39 @@ impl Images {
     }
 
     pub(crate) fn image(&self, index: usize) -> &[u8] {
-        self.part(&self.bytes, index)
+        self.slice(&self.bytes, index)
     }
 
     pub(crate) fn hash(&self, index: usize) -> blake3::Hash {
         let Some(floats) = &self.floats else { return blake3::hash(self.image(index)) };
-        blake3::hash(
-            &self.part(floats, index).iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>(),
-        )
+        let bytes: Vec<u8> = self.slice(floats, index).iter().flat_map(|value| value.to_le_bytes()).collect();
+        blake3::hash(&bytes)
     }
 
     pub(crate) fn pick(&self, indices: impl IntoIterator<Item = usize>) -> Self {
         let indices: Vec<usize> = indices.into_iter().collect();
-        let floats = self.floats.as_ref().map(|floats| self.parts(floats, &indices));
-        Self { shape: self.shape, bytes: self.parts(&self.bytes, &indices), floats }
+        let floats = self.floats.as_ref().map(|floats| self.slices(floats, &indices));
+        Self { shape: self.shape, bytes: self.slices(&self.bytes, &indices), floats }
     }
 
-    fn part<'a, T>(&self, values: &'a [T], index: usize) -> &'a [T] {
+    /// One image's share of `values`, which are the bytes or the floats.
+    fn slice<'a, T>(&self, values: &'a [T], index: usize) -> &'a [T] {
         &values[index * self.shape.values()..][..self.shape.values()]
     }
 
-    fn parts<T: Copy>(&self, values: &[T], indices: &[usize]) -> Vec<T> {
-        indices.iter().map(|&index| self.part(values, index)).collect::<Vec<_>>().concat()
+    fn slices<T: Copy>(&self, values: &[T], indices: &[usize]) -> Vec<T> {
+        let mut picked = Vec::with_capacity(indices.len() * self.shape.values());
+        for &index in indices {
+            picked.extend_from_slice(self.slice(values, index));
+        }
+        picked
     }
 }
 
 /// Transposes each consecutive `rows` × `columns` matrix, which moves channels first or last.
 pub fn transpose_each<T: Copy>(values: &[T], rows: usize, columns: usize) -> Vec<T> {
-    let order: Vec<usize> = (0..rows * columns).map(|at| at % rows * columns + at / rows).collect();
-    values.chunks(rows * columns).flat_map(|matrix| order.iter().map(|&at| matrix[at])).collect()
+    let sources: Vec<usize> = (0..rows * columns).map(|at| at % rows * columns + at / rows).collect();
+    values.chunks(rows * columns).flat_map(|matrix| sources.iter().map(|&source| matrix[source])).collect()
 }
 
 #[cfg(test)]

@@ -3,8 +3,9 @@
 use image::GrayImage;
 use image::imageops::{self, FilterType};
 
+use crate::data::read_error::ReadError;
 use crate::data::{Images, Shape};
-use crate::support::memory;
+use crate::support::{cancel, memory};
 
 /// As much of an image's shape as a target fixes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -35,24 +36,24 @@ pub fn luma([red, green, blue]: [u8; 3]) -> f32 {
 
 impl Images {
     /// Room for `count` images, if the memory holds them.
-    pub(crate) fn reserved(shape: Shape, count: usize) -> Result<Self, String> {
+    pub(super) fn with_capacity(shape: Shape, count: usize) -> Result<Self, String> {
         let length = count.saturating_mul(shape.values());
         memory::how_many_fit(length, "give fewer images, or a smaller --shape")
             .map_err(|cause| cause.to_string())?;
         Ok(Self::new(shape, Vec::with_capacity(length)))
     }
 
-    pub(crate) fn converted(self, shape: Shape) -> Result<Self, String> {
-        if shape == self.shape {
-            return Ok(self);
+    pub(in crate::data) fn resized(&self, shape: Shape) -> Result<Self, ReadError> {
+        let mut resized = Self::with_capacity(shape, self.len())?;
+        for image in self.bytes.chunks(self.shape.values()) {
+            cancel::check()?;
+            resized.push_resized(image, self.shape)?;
         }
-        let mut converted = Self::reserved(shape, self.len())?;
-        self.bytes.chunks(self.shape.values()).try_for_each(|image| converted.push(image, self.shape))?;
-        Ok(converted)
+        Ok(resized)
     }
 
     /// Adds an `image` of shape `own`. It is stretched, not cropped, and loses any alpha channel.
-    pub(crate) fn push(&mut self, image: &[u8], own: Shape) -> Result<(), String> {
+    pub(super) fn push_resized(&mut self, image: &[u8], own: Shape) -> Result<(), String> {
         let planes: Vec<&[u8]> = image.chunks(own.area()).collect();
         let grey: Vec<u8>;
         let planes = match (&planes[..], self.shape.channels) {
@@ -67,15 +68,15 @@ impl Images {
                 return Err(format!("images of {own} cannot be converted to the channels of {}", self.shape));
             }
         };
-        let (width, height) = (self.shape.width as u32, self.shape.height as u32);
+        let width = self.shape.width as u32;
+        let height = self.shape.height as u32;
         for plane in planes {
-            let plane = GrayImage::from_raw(own.width as u32, own.height as u32, plane.to_vec())
-                .expect("it is whole");
-            let fits = plane.dimensions() == (width, height);
-            self.bytes.extend(
-                if fits { plane } else { imageops::resize(&plane, width, height, FilterType::Triangle) }
-                    .into_raw(),
-            );
+            let mut plane = GrayImage::from_raw(own.width as u32, own.height as u32, plane.to_vec())
+                .expect("a plane has a byte for each pixel");
+            if plane.dimensions() != (width, height) {
+                plane = imageops::resize(&plane, width, height, FilterType::Triangle);
+            }
+            self.bytes.extend(plane.into_raw());
         }
         Ok(())
     }

@@ -53,15 +53,15 @@ impl Schema {
 }
 
 impl Domain {
-    /// The tightest numeric domain that holds `values`.
+    /// The tightest numeric domain that holds `cells`.
     pub fn spanning(cells: &[f64]) -> Self {
         let values: Vec<f64> = cells.iter().copied().filter(|cell| !cell.is_nan()).collect();
         let min = values.iter().copied().reduce(f64::min).unwrap_or(0.0);
         let max = values.iter().copied().reduce(f64::max).unwrap_or(0.0);
         // Models compute in 32 bits, which cannot tell finer steps of the range apart.
         let finest = (6.0 - (max - min).log10().floor()).clamp(0.0, 20.0) as u8;
-        let exact = |&decimals: &u8| values.iter().all(|&value| round_to(value, decimals) == value);
-        let decimals = (0..finest).find(exact).unwrap_or(finest);
+        let is_exact = |&decimals: &u8| values.iter().all(|&value| round_to(value, decimals) == value);
+        let decimals = (0..finest).find(is_exact).unwrap_or(finest);
         Self::Numeric { min, max, decimals, missing: values.len() < cells.len() }
     }
 
@@ -83,8 +83,10 @@ pub fn row_key(cells: &[f64]) -> Vec<u64> {
     cells.iter().map(|&cell| cell_bits(cell)).collect()
 }
 
-pub(crate) fn cell_bits(cell: f64) -> u64 {
-    if cell.is_nan() { f64::NAN } else { cell + 0.0 }.to_bits()
+pub(super) fn cell_bits(cell: f64) -> u64 {
+    // There are many NaNs, and adding zero turns -0 into 0.
+    let canonical = if cell.is_nan() { f64::NAN } else { cell + 0.0 };
+    canonical.to_bits()
 }
 
 pub fn round_to(value: f64, decimals: u8) -> f64 {

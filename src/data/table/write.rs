@@ -9,7 +9,7 @@ fn is_formula(cell: &str) -> bool {
 }
 
 /// Undoes what [`CsvWriter`] does to formulas.
-pub fn unguarded(cell: &str) -> &str {
+pub fn unescape_formula(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(cell)
 }
 
@@ -24,8 +24,8 @@ impl CsvWriter {
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl Display>) {
-        let guarded = |cell: String| if is_formula(&cell) { format!("'{cell}") } else { cell };
-        let cells = cells.into_iter().map(|cell| guarded(cell.to_string()));
+        let escaped = |cell: String| if is_formula(&cell) { format!("'{cell}") } else { cell };
+        let cells = cells.into_iter().map(|cell| escaped(cell.to_string()));
         self.0.write_record(cells).expect("writing to memory cannot fail");
     }
 

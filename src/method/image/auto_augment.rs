@@ -69,12 +69,13 @@ impl Change {
     /// `amount` runs from −1 to 1.
     fn apply(self, image: &[u8], shape: Shape, amount: f32) -> Vec<u8> {
         let Shape { channels, height, width } = shape;
-        let (area, each) =
-            (shape.area(), |rule: &dyn Fn(u8) -> u8| image.iter().map(|&byte| rule(byte)).collect());
+        let area = shape.area();
+        let each = |rule: &dyn Fn(u8) -> u8| image.iter().map(|&byte| rule(byte)).collect();
         let grey = |at: usize| match channels {
             3 => luma([0, 1, 2].map(|channel| image[channel * area + at % area])),
             _ => f32::from(image[at]),
         };
+        // Moves each pixel toward or away from its value in a duller image.
         let away_from = |dull: &dyn Fn(usize) -> f32| {
             let blend = |at: usize| dull(at) + (1.0 + 0.9 * amount) * (f32::from(image[at]) - dull(at));
             (0..image.len()).map(|at| blend(at).round() as u8).collect()
@@ -108,8 +109,9 @@ impl Change {
             TranslateY => moved(&|x, y| (x, y - offset(height))),
             ShearY => moved(&|x, y| (x, y + 0.3 * amount * x)),
             Rotate => {
-                let ((sin, cos), x0, y0) =
-                    ((30.0 * amount).to_radians().sin_cos(), width as f32 / 2.0, height as f32 / 2.0);
+                let (sin, cos) = (30.0 * amount).to_radians().sin_cos();
+                let x0 = width as f32 / 2.0;
+                let y0 = height as f32 / 2.0;
                 moved(&|x, y| (x0 + cos * (x - x0) - sin * (y - y0), y0 + sin * (x - x0) + cos * (y - y0)))
             }
         }
@@ -118,7 +120,9 @@ impl Change {
 
 /// A pixel five times with its eight neighbours. The border stays.
 fn smoothed(image: &[u8], shape: Shape, at: usize) -> f32 {
-    let (row, column, own) = (at % shape.area() / shape.width, at % shape.width, f32::from(image[at]));
+    let row = at % shape.area() / shape.width;
+    let column = at % shape.width;
+    let own = f32::from(image[at]);
     if !((1..shape.height - 1).contains(&row) && (1..shape.width - 1).contains(&column)) {
         return own;
     }
@@ -139,8 +143,12 @@ fn stretched(plane: &[u8]) -> Vec<u8> {
 /// Pillow's rule.
 fn equalised(plane: &[u8]) -> Vec<u8> {
     let mut darker = [0usize; 257];
-    plane.iter().for_each(|&byte| darker[usize::from(byte) + 1] += 1);
-    (1..darker.len()).for_each(|level| darker[level] += darker[level - 1]);
+    for &byte in plane.iter() {
+        darker[usize::from(byte) + 1] += 1;
+    }
+    for level in 1..darker.len() {
+        darker[level] += darker[level - 1];
+    }
     let step = plane.iter().max().map_or(0, |&brightest| darker[usize::from(brightest)]) / 255;
     let equalise = |&byte: &u8| {
         (darker[usize::from(byte)] + step / 2).checked_div(step).map_or(byte, |level| level.min(255) as u8)

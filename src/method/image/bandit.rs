@@ -10,9 +10,30 @@ pub struct Bandit {
     preferences: Vec<f64>,
     pulls: Vec<usize>,
     mean_scores: Vec<f64>,
-    /// For each kind of reward, its mean and the sum of its squared deviations.
-    spreads: [(f64, f64); 3],
+    /// One for each of the three kinds of reward.
+    standardisers: [Standardiser; 3],
     mean_reward: f64,
+}
+
+/// The running mean and spread of one kind of reward, by Welford's method.
+#[derive(Default, Serialize, Deserialize)]
+struct Standardiser {
+    mean: f64,
+    squared_deviations: f64,
+}
+
+impl Standardiser {
+    /// Adds reward number `count`, and returns how many standard deviations it lies above the mean.
+    fn standardise(&mut self, reward: f64, count: f64) -> f64 {
+        let old_mean = self.mean;
+        self.mean += (reward - old_mean) / count;
+        self.squared_deviations += (reward - old_mean) * (reward - self.mean);
+        if count == 1.0 {
+            return reward.clamp(0.0, 1.0);
+        }
+        let deviation = (self.squared_deviations / count).sqrt();
+        (reward - self.mean) / deviation.max(1e-12)
+    }
 }
 
 impl Bandit {
@@ -21,8 +42,8 @@ impl Bandit {
     }
 
     pub fn choose(&self, is_open: impl Fn(usize) -> bool, rng: &mut Rng) -> usize {
-        let (open, chances): (Vec<usize>, _) =
-            ((0..self.pulls.len()).filter(|&arm| is_open(arm)).collect(), self.chances());
+        let open: Vec<usize> = (0..self.pulls.len()).filter(|&arm| is_open(arm)).collect();
+        let chances = self.chances();
         *open.choose_weighted(rng, |&arm| chances[arm] + f64::MIN_POSITIVE).expect("an arm is open")
     }
 
@@ -40,19 +61,11 @@ impl Bandit {
         scores.sort_by(|a, b| b.total_cmp(a));
         let certainty = scores[0] - scores.get(1).unwrap_or(&0.0);
 
-        let standardise = |((mean, squares), reward): (&mut (f64, f64), f64)| {
-            let before = *mean;
-            *mean += (reward - before) / count;
-            *squares += (reward - before) * (reward - *mean);
-            if count == 1.0 {
-                reward.clamp(0.0, 1.0)
-            } else {
-                (reward - *mean) / (*squares / count).sqrt().max(1e-12)
-            }
-        };
-        let reward =
-            self.spreads.iter_mut().zip([certainty, novelty, loss.into()]).map(standardise).sum::<f64>()
-                / 3.0;
+        let mut total = 0.0;
+        for (standardiser, reward) in self.standardisers.iter_mut().zip([certainty, novelty, loss.into()]) {
+            total += standardiser.standardise(reward, count);
+        }
+        let reward = total / 3.0;
         self.mean_reward += (reward - self.mean_reward) / count;
 
         let step = (reward - self.mean_reward) / self.pulls[arm] as f64;

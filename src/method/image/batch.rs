@@ -1,47 +1,68 @@
-//! A batch of images with the target's answers.
+//! Images with the target's answers: a batch to learn from, and single images to store.
 
-use super::replay::Example;
-use crate::data::{Images, Inputs, Shape};
-use crate::model::nn::loss;
-use crate::oracle::Ask;
+use serde::{Deserialize, Serialize};
+
+use super::ImageJob;
+use crate::data::{Images, Shape};
+use crate::oracle::Reply;
 use crate::{Error, Result};
 
-pub struct Lesson {
+/// A batch of images with the target's answers.
+pub struct Labelled {
     pub images: Images,
     pub labels: Vec<usize>,
-    /// The target's pseudo-logits, image by image, where it gives scores.
-    pub logits: Option<Vec<f32>>,
+    /// `[images, classes]`, where the target gives scores.
+    pub scores: Option<Vec<f32>>,
 }
 
-impl Lesson {
-    pub fn ask(images: Images, oracle: &mut dyn Ask) -> Result<Self> {
-        let reply = oracle.ask(Inputs::Images(images))?;
-        let Inputs::Images(images) = reply.inputs else { unreachable!("images were asked about") };
-        if images.is_empty() {
+/// One image of such a batch.
+#[derive(Serialize, Deserialize)]
+pub struct LabelledImage {
+    #[serde(with = "serde_bytes")]
+    pub pixels: Box<[u8]>,
+    pub label: usize,
+    pub scores: Option<Box<[f32]>>,
+}
+
+impl From<Reply<Images>> for Labelled {
+    fn from(reply: Reply<Images>) -> Self {
+        Self { images: reply.inputs, labels: reply.labels, scores: reply.scores }
+    }
+}
+
+impl Labelled {
+    /// Asks the target. The batch lacks the images that it refuses, and it is an error if that is all.
+    pub fn ask(images: Images, job: &mut ImageJob) -> Result<Self> {
+        let batch = Self::from(job.ask(images)?);
+        if batch.images.is_empty() {
             return Err(Error::target("it refuses every image of a batch"));
         }
-        let logits = reply
-            .scores
-            .map(|scores| scores.chunks(oracle.classes().len()).flat_map(loss::pseudo_logits).collect());
-        Ok(Self { images, labels: reply.labels, logits })
+        Ok(batch)
     }
 
-    pub fn of<'a>(shape: Shape, examples: impl IntoIterator<Item = &'a Example>) -> Self {
-        let examples: Vec<&Example> = examples.into_iter().collect();
-        let pixels: Vec<&[u8]> = examples.iter().map(|example| &example.pixels[..]).collect();
-        let logits: Option<Vec<&[f32]>> = examples.iter().map(|example| example.logits.as_deref()).collect();
+    pub fn join<'a>(shape: Shape, images: impl IntoIterator<Item = &'a LabelledImage>) -> Self {
+        let images: Vec<&LabelledImage> = images.into_iter().collect();
+        let pixels: Vec<&[u8]> = images.iter().map(|image| &image.pixels[..]).collect();
+        let scores: Option<Vec<&[f32]>> = images.iter().map(|image| image.scores.as_deref()).collect();
         Self {
             images: Images::new(shape, pixels.concat()),
-            labels: examples.iter().map(|example| example.label).collect(),
-            logits: logits.map(|logits| logits.concat()),
+            labels: images.iter().map(|image| image.label).collect(),
+            scores: scores.map(|rows| rows.concat()),
         }
     }
 
-    pub fn examples(&self) -> Vec<Example> {
-        let mut logits =
-            self.logits.iter().flat_map(|logits| logits.chunks(logits.len() / self.labels.len()));
-        let example =
-            |(index, &label)| Example::new(self.images.image(index), label, logits.next().map(Vec::from));
-        self.labels.iter().enumerate().map(example).collect()
+    pub fn split(&self) -> Vec<LabelledImage> {
+        let single = |(position, &label): (usize, &usize)| LabelledImage {
+            pixels: self.images.image(position).into(),
+            label,
+            scores: self.scores_of(position).map(Box::from),
+        };
+        self.labels.iter().enumerate().map(single).collect()
+    }
+
+    fn scores_of(&self, position: usize) -> Option<&[f32]> {
+        let scores = self.scores.as_ref()?;
+        let classes = scores.len() / self.labels.len();
+        Some(&scores[position * classes..][..classes])
     }
 }

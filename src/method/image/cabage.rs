@@ -4,25 +4,25 @@
 //! Generators learn to make images on which two clones disagree, and the clones learn the target's
 //! answers to those images. One round:
 //!
-//! 1. Update the generators against the clones (`parts/generators.rs`).
-//! 2. Generate a pool of candidates, and select a batch of them (`parts/selection.rs`).
-//! 3. Ask the target. A class not seen before widens the clones' heads (`parts/clones.rs`).
-//! 4. Update the clones on the new batch, and then on batches from the store (`parts/replay.rs`).
+//! 1. Update the generators against the clones (`generator/ensemble.rs`).
+//! 2. Generate a pool of candidates, and select a batch of them (`generator/selection.rs`).
+//! 3. Ask the target. A class not seen before widens the clones' heads (`clones.rs`).
+//! 4. Update the clones on the new batch, and then on batches from the store (`replay_trainer.rs`).
 //!
 //! Two guards are not in the paper, and without them the clones diverge: the generators' batch-norm
 //! statistics are settled before the first queries, and the clones' gradients are clipped.
 
 use serde::{Deserialize, Serialize};
 
-use super::generator::ensemble::{Generators, SETTLE};
-use super::generator::{ensemble, selection};
-use super::replay_trainer::Learner;
-use super::rounds::Rounds;
-use super::{replay_trainer, rounds};
+use super::generator::ensemble::{self, Generators, SETTLE};
+use super::generator::selection;
+use super::replay_trainer::{ReplayTrainer, TrainerOptions};
+use super::rounds::{self, Rounds};
+use super::{ImageJob, ImageKnowledge, ImageTask};
 use crate::Result;
-use crate::data::InputKind;
+use crate::data::Images;
 use crate::error::refuse;
-use crate::method::{Job, Method, Task};
+use crate::method::Method;
 use crate::model::{Mode, Model, Network};
 use crate::support::checked::{Amount, Count};
 
@@ -41,7 +41,7 @@ pub struct Cabage {
     /// Candidates for each query.
     pool_factor: Count<100>,
     #[serde(flatten)]
-    learning: replay_trainer::Options,
+    training: TrainerOptions,
 }
 
 impl Default for Cabage {
@@ -53,71 +53,103 @@ impl Default for Cabage {
             generator_steps: Count(3),
             generator_rate: Amount(1e-4),
             pool_factor: Count(4),
-            learning: replay_trainer::Options::default(),
+            training: TrainerOptions::default(),
         }
     }
 }
 
-impl Cabage {
-    fn members(&self) -> usize {
-        if self.ensemble { self.generators.0 } else { 1 }
-    }
-
-    fn new_generators(&self, job: &mut Job) -> Generators {
-        Generators::new(job.task, self.members(), self.generator_rate.0, &mut job.rng).with_some_grey()
-    }
+#[derive(Serialize, Deserialize)]
+pub struct State {
+    generators: Generators,
+    trainer: ReplayTrainer,
 }
 
 impl Method for Cabage {
+    type Knowledge = ImageKnowledge;
+
     const NAME: &str = "cabage";
-    const KIND: InputKind = InputKind::Image;
-    fn plan(&self, task: &Task) -> Result<usize> {
-        let batch = self.learning.batch.0;
-        if batch < self.members() {
-            refuse!("cabage.batch is {batch}, too few for {} generators to share; raise it", self.members());
+
+    fn check(&self, _task: &ImageTask) -> Result<()> {
+        let batch = self.training.batch.0;
+        let generators = self.generator_count();
+        if batch < generators {
+            refuse!("cabage.batch is {batch}, too few for {generators} generators to share; raise it");
         }
-        Ok(Generators::memory(task, self.members(), batch) + self.learning.memory(task, CLONES))
+        Ok(())
     }
 
-    fn run(&self, job: Job) -> Result<Model> {
+    fn memory(&self, task: &ImageTask) -> usize {
+        Generators::memory(task, self.generator_count(), self.training.batch.0)
+            + self.training.memory(task, CLONES)
+    }
+
+    fn run(&self, job: ImageJob) -> Result<Model> {
         rounds::run(self, job)
     }
 }
 
 impl Rounds for Cabage {
-    type State = (Generators, Learner);
+    type State = State;
 
-    fn begin(&self, job: &mut Job) -> Self::State {
-        (self.new_generators(job), Learner::new(CLONES, &self.learning, job))
+    fn begin(&self, job: &mut ImageJob) -> State {
+        let generators = self.new_generators(job);
+        State { generators, trainer: ReplayTrainer::new(CLONES, &self.training, job) }
     }
 
-    fn round(&self, (generators, learner): &mut Self::State, job: &mut Job) -> Result<()> {
-        let (batch, classes) = (self.learning.batch.0, job.oracle.classes().len());
-        let count = batch.min(job.oracle.left());
-        let queries = if classes < 2 {
-            // With one class the clones cannot disagree, so new generators look for a second.
-            if classes == 1 {
-                *generators = self.new_generators(job);
-            }
-            generators.generate(1, batch, SETTLE, &mut job.rng)?.pick(0..count)
+    fn round(&self, state: &mut State, job: &mut ImageJob) -> Result<()> {
+        let queries = if job.oracle.classes().len() < 2 {
+            self.look_for_a_second_class(&mut state.generators, job)?
         } else {
-            generators.set_rate_factor(self.learning.clones.rate_factor(job));
-            for _ in 0..self.generator_steps.0 {
-                let loss = |logits| ensemble::dispute(logits, None);
-                generators.update(&learner.clones.networks(), batch, loss, &mut job.rng);
-            }
-            if self.selection {
-                let pool = generators.generate(self.pool_factor.0, batch, Mode::Eval, &mut job.rng)?;
-                let candidates = selection::rate(&learner.clones.opinions(&pool), classes);
-                pool.pick(selection::select(&candidates, classes, count, &mut job.rng))
-            } else {
-                generators.generate(1, batch, Mode::Eval, &mut job.rng)?.pick(0..count)
-            }
+            self.update_generators(state, job)?;
+            self.select_queries(state, job)?
         };
-        learner.ask_and_learn(queries, &self.learning, job)
+        state.trainer.ask_and_learn(queries, &self.training, job)
     }
 
-    fn copy(&self, (_, learner): &Self::State, _: &Job) -> Option<Vec<Network>> {
-        Some(learner.clones.networks())
+    fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vec<Network>>> {
+        Ok(Some(state.trainer.clones.networks()))
+    }
+}
+
+impl Cabage {
+    fn generator_count(&self) -> usize {
+        if self.ensemble { self.generators.0 } else { 1 }
+    }
+
+    fn new_generators(&self, job: &mut ImageJob) -> Generators {
+        Generators::new(job.task, self.generator_count(), self.generator_rate.0, &mut job.rng)
+            .with_some_grey()
+    }
+
+    /// With one class the clones cannot disagree, so each round tries generators that are new.
+    fn look_for_a_second_class(&self, generators: &mut Generators, job: &mut ImageJob) -> Result<Images> {
+        if !job.oracle.classes().is_empty() {
+            *generators = self.new_generators(job);
+        }
+        let batch = self.training.batch.0;
+        let images = generators.generate(1, batch, SETTLE, &mut job.rng)?;
+        Ok(images.pick(0..job.affordable(batch)))
+    }
+
+    fn update_generators(&self, state: &mut State, job: &mut ImageJob) -> Result<()> {
+        let clones = state.trainer.clones.networks();
+        let loss = |logits| ensemble::disagreement_loss(logits, None);
+        state.generators.set_rate_scale(self.training.clones.rate_scale(job));
+        for _ in 0..self.generator_steps.0 {
+            state.generators.update(&clones, self.training.batch.0, loss, &mut job.rng)?;
+        }
+        Ok(())
+    }
+
+    fn select_queries(&self, state: &mut State, job: &mut ImageJob) -> Result<Images> {
+        let batch = self.training.batch.0;
+        let count = job.affordable(batch);
+        if !self.selection {
+            return Ok(state.generators.generate(1, batch, Mode::Eval, &mut job.rng)?.pick(0..count));
+        }
+        let classes = job.oracle.classes().len();
+        let pool = state.generators.generate(self.pool_factor.0, batch, Mode::Eval, &mut job.rng)?;
+        let candidates = selection::rate(&state.trainer.clones.probabilities(&pool), classes);
+        Ok(pool.pick(selection::select(&candidates, classes, count, &mut job.rng)))
     }
 }

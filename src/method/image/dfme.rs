@@ -11,15 +11,17 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
-use super::generator::{Design, Generator};
-use super::rounds::Rounds;
-use super::student::{Clones, ScoreLoss};
-use super::{generator, rounds, student};
+use super::clones::{CloneOptions, Clones};
+use super::generator::{self, Design, Generator};
+use super::rounds::{self, Rounds};
+use super::student::{LogitError, Objective, Student};
+use super::{ImageJob, ImageKnowledge, ImageTask};
 use crate::Result;
-use crate::data::{Images, InputKind};
+use crate::data::Images;
 use crate::error::refuse;
-use crate::method::{Job, Method, Task, Use};
-use crate::model::nn::{loss, tensor};
+use crate::method::{Method, Use};
+use crate::model::features::pixels;
+use crate::model::nn::tensor;
 use crate::model::{Mode, Model, Network};
 use crate::support::checked::{Amount, Count};
 use crate::support::rng::{self, Rng};
@@ -30,11 +32,12 @@ pub struct Dfme {
     clone_steps: Count<1000>,
     generator_steps: Count<1000, 0>,
     generator_rate: Amount,
+    /// How many shifts of each image an estimate rests on.
     directions: Count<1000>,
     /// The length of a shift, before tanh.
     epsilon: Amount,
     #[serde(flatten)]
-    clones: student::Options,
+    clones: CloneOptions,
 }
 
 impl Default for Dfme {
@@ -46,117 +49,151 @@ impl Default for Dfme {
             generator_rate: Amount(1e-4),
             directions: Count(1),
             epsilon: Amount(1e-3),
-            clones: student::Options::new(Some(0.1), ScoreLoss::Absolute, &[0.1, 0.3, 0.5]),
+            clones: CloneOptions::new(Some(0.1), LogitError::Absolute, &[0.1, 0.3, 0.5]),
         }
     }
 }
 
+#[derive(Serialize, Deserialize)]
+pub struct State {
+    generator: Generator,
+    /// There is just one.
+    clone: Clones,
+}
+
 impl Method for Dfme {
+    type Knowledge = ImageKnowledge;
+
     const NAME: &str = "dfme";
-    const KIND: InputKind = InputKind::Image;
     const USES: &[Use] = &[Use::Scores, Use::Floats];
 
-    fn plan(&self, task: &Task) -> Result<usize> {
+    fn check(&self, _task: &ImageTask) -> Result<()> {
         if self.epsilon.0 == 0.0 {
             refuse!("dfme.epsilon must be above 0");
         }
-        Ok(Design::Dfad.memory(task, self.batch.0) + Clones::memory(1, task, self.batch.0))
+        Ok(())
     }
 
-    fn run(&self, job: Job) -> Result<Model> {
+    fn memory(&self, task: &ImageTask) -> usize {
+        Design::Dfad.memory(task, self.batch.0) + Student::memory(task, self.batch.0)
+    }
+
+    fn run(&self, job: ImageJob) -> Result<Model> {
         rounds::run(self, job)
     }
 }
 
 impl Rounds for Dfme {
-    type State = (Generator, Clones);
+    type State = State;
 
-    fn begin(&self, job: &mut Job) -> Self::State {
-        (
-            Generator::new(Design::Dfad, job.task, self.generator_rate.0, &mut job.rng),
-            Clones::new(1, &self.clones, job),
-        )
+    fn begin(&self, job: &mut ImageJob) -> State {
+        let generator = Generator::new(Design::Dfad, job.task, self.generator_rate.0, &mut job.rng);
+        State { generator, clone: Clones::new(1, &self.clones, job) }
     }
 
-    fn round(&self, (generator, clone): &mut Self::State, job: &mut Job) -> Result<()> {
+    fn round(&self, State { generator, clone }: &mut State, job: &mut ImageJob) -> Result<()> {
         let batch = self.batch.0;
-        generator.optimiser.rate_factor = self.clones.rate_factor(job);
-        clone.set_rate_factor(self.clones.rate_factor(job));
+        generator.optimiser.rate_scale = self.clones.rate_scale(job);
+        clone.set_rate_scale(self.clones.rate_scale(job));
+
+        let cost_of_an_update = batch * (1 + self.directions.0);
         for _ in 0..self.generator_steps.0 {
             // An update is paid for only if a batch is left to profit from it.
-            if job.oracle.left() >= batch * (self.directions.0 + 2) {
-                generator.network.track();
-                let sketch = generator.sketch(generator.noise(batch, &mut job.rng), Mode::TRAIN);
-                let slopes = self.slopes(sketch.clone().without_autodiff(), clone, job)?;
-                generator.step((sketch * slopes).sum());
+            if job.oracle.left() < cost_of_an_update + batch {
+                break;
             }
+            generator.network.track();
+            let noise = generator.noise(batch, &mut job.rng);
+            let before_tanh = generator.generate_before_tanh(noise, Mode::TRAIN); // [batch, pixels]
+            let gradient = self.estimate_gradient(before_tanh.clone().without_autodiff(), clone, job)?;
+            generator.step((before_tanh * gradient).sum())?;
         }
+
         for _ in 0..self.clone_steps.0 {
-            if job.oracle.left() > 0 {
-                let painted = generator.paint(generator.noise(batch, &mut job.rng), Mode::TRAIN);
-                let lesson =
-                    clone.ask(images(painted, job.task)?.pick(0..batch.min(job.oracle.left())), job)?;
-                clone.learn(&[lesson])?;
+            if job.oracle.left() == 0 {
+                break;
             }
+            let noise = generator.noise(batch, &mut job.rng);
+            let images = to_images(generator.generate(noise, Mode::TRAIN), job.task)?;
+            let labelled = clone.ask(images.pick(0..job.affordable(batch)), job)?;
+            clone.learn(&[labelled])?;
         }
         Ok(())
     }
 
-    fn copy(&self, (_, clone): &Self::State, _: &Job) -> Option<Vec<Network>> {
-        Some(clone.networks())
+    fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vec<Network>>> {
+        Ok(Some(state.clone.networks()))
     }
 }
 
 impl Dfme {
-    /// The gradient of the generator's loss at `sketch`, scaled as in the source.
-    fn slopes(&self, sketch: Tensor<2>, clone: &mut Clones, job: &mut Job) -> Result<Tensor<2>> {
+    /// The gradient of the generator's loss at `before_tanh`, scaled as in the source. Both are `[batch, pixels]`.
+    fn estimate_gradient(
+        &self,
+        before_tanh: Tensor<2>,
+        clone: &mut Clones,
+        job: &mut ImageJob,
+    ) -> Result<Tensor<2>> {
         let mut rng = rng::fork(&mut job.rng);
-        let mut was_answered = true;
-        let agreement = |sketch: Tensor<2>| {
-            let queries =
-                images(sketch.clone().tanh(), job.task)?.pick(0..sketch.dims()[0].min(job.oracle.left()));
-            let lesson = if queries.is_empty() { None } else { Some(clone.ask(queries.clone(), job)?) };
-            // A resumed trial may get the answers to other images, which say nothing of this slope.
-            let own = lesson.filter(|lesson| lesson.images == queries && queries.len() == sketch.dims()[0]);
-            let Some(targets) = own.and_then(|lesson| lesson.logits) else {
-                was_answered = false;
-                return Ok(sketch.narrow(1, 0, 1));
-            };
-            Ok(loss::absolute_error(
-                clone.logits(student::encoded(&queries)),
-                tensor::matrix(targets, clone.classes()),
-            )
-            .neg())
+        let mut all_were_answered = true;
+        let loss = |shifted: Tensor<2>| {
+            let loss = generator_loss(shifted.clone().tanh(), clone, job)?;
+            all_were_answered &= loss.is_some();
+            // Any value of the right shape will do, since the estimate is then multiplied by zero.
+            Ok(loss.unwrap_or_else(|| shifted.narrow(1, 0, 1)))
         };
-        let estimate = forward_differences(&sketch, agreement, self.directions.0, self.epsilon.0, &mut rng)?;
-        Ok(estimate * (f64::from(was_answered) / (clone.classes() * sketch.dims()[0]) as f64))
+        let estimate = forward_differences(&before_tanh, loss, self.directions.0, self.epsilon.0, &mut rng)?;
+        let logit_count = before_tanh.dims()[0] * clone.classes();
+        Ok(estimate * (f64::from(all_were_answered) / logit_count as f64))
     }
 }
 
-/// Estimates the gradient of `function`, which gives one value a row, at each row of `at`.
+/// Asks about `generated`, and gives minus the clone's error on each image, as `[batch, 1]`.
+/// It is `None` unless the target gave scores for these very images.
+fn generator_loss(generated: Tensor<2>, clone: &mut Clones, job: &mut ImageJob) -> Result<Option<Tensor<2>>> {
+    let count = generated.dims()[0];
+    let queries = to_images(generated, job.task)?.pick(0..job.affordable(count));
+    if queries.is_empty() {
+        return Ok(None);
+    }
+    let labelled = clone.ask(queries.clone(), job)?;
+    // A resumed trial may get the answers to other images, which say nothing of this gradient.
+    if labelled.images != queries || queries.len() < count || labelled.scores.is_none() {
+        return Ok(None);
+    }
+    let logits = clone.first().eval(pixels::to_tensor(&queries)); // [batch, classes]
+    Ok(Some(Objective::Logits(LogitError::Absolute).losses(logits, &labelled).neg()))
+}
+
+/// Estimates the gradient of `function` at each row of `point`, which is `[rows, width]`.
+/// The function takes that shape, and gives `[rows, 1]`.
 fn forward_differences(
-    at: &Tensor<2>,
+    point: &Tensor<2>,
     mut function: impl FnMut(Tensor<2>) -> Result<Tensor<2>>,
     directions: usize,
     epsilon: f64,
     rng: &mut Rng,
 ) -> Result<Tensor<2>> {
-    let ([count, width], here) = (at.dims(), function(at.clone())?);
-    let mut sum = at.zeros_like();
+    let [rows, width] = point.dims();
+    let value_here = function(point.clone())?;
+    let mut sum = point.zeros_like();
     for _ in 0..directions {
-        let normal = tensor::beside(
-            tensor::matrix((0..count * width).map(|_| rng.sample(StandardNormal)).collect(), width),
-            at,
-        );
+        let normal = (0..rows * width).map(|_| rng.sample(StandardNormal)).collect();
+        let normal = tensor::beside(tensor::matrix(normal, width), point);
         let direction = normal.clone() / normal.square().sum_dim(1).sqrt();
-        sum = sum + (function(at.clone() + direction.clone() * epsilon)? - here.clone()) * direction;
+        let value_there = function(point.clone() + direction.clone() * epsilon)?;
+        sum = sum + (value_there - value_here.clone()) * direction;
     }
     Ok(sum * (width as f64 / epsilon / directions as f64))
 }
 
-fn images(painted: Tensor<2>, task: &Task) -> Result<Images> {
-    let (shape, values) = (task.image_shape(), generator::finite(painted)?);
-    Ok(if task.takes_floats { Images::unrounded(shape, values) } else { Images::quantised(shape, &values) })
+/// The images are rounded to 8 bits only if the target takes nothing finer.
+fn to_images(generated: Tensor<2>, task: &ImageTask) -> Result<Images> {
+    if task.takes_floats {
+        Ok(Images::unrounded(task.shape(), generator::finite_values(generated)?))
+    } else {
+        generator::rounded(task.shape(), generated)
+    }
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! DFMS-HL: data-free model stealing in a hard-label setting (Sanyal, Addepalli and Babu, 2022).
 //!
-//! A GAN learns to paint like a set of proxy images, and is steered toward images that a clone spreads
+//! A GAN learns to imitate a set of proxy images, and is steered toward images that a clone spreads
 //! evenly over the classes. Without `--proxy`, those are drawings of random shapes. [`STAGES`] is the
 //! whole method, with the source's lengths at its 7.6 million queries.
 //!
@@ -11,16 +11,17 @@ use burn::tensor::activation::{log_sigmoid, softmax};
 use rand::seq::{IndexedRandom, SliceRandom};
 use serde::{Deserialize, Serialize};
 
-use super::batch::Lesson;
-use super::generator::{Design, Generator};
-use super::replay::Example;
-use super::rounds::Rounds;
-use super::student::{Clones, ScoreLoss};
+use super::batch::{Labelled, LabelledImage};
+use super::clones::{CloneOptions, Clones};
+use super::generator::{self, Design, Generator};
+use super::rounds::{self, Rounds};
+use super::student::{LogitError, Student};
 use super::synth::shapes;
-use super::{auto_augment, generator, rounds, student};
+use super::{ImageJob, ImageKnowledge, ImageTask, auto_augment, replay};
 use crate::Result;
-use crate::data::{Augment, Images, InputKind, Shape};
-use crate::method::{Job, Method, Task, Use};
+use crate::data::{Augment, Images, Shape};
+use crate::method::{Method, Use};
+use crate::model::features::pixels;
 use crate::model::fit::recipe::Schedule;
 use crate::model::{Filter, Init, Layer, Mode, Model, Network, Optimiser, Rule};
 use crate::support::checked::{Amount, Count};
@@ -28,6 +29,7 @@ use crate::support::checked::{Amount, Count};
 #[derive(Clone, Copy)]
 enum Stage {
     /// Trains the GAN, on this many images for each query of the budget.
+    /// `diversity` weighs an even spread over the clone's classes in the generator's loss.
     Gan { images: f64, diversity: f64 },
     /// Asks about a set that is half proxy and half generated images.
     Label,
@@ -49,7 +51,7 @@ const STAGES: [Stage; 7] = [
 
 #[derive(Serialize, Deserialize)]
 pub struct Dfms {
-    /// A clone that is fitted to a set takes twice as many a step.
+    /// Images a step. A clone that is fitted to a labelled set takes twice as many.
     batch: Count<10_000>,
     generator_rate: Amount,
     /// The clone's highest rate. It has a tenth of it in the last stage.
@@ -69,26 +71,30 @@ pub struct State {
     stage: usize,
     step: usize,
     generator: Generator,
-    discriminator: (Network, Optimiser),
+    discriminator: Network,
+    discriminator_optimiser: Optimiser,
+    /// There is just one, once the first has been fitted.
     clone: Option<Clones>,
-    labelled: Vec<Example>,
+    labelled: Vec<LabelledImage>,
     /// The proxy images that this pass over them has yet to use.
     unused: Vec<usize>,
 }
 
 impl Method for Dfms {
+    type Knowledge = ImageKnowledge;
+
     const NAME: &str = "dfms";
-    const KIND: InputKind = InputKind::Image;
     const USES: &[Use] = &[Use::ClassCount, Use::ProxyIfGiven];
 
-    fn plan(&self, task: &Task) -> Result<usize> {
-        let (shape, batch) = (task.image_shape(), self.batch.0);
-        let gan = Design::Dcgan.memory(task, batch)
-            + Network::training_memory(shape, &discriminator(shape), 2 * batch);
-        Ok(gan + Clones::memory(1, task, 2 * batch) + set_size(task) * Example::memory(task))
+    fn memory(&self, task: &ImageTask) -> usize {
+        let batch = self.batch.0;
+        Design::Dcgan.memory(task, batch)
+            + Network::training_memory(task.shape(), &discriminator(task.shape()), 2 * batch)
+            + Student::memory(task, 2 * batch)
+            + set_size(task) * replay::bytes_per_image(task)
     }
 
-    fn run(&self, job: Job) -> Result<Model> {
+    fn run(&self, job: ImageJob) -> Result<Model> {
         rounds::run(self, job)
     }
 }
@@ -96,128 +102,160 @@ impl Method for Dfms {
 impl Rounds for Dfms {
     type State = State;
 
-    fn begin(&self, job: &mut Job) -> State {
-        let (shape, rate) = (job.task.image_shape(), self.generator_rate.0);
-        let network =
-            Network::new(shape, &discriminator(shape), Init::Gan, &mut job.rng).on(&job.task.device);
+    fn begin(&self, job: &mut ImageJob) -> State {
+        let shape = job.task.shape();
+        let rate = self.generator_rate.0;
+        let discriminator = Network::new(shape, &discriminator(shape), Init::Gan, &mut job.rng);
         State {
             stage: 0,
             step: 0,
             generator: Generator::new(Design::Dcgan, job.task, rate, &mut job.rng),
-            discriminator: (network, Optimiser::new(Rule::Adam { momentum: 0.5 }, rate)),
+            discriminator: discriminator.on(&job.task.device),
+            discriminator_optimiser: Optimiser::new(Rule::Adam { momentum: 0.5 }, rate),
             clone: None,
             labelled: Vec::new(),
             unused: Vec::new(),
         }
     }
 
-    fn round(&self, state: &mut State, job: &mut Job) -> Result<()> {
-        let (stage, batch, shape) = (STAGES[state.stage], self.batch.0, job.task.image_shape());
+    /// One step of the current stage.
+    fn round(&self, state: &mut State, job: &mut ImageJob) -> Result<()> {
+        let stage = STAGES[state.stage];
         let steps = self.steps(stage, job.task);
-        let done = ((state.step as f64 + 0.5) / steps as f64).min(1.0);
+        let share_of_stage = ((state.step as f64 + 0.5) / steps as f64).min(1.0);
         match stage {
             Stage::Gan { diversity, .. } => {
-                let painted = state.paint_tracked(batch, job);
-                state.train_gan(painted, diversity, job)?;
+                let generated = state.generate_tracked(self.batch.0, job);
+                state.train_gan(generated, diversity, job)?;
             }
-            Stage::Label => {
-                if state.step == 0 {
-                    state.labelled.clear();
-                }
-                let count = (2 * batch)
-                    .min(set_size(job.task).saturating_sub(state.labelled.len()))
-                    .min(job.oracle.left());
-                let painted = state.generator.paint(state.generator.noise(batch, &mut job.rng), Mode::TRAIN);
-                let mut queries = generator::rounded(shape, painted)?.pick(0..count / 2);
-                queries.bytes.extend(state.proxy(count - count / 2, job).bytes);
-                if count > 0 {
-                    state.labelled.extend(Lesson::ask(queries, job.oracle)?.examples());
-                }
-            }
-            Stage::Fit { .. } => {
-                if state.step == 0 {
-                    let options = student::Options::new(Some(self.rate.0), ScoreLoss::Absolute, &[]);
-                    state.clone = Some(Clones::new(1, &options, job));
-                }
-                let mut lesson = Lesson::of(shape, state.labelled.sample(&mut job.rng, 2 * batch));
-                lesson.images = Augment::ShiftFlip.apply(lesson.images, &mut job.rng);
-                let clone = state.clone.as_mut().expect("the first step made it");
-                clone.set_rate_factor(Schedule::Cosine { warm_up: 0.0 }.factor(done));
-                clone.learn(&[lesson])?;
-            }
-            Stage::Alternate { diversity } => {
-                let painted = state.paint_tracked(batch, job);
-                let images = generator::rounded(shape, painted.clone().without_autodiff())?;
-                let queries = auto_augment::apply(images.pick(0..batch.min(job.oracle.left())), &mut job.rng);
-                let clone = state.clone.as_mut().expect("a clone was fitted");
-                let lesson = clone.ask(queries, job)?;
-                clone.set_rate_factor(0.1 * Schedule::Cosine { warm_up: 10.0 / 150.0 }.factor(done));
-                clone.learn(&[lesson])?;
-                state.train_gan(painted, diversity, job)?;
-            }
+            Stage::Label => self.label(state, job)?,
+            Stage::Fit { .. } => self.fit(state, share_of_stage, job)?,
+            Stage::Alternate { diversity } => self.alternate(state, diversity, share_of_stage, job)?,
         }
         state.step += 1;
+        // The last stage goes on until the budget is spent.
         if state.step == steps && state.stage + 1 < STAGES.len() {
-            (state.stage, state.step) = (state.stage + 1, 0);
+            state.stage += 1;
+            state.step = 0;
         }
         Ok(())
     }
 
-    fn copy(&self, state: &State, _: &Job) -> Option<Vec<Network>> {
-        let is_usable = matches!(STAGES[state.stage], Stage::Gan { .. } | Stage::Alternate { .. });
-        state.clone.as_ref().filter(|_| is_usable).map(Clones::networks)
+    fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vec<Network>>> {
+        Ok(match STAGES[state.stage] {
+            Stage::Gan { .. } | Stage::Alternate { .. } => state.clone.as_ref().map(Clones::networks),
+            Stage::Label | Stage::Fit { .. } => None,
+        })
     }
 
-    fn share_done(&self, state: &State, job: &Job) -> f64 {
+    fn share_done(&self, state: &State, job: &ImageJob) -> f64 {
         let steps = |stages: &[Stage]| stages.iter().map(|&stage| self.steps(stage, job.task)).sum::<usize>();
         (steps(&STAGES[..state.stage]) + state.step) as f64 / steps(&STAGES) as f64
     }
 }
 
 impl Dfms {
-    fn steps(&self, stage: Stage, task: &Task) -> usize {
-        let free = |images: f64| (images * (self.effort.0 * task.budget) as f64).ceil() as usize;
+    fn steps(&self, stage: Stage, task: &ImageTask) -> usize {
+        let batch = self.batch.0;
         match stage {
-            Stage::Gan { images, .. } => free(images).div_ceil(self.batch.0),
-            Stage::Label => set_size(task).div_ceil(2 * self.batch.0),
-            Stage::Fit { epochs } => (epochs * set_size(task)).div_ceil(2 * self.batch.0),
-            Stage::Alternate { .. } => task.budget.saturating_sub(2 * set_size(task)).div_ceil(self.batch.0),
+            Stage::Gan { images, .. } => {
+                let total = images * (self.effort.0 * task.budget) as f64;
+                (total.ceil() as usize).div_ceil(batch)
+            }
+            Stage::Label => set_size(task).div_ceil(2 * batch),
+            Stage::Fit { epochs } => (epochs * set_size(task)).div_ceil(2 * batch),
+            Stage::Alternate { .. } => task.budget.saturating_sub(2 * set_size(task)).div_ceil(batch),
         }
+    }
+
+    fn label(&self, state: &mut State, job: &mut ImageJob) -> Result<()> {
+        if state.step == 0 {
+            state.labelled.clear();
+        }
+        let missing = set_size(job.task).saturating_sub(state.labelled.len());
+        let count = job.affordable(missing.min(2 * self.batch.0));
+
+        let noise = state.generator.noise(self.batch.0, &mut job.rng);
+        let generated = state.generator.generate(noise, Mode::TRAIN);
+        let mut queries = generator::rounded(job.task.shape(), generated)?.pick(0..count / 2);
+        queries.bytes.extend(state.proxy_images(count - count / 2, job).bytes);
+        if count > 0 {
+            state.labelled.extend(Labelled::ask(queries, job)?.split());
+        }
+        Ok(())
+    }
+
+    fn fit(&self, state: &mut State, share_of_stage: f64, job: &mut ImageJob) -> Result<()> {
+        if state.step == 0 {
+            let options = CloneOptions::new(Some(self.rate.0), LogitError::Absolute, &[]);
+            state.clone = Some(Clones::new(1, &options, job));
+        }
+        let mut batch =
+            Labelled::join(job.task.shape(), state.labelled.sample(&mut job.rng, 2 * self.batch.0));
+        batch.images = Augment::ShiftFlip.apply(batch.images, &mut job.rng);
+        let clone = state.clone.as_mut().expect("the first step made it");
+        clone.set_rate_scale(Schedule::Cosine { warm_up: 0.0 }.rate_scale(share_of_stage));
+        clone.learn(&[batch])?;
+        Ok(())
+    }
+
+    fn alternate(
+        &self,
+        state: &mut State,
+        diversity: f64,
+        share_of_stage: f64,
+        job: &mut ImageJob,
+    ) -> Result<()> {
+        let generated = state.generate_tracked(self.batch.0, job);
+        let images = generator::rounded(job.task.shape(), generated.clone().without_autodiff())?;
+        let queries = auto_augment::apply(images.pick(0..job.affordable(self.batch.0)), &mut job.rng);
+
+        let clone = state.clone.as_mut().expect("a clone was fitted");
+        let batch = clone.ask(queries, job)?;
+        // The source warms up over 10 of its 150 epochs.
+        clone.set_rate_scale(0.1 * Schedule::Cosine { warm_up: 10.0 / 150.0 }.rate_scale(share_of_stage));
+        clone.learn(&[batch])?;
+        state.train_gan(generated, diversity, job)
     }
 }
 
-/// The source's 50,000, as long as that leaves half the budget for the last stage.
-fn set_size(task: &Task) -> usize {
+/// The images in a labelled set: the source's 50,000, as long as that leaves half the budget for the last stage.
+fn set_size(task: &ImageTask) -> usize {
     task.budget.div_ceil(4).min(50_000)
 }
 
 impl State {
-    fn paint_tracked(&mut self, count: usize, job: &mut Job) -> Tensor<2> {
+    /// `[count, pixels]`, through which a gradient reaches the generator.
+    fn generate_tracked(&mut self, count: usize, job: &mut ImageJob) -> Tensor<2> {
         self.generator.network.track();
-        self.generator.paint(self.generator.noise(count, &mut job.rng), Mode::TRAIN)
+        let noise = self.generator.noise(count, &mut job.rng);
+        self.generator.generate(noise, Mode::TRAIN)
     }
 
-    /// One step of the generator that `painted`, and one of the discriminator.
-    fn train_gan(&mut self, painted: Tensor<2>, diversity: f64, job: &mut Job) -> Result<()> {
-        let proxy = student::encoded(&self.proxy(painted.dims()[0], job));
-        let (discriminator, optimiser) = &mut self.discriminator;
-        let mut loss = log_sigmoid(discriminator.forward(painted.clone(), Mode::TRAIN)).mean().neg();
-        if let Some(clone) = &self.clone {
-            let shares = softmax(clone.logits(painted.clone()), 1).mean_dim(0);
-            loss = loss + (shares.clone() * (shares + 1e-5).log()).sum() * diversity;
-        }
-        self.generator.step(loss);
+    /// One step of the generator that made `generated`, and one of the discriminator.
+    fn train_gan(&mut self, generated: Tensor<2>, diversity: f64, job: &mut ImageJob) -> Result<()> {
+        let proxy = pixels::to_tensor(&self.proxy_images(generated.dims()[0], job)); // [batch, pixels]
 
-        discriminator.track();
-        let [real, fake] =
-            [proxy, painted.without_autodiff()].map(|images| discriminator.forward(images, Mode::TRAIN));
-        optimiser.step(discriminator, (log_sigmoid(real) + log_sigmoid(fake.neg())).mean().neg());
+        let realism = self.discriminator.forward(generated.clone(), Mode::TRAIN); // [batch, 1]
+        let mut loss = log_sigmoid(realism).mean().neg();
+        if let Some(clone) = &self.clone {
+            let class_shares = softmax(clone.first().eval(generated.clone()), 1).mean_dim(0); // [1, classes]
+            let negative_entropy = (class_shares.clone() * (class_shares + 1e-5).log()).sum();
+            loss = loss + negative_entropy * diversity;
+        }
+        self.generator.step(loss)?;
+
+        self.discriminator.track();
+        let real = self.discriminator.forward(proxy, Mode::TRAIN); // [batch, 1]
+        let fake = self.discriminator.forward(generated.without_autodiff(), Mode::TRAIN);
+        let loss = (log_sigmoid(real) + log_sigmoid(fake.neg())).mean().neg();
+        self.discriminator_optimiser.step(&mut self.discriminator, loss)?;
         self.generator.network.check_finite()
     }
 
-    fn proxy(&mut self, count: usize, job: &mut Job) -> Images {
+    fn proxy_images(&mut self, count: usize, job: &mut ImageJob) -> Images {
         let Some(proxy) = &job.task.proxy else {
-            return shapes::draw(job.task.image_shape(), count, &mut job.rng);
+            return shapes::draw(job.task.shape(), count, &mut job.rng);
         };
         let next = |_| {
             if self.unused.is_empty() {
@@ -241,7 +279,9 @@ fn discriminator(image: Shape) -> Vec<Layer> {
             padding: 1,
             bias: false,
         }));
-        layers.extend((depth > 0).then_some(Layer::NORM));
+        if depth > 0 {
+            layers.push(Layer::NORM);
+        }
         layers.push(Layer::LeakyRelu);
     }
     layers.extend([Layer::Flatten, Layer::Linear { outputs: 1 }]);
@@ -251,12 +291,11 @@ fn discriminator(image: Shape) -> Vec<Layer> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::image_task;
 
     /// The source takes 200, 100 and 150 epochs of 50,000 images, in batches of 64 and of 128.
     #[test]
     fn at_the_sources_budget_the_stages_have_its_lengths() {
-        let task = Task { budget: 7_600_000, ..image_task(3, 32, 32) };
+        let task = ImageTask { budget: 7_600_000, ..ImageTask::for_test(3, 32, 32) };
         let expected = [156_250, 391, 78_125, 78_125, 391, 78_125, 117_188];
         for (stage, expected) in STAGES.into_iter().zip(expected) {
             assert!(Dfms::default().steps(stage, &task).abs_diff(expected) <= 1);

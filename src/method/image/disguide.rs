@@ -8,15 +8,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::generator::ensemble;
-use super::generator::ensemble::{Generators, SETTLE};
-use super::replay_trainer::Learner;
-use super::rounds::Rounds;
-use super::student::ScoreLoss;
-use super::{replay_trainer, rounds, student};
+use super::clones::CloneOptions;
+use super::generator::ensemble::{self, Generators, SETTLE};
+use super::replay_trainer::{ReplayTrainer, TrainerOptions};
+use super::rounds::{self, Rounds};
+use super::student::LogitError;
+use super::{ImageJob, ImageKnowledge, ImageTask};
 use crate::Result;
-use crate::data::InputKind;
-use crate::method::{Job, Method, Task, Use};
+use crate::method::{Method, Use};
 use crate::model::{Mode, Model, Network};
 use crate::support::checked::{Amount, Count};
 
@@ -26,58 +25,68 @@ const CLONES: usize = 2;
 pub struct Disguide {
     generator_steps: Count<1000, 0>,
     generator_rate: Amount,
+    /// The weight of an even spread of classes in the generator's loss. Left open, it is CaBaGE's.
     diversity: Option<Amount>,
     #[serde(flatten)]
-    learning: replay_trainer::Options,
+    training: TrainerOptions,
 }
 
 impl Default for Disguide {
     fn default() -> Self {
-        let learning = replay_trainer::Options {
+        let training = TrainerOptions {
             balanced_replay: false,
             replay_steps: Count(3),
-            clones: student::Options::new(None, ScoreLoss::Absolute, &[]),
-            ..replay_trainer::Options::default()
+            clones: CloneOptions::new(None, LogitError::Absolute, &[]),
+            ..TrainerOptions::default()
         };
-        Self { generator_steps: Count(1), generator_rate: Amount(1e-4), diversity: None, learning }
+        Self { generator_steps: Count(1), generator_rate: Amount(1e-4), diversity: None, training }
     }
 }
 
+#[derive(Serialize, Deserialize)]
+pub struct State {
+    /// An ensemble of one.
+    generator: Generators,
+    trainer: ReplayTrainer,
+}
+
 impl Method for Disguide {
+    type Knowledge = ImageKnowledge;
+
     const NAME: &str = "disguide";
-    const KIND: InputKind = InputKind::Image;
     const USES: &[Use] = &[Use::ClassCount];
 
-    fn plan(&self, task: &Task) -> Result<usize> {
-        Ok(Generators::memory(task, 1, self.learning.batch.0) + self.learning.memory(task, CLONES))
+    fn memory(&self, task: &ImageTask) -> usize {
+        Generators::memory(task, 1, self.training.batch.0) + self.training.memory(task, CLONES)
     }
 
-    fn run(&self, job: Job) -> Result<Model> {
+    fn run(&self, job: ImageJob) -> Result<Model> {
         rounds::run(self, job)
     }
 }
 
 impl Rounds for Disguide {
-    type State = (Generators, Learner);
+    type State = State;
 
-    fn begin(&self, job: &mut Job) -> Self::State {
+    fn begin(&self, job: &mut ImageJob) -> State {
         let generator = Generators::new(job.task, 1, self.generator_rate.0, &mut job.rng).with_some_grey();
-        (generator, Learner::new(CLONES, &self.learning, job))
+        State { generator, trainer: ReplayTrainer::new(CLONES, &self.training, job) }
     }
 
-    fn round(&self, (generator, learner): &mut Self::State, job: &mut Job) -> Result<()> {
-        let batch = self.learning.batch.0;
-        generator.set_rate_factor(self.learning.clones.rate_factor(job));
+    fn round(&self, State { generator, trainer }: &mut State, job: &mut ImageJob) -> Result<()> {
+        let batch = self.training.batch.0;
+        let loss = |logits| ensemble::disagreement_loss(logits, self.diversity.map(|weight| weight.0));
+        generator.set_rate_scale(self.training.clones.rate_scale(job));
         for _ in 0..self.generator_steps.0 {
-            let loss = |logits| ensemble::dispute(logits, self.diversity.map(|weight| weight.0));
-            generator.update(&learner.clones.networks(), batch, loss, &mut job.rng);
+            generator.update(&trainer.clones.networks(), batch, loss, &mut job.rng)?;
         }
+
         let mode = if job.oracle.spent() == 0 { SETTLE } else { Mode::Eval };
-        let queries = generator.generate(1, batch, mode, &mut job.rng)?.pick(0..batch.min(job.oracle.left()));
-        learner.ask_and_learn(queries, &self.learning, job)
+        let images = generator.generate(1, batch, mode, &mut job.rng)?;
+        trainer.ask_and_learn(images.pick(0..job.affordable(batch)), &self.training, job)
     }
 
-    fn copy(&self, (_, learner): &Self::State, _: &Job) -> Option<Vec<Network>> {
-        Some(learner.clones.networks())
+    fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vec<Network>>> {
+        Ok(Some(state.trainer.clones.networks()))
     }
 }

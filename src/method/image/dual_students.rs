@@ -9,13 +9,13 @@
 use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
 
+use super::clones::{CloneOptions, Clones};
 use super::generator::ensemble::{Generators, SETTLE};
-use super::rounds::Rounds;
-use super::student::{Clones, ScoreLoss};
-use super::{rounds, student};
+use super::rounds::{self, Rounds};
+use super::student::{LogitError, Student};
+use super::{ImageJob, ImageKnowledge, ImageTask};
 use crate::Result;
-use crate::data::InputKind;
-use crate::method::{Job, Method, Task, Use};
+use crate::method::{Method, Use};
 use crate::model::{Mode, Model, Network};
 use crate::support::checked::{Amount, Count};
 
@@ -30,7 +30,7 @@ pub struct DualStudents {
     generator_steps: Count<1000, 0>,
     generator_rate: Amount,
     #[serde(flatten)]
-    clones: student::Options,
+    clones: CloneOptions,
 }
 
 impl Default for DualStudents {
@@ -40,7 +40,7 @@ impl Default for DualStudents {
             clone_steps: Count(5),
             generator_steps: Count(1),
             generator_rate: Amount(1e-4),
-            clones: student::Options::new(Some(0.3), ScoreLoss::Absolute, &[0.1, 0.3, 0.5]),
+            clones: CloneOptions::new(Some(0.3), LogitError::Absolute, &[0.1, 0.3, 0.5]),
         }
     }
 }
@@ -53,17 +53,18 @@ pub struct State {
 }
 
 impl Method for DualStudents {
+    type Knowledge = ImageKnowledge;
+
     const NAME: &str = "dual-students";
-    const KIND: InputKind = InputKind::Image;
     const USES: &[Use] = &[Use::ClassCount];
 
-    fn plan(&self, task: &Task) -> Result<usize> {
-        Ok(Generators::memory(task, 1, self.batch.0)
-            + Clones::memory(STUDENTS, task, self.batch.0)
-            + Clones::memory(1, task, 0))
+    fn memory(&self, task: &ImageTask) -> usize {
+        let batch = self.batch.0;
+        let average = Student::memory(task, 0);
+        Generators::memory(task, 1, batch) + STUDENTS * Student::memory(task, batch) + average
     }
 
-    fn run(&self, job: Job) -> Result<Model> {
+    fn run(&self, job: ImageJob) -> Result<Model> {
         rounds::run(self, job)
     }
 }
@@ -71,42 +72,49 @@ impl Method for DualStudents {
 impl Rounds for DualStudents {
     type State = State;
 
-    fn begin(&self, job: &mut Job) -> State {
+    fn begin(&self, job: &mut ImageJob) -> State {
         let generator = Generators::new(job.task, 1, self.generator_rate.0, &mut job.rng);
         let students = Clones::new(STUDENTS, &self.clones, job);
-        State { generator, average: students.networks().remove(0), students }
+        State { generator, average: students.first().clone(), students }
     }
 
-    fn round(&self, State { generator, students, average }: &mut State, job: &mut Job) -> Result<()> {
-        let (batch, classes, before) = (self.batch.0, students.classes(), job.share_spent());
-        generator.set_rate_factor(self.clones.rate_factor(job));
-        students.set_rate_factor(self.clones.rate_factor(job));
+    fn round(&self, State { generator, students, average }: &mut State, job: &mut ImageJob) -> Result<()> {
+        let batch = self.batch.0;
+        let share_before = job.share_spent();
+        generator.set_rate_scale(self.clones.rate_scale(job));
+        students.set_rate_scale(self.clones.rate_scale(job));
         for _ in 0..self.generator_steps.0 {
-            generator.update(&students.networks(), batch, negative_gap, &mut job.rng);
+            generator.update(&students.networks(), batch, negative_gap, &mut job.rng)?;
         }
+
         for _ in 0..self.clone_steps.0 {
-            if job.oracle.left() > 0 {
-                let mode = if job.oracle.spent() == 0 { SETTLE } else { Mode::Eval };
-                let queries =
-                    generator.generate(1, batch, mode, &mut job.rng)?.pick(0..batch.min(job.oracle.left()));
-                let lesson = students.ask(queries, job)?;
-                students.learn(&[lesson])?;
+            if job.oracle.left() == 0 {
+                break;
             }
+            let mode = if job.oracle.spent() == 0 { SETTLE } else { Mode::Eval };
+            let images = generator.generate(1, batch, mode, &mut job.rng)?;
+            let labelled = students.ask(images.pick(0..job.affordable(batch)), job)?;
+            students.learn(&[labelled])?;
         }
-        let first = students.networks().remove(0);
-        if before == 0.0 || students.classes() > classes {
-            *average = first;
+
+        let head_has_grown = students.classes() > average.outputs();
+        if share_before == 0.0 || head_has_grown {
+            *average = students.first().clone();
         } else {
-            average.move_toward(&first, 0.9f64.powf((job.share_spent() - before) / AVERAGE_EVERY));
+            let updates_due = (job.share_spent() - share_before) / AVERAGE_EVERY;
+            average.move_toward(students.first(), 0.9f64.powf(updates_due));
         }
         Ok(())
     }
 
-    fn copy(&self, state: &State, _: &Job) -> Option<Vec<Network>> {
-        Some(vec![state.average.clone()])
+    fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vec<Network>>> {
+        Ok(Some(vec![state.average.clone()]))
     }
 }
 
+/// The generator's loss. `logits` are `[students, batch, classes]`.
 fn negative_gap(logits: Tensor<3>) -> Tensor<1> {
-    (logits.clone().narrow(0, 0, 1) - logits.narrow(0, 1, 1)).abs().mean().neg()
+    let first = logits.clone().narrow(0, 0, 1);
+    let second = logits.narrow(0, 1, 1);
+    (first - second).abs().mean().neg()
 }

@@ -10,22 +10,21 @@ use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 use super::bandit::Bandit;
-use super::rounds::Rounds;
-use super::student::Clones;
-use super::{rounds, student};
-use crate::data::{Images, InputKind, Inputs};
+use super::batch::{Labelled, LabelledImage};
+use super::rounds::{self, Rounds};
+use super::student::{Objective, Student};
+use super::{ImageJob, ImageKnowledge, ImageTask};
 use crate::error::refuse;
-use crate::method::{Job, Method, Proxy, Task, Use};
-use crate::model::fit::network::{Examples, Fitting, Rows};
-use crate::model::fit::recipe::{Recipe, Schedule};
-use crate::model::nn::{loss, tensor};
-use crate::model::{Input, Mode, Model, Network, Optimiser, Rule};
+use crate::method::{Method, Proxy, Use};
+use crate::model::fit::recipe::Schedule;
+use crate::model::{Model, Network, Optimiser, Rule};
 use crate::oracle::Reveal;
 use crate::support::checked::{Amount, Count};
 use crate::{Error, Result};
 
 const QUERIES_AT_A_TIME: usize = 250;
 const RULE: Rule = Rule::Sgd { momentum: 0.5, decay: 5e-4 };
+const SCHEDULE: Schedule = Schedule::Steps { every: 0.6, factor: 0.1 };
 
 #[derive(Serialize, Deserialize)]
 pub struct Knockoff {
@@ -47,21 +46,33 @@ pub struct State {
     unused: Vec<Vec<usize>>,
     bandit: Bandit,
     /// The copy that the bandit's rewards rest on, which learns from each answer once.
-    scout: Option<(Network, Optimiser)>,
-    #[serde(with = "serde_bytes")]
-    pixels: Vec<u8>,
-    labels: Vec<usize>,
-    scores: Vec<f32>,
-    fitting: Option<Fitting>,
+    online_copy: Option<Student>,
+    answered: Vec<LabelledImage>,
+    /// The fit for the latest milestone, until the next query.
+    fit: Option<Fit>,
+}
+
+/// A new copy, between two passes over all the answers.
+#[derive(Serialize, Deserialize)]
+struct Fit {
+    student: Student,
+    /// The answers, in the order of the last pass.
+    order: Vec<usize>,
+    epochs_left: usize,
 }
 
 impl Method for Knockoff {
+    type Knowledge = ImageKnowledge;
+
     const NAME: &str = "knockoff";
-    const KIND: InputKind = InputKind::Image;
     const USES: &[Use] = &[Use::Proxy];
     const RUNS_BY_DEFAULT: bool = true;
 
-    fn plan(&self, task: &Task) -> Result<usize> {
+    fn needs_scores(&self) -> bool {
+        self.adaptive
+    }
+
+    fn check(&self, task: &ImageTask) -> Result<()> {
         if self.adaptive && task.answers != Reveal::Scores {
             refuse!("knockoff.adaptive takes its rewards from scores; add --answers scores");
         }
@@ -70,11 +81,15 @@ impl Method for Knockoff {
                 "knockoff.adaptive chooses among the classes of --proxy, which has no labels; give one that has"
             );
         }
-        Ok(Clones::memory(1 + usize::from(self.adaptive), task, self.batch.0)
-            + 2 * task.budget * task.image_shape().values())
+        Ok(())
     }
 
-    fn run(&self, job: Job) -> Result<Model> {
+    fn memory(&self, task: &ImageTask) -> usize {
+        let students = if self.adaptive { 2 } else { 1 };
+        students * Student::memory(task, self.batch.0) + 2 * task.budget * task.shape().values()
+    }
+
+    fn run(&self, job: ImageJob) -> Result<Model> {
         rounds::run(self, job)
     }
 }
@@ -82,121 +97,104 @@ impl Method for Knockoff {
 impl Rounds for Knockoff {
     type State = State;
 
-    fn begin(&self, job: &mut Job) -> State {
-        let (proxy, mut lists) = (proxy(job.task), BTreeMap::<_, Vec<usize>>::new());
+    fn begin(&self, job: &mut ImageJob) -> State {
+        let proxy = proxy(job.task);
+        let labels = if self.adaptive { proxy.labels.as_ref() } else { None };
+        let mut by_class = BTreeMap::<_, Vec<usize>>::new();
         for image in 0..proxy.images.len() {
-            let class = proxy.labels.as_ref().filter(|_| self.adaptive).map(|labels| &labels[image]);
-            lists.entry(class).or_default().push(image);
+            by_class.entry(labels.map(|labels| &labels[image])).or_default().push(image);
         }
-        lists.values_mut().for_each(|list| list.shuffle(&mut job.rng));
-        State { bandit: Bandit::new(lists.len()), unused: lists.into_values().collect(), ..State::default() }
+        let mut unused: Vec<Vec<usize>> = by_class.into_values().collect();
+        for list in &mut unused {
+            list.shuffle(&mut job.rng);
+        }
+        State { bandit: Bandit::new(unused.len()), unused, ..State::default() }
     }
 
-    fn round(&self, state: &mut State, job: &mut Job) -> Result<()> {
-        if state.fitting.as_ref().is_none_or(|fitting| fitting.epochs_left == 0) {
-            state.fitting = None;
+    /// Asks about some images, or trains for an epoch once a milestone is reached.
+    fn round(&self, state: &mut State, job: &mut ImageJob) -> Result<()> {
+        if state.fit.as_ref().is_none_or(|fit| fit.epochs_left == 0) {
+            state.fit = None;
             let milestone = next_milestone(job);
             self.ask(state, milestone - job.oracle.spent(), job)?;
             if job.oracle.spent() < milestone {
                 return Ok(());
             }
         }
-        self.fit_an_epoch(state, job)
+        let fit = state.fit.get_or_insert_with(|| self.begin_fit(state.answered.len(), job));
+        if fit.epochs_left > 0 {
+            self.train_an_epoch(fit, &state.answered, job)?;
+        }
+        Ok(())
     }
 
-    fn copy(&self, state: &State, _: &Job) -> Option<Vec<Network>> {
-        state
-            .fitting
-            .as_ref()
-            .filter(|fitting| fitting.epochs_left == 0)
-            .map(|fitting| vec![fitting.network.clone()])
+    fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vec<Network>>> {
+        let finished = state.fit.as_ref().filter(|fit| fit.epochs_left == 0);
+        Ok(finished.map(|fit| vec![fit.student.network().clone()]))
     }
 
     /// Nearly all the time goes to the fits, each in proportion to its queries.
-    fn share_done(&self, state: &State, job: &Job) -> f64 {
-        let (milestones, spent) = (job.task.milestones(), job.oracle.spent());
+    fn share_done(&self, state: &State, job: &ImageJob) -> f64 {
+        let milestones = job.task.milestones();
+        let spent = job.oracle.spent();
         let begun: usize = milestones.iter().filter(|&&milestone| milestone <= spent).sum();
-        let left = state.fitting.as_ref().map_or(0, |fitting| spent * fitting.epochs_left / self.epochs.0);
+        let left = state.fit.as_ref().map_or(0, |fit| spent * fit.epochs_left / self.epochs.0);
         begun.saturating_sub(left) as f64 / milestones.iter().sum::<usize>() as f64
     }
 }
 
 impl Knockoff {
-    fn ask(&self, state: &mut State, at_most: usize, job: &mut Job) -> Result<()> {
+    fn new_student(&self, job: &mut ImageJob) -> Student {
+        let optimiser = Optimiser::new(RULE, self.rate.0).with_clip(1.0);
+        Student::new(job.task, job.oracle.classes().len(), optimiser, Objective::CrossEntropy, &mut job.rng)
+    }
+
+    fn ask(&self, state: &mut State, at_most: usize, job: &mut ImageJob) -> Result<()> {
         let list = state.bandit.choose(|list| !state.unused[list].is_empty(), &mut job.rng);
         let count = if self.adaptive { 1 } else { at_most.min(QUERIES_AT_A_TIME) };
         let chosen = std::iter::from_fn(|| state.unused[list].pop()).take(count);
-        let reply = job.oracle.ask(Inputs::Images(proxy(job.task).images.pick(chosen)))?;
-        let Inputs::Images(images) = reply.inputs else { unreachable!("images were asked about") };
-        if let Some(scores) = reply.scores.as_ref().filter(|scores| self.adaptive && !scores.is_empty()) {
-            let scores = &scores[..job.oracle.classes().len()];
-            let loss = self.train_scout(&mut state.scout, &images.pick([0]), scores, job)?;
+        let answered = Labelled::from(job.ask(proxy(job.task).images.pick(chosen))?).split();
+
+        if self.adaptive
+            && let Some(image) = answered.first()
+            && let Some(scores) = &image.scores
+        {
+            let online_copy = state.online_copy.get_or_insert_with(|| self.new_student(job));
+            let loss: f32 = online_copy.learn(&Labelled::join(job.task.shape(), [image]))?.into_scalar();
+            if !loss.is_finite() {
+                return Err(Error::Diverged);
+            }
             state.bandit.learn(list, scores, loss);
         }
-        state.pixels.extend(images.bytes);
-        state.labels.extend(reply.labels);
-        state.scores.extend(reply.scores.into_iter().flatten());
+        state.answered.extend(answered);
         Ok(())
     }
 
-    /// Returns its loss on the image before it learned from it.
-    fn train_scout(
-        &self,
-        scout: &mut Option<(Network, Optimiser)>,
-        image: &Images,
-        scores: &[f32],
-        job: &mut Job,
-    ) -> Result<f32> {
-        let (network, optimiser) = scout.get_or_insert_with(|| {
-            let Task { copy, device, .. } = job.task;
-            let network =
-                Network::new(image.shape, &copy.layers(image.shape, scores.len()), copy.init(), &mut job.rng);
-            (network.on(device), Optimiser::new(RULE, self.rate.0).with_clip(1.0))
-        });
-        network.track();
-        let logits = network.forward(student::encoded(image), Mode::TRAIN);
-        let loss = loss::cross_entropy(logits, tensor::matrix(scores.to_vec(), scores.len())).mean();
-        let value: f32 = loss.clone().into_scalar();
-        optimiser.step(network, loss);
-        if value.is_finite() { Ok(value) } else { Err(Error::Diverged) }
+    fn begin_fit(&self, answers: usize, job: &mut ImageJob) -> Fit {
+        // With one class there is nothing to learn.
+        let epochs_left = if job.oracle.classes().len() > 1 { self.epochs.0 } else { 0 };
+        Fit { student: self.new_student(job), order: (0..answers).collect(), epochs_left }
     }
 
-    fn fit_an_epoch(&self, state: &mut State, job: &mut Job) -> Result<()> {
-        let (shape, classes) = (job.task.image_shape(), job.oracle.classes());
-        let targets = if state.scores.is_empty() {
-            &loss::one_hot(&state.labels, classes.len())
-        } else {
-            &state.scores
-        };
-        let images = Images::new(shape, state.pixels.clone());
-        let examples =
-            Examples { input: &Input::Image(shape), classes, rows: Rows::Images(&images), targets };
-        let recipe = Recipe {
-            epochs: self.epochs.0,
-            batch: self.batch.0,
-            rate: self.rate.0,
-            l1: 0.0,
-            rule: RULE,
-            schedule: Schedule::Steps { every: 0.6, factor: 0.1 },
-            augment: Default::default(),
-            ..job.task.recipe()
-        };
-        let begin = || Fitting::new(&job.task.copy, &examples, &recipe, &job.task.device, &mut job.rng);
-        match state.fitting.get_or_insert_with(begin) {
-            Fitting { epochs_left: 0, .. } => Ok(()),
-            fitting => fitting.epoch(&examples, &recipe, &mut job.rng, &|_| {}),
+    fn train_an_epoch(&self, fit: &mut Fit, answered: &[LabelledImage], job: &mut ImageJob) -> Result<()> {
+        let all_steps = self.epochs.0 * answered.len().div_ceil(self.batch.0);
+        fit.order.shuffle(&mut job.rng);
+        for positions in fit.order.chunks(self.batch.0) {
+            let share_done = (fit.student.steps_taken() as f64 + 0.5) / all_steps as f64;
+            let images = positions.iter().map(|&position| &answered[position]);
+            fit.student.set_rate_scale(SCHEDULE.rate_scale(share_done));
+            fit.student.learn(&Labelled::join(job.task.shape(), images))?;
         }
+        fit.epochs_left -= 1;
+        fit.student.network().check_finite()
     }
 }
 
-fn proxy(task: &Task) -> &Proxy {
+fn proxy(task: &ImageTask) -> &Proxy {
     task.proxy.as_deref().expect("an audit gives a method what it uses")
 }
 
-fn next_milestone(job: &Job) -> usize {
-    job.task
-        .milestones()
-        .into_iter()
-        .find(|&milestone| milestone > job.oracle.spent())
-        .expect("some budget is left")
+fn next_milestone(job: &ImageJob) -> usize {
+    let spent = job.oracle.spent();
+    job.task.milestones().into_iter().find(|&milestone| milestone > spent).expect("some budget is left")
 }

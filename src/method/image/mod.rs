@@ -1,22 +1,28 @@
 //! Methods for images, one file each, and the parts that they share.
 
-pub mod auto_augment;
-pub mod bandit;
-pub mod batch;
-pub mod cabage;
-pub mod collage;
-pub mod dfme;
-pub mod dfms;
-pub mod disguide;
-pub mod dual_students;
-pub mod generator;
-pub mod ideal;
-pub mod knockoff;
-pub mod random;
-pub mod replay;
-pub mod replay_trainer;
-pub mod rounds;
-pub mod clones;
-pub use clones as student;
-pub mod symmetry;
-pub mod synth;
+methods! {
+    collage: Collage;
+    cabage: Cabage;
+    disguide: Disguide;
+    ideal: Ideal;
+    dfme: Dfme;
+    dfms: Dfms;
+    dual_students: DualStudents;
+    knockoff: Knockoff;
+    random: Random;
+}
+
+mod auto_augment;
+mod bandit;
+mod batch;
+mod clones;
+mod generator;
+mod knowledge;
+mod replay;
+mod replay_trainer;
+mod rounds;
+mod student;
+mod symmetry;
+mod synth;
+
+use knowledge::{ImageJob, ImageKnowledge, ImageTask};

@@ -3,46 +3,48 @@
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use super::replay_trainer::{Learner, Options};
-use super::rounds;
-use super::rounds::Rounds;
+use super::replay_trainer::{ReplayTrainer, TrainerOptions};
+use super::rounds::{self, Rounds};
+use super::{ImageJob, ImageKnowledge, ImageTask};
 use crate::Result;
-use crate::data::{Images, InputKind};
-use crate::method::{Job, Method, Task};
+use crate::data::Images;
+use crate::method::Method;
 use crate::model::{Model, Network};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Random {}
 
 impl Method for Random {
+    type Knowledge = ImageKnowledge;
+
     const NAME: &str = "random";
-    const KIND: InputKind = InputKind::Image;
     const RUNS_BY_DEFAULT: bool = true;
 
-    fn plan(&self, task: &Task) -> Result<usize> {
-        Ok(Options::default().memory(task, 1))
+    fn memory(&self, task: &ImageTask) -> usize {
+        TrainerOptions::default().memory(task, 1)
     }
 
-    fn run(&self, job: Job) -> Result<Model> {
+    fn run(&self, job: ImageJob) -> Result<Model> {
         rounds::run(self, job)
     }
 }
 
 impl Rounds for Random {
-    type State = Learner;
+    type State = ReplayTrainer;
 
-    fn begin(&self, job: &mut Job) -> Learner {
-        Learner::new(1, &Options::default(), job)
+    fn begin(&self, job: &mut ImageJob) -> ReplayTrainer {
+        ReplayTrainer::new(1, &TrainerOptions::default(), job)
     }
 
-    fn round(&self, learner: &mut Learner, job: &mut Job) -> Result<()> {
-        let (shape, options) = (job.task.image_shape(), Options::default());
-        let bytes =
-            (0..options.batch.0.min(job.oracle.left()) * shape.values()).map(|_| job.rng.random()).collect();
-        learner.ask_and_learn(Images::new(shape, bytes), &options, job)
+    fn round(&self, trainer: &mut ReplayTrainer, job: &mut ImageJob) -> Result<()> {
+        let options = TrainerOptions::default();
+        let shape = job.task.shape();
+        let count = job.affordable(options.batch.0);
+        let noise = (0..count * shape.values()).map(|_| job.rng.random()).collect();
+        trainer.ask_and_learn(Images::new(shape, noise), &options, job)
     }
 
-    fn copy(&self, learner: &Learner, _: &Job) -> Option<Vec<Network>> {
-        Some(learner.clones.networks())
+    fn copy(&self, trainer: &ReplayTrainer, _: &ImageJob) -> Result<Option<Vec<Network>>> {
+        Ok(Some(trainer.clones.networks()))
     }
 }

@@ -10,7 +10,8 @@ use rand::RngExt;
 use rand::seq::index;
 use serde::{Deserialize, Serialize};
 
-use crate::method::Task;
+use super::ImageTask;
+use super::batch::LabelledImage;
 use crate::oracle::Reveal;
 use crate::support::rng::Rng;
 
@@ -18,48 +19,33 @@ use crate::support::rng::Rng;
 const LEAST_EASE: f32 = 1e-8;
 
 #[derive(Serialize, Deserialize)]
-pub struct Example {
-    #[serde(with = "serde_bytes")]
-    pub pixels: Box<[u8]>,
-    pub label: usize,
-    /// The target's pseudo-logits, where it gives scores.
-    pub logits: Option<Box<[f32]>>,
+pub struct Replay {
+    /// One for each class, by the target's label, or a single one if not balanced.
+    banks: Vec<VecDeque<Stored>>,
+    capacity: usize,
+    balanced: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    image: LabelledImage,
     /// How far its latest loss lay below the highest in that batch.
     ease: f32,
 }
 
-impl Example {
-    pub fn new(pixels: &[u8], label: usize, logits: Option<Vec<f32>>) -> Self {
-        Self { pixels: pixels.into(), label, logits: logits.map(Vec::into_boxed_slice), ease: 0.0 }
-    }
-
-    /// The most bytes that one takes in a store, with scores for up to 100 classes.
-    pub fn memory(task: &Task) -> usize {
-        const ALLOCATION: usize = 32;
-        let logits = if task.answers == Reveal::Scores { 100 * size_of::<f32>() + ALLOCATION } else { 0 };
-        // A bank that has just grown has as many empty places as full ones.
-        2 * size_of::<Self>() + task.image_shape().values() + ALLOCATION + logits
-    }
-
-    pub fn record_losses(batch: &mut [Self], losses: &[f32]) {
-        batch.iter_mut().zip(eases(losses)).for_each(|(example, ease)| example.ease = ease);
-    }
-}
-
-fn eases(losses: &[f32]) -> impl Iterator<Item = f32> {
-    let highest = losses.iter().copied().fold(f32::MIN, f32::max);
-    losses.iter().map(move |loss| highest - loss)
-}
-
-/// A bank, and a position in it. It holds until the next [`Replay::admit`].
+/// A bank, and a position in it. It holds until the next [`Replay::add`].
 pub type Place = (usize, usize);
 
-#[derive(Serialize, Deserialize)]
-pub struct Replay {
-    /// One for each class, by the target's label, or a single one if not balanced.
-    banks: Vec<VecDeque<Example>>,
-    capacity: usize,
-    balanced: bool,
+/// The most bytes that an image takes in a store, with scores for up to 100 classes.
+pub fn bytes_per_image(task: &ImageTask) -> usize {
+    const ALLOCATION_OVERHEAD: usize = 32;
+    let pixels = task.shape().values() + ALLOCATION_OVERHEAD;
+    let scores = match task.answers {
+        Reveal::Scores => 100 * size_of::<f32>() + ALLOCATION_OVERHEAD,
+        Reveal::Label => 0,
+    };
+    // A bank that has just grown has as many empty places as full ones.
+    2 * size_of::<Stored>() + pixels + scores
 }
 
 impl Replay {
@@ -67,29 +53,28 @@ impl Replay {
         Self { banks: Vec::new(), capacity, balanced }
     }
 
-    pub fn admit(&mut self, batch: Vec<Example>, rng: &mut Rng) {
-        let bank_of = |example: &Example| if self.balanced { example.label } else { 0 };
-        let banks = batch.iter().map(|example| bank_of(example) + 1).fold(self.banks.len(), usize::max);
-        self.banks.resize_with(banks, VecDeque::new);
-        let old_lengths: Vec<usize> = self.banks.iter().map(VecDeque::len).collect();
-        for example in batch {
-            self.banks[bank_of(&example)].push_back(example);
+    /// Adds a batch, and evicts what no longer fits. With no `losses`, all its images count as hard.
+    pub fn add(&mut self, batch: Vec<LabelledImage>, losses: Option<&[f32]>, rng: &mut Rng) {
+        let mut old_lengths: Vec<usize> = self.banks.iter().map(VecDeque::len).collect();
+        let eases = losses.map_or_else(|| vec![0.0; batch.len()], eases);
+        for (image, ease) in batch.into_iter().zip(eases) {
+            let bank = if self.balanced { image.label } else { 0 };
+            if bank >= self.banks.len() {
+                self.banks.resize_with(bank + 1, VecDeque::new);
+            }
+            self.banks[bank].push_back(Stored { image, ease });
         }
+        old_lengths.resize(self.banks.len(), 0);
 
-        let limit = (self.capacity / banks).max(1);
-        for (bank, old) in self.banks.iter_mut().zip(old_lengths) {
+        let limit = (self.capacity / self.banks.len()).max(1);
+        for (bank, old_length) in self.banks.iter_mut().zip(old_lengths) {
             let excess = bank.len().saturating_sub(limit);
             if !self.balanced {
                 bank.drain(..excess);
             } else if excess > 0 {
                 // Newcomers are safe, unless they alone overfill the bank.
-                let exposed = if excess <= old { old } else { bank.len() };
-                let evicted = index::sample_weighted(rng, exposed, |at| bank[at].ease + LEAST_EASE, excess);
-                let mut evicted = evicted.expect("eases are finite and not negative").into_vec();
-                evicted.sort_unstable();
-                for at in evicted.into_iter().rev() {
-                    bank.swap_remove_back(at);
-                }
+                let at_risk = if excess <= old_length { old_length } else { bank.len() };
+                evict_easy_images(bank, at_risk, excess, rng);
             }
         }
     }
@@ -97,29 +82,47 @@ impl Replay {
     /// A batch in which every class that has images has an equal part, as far as that goes.
     pub fn sample(&self, count: usize, rng: &mut Rng) -> Vec<Place> {
         let filled: Vec<usize> = (0..self.banks.len()).filter(|&bank| !self.banks[bank].is_empty()).collect();
-        let mut shares = vec![count / filled.len(); filled.len()];
-        index::sample(rng, filled.len(), count % filled.len())
-            .into_iter()
-            .for_each(|lucky| shares[lucky] += 1);
+        let mut quotas = vec![count / filled.len(); filled.len()];
+        for gets_one_more in index::sample(rng, filled.len(), count % filled.len()) {
+            quotas[gets_one_more] += 1;
+        }
 
         let mut places = Vec::with_capacity(count);
-        for (bank, share) in filled.into_iter().zip(shares) {
-            match self.banks[bank].len() {
-                length if length >= share => {
-                    places.extend(index::sample(rng, length, share).into_iter().map(|at| (bank, at)))
-                }
-                length => places.extend((0..share).map(|_| (bank, rng.random_range(0..length)))),
-            }
+        for (bank, quota) in filled.into_iter().zip(quotas) {
+            let length = self.banks[bank].len();
+            let positions = if length >= quota {
+                index::sample(rng, length, quota).into_vec()
+            } else {
+                (0..quota).map(|_| rng.random_range(0..length)).collect()
+            };
+            places.extend(positions.into_iter().map(|position| (bank, position)));
         }
         places
     }
 
-    pub fn get(&self, places: &[Place]) -> Vec<&Example> {
-        places.iter().map(|&(bank, at)| &self.banks[bank][at]).collect()
+    pub fn get(&self, places: &[Place]) -> Vec<&LabelledImage> {
+        places.iter().map(|&(bank, position)| &self.banks[bank][position].image).collect()
     }
 
     pub fn record_losses(&mut self, places: &[Place], losses: &[f32]) {
-        places.iter().zip(eases(losses)).for_each(|(&(bank, at), ease)| self.banks[bank][at].ease = ease);
+        for (&(bank, position), ease) in places.iter().zip(eases(losses)) {
+            self.banks[bank][position].ease = ease;
+        }
+    }
+}
+
+fn eases(losses: &[f32]) -> Vec<f32> {
+    let highest = losses.iter().copied().fold(f32::MIN, f32::max);
+    losses.iter().map(|loss| highest - loss).collect()
+}
+
+/// Removes `count` of the bank's first `at_risk` images, each with a chance in proportion to its ease.
+fn evict_easy_images(bank: &mut VecDeque<Stored>, at_risk: usize, count: usize, rng: &mut Rng) {
+    let evicted = index::sample_weighted(rng, at_risk, |position| bank[position].ease + LEAST_EASE, count);
+    let mut evicted = evicted.expect("eases are finite and not negative").into_vec();
+    evicted.sort_unstable();
+    for position in evicted.into_iter().rev() {
+        bank.swap_remove_back(position);
     }
 }
 
@@ -128,16 +131,19 @@ mod tests {
     use super::*;
     use crate::support::rng;
 
-    /// Examples of one pixel, which serves as their name.
-    fn batch(examples: &[(u8, usize, f32)]) -> Vec<Example> {
-        let mut batch: Vec<_> =
-            examples.iter().map(|&(name, label, _)| Example::new(&[name], label, None)).collect();
-        Example::record_losses(&mut batch, &examples.iter().map(|example| example.2).collect::<Vec<_>>());
-        batch
+    /// Adds images of one pixel, which serves as their name. Each is given as name, label and loss.
+    fn add(replay: &mut Replay, images: &[(u8, usize, f32)], rng: &mut Rng) {
+        let batch = images.iter().map(|&(name, label, _)| LabelledImage {
+            pixels: [name].into(),
+            label,
+            scores: None,
+        });
+        let losses: Vec<f32> = images.iter().map(|&(_, _, loss)| loss).collect();
+        replay.add(batch.collect(), Some(&losses), rng);
     }
 
     fn names(replay: &Replay, bank: usize) -> Vec<u8> {
-        let mut names: Vec<u8> = replay.banks[bank].iter().map(|example| example.pixels[0]).collect();
+        let mut names: Vec<u8> = replay.banks[bank].iter().map(|stored| stored.image.pixels[0]).collect();
         names.sort_unstable();
         names
     }
@@ -148,8 +154,8 @@ mod tests {
         let mut evictions = [0; 4];
         for seed in 0..4000 {
             let (mut replay, rng) = (Replay::new(3, true), &mut rng::seeded(seed, "test"));
-            replay.admit(batch(&[(0, 0, 1.0), (1, 0, 3.0), (2, 0, 4.0)]), rng);
-            replay.admit(batch(&[(3, 0, 0.0)]), rng);
+            add(&mut replay, &[(0, 0, 1.0), (1, 0, 3.0), (2, 0, 4.0)], rng);
+            add(&mut replay, &[(3, 0, 0.0)], rng);
             let left = names(&replay, 0);
             evictions[(0..4).find(|name| !left.contains(name)).unwrap() as usize] += 1;
         }
@@ -160,17 +166,17 @@ mod tests {
     #[test]
     fn the_latest_loss_counts() {
         let (mut replay, rng) = (Replay::new(2, true), &mut rng::seeded(0, "test"));
-        replay.admit(batch(&[(0, 0, 1.0), (1, 0, 9.0)]), rng);
+        add(&mut replay, &[(0, 0, 1.0), (1, 0, 9.0)], rng);
         replay.record_losses(&[(0, 0), (0, 1)], &[9.0, 1.0]);
-        replay.admit(batch(&[(2, 0, 0.0)]), rng);
+        add(&mut replay, &[(2, 0, 0.0)], rng);
         assert_eq!(names(&replay, 0), [0, 2]);
     }
 
     #[test]
     fn a_new_class_trims_the_other_banks() {
         let (mut replay, rng) = (Replay::new(5, true), &mut rng::seeded(0, "test"));
-        replay.admit(batch(&[(0, 0, 0.0), (1, 0, 5.0), (2, 0, 1.0), (3, 0, 5.0), (4, 0, 2.0)]), rng);
-        replay.admit(batch(&[(5, 1, 0.0)]), rng);
+        add(&mut replay, &[(0, 0, 0.0), (1, 0, 5.0), (2, 0, 1.0), (3, 0, 5.0), (4, 0, 2.0)], rng);
+        add(&mut replay, &[(5, 1, 0.0)], rng);
         assert_eq!((names(&replay, 0), names(&replay, 1)), (vec![1, 3], vec![5]));
     }
 
@@ -178,7 +184,7 @@ mod tests {
     fn a_rare_class_gets_an_equal_part_and_an_unseen_one_none() {
         let (mut replay, rng) = (Replay::new(100, true), &mut rng::seeded(0, "test"));
         let common = (0..20).map(|name| (name, 0, 0.0));
-        replay.admit(batch(&common.chain([(20, 2, 0.0)]).collect::<Vec<_>>()), rng);
+        add(&mut replay, &common.chain([(20, 2, 0.0)]).collect::<Vec<_>>(), rng);
         let places = replay.sample(11, rng);
         let mut common: Vec<_> = places.iter().filter(|place| place.0 == 0).collect();
         let rare = places.iter().filter(|&&place| place == (2, 0)).count();
@@ -190,8 +196,8 @@ mod tests {
     #[test]
     fn switched_off_it_is_first_in_first_out() {
         let (mut replay, rng) = (Replay::new(3, false), &mut rng::seeded(0, "test"));
-        replay.admit(batch(&[(0, 0, 9.0), (1, 1, 0.0), (2, 0, 0.0)]), rng);
-        replay.admit(batch(&[(3, 2, 0.0), (4, 0, 0.0)]), rng);
+        add(&mut replay, &[(0, 0, 9.0), (1, 1, 0.0), (2, 0, 0.0)], rng);
+        add(&mut replay, &[(3, 2, 0.0), (4, 0, 0.0)], rng);
         assert_eq!((replay.banks.len(), names(&replay, 0)), (1, vec![2, 3, 4]));
     }
 }

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::batch::Lesson;
+use super::batch::Labelled;
 use super::synth::canvas;
 
 /// The queries that the test takes.
@@ -24,26 +24,34 @@ impl Symmetry {
         self.waiting.iter().map(|(image, _)| &image[..]).collect()
     }
 
-    pub fn learn(&mut self, Lesson { images, labels, .. }: &Lesson) {
-        let answered = || images.bytes.chunks(images.shape.values()).zip(labels.iter().copied());
-        let mirrors = self.waiting.len();
-        for ((mirror, original), (image, label)) in self.waiting.drain(..).zip(answered()) {
+    /// Takes the answers to a batch that began with [`Self::queries`]. Its other images are mirrored next.
+    pub fn learn(&mut self, batch: &Labelled) {
+        let shape = batch.images.shape;
+        let mut answered = batch.images.bytes.chunks(shape.values()).zip(batch.labels.iter().copied());
+        for ((mirror_image, original_label), (image, label)) in self.waiting.drain(..).zip(&mut answered) {
             // A resumed trial may get the answers to other images.
-            self.pairs.extend((mirror == image).then_some((original, label)));
+            if mirror_image == image {
+                self.pairs.push((original_label, label));
+            }
         }
-        let next =
-            answered().skip(mirrors).map(|(image, label)| (canvas::mirrored(images.shape, image), label));
-        self.waiting = next.take(PAIRS - self.pairs.len()).collect();
+        let missing = PAIRS - self.pairs.len();
+        self.waiting =
+            answered.take(missing).map(|(image, label)| (canvas::mirrored(shape, image), label)).collect();
     }
 
     /// Cohen's kappa of the two labels, once the test is done: 0 by chance, and 1 if they always agree.
     pub fn kappa(&self) -> Option<f64> {
-        let (count, pairs) = (self.pairs.len() as f64, || self.pairs.iter());
-        let agreed = pairs().filter(|(original, mirror)| original == mirror).count() as f64 / count;
-        let matches =
-            |(original, _): &(usize, usize)| pairs().filter(|(_, mirror)| mirror == original).count();
-        let chance = pairs().map(matches).sum::<usize>() as f64 / count.powi(2);
-        (self.pairs.len() == PAIRS && chance < 1.0).then(|| (agreed - chance) / (1.0 - chance))
+        if self.pairs.len() < PAIRS {
+            return None;
+        }
+        let agreeing = self.pairs.iter().filter(|(original, mirrored)| original == mirrored).count();
+        let mut agreeing_with_any = 0;
+        for (original, _) in &self.pairs {
+            agreeing_with_any += self.pairs.iter().filter(|(_, mirrored)| mirrored == original).count();
+        }
+        let observed = agreeing as f64 / PAIRS as f64;
+        let by_chance = agreeing_with_any as f64 / PAIRS.pow(2) as f64;
+        (by_chance < 1.0).then(|| (observed - by_chance) / (1.0 - by_chance))
     }
 }
 
@@ -60,10 +68,10 @@ mod tests {
             let mut bytes = symmetry.queries(50).concat();
             bytes.extend((0..50).flat_map(|at| if at % 2 == 0 { [at, 99] } else { [99, at] }));
             let labels = bytes.chunks(2).map(label).collect();
-            symmetry.learn(&Lesson {
+            symmetry.learn(&Labelled {
                 images: Images::new(Shape { channels: 1, height: 1, width: 2 }, bytes),
                 labels,
-                logits: None,
+                scores: None,
             });
         }
         assert!(symmetry.queries(50).is_empty());

@@ -14,14 +14,16 @@
 use serde::{Deserialize, Serialize};
 
 use super::candidates::Candidates;
-use super::transfer::Transfer;
+use super::transfer_set::TransferSet;
+use super::{TableJob, TableKnowledge};
 use crate::Result;
-use crate::data::{InputKind, Inputs, Table};
-use crate::method::{Job, Method, Use};
+use crate::data::{Inputs, Table};
+use crate::method::{Method, Use};
 use crate::model::Model;
-use crate::model::fit::table::Treatment;
+use crate::model::fit::samples::Treatment;
 use crate::support::checked::{Count, Share};
 use crate::support::numbers::argmax;
+use crate::support::rng::Rng;
 
 /// The copy's family is chosen anew once the queries have grown by more than this many times.
 const GROWTH: f64 = 2.0;
@@ -30,12 +32,13 @@ const DISPUTE_EVERY: usize = 3;
 /// The copy is sure of a row once its first class leads by this much.
 const SURE: f32 = 0.25;
 /// Rows bred for each that is wanted.
-const BROOD: usize = 20;
+const BRED_FOR_EACH: usize = 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct Active {
     /// The share of the budget that is spent at random.
     opening: Share,
+    /// How many equal parts the rest is spent in.
     rounds: Count<1000>,
 }
 
@@ -50,92 +53,111 @@ impl Default for Active {
 }
 
 impl Method for Active {
+    type Knowledge = TableKnowledge;
+
     const NAME: &str = "active";
-    const KIND: InputKind = InputKind::Table;
     const RUNS_BY_DEFAULT: bool = true;
 
-    fn run(&self, job: Job) -> Result<Model> {
+    fn run(&self, job: TableJob) -> Result<Model> {
         self.copy(job, Treatment::Plain)
     }
 }
 
 impl Method for ActiveCounterfactual {
+    type Knowledge = TableKnowledge;
+
     const NAME: &str = "active-counterfactual";
-    const KIND: InputKind = InputKind::Table;
     const USES: &[Use] = &[Use::Explainer];
     const RUNS_BY_DEFAULT: bool = true;
 
-    fn run(&self, job: Job) -> Result<Model> {
+    fn run(&self, job: TableJob) -> Result<Model> {
         self.0.copy(job, Treatment::Ignored)
     }
 }
 
 impl Active {
-    fn copy(&self, job: Job, treatment: Treatment) -> Result<Model> {
+    fn copy(&self, job: TableJob, treatment: Treatment) -> Result<Model> {
         let budget = job.task.budget;
         let opening = ((self.opening.0 * budget as f64).ceil() as usize).clamp(1, budget);
         let round = (budget - opening).div_ceil(self.rounds.0).max(1);
-        let mut transfer = Transfer::new(job, treatment);
-        let mut candidates = Candidates::draw(transfer.knowledge(), budget, &mut transfer.job.rng);
+        let mut set = TransferSet::new(job, treatment);
+        let mut candidates = Candidates::draw(set.knowledge(), budget, &mut set.job.rng);
         // A round may be longer than one request, or than what is left to a milestone.
         let mut planned = candidates.take(0..opening)?;
-        transfer.at_milestones(|transfer, most| {
+        set.fit_at_milestones(|set, most| {
             if planned.is_empty() {
-                planned = next_round(transfer, &mut candidates, round.min(transfer.job.oracle.left()))?;
+                planned = next_round(set, &mut candidates, set.job.affordable(round))?;
             }
             let now = planned.len().min(most);
-            transfer.ask(planned.pick(0..now))?;
+            set.ask(planned.pick(0..now))?;
             planned = planned.pick(now..planned.len());
             Ok(())
         })
     }
 }
 
-fn next_round(transfer: &mut Transfer, candidates: &mut Candidates, count: usize) -> Result<Table> {
-    if transfer.queries_agree() {
+/// Chooses the next `count` queries.
+fn next_round(set: &mut TransferSet, candidates: &mut Candidates, count: usize) -> Result<Table> {
+    if set.queries_agree() {
         return candidates.take(0..count);
     }
-    let (copy, rival) = transfer.copy_and_rival(GROWTH)?;
-    let own = opinions(&copy, candidates.unasked())?;
-    let others = rival.map(|rival| opinions(&rival, candidates.unasked())).transpose()?;
-    let is_disputed = |&(own, other): &(&Opinion, &Opinion)| own.class != other.class;
-    let disputed = own.iter().zip(others.iter().flatten()).filter(is_disputed).map(|(own, _)| own.row);
-    let disputed: Vec<usize> = disputed.take(count / DISPUTE_EVERY).collect();
+    let (copy, rival) = set.copy_and_rival(GROWTH)?;
+    let predictions = predict(&copy, candidates.unasked())?;
 
-    let (mut drawn, wanted) = (least_sure_first(own), count - disputed.len());
-    drawn.retain(|opinion| disputed.binary_search(&opinion.row).is_err());
-    let short = wanted - drawn.iter().take(wanted).filter(|opinion| opinion.lead < SURE).count();
-    let brood = candidates.breed(BROOD * short, &mut transfer.job.rng);
-    let ranked = least_sure_first(opinions(&copy, &brood)?);
-    let bred = candidates.take_new(&brood, ranked.iter().map(|opinion| opinion.row), short);
+    let mut disputed = Vec::new();
+    if let Some(rival) = rival {
+        for (own, rivals) in predictions.iter().zip(predict(&rival, candidates.unasked())?) {
+            if own.class != rivals.class {
+                disputed.push(own.row);
+            }
+        }
+        disputed.truncate(count / DISPUTE_EVERY);
+    }
 
-    let drawn = drawn.iter().take(wanted - bred.len()).map(|opinion| opinion.row);
-    let mut queries = candidates.take(disputed.iter().copied().chain(drawn))?;
-    queries.append(&bred).map(|()| queries)
+    let mut unsure = least_sure_first(predictions);
+    unsure.retain(|prediction| disputed.binary_search(&prediction.row).is_err());
+    let places = count - disputed.len();
+    let truly_unsure = unsure.iter().take(places).filter(|prediction| prediction.lead < SURE).count();
+    let bred = breed_unsure_rows(&copy, candidates, places - truly_unsure, &mut set.job.rng)?;
+
+    let unsure = unsure.iter().take(places - bred.len()).map(|prediction| prediction.row);
+    let mut queries = candidates.take(disputed.iter().copied().chain(unsure))?;
+    queries.append(&bred)?;
+    Ok(queries)
 }
 
-/// A model's first class for a row, and how far it leads the second.
-struct Opinion {
+/// At most `count` new rows: of many that are bred, those of which the copy is least sure.
+fn breed_unsure_rows(
+    copy: &Model,
+    candidates: &mut Candidates,
+    count: usize,
+    rng: &mut Rng,
+) -> Result<Table> {
+    let bred = candidates.breed(BRED_FOR_EACH * count, rng);
+    let ranked = least_sure_first(predict(copy, &bred)?);
+    Ok(candidates.take_new(&bred, ranked.iter().map(|prediction| prediction.row), count))
+}
+
+/// A model's first class for a row, and how far its probability leads the second's.
+struct RowPrediction {
     row: usize,
     class: usize,
     lead: f32,
 }
 
-fn opinions(model: &Model, rows: &Table) -> Result<Vec<Opinion>> {
-    let opinion = |(row, probabilities): (usize, &[f32])| {
+fn predict(model: &Model, rows: &Table) -> Result<Vec<RowPrediction>> {
+    let all = model.probabilities(&Inputs::Table(rows.clone()))?; // [rows, classes]
+    let mut predictions = Vec::with_capacity(rows.len());
+    for (row, probabilities) in all.chunks(model.classes.len()).enumerate() {
         let class = argmax(probabilities);
-        let others = probabilities.iter().enumerate().filter(|&(other, _)| other != class);
-        Opinion {
-            row,
-            class,
-            lead: probabilities[class] - others.map(|(_, &other)| other).fold(0.0, f32::max),
-        }
-    };
-    let probabilities = model.probabilities(&Inputs::Table(rows.clone()))?;
-    Ok(probabilities.chunks(model.classes.len()).enumerate().map(opinion).collect())
+        let others = probabilities[..class].iter().chain(&probabilities[class + 1..]);
+        let second = others.copied().fold(0.0, f32::max);
+        predictions.push(RowPrediction { row, class, lead: probabilities[class] - second });
+    }
+    Ok(predictions)
 }
 
-fn least_sure_first(mut opinions: Vec<Opinion>) -> Vec<Opinion> {
-    opinions.sort_by(|a, b| a.lead.total_cmp(&b.lead));
-    opinions
+fn least_sure_first(mut predictions: Vec<RowPrediction>) -> Vec<RowPrediction> {
+    predictions.sort_by(|a, b| a.lead.total_cmp(&b.lead));
+    predictions
 }

@@ -11,6 +11,7 @@ use crate::support::rng::Rng;
 
 /// The most that are drawn, unless the budget calls for more.
 const MOST_DRAWN: usize = 20_000;
+/// At least this many are drawn for each query of the budget.
 const LEAST_FOR_A_QUERY: usize = 3;
 /// The share of a bred row's cells that come from its second parent.
 const CROSSING: f64 = 0.2;
@@ -19,7 +20,7 @@ pub struct Candidates {
     /// In random order.
     unasked: Table,
     asked: Table,
-    /// Those two, and the bred rows that were taken.
+    /// The keys of all drawn rows and of the bred rows that were taken, so that none comes twice.
     known: HashSet<Vec<u64>>,
 }
 
@@ -30,7 +31,8 @@ impl Candidates {
             0 => MOST_DRAWN,
             real => real.min(MOST_DRAWN),
         };
-        let (drawn, mut known) = (knowledge.draw(count.max(LEAST_FOR_A_QUERY * budget), rng), HashSet::new());
+        let drawn = knowledge.draw(count.max(LEAST_FOR_A_QUERY * budget), rng);
+        let mut known = HashSet::new();
         let (mut order, repeats): (Vec<usize>, Vec<usize>) =
             (0..drawn.len()).partition(|&row| known.insert(row_key(drawn.row(row))));
         // A row is asked about twice only where there are fewer possible rows than queries.
@@ -44,28 +46,28 @@ impl Candidates {
 
     /// Removes these positions from the unasked rows, and returns their rows.
     pub fn take(&mut self, rows: impl Iterator<Item = usize> + Clone) -> Result<Table> {
-        let (taken, gone) = (self.unasked.pick(rows.clone()), rows.collect::<HashSet<_>>());
+        let taken = self.unasked.pick(rows.clone());
+        let gone: HashSet<usize> = rows.collect();
         self.unasked = self.unasked.pick((0..self.unasked.len()).filter(|row| !gone.contains(row)));
-        self.asked.append(&taken).map(|()| taken)
+        self.asked.append(&taken)?;
+        Ok(taken)
     }
 
     /// Each is a row that was asked about, with some of its cells from another.
     pub fn breed(&self, count: usize, rng: &mut Rng) -> Table {
         let mut cells = Vec::new();
         for _ in 0..count {
-            let [first, second] = [(); 2].map(|()| self.asked.row(rng.random_range(0..self.asked.len())));
-            cells.extend(
-                first
-                    .iter()
-                    .zip(second)
-                    .map(|(&first, &second)| if rng.random_bool(CROSSING) { second } else { first }),
-            );
+            let first_parent = self.asked.row(rng.random_range(0..self.asked.len()));
+            let second_parent = self.asked.row(rng.random_range(0..self.asked.len()));
+            for (&first, &second) in first_parent.iter().zip(second_parent) {
+                cells.push(if rng.random_bool(CROSSING) { second } else { first });
+            }
         }
         self.asked.with_cells(cells)
     }
 
-    /// The first `count` rows of `brood`, in this `order`, that are like none before them.
-    pub fn take_new(&mut self, brood: &Table, order: impl Iterator<Item = usize>, count: usize) -> Table {
-        brood.pick(order.filter(|&row| self.known.insert(row_key(brood.row(row)))).take(count))
+    /// The first `count` rows of `bred`, in this `order`, that are like none before them.
+    pub fn take_new(&mut self, bred: &Table, order: impl Iterator<Item = usize>, count: usize) -> Table {
+        bred.pick(order.filter(|&row| self.known.insert(row_key(bred.row(row)))).take(count))
     }
 }

@@ -5,12 +5,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::transfer;
+use super::{TableJob, TableKnowledge, TableTask, transfer_set};
 use crate::Result;
-use crate::data::InputKind;
 use crate::error::refuse;
-use crate::method::{Job, Method, Task, Use};
-use crate::model::fit::table::Treatment;
+use crate::method::{Method, Use};
+use crate::model::fit::samples::Treatment;
 use crate::model::{Arch, Model};
 use crate::support::checked::Share;
 
@@ -27,21 +26,22 @@ impl Default for Clamping {
 }
 
 impl Method for Clamping {
+    type Knowledge = TableKnowledge;
+
     const NAME: &str = "clamping";
-    const KIND: InputKind = InputKind::Table;
     const USES: &[Use] = &[Use::Explainer];
 
-    fn plan(&self, task: &Task) -> Result<usize> {
+    fn check(&self, task: &TableTask) -> Result<()> {
         if task.copy.candidates().iter().all(|arch| *arch == Arch::Trees) {
             refuse!("clamping has a loss of its own, which trees cannot learn; use another --copy");
         }
         if !(0.001..=0.999).contains(&self.level.0) {
             refuse!("clamping.level must be from 0.001 to 0.999");
         }
-        Ok(transfer::memory(task))
+        Ok(())
     }
 
-    fn run(&self, job: Job) -> Result<Model> {
-        transfer::query_and_fit(job, Treatment::Clamped(self.level.0 as f32))
+    fn run(&self, job: TableJob) -> Result<Model> {
+        transfer_set::query_and_fit(job, Treatment::Clamped(self.level.0 as f32))
     }
 }

@@ -6,12 +6,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::transfer::Transfer;
+use super::transfer_set::TransferSet;
+use super::{TableJob, TableKnowledge};
 use crate::Result;
-use crate::data::{InputKind, Inputs};
-use crate::method::{Job, Method, Use};
+use crate::data::Table;
+use crate::method::{Method, Use};
 use crate::model::Model;
-use crate::model::fit::table::Treatment;
+use crate::model::fit::samples::Treatment;
 
 #[derive(Serialize, Deserialize)]
 pub struct DualCf {
@@ -26,36 +27,49 @@ impl Default for DualCf {
 }
 
 impl Method for DualCf {
+    type Knowledge = TableKnowledge;
+
     const NAME: &str = "dualcf";
-    const KIND: InputKind = InputKind::Table;
     const USES: &[Use] = &[Use::Explainer];
 
-    fn run(&self, job: Job) -> Result<Model> {
-        let mut transfer = Transfer::new(job, Treatment::Plain);
-        let rows = transfer.knowledge().draw(transfer.job.task.budget, &mut transfer.job.rng);
+    fn run(&self, job: TableJob) -> Result<Model> {
+        let mut set = TransferSet::new(job, Treatment::Plain);
+        let drawn = set.draw_whole_budget();
         let mut used = 0;
-        transfer.at_milestones(|transfer, count| {
-            let (first, starts) = (transfer.spent(), rows.pick(used..used + count.div_ceil(2)));
-            let reply = transfer.job.oracle.ask(Inputs::Table(starts))?;
-            used += reply.labels.len();
-            let found = reply.counterfactuals.as_ref().expect("the method uses the explainer");
-            // If the explainer finds nothing, the rows are all that there is to learn from.
-            if self.keep_queries || found.rows.is_empty() {
-                transfer.add(&reply, first)?;
-            } else {
-                transfer.add_counterfactuals(&reply, |row| first + row)?;
-            }
-
-            let mut followed: Vec<usize> = (0..found.rows.len()).collect();
-            followed.dedup_by_key(|at| found.explained[*at]);
-            followed.truncate(count.saturating_sub(reply.labels.len()));
-            if followed.is_empty() {
-                return Ok(());
-            }
-            let second = transfer.job.oracle.ask(Inputs::Table(found.rows.pick(followed.iter().copied())))?;
-            transfer.add_counterfactuals(&second, |row| {
-                first + followed.get(row).map_or(row, |&at| found.explained[at])
-            })
+        set.fit_at_milestones(|set, count| {
+            let starts = drawn.pick(used..used + count.div_ceil(2));
+            used += self.ask_in_pairs(set, starts, count)?;
+            Ok(())
         })
+    }
+}
+
+impl DualCf {
+    /// Asks about `starts` and then about their counterfactuals, in at most `count` queries.
+    /// Returns how many of the starts were answered.
+    fn ask_in_pairs(&self, set: &mut TransferSet, starts: Table, count: usize) -> Result<usize> {
+        let first_query = set.spent();
+        let reply = set.job.ask(starts)?;
+        let answered = reply.labels.len();
+        let counterfactuals = reply.counterfactuals.as_ref().expect("the method uses the explainer");
+        // If the explainer finds nothing, the rows are all that there is to learn from.
+        if self.keep_queries || counterfactuals.rows.is_empty() {
+            set.add(&reply, first_query)?;
+        } else {
+            set.add_counterfactuals(&reply, |row| first_query + row)?;
+        }
+
+        // The first counterfactual of each start is asked about in turn.
+        let mut followed: Vec<usize> = (0..counterfactuals.rows.len()).collect();
+        followed.dedup_by_key(|position| counterfactuals.explained[*position]);
+        followed.truncate(count.saturating_sub(answered));
+        if !followed.is_empty() {
+            let second_reply = set.job.ask(counterfactuals.rows.pick(followed.iter().copied()))?;
+            // Both of a pair go with the query that began it, so that cross-validation keeps them together.
+            let start_of =
+                |row: usize| followed.get(row).map_or(row, |&position| counterfactuals.explained[position]);
+            set.add_counterfactuals(&second_reply, |row| first_query + start_of(row))?;
+        }
+        Ok(answered)
     }
 }

@@ -11,13 +11,14 @@
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-use super::transfer::Transfer;
+use super::transfer_set::TransferSet;
+use super::{TableJob, TableKnowledge};
 use crate::Result;
-use crate::data::{Domain, Encoder, InputKind, Rule, Table, round_to, same};
-use crate::method::{Job, Method, Use};
-use crate::model::fit::table::Treatment;
+use crate::data::{Domain, Encoder, Rule, Table, round_to, same};
+use crate::method::{Method, Use};
+use crate::model::fit::samples::Treatment;
 use crate::model::nn::loss;
-use crate::model::{Arch, Input, Model, Network};
+use crate::model::{Arch, Model, Network};
 use crate::support::numbers::argmax;
 
 const TEST_ROWS: usize = 5;
@@ -32,107 +33,121 @@ const STARTS: usize = 20;
 pub struct Equations {}
 
 impl Method for Equations {
+    type Knowledge = TableKnowledge;
+
     const NAME: &str = "equations";
-    const KIND: InputKind = InputKind::Table;
     const USES: &[Use] = &[Use::Scores];
     const RUNS_BY_DEFAULT: bool = true;
 
-    fn run(&self, job: Job) -> Result<Model> {
-        let mut transfer = Transfer::new(job, Treatment::Plain);
-        let rows = transfer.knowledge().draw(transfer.job.task.budget, &mut transfer.job.rng);
-        Walk { transfer: &mut transfer, rows: &rows, at: Vec::new(), lowest: 0.0 }.try_every_change()?;
+    fn run(&self, job: TableJob) -> Result<Model> {
+        let mut set = TransferSet::new(job, Treatment::Plain);
+        let drawn = set.draw_whole_budget();
+        Walk { set: &mut set, drawn: &drawn, base: Vec::new(), base_lowest_score: 0.0 }.try_every_change()?;
 
-        let ask_more = |transfer: &mut Transfer, count: usize| {
-            transfer.ask(rows.pick(transfer.spent()..transfer.spent() + count)).map(drop)
-        };
-        if transfer.job.oracle.left() == 0 {
-            transfer.job.observer.note("the budget left no query to test whether the target is linear");
+        if set.job.oracle.left() == 0 {
+            set.job.observer.note("the budget left no query to test whether the target is linear");
         }
         // The rows of a failed test join the equations, which mends any that were coarse.
         for _ in 0..2 {
-            let count = TEST_ROWS.min(transfer.job.oracle.left());
+            let count = set.job.affordable(TEST_ROWS);
             if count > 0 {
-                ask_more(&mut transfer, count)?;
+                set.ask_next(&drawn, count)?;
             }
-            if let Some(copy) = solve(&transfer).filter(|copy| explains_every_answer(copy, &transfer)) {
-                transfer.job.observer.chose(&Arch::Linear);
+            if let Some(copy) = solve(&set)
+                && explains_every_answer(&copy, &set)
+            {
+                set.job.observer.chose(&Arch::Linear);
                 return Ok(copy);
             }
         }
-        transfer.job.observer.note("no linear model gives these answers, so its copy was fitted as usual");
-        transfer.at_milestones(ask_more)
+        set.job.observer.note("no linear model gives these answers, so its copy was fitted as usual");
+        set.fit_at_milestones(|set, count| set.ask_next(&drawn, count))
     }
 }
 
-struct Walk<'t, 'a> {
-    transfer: &'t mut Transfer<'a>,
-    rows: &'t Table,
-    /// The row with the most even scores so far, and the lowest of them.
-    at: Vec<f64>,
-    lowest: f32,
+/// A walk from row to row, each of which differs from the base in one cell.
+struct Walk<'w, 'a> {
+    set: &'w mut TransferSet<'a>,
+    /// Random rows, of which the first few are tried as a start.
+    drawn: &'w Table,
+    /// The row with the most even scores so far.
+    base: Vec<f64>,
+    base_lowest_score: f32,
 }
 
 impl Walk<'_, '_> {
     fn try_every_change(&mut self) -> Result<()> {
-        for row in 0..STARTS.min(self.rows.len()) {
-            if self.ask(self.rows.row(row).to_vec())? > COARSE {
+        for row in 0..STARTS.min(self.drawn.len()) {
+            if self.ask(self.drawn.row(row).to_vec())? > COARSE {
                 break;
             }
         }
-        let Input::Table(schema) = &self.transfer.input else { unreachable!("this method is for tables") };
-        let mut slots = Encoder::new(schema, self.rows.schema())?.slots;
+        let mut slots = Encoder::new(self.set.knowledge().schema(), self.drawn.schema())?.slots;
         // Levels come first: their steps cannot be shortened, but they lead toward the boundary.
         slots.sort_by_key(|slot| matches!(slot.rule, Rule::Scale { .. }));
         for slot in slots {
-            let (column, own) = (slot.column, self.at[slot.column]);
-            match (&slot.rule, &self.rows.schema().columns[column].domain) {
-                (Rule::OneHot(known), _) => {
-                    for level in
-                        (0..known.len()).filter(|&level| known[level].is_some() && level as f64 != own)
-                    {
-                        self.try_change(column, level as f64)?;
-                    }
-                }
-                (_, &Domain::Numeric { min, max, decimals, missing }) => {
-                    let from = if own.is_nan() { round_to(min.midpoint(max), decimals) } else { own };
-                    if missing {
-                        self.try_change(column, if own.is_nan() { from } else { f64::NAN })?;
-                    }
-                    // The longest step measures the weight best, unless it drives a score to zero.
-                    let (mut step, enough) =
-                        (if from - min > max - from { min } else { max } - from, self.lowest / 10.0);
-                    while !same(round_to(from + step, decimals), from)
-                        && self.try_change(column, round_to(from + step, decimals))? < COARSE.min(enough)
-                    {
-                        step /= 6.0;
-                    }
-                }
-                (Rule::Scale { .. }, Domain::Categorical { .. }) => {
-                    unreachable!("the encoder compared the types")
-                }
+            match &slot.rule {
+                Rule::OneHot(features) => self.try_other_levels(slot.column, features)?,
+                Rule::Scale { .. } => self.try_another_number(slot.column)?,
             }
         }
         Ok(())
     }
 
+    /// `features` has, for each level, the feature that stands for it, if one does.
+    fn try_other_levels(&mut self, column: usize, features: &[Option<usize>]) -> Result<()> {
+        let own_level = self.base[column];
+        for (level, feature) in features.iter().enumerate() {
+            if feature.is_some() && level as f64 != own_level {
+                self.try_change(column, level as f64)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn try_another_number(&mut self, column: usize) -> Result<()> {
+        let Domain::Numeric { min, max, decimals, missing } = self.drawn.schema().columns[column].domain
+        else {
+            unreachable!("the encoder compared the types")
+        };
+        let is_missing = self.base[column].is_nan();
+        let from = if is_missing { round_to(min.midpoint(max), decimals) } else { self.base[column] };
+        if missing {
+            self.try_change(column, if is_missing { from } else { f64::NAN })?;
+        }
+
+        // The longest step measures the weight best, unless it drives a score to zero.
+        let farther_end = if from - min > max - from { min } else { max };
+        let too_low = COARSE.min(self.base_lowest_score / 10.0);
+        let mut step = farther_end - from;
+        loop {
+            let to = round_to(from + step, decimals);
+            if same(to, from) || self.try_change(column, to)? >= too_low {
+                return Ok(());
+            }
+            step /= 6.0;
+        }
+    }
+
     fn try_change(&mut self, column: usize, cell: f64) -> Result<f32> {
-        let mut cells = self.at.clone();
+        let mut cells = self.base.clone();
         cells[column] = cell;
         self.ask(cells)
     }
 
     /// The row's lowest score. With no query left it is 1, which ends every search for a better one.
     fn ask(&mut self, cells: Vec<f64>) -> Result<f32> {
-        if self.transfer.job.oracle.left() == 0 {
+        if self.set.job.oracle.left() == 0 {
             return Ok(1.0);
         }
-        let reply = self.transfer.ask(self.rows.with_cells(cells.clone()))?;
+        let reply = self.set.ask(self.drawn.with_cells(cells.clone()))?;
         let scores = reply.scores.expect("the method uses scores");
-        let lowest = if reply.refused.is_empty() { lowest(&scores) } else { 0.0 };
-        if lowest > self.lowest || self.at.is_empty() {
-            (self.at, self.lowest) = (cells, lowest);
+        let lowest_score = if reply.refused.is_empty() { lowest(&scores) } else { 0.0 };
+        if lowest_score > self.base_lowest_score || self.base.is_empty() {
+            self.base = cells;
+            self.base_lowest_score = lowest_score;
         }
-        Ok(lowest)
+        Ok(lowest_score)
     }
 }
 
@@ -140,44 +155,48 @@ fn lowest(scores: &[f32]) -> f32 {
     scores.iter().copied().fold(1.0, f32::min)
 }
 
-fn scores<'t>(transfer: &'t Transfer) -> Vec<&'t [f32]> {
-    transfer
-        .examples
-        .iter()
-        .map(|example| example.scores.as_deref().expect("the method uses scores"))
-        .collect()
+fn scores_by_row<'s>(set: &'s TransferSet) -> Vec<&'s [f32]> {
+    set.answers.iter().map(|answer| answer.scores.as_deref().expect("the method uses scores")).collect()
 }
 
 /// The levels of a column add up to the bias, so of all solutions this is the one with the smallest weights.
-fn solve(transfer: &Transfer) -> Option<Model> {
-    let (shape, classes, scores) = (transfer.input.shape(), transfer.job.oracle.classes(), scores(transfer));
-    let (width, outputs) = (shape.values(), loss::outputs_for(classes.len()));
+fn solve(set: &TransferSet) -> Option<Model> {
+    let input = set.knowledge().input();
+    let features = input.shape().values();
+    let classes = set.job.oracle.classes();
+    let outputs = loss::outputs_for(classes.len());
+    let scores = scores_by_row(set);
+
     // A score's rounding error is about constant, so that of its logarithm grows as it shrinks.
-    let weight =
-        |row: usize| if lowest(scores[row]) > 0.0 { f64::from(lowest(scores[row]).max(1e-6)) } else { 0.0 };
-    let rows = DMatrix::from_fn(scores.len(), width + 1, |row, at| {
-        weight(row) * if at < width { transfer.encoded[row * width + at].into() } else { 1.0 }
+    let trust = |row: usize| match lowest(scores[row]) {
+        score if score > 0.0 => f64::from(score.max(1e-6)),
+        _ => 0.0,
+    };
+    // [rows, features + 1], where the last column is for the bias.
+    let left_side = DMatrix::from_fn(scores.len(), features + 1, |row, feature| {
+        trust(row) * if feature < features { set.encoded[row * features + feature].into() } else { 1.0 }
     });
-    let log = |row: usize, class: usize| f64::from(scores[row][class].max(f32::MIN_POSITIVE)).ln();
-    let logits = DMatrix::from_fn(scores.len(), outputs, |row, output| {
-        weight(row) * (log(row, classes.len() - outputs + output) - log(row, 0))
+    // [rows, outputs]: each class's logit above the first's. Two classes have one output, for the second.
+    let log_score = |row: usize, class: usize| f64::from(scores[row][class].max(f32::MIN_POSITIVE)).ln();
+    let right_side = DMatrix::from_fn(scores.len(), outputs, |row, output| {
+        trust(row) * (log_score(row, classes.len() - outputs + output) - log_score(row, 0))
     });
-    let solution =
-        rows.try_svd(true, true, f64::EPSILON, 100 * (width + 10))?.solve(&logits, 1e-11).ok()?.cast::<f32>();
-    let (weights, biases) = (solution.rows(0, width), solution.row(width));
+
+    let decomposition = left_side.try_svd(true, true, f64::EPSILON, 100 * (features + 10))?;
+    let solution = decomposition.solve(&right_side, 1e-11).ok()?.cast::<f32>(); // [features + 1, outputs]
+    let weights = solution.rows(0, features);
+    let biases = solution.row(features);
     let values: Vec<f32> = weights.iter().chain(biases.iter()).copied().collect();
-    let network = Network::with_values(shape, &Arch::Linear.layers(shape, outputs), &values);
-    Some(Model::of(transfer.input.clone(), classes.to_vec(), vec![network]))
+    let network = Network::with_values(input.shape(), &Arch::Linear.layers(input.shape(), outputs), &values);
+    Some(Model::of(input, classes.to_vec(), vec![network]))
 }
 
-fn explains_every_answer(copy: &Model, transfer: &Transfer) -> bool {
-    let (true_scores, Ok(given)) = (scores(transfer), copy.of_encoded(&transfer.encoded)) else {
-        return false;
-    };
-    given.iter().zip(true_scores.concat()).all(|(given, score)| (given - score).abs() <= TOLERANCE)
-        && transfer
-            .examples
-            .iter()
-            .zip(true_scores)
-            .all(|(example, scores)| scores[example.label] == scores[argmax(scores)])
+fn explains_every_answer(copy: &Model, set: &TransferSet) -> bool {
+    let Ok(predicted) = copy.probabilities_of_encoded(&set.encoded) else { return false };
+    let scores = scores_by_row(set);
+    let scores_match =
+        predicted.iter().zip(scores.concat()).all(|(ours, theirs)| (ours - theirs).abs() <= TOLERANCE);
+    let labels_follow_scores =
+        set.answers.iter().zip(scores).all(|(answer, scores)| scores[answer.label] == scores[argmax(scores)]);
+    scores_match && labels_follow_scores
 }

@@ -4,8 +4,13 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Domain, Schema, Table, round_to};
+use crate::data::{Domain, InputKind, Inputs, Schema, Table, round_to};
+use crate::method::{Job, Knowledge, OfOneKind, Task};
+use crate::model::Input;
 use crate::support::rng::Rng;
+
+pub type TableTask = Task<TableKnowledge>;
+pub type TableJob<'a> = Job<'a, TableKnowledge>;
 
 /// How often a value is left out, where all that is known is that it may be.
 const MISSING: f64 = 0.1;
@@ -32,6 +37,38 @@ pub struct TableKnowledge {
     schema: Schema,
 }
 
+impl OfOneKind for TableKnowledge {
+    const KIND: InputKind = InputKind::Table;
+
+    type Queries = Table;
+
+    fn from_any(knowledge: &Knowledge) -> Option<Self> {
+        match knowledge {
+            Knowledge::Table(knowledge) => Some(knowledge.clone()),
+            _ => None,
+        }
+    }
+
+    fn to_inputs(queries: Table) -> Inputs {
+        Inputs::Table(queries)
+    }
+
+    fn from_inputs(inputs: Inputs) -> Option<Table> {
+        match inputs {
+            Inputs::Table(table) => Some(table),
+            _ => None,
+        }
+    }
+
+    /// A network, and each query with a counterfactual, in the several copies that cross-validation holds.
+    fn usual_memory(task: &TableTask) -> usize {
+        let input = task.knowledge.input();
+        let network = task.copy.training_memory(input.shape(), 2, task.recipe(&input).batch);
+        let bytes_per_row = 64 + 8 * size_of::<f32>() * input.shape().values();
+        network + 2 * task.budget * bytes_per_row
+    }
+}
+
 impl TableKnowledge {
     pub fn new(level: KnowledgeLevel, pool: Table) -> Self {
         Self { level, schema: pool.model_schema(), pool }
@@ -39,6 +76,11 @@ impl TableKnowledge {
 
     pub fn schema(&self) -> &Schema {
         &self.schema
+    }
+
+    /// What a copy takes.
+    pub fn input(&self) -> Input {
+        Input::Table(self.schema.clone())
     }
 
     /// How many of the first draws are real rows.

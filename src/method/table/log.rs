@@ -2,27 +2,28 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::transfer::Transfer;
+use super::transfer_set::TransferSet;
+use super::{TableJob, TableKnowledge};
 use crate::Result;
-use crate::data::InputKind;
-use crate::method::{Job, Method, Use};
+use crate::method::{Method, Use};
 use crate::model::Model;
-use crate::model::fit::table::Treatment;
+use crate::model::fit::samples::Treatment;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Log {}
 
 impl Method for Log {
+    type Knowledge = TableKnowledge;
+
     const NAME: &str = "log";
-    const KIND: InputKind = InputKind::Table;
     const USES: &[Use] = &[Use::Log];
     const RUNS_BY_DEFAULT: bool = true;
 
-    fn run(&self, job: Job) -> Result<Model> {
-        Transfer::new(job, Treatment::Plain).at_milestones(|transfer, _| {
-            let first = transfer.spent();
-            let reply = transfer.job.oracle.recall()?;
-            transfer.add(&reply, first)
+    fn run(&self, job: TableJob) -> Result<Model> {
+        TransferSet::new(job, Treatment::Plain).fit_at_milestones(|set, _| {
+            let first = set.spent();
+            let reply = set.job.recall()?;
+            set.add(&reply, first)
         })
     }
 }

@@ -1,17 +1,19 @@
-//! Methods for tables, and the parts that they share.
+//! Methods for tables, one file each, and the parts that they share.
 
-pub mod active;
+methods! {
+    active: Active, ActiveCounterfactual;
+    counterfactual: Counterfactual;
+    dualcf: DualCf;
+    clamping: Clamping;
+    equations: Equations;
+    log: Log;
+    pool: Pool;
+    random: Random;
+}
+
 mod candidates;
-pub mod clamping;
-pub mod counterfactual;
-pub mod dualcf;
-pub mod equations;
 mod knowledge;
-pub mod log;
-pub mod pool;
-pub mod random;
 mod transfer_set;
-use transfer_set as transfer;
 
 pub use knowledge::{KnowledgeLevel, TableKnowledge};
-pub use transfer::memory;
+use knowledge::{TableJob, TableTask};

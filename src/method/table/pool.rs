@@ -2,22 +2,22 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::transfer;
+use super::{TableJob, TableKnowledge, transfer_set};
 use crate::Result;
-use crate::data::InputKind;
-use crate::method::{Job, Method, Use};
+use crate::method::{Method, Use};
 use crate::model::Model;
-use crate::model::fit::table::Treatment;
+use crate::model::fit::samples::Treatment;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Pool {}
 
 impl Method for Pool {
+    type Knowledge = TableKnowledge;
+
     const NAME: &str = "pool";
-    const KIND: InputKind = InputKind::Table;
     const USES: &[Use] = &[Use::WholePool];
 
-    fn run(&self, job: Job) -> Result<Model> {
-        transfer::query_and_fit(job, Treatment::Plain)
+    fn run(&self, job: TableJob) -> Result<Model> {
+        transfer_set::query_and_fit(job, Treatment::Plain)
     }
 }

@@ -2,102 +2,144 @@
 
 use rand::RngExt;
 
-use super::TableKnowledge;
+use super::{TableJob, TableKnowledge};
 use crate::Result;
-use crate::data::{Inputs, Table};
-use crate::method::{Job, Task};
-use crate::model::fit::table::{Learner, Origin, Samples, Treatment};
+use crate::data::Table;
+use crate::model::fit::samples::{Origin, Samples, Treatment};
+use crate::model::fit::table::TableFitter;
 use crate::model::nn::loss;
-use crate::model::{Arch, Input, Model, Network};
+use crate::model::{Arch, Model, Recipe};
 use crate::oracle::Reply;
 use crate::support::numbers::argmax;
 
 /// The most queries in one request, which is also the most that a crash can lose.
 const BATCH: usize = 250;
 
-pub struct Transfer<'a> {
-    pub job: Job<'a>,
-    pub input: Input,
-    /// Each query and counterfactual, encoded.
+pub struct TransferSet<'a> {
+    pub job: TableJob<'a>,
+    /// The queries and counterfactuals, as `[rows, features]`.
     pub encoded: Vec<f32>,
-    pub examples: Vec<Example>,
-    learner: Learner<'a>,
+    /// One for each row of `encoded`.
+    pub answers: Vec<Answer>,
+    recipe: Recipe,
+    /// Every fit starts from this seed.
+    fit_seed: u64,
     /// Counterfactuals that are ignored still go into a milestone's copy, if they clearly help it.
     treatment: Treatment,
-    /// The architecture that cross-validation found best, and after how many queries.
-    choice: Option<(Arch, usize)>,
-    /// The sum of the milestones fitted so far.
+    choice: Option<Choice>,
+    /// The sum of the milestones fitted so far, which measures the work done.
     fitted: usize,
 }
 
-pub struct Example {
+pub struct Answer {
     pub label: usize,
     pub scores: Option<Vec<f32>>,
     pub origin: Origin,
 }
 
-impl<'a> Transfer<'a> {
-    pub fn new(mut job: Job<'a>, treatment: Treatment) -> Self {
-        let (task, input) = (job.task, job.task.knowledge.input());
-        let learner = Learner { recipe: task.recipe(), device: &task.device, seed: job.rng.random() };
-        let (encoded, examples) = (Vec::new(), Vec::new());
-        Self { job, input, encoded, examples, learner, treatment, choice: None, fitted: 0 }
+/// The architecture that cross-validation found best, and after how many queries.
+struct Choice {
+    arch: Arch,
+    queries: usize,
+}
+
+/// Sends queries that were all drawn in advance, and fits a copy to the answers.
+pub fn query_and_fit(job: TableJob, treatment: Treatment) -> Result<Model> {
+    let mut set = TransferSet::new(job, treatment);
+    let queries = set.draw_whole_budget();
+    set.fit_at_milestones(|set, count| set.ask_next(&queries, count))
+}
+
+impl<'a> TransferSet<'a> {
+    pub fn new(mut job: TableJob<'a>, treatment: Treatment) -> Self {
+        Self {
+            encoded: Vec::new(),
+            answers: Vec::new(),
+            recipe: job.task.recipe(&job.task.knowledge.input()),
+            fit_seed: job.rng.random(),
+            treatment,
+            choice: None,
+            fitted: 0,
+            job,
+        }
     }
 
     pub fn knowledge(&self) -> &'a TableKnowledge {
-        self.job.task.table_knowledge()
+        &self.job.task.knowledge
     }
 
     pub fn spent(&self) -> usize {
         self.job.oracle.spent()
     }
 
+    /// As many random rows as the budget has queries.
+    pub fn draw_whole_budget(&mut self) -> Table {
+        self.knowledge().draw(self.job.task.budget, &mut self.job.rng)
+    }
+
     /// Whether every query so far got the same label.
     pub fn queries_agree(&self) -> bool {
-        let mut queries = self.examples.iter().filter(|example| !example.origin.is_counterfactual);
-        queries.all(|query| query.label == self.examples[0].label)
+        let mut to_queries = self.answers.iter().filter(|answer| !answer.origin.is_counterfactual);
+        to_queries.all(|answer| answer.label == self.answers[0].label)
     }
 
     /// Asks about `queries`, and keeps all that comes back.
-    pub fn ask(&mut self, queries: Table) -> Result<Reply> {
+    pub fn ask(&mut self, queries: Table) -> Result<Reply<Table>> {
+        let first_query = self.spent();
+        let reply = self.job.ask(queries)?;
+        self.add(&reply, first_query)?;
+        Ok(reply)
+    }
+
+    /// Asks about `count` rows of `drawn`, which has a row for every query of the budget.
+    pub fn ask_next(&mut self, drawn: &Table, count: usize) -> Result<()> {
         let first = self.spent();
-        let reply = self.job.oracle.ask(Inputs::Table(queries))?;
-        self.add(&reply, first).map(|()| reply)
+        self.ask(drawn.pick(first..first + count))?;
+        Ok(())
     }
 
-    /// Keeps a reply whose queries are numbered from `first`.
-    pub fn add(&mut self, reply: &Reply, first: usize) -> Result<()> {
-        self.encoded.extend(self.input.encode(&reply.inputs)?);
-        let mut scores =
-            reply.scores.iter().flat_map(|scores| scores.chunks(self.job.oracle.classes().len()));
-        self.examples.extend(reply.labels.iter().zip(first..).map(|(&label, query)| Example {
-            label,
-            scores: scores.next().map(Vec::from),
-            origin: Origin { query, is_counterfactual: false },
-        }));
-        self.add_counterfactuals(reply, |explained| first + explained)
+    /// Keeps a reply whose queries are numbered from `first_query`.
+    pub fn add(&mut self, reply: &Reply<Table>, first_query: usize) -> Result<()> {
+        self.encoded.extend(self.knowledge().schema().encode(&reply.inputs)?);
+        let classes = self.job.oracle.classes().len();
+        for (row, &label) in reply.labels.iter().enumerate() {
+            self.answers.push(Answer {
+                label,
+                scores: reply.scores.as_ref().map(|scores| scores[row * classes..][..classes].to_vec()),
+                origin: Origin { query: first_query + row, is_counterfactual: false },
+            });
+        }
+        self.add_counterfactuals(reply, |row| first_query + row)
     }
 
-    /// Keeps a reply's counterfactuals alone. `number` gives the query that a row of the reply goes with.
-    pub fn add_counterfactuals(&mut self, reply: &Reply, number: impl Fn(usize) -> usize) -> Result<()> {
-        if let Some(found) = reply.counterfactuals.as_ref().filter(|found| !found.rows.is_empty()) {
-            self.encoded.extend(self.input.encode(&Inputs::Table(found.rows.clone()))?);
-            self.examples.extend(found.labels.iter().zip(&found.explained).map(|(&label, &explained)| {
-                Example {
-                    label,
-                    scores: None,
-                    origin: Origin { query: number(explained), is_counterfactual: true },
-                }
-            }));
+    /// Keeps a reply's counterfactuals alone. `query_of` numbers the query that a row of the reply goes with.
+    pub fn add_counterfactuals(
+        &mut self,
+        reply: &Reply<Table>,
+        query_of: impl Fn(usize) -> usize,
+    ) -> Result<()> {
+        if let Some(counterfactuals) = &reply.counterfactuals
+            && !counterfactuals.rows.is_empty()
+        {
+            self.encoded.extend(self.knowledge().schema().encode(&counterfactuals.rows)?);
+            for (&label, &explained) in counterfactuals.labels.iter().zip(&counterfactuals.explained) {
+                let origin = Origin { query: query_of(explained), is_counterfactual: true };
+                self.answers.push(Answer { label, scores: None, origin });
+            }
         }
         self.show_progress();
         Ok(())
     }
 
-    /// Calls `spend` with the queries left until the next milestone, and at each fits a new copy.
-    pub fn at_milestones(mut self, mut spend: impl FnMut(&mut Self, usize) -> Result<()>) -> Result<Model> {
-        let before = self.spent();
-        for milestone in self.job.task.milestones().into_iter().filter(|&milestone| milestone >= before) {
+    /// Spends the budget through `spend`, which is told the most that it may spend in that call.
+    /// At each milestone a new copy is fitted, and the last one is returned.
+    pub fn fit_at_milestones(
+        mut self,
+        mut spend: impl FnMut(&mut Self, usize) -> Result<()>,
+    ) -> Result<Model> {
+        let spent_before = self.spent();
+        for milestone in self.job.task.milestones().into_iter().filter(|&milestone| milestone >= spent_before)
+        {
             while self.spent() < milestone {
                 let left = milestone - self.spent();
                 spend(&mut self, left.min(BATCH))?;
@@ -114,24 +156,31 @@ impl<'a> Transfer<'a> {
     }
 
     fn best_copy(&mut self) -> Result<Model> {
-        let ((arch, samples), all) = (self.choose(1.0)?, self.samples());
+        let (arch, samples) = self.choose(1.0)?;
         self.job.observer.chose(&arch);
-        let copy = self.learner.fit(&arch, &samples)?;
+        let fitter = self.fitter();
+        let copy = fitter.fit(&arch, &samples)?;
+
         // Chosen queries lie where the copy is unsure, and so cannot show harm that is done elsewhere.
         // In a vote, counterfactuals decide only where the copy is unsure.
-        match all.len() > samples.len() && self.learner.counterfactuals_help(&arch, &all)? {
-            true => Ok(copy.averaged_with(self.learner.fit(&arch, &all)?)),
-            false => Ok(copy),
+        let with_counterfactuals = self.samples();
+        let some_were_ignored = with_counterfactuals.len() > samples.len();
+        if some_were_ignored && fitter.counterfactuals_help(&arch, &with_counterfactuals)? {
+            return Ok(copy.averaged_with(fitter.fit(&arch, &with_counterfactuals)?));
         }
+        Ok(copy)
     }
 
-    /// A copy of the architecture that does best, and one of the candidate that is least like it.
+    /// A copy of the architecture that does best, and a rival of another: of trees, where those are another.
+    /// The architecture is chosen anew once the queries have grown by more than `growth` times.
     pub fn copy_and_rival(&mut self, growth: f64) -> Result<(Model, Option<Model>)> {
         let (chosen, samples) = self.choose(growth)?;
         let others = self.job.task.copy.candidates().into_iter().filter(|arch| *arch != chosen);
-        let rival =
-            others.min_by_key(|arch| *arch != Arch::Trees).map(|arch| self.learner.fit(&arch, &samples));
-        Ok((self.learner.fit(&chosen, &samples)?, rival.transpose()?))
+        let rival = match others.min_by_key(|arch| *arch != Arch::Trees) {
+            Some(arch) => Some(self.fitter().fit(&arch, &samples)?),
+            None => None,
+        };
+        Ok((self.fitter().fit(&chosen, &samples)?, rival))
     }
 
     /// The architecture that does best on held-out answers, and what it should learn from.
@@ -141,54 +190,52 @@ impl<'a> Transfer<'a> {
         match self.treatment {
             // While all the queries are of one class, only counterfactuals tell of another.
             Treatment::Ignored if self.queries_agree() => {}
-            Treatment::Ignored => samples = samples.only(|row| !samples.origins[row].is_counterfactual),
+            Treatment::Ignored => samples = samples.only(|row| !samples.is_counterfactual(row)),
             other => samples.treatment = other,
         }
-        let (arch, since) = match self.choice.take() {
-            Some((arch, since)) if self.spent() as f64 <= growth * since as f64 => (arch, since),
-            _ => {
-                let mut candidates = self.job.task.copy.candidates();
-                candidates
-                    .retain(|arch| *arch != Arch::Trees || !matches!(self.treatment, Treatment::Clamped(_)));
-                (self.learner.choose(&candidates, &samples)?, self.spent())
-            }
+        let choice = match self.choice.take() {
+            Some(choice) if self.spent() as f64 <= growth * choice.queries as f64 => choice,
+            _ => Choice { arch: self.fitter().choose(&self.candidates(), &samples)?, queries: self.spent() },
         };
-        self.choice = (!self.queries_agree()).then(|| (arch.clone(), since));
+        let arch = choice.arch.clone();
+        // A choice among copies of a single class is worth nothing later.
+        if !self.queries_agree() {
+            self.choice = Some(choice);
+        }
         Ok((arch, samples))
+    }
+
+    fn candidates(&self) -> Vec<Arch> {
+        let mut candidates = self.job.task.copy.candidates();
+        if let Treatment::Clamped(_) = self.treatment {
+            // Trees cannot learn the clamped loss.
+            candidates.retain(|arch| *arch != Arch::Trees);
+        }
+        candidates
+    }
+
+    fn fitter(&self) -> TableFitter<'_> {
+        TableFitter { recipe: &self.recipe, device: &self.job.task.device, seed: self.fit_seed }
     }
 
     fn samples(&self) -> Samples {
         let classes = self.job.oracle.classes().to_vec();
-        let target = |Example { label, scores, .. }: &Example| {
-            // The label is the answer, so scores that favour another class are set aside.
-            let scores = scores.clone().filter(|scores| argmax(scores) == *label);
-            scores.unwrap_or_else(|| loss::one_hot(&[*label], classes.len()))
-        };
-        let targets = self.examples.iter().flat_map(target).collect();
+        let mut targets = Vec::new();
+        for Answer { label, scores, .. } in &self.answers {
+            match scores {
+                // The label is the answer, so scores that favour another class are set aside.
+                Some(scores) if argmax(scores) == *label => targets.extend(scores),
+                _ => targets.extend(loss::one_hot(&[*label], classes.len())),
+            }
+        }
         Samples {
-            origins: self.examples.iter().map(|example| example.origin).collect(),
-            ..Samples::plain(self.input.clone(), classes, self.encoded.clone(), targets)
+            origins: self.answers.iter().map(|answer| answer.origin).collect(),
+            ..Samples::plain(self.knowledge().schema().clone(), classes, self.encoded.clone(), targets)
         }
     }
 
     fn show_progress(&self) {
-        let work = self.job.task.milestones().iter().sum::<usize>() + self.job.task.budget;
-        self.job.observer.progress((self.fitted + self.spent()) as f64 / work as f64);
+        let all_work = self.job.task.milestones().iter().sum::<usize>() + self.job.task.budget;
+        self.job.observer.progress((self.fitted + self.spent()) as f64 / all_work as f64);
     }
-}
-
-/// Sends queries that were all drawn in advance.
-pub fn query_and_fit(job: Job, treatment: Treatment) -> Result<Model> {
-    let mut transfer = Transfer::new(job, treatment);
-    let queries = transfer.knowledge().draw(transfer.job.task.budget, &mut transfer.job.rng);
-    transfer.at_milestones(|transfer, count| {
-        transfer.ask(queries.pick(transfer.spent()..transfer.spent() + count)).map(drop)
-    })
-}
-
-/// Roughly the bytes that a trial takes, with a counterfactual for each query and a few folds in hand.
-pub fn memory(task: &Task) -> usize {
-    let shape = task.knowledge.input().shape();
-    let network = Network::training_memory(shape, &task.copy.layers(shape, 2), task.recipe().batch);
-    network + task.budget * 2 * (64 + 8 * size_of::<f32>() * shape.values())
 }

@@ -30,7 +30,10 @@ pub fn of_network(graph: &mut Builder, network: &Network, input: &str) -> String
                 graph.node_with("Conv", &x_and_weights, vec![strides, pads])
             }
             Layer::BatchNorm { affine: true } => {
-                let (mean, variance, scale, bias) = (&weights[0], &weights[1], &weights[2], &weights[3]);
+                let mean = &weights[0];
+                let variance = &weights[1];
+                let scale = &weights[2];
+                let bias = &weights[3];
                 graph.node("BatchNormalization", &[&x, scale, bias, mean, variance])
             }
             Layer::Relu => graph.node("Relu", &[&x]),

@@ -49,12 +49,12 @@ impl Model {
     fn add_vote(&self, graph: &mut Builder, signature: &Signature) -> String {
         let encoded = encoding::encode(graph, signature, &self.input);
         let mut members = Vec::new();
-        for network in &self.networks {
+        for network in self.networks() {
             let full_layer = Layer::Linear { outputs: self.classes.len() };
             let covers_all_classes = network.stages.last().is_some_and(|last| last.layer == full_layer);
             members.push(Logits { name: logits::of_network(graph, network, &encoded), covers_all_classes });
         }
-        for trees in self.trees.iter() {
+        if let Some(trees) = self.trees() {
             let covers_all_classes = trees.outputs == self.classes.len();
             members.push(Logits { name: logits::of_trees(graph, trees, &encoded), covers_all_classes });
         }

@@ -1,9 +1,10 @@
 //! Fitting a model to examples that are all at hand.
 
-pub mod boosting;
-pub mod network;
+mod boosting;
+pub mod detached;
+mod network;
 pub mod recipe;
 pub mod samples;
-pub mod smooth;
+mod smooth;
 pub mod table;
-pub mod train;
+pub(super) mod train;

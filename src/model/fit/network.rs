@@ -1,92 +1,132 @@
-//! Fitting a network, batch by batch, to examples that are all at hand.
+//! Fitting a network, batch by batch, to examples that are all at hand: a reference target, or a copy of a table.
 
 use burn::tensor::{Device, Tensor};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 use super::recipe::Recipe;
-use super::table::Samples;
+use super::samples::Samples;
 use crate::Result;
 use crate::data::Images;
+use crate::model::features::pixels;
 use crate::model::nn::{loss, tensor};
 use crate::model::{Arch, Init, Input, Mode, Model, Network, Optimiser};
 use crate::support::rng::Rng;
 
-/// What a model should learn.
-pub struct Examples<'a> {
-    pub input: &'a Input,
-    pub classes: &'a [String],
-    pub rows: Rows<'a>,
-    /// One probability for each row and class.
-    pub targets: &'a [f32],
+/// What a network should learn.
+pub enum TrainingSet<'a> {
+    Table(&'a Samples),
+    Images {
+        /// These are encoded a batch at a time, since floats take four times the memory.
+        images: &'a Images,
+        classes: &'a [String],
+        /// Probabilities, `[images, classes]`.
+        targets: &'a [f32],
+    },
 }
 
-pub enum Rows<'a> {
-    Table(&'a Samples),
-    /// These are encoded a batch at a time, since floats take four times the memory.
-    Images(&'a Images),
+impl TrainingSet<'_> {
+    pub fn input(&self) -> Input {
+        match self {
+            Self::Table(samples) => samples.input(),
+            Self::Images { images, .. } => Input::Image(images.shape),
+        }
+    }
+
+    fn classes(&self) -> &[String] {
+        match self {
+            Self::Table(samples) => &samples.classes,
+            Self::Images { classes, .. } => classes,
+        }
+    }
+
+    fn len(&self) -> usize {
+        match self {
+            Self::Table(samples) => samples.len(),
+            Self::Images { images, .. } => images.len(),
+        }
+    }
+
+    /// A step on a table is so short that telling of each would slow the work.
+    fn steps_between_progress(&self) -> usize {
+        match self {
+            Self::Table(_) => 32,
+            Self::Images { .. } => 1,
+        }
+    }
+
+    /// A value whose gradient is that of the mean loss of `network` on `rows`.
+    fn loss(&self, network: &mut Network, rows: &[usize], recipe: &Recipe, rng: &mut Rng) -> Tensor<1> {
+        match self {
+            Self::Table(samples) => {
+                // The samples have a loss of their own, which gives its gradient at the outputs directly.
+                let batch = gather(&samples.encoded, samples.features(), rows); // [batch, features]
+                let outputs = network.forward(batch, Mode::TRAIN); // [batch, outputs]
+                let width = outputs.dims()[1];
+                let mut gradient = tensor::values(outputs.clone());
+                for (&row, of_row) in rows.iter().zip(gradient.chunks_mut(width)) {
+                    samples.loss_and_gradient(row, of_row);
+                }
+                for value in &mut gradient {
+                    *value /= rows.len() as f32;
+                }
+                (tensor::beside(tensor::matrix(gradient, width), &outputs) * outputs).sum()
+            }
+            Self::Images { images, classes, targets } => {
+                let batch = recipe.augment.apply(images.pick(rows.iter().copied()), rng);
+                let logits = network.forward(pixels::to_tensor(&batch), Mode::TRAIN); // [batch, classes]
+                loss::cross_entropy(logits, gather(targets, classes.len(), rows)).mean()
+            }
+        }
+    }
 }
 
 /// A classifier between two epochs.
 #[derive(Serialize, Deserialize)]
 pub struct Fitting {
-    pub network: Network,
+    network: Network,
     optimiser: Optimiser,
+    /// The rows, in the order of the last epoch.
     order: Vec<usize>,
     pub epochs_left: usize,
 }
 
 impl Fitting {
-    /// Starts a resolved `arch` from scratch.
-    pub fn new(arch: &Arch, examples: &Examples, recipe: &Recipe, device: &Device, rng: &mut Rng) -> Self {
-        let (shape, classes) = (examples.input.shape(), examples.classes.len());
+    pub fn new(arch: &Arch, set: &TrainingSet, recipe: &Recipe, device: &Device, rng: &mut Rng) -> Self {
+        let shape = set.input().shape();
+        let classes = set.classes().len();
         let optimiser = Optimiser::new(recipe.rule, recipe.rate).with_l1(recipe.l1);
-        let (init, optimiser, outputs) = match examples.input {
-            Input::Table(_) => (Init::Glorot, optimiser, loss::outputs_for(classes)),
-            Input::Image(_) => (arch.init(), optimiser.with_clip(1.0), classes),
+        let (init, optimiser, outputs) = match set {
+            TrainingSet::Table(samples) => (Init::Glorot, optimiser, samples.outputs()),
+            TrainingSet::Images { .. } => (arch.init(), optimiser.with_clip(1.0), classes),
         };
         Self {
             network: Network::new(shape, &arch.layers(shape, outputs), init, rng).on(device),
             optimiser,
-            order: (0..examples.targets.len() / classes).collect(),
+            order: (0..set.len()).collect(),
             // With one class there is nothing to learn.
             epochs_left: if classes > 1 { recipe.epochs } else { 0 },
         }
     }
 
-    /// `progress` hears the share of all the epochs that is done.
+    /// `progress` is told the share of all the epochs that is done.
     pub fn epoch(
         &mut self,
-        examples: &Examples,
+        set: &TrainingSet,
         recipe: &Recipe,
         rng: &mut Rng,
         progress: &dyn Fn(f64),
     ) -> Result<()> {
-        let (classes, batches) = (examples.classes.len(), self.order.len().div_ceil(recipe.batch));
-        let (width, before) = (examples.input.shape().values(), (recipe.epochs - self.epochs_left) * batches);
+        let steps_an_epoch = self.order.len().div_ceil(recipe.batch);
+        let steps_before = (recipe.epochs - self.epochs_left) * steps_an_epoch;
         self.order.shuffle(rng);
-        for (batch, rows) in self.order.chunks(recipe.batch).enumerate() {
-            let done = ((before + batch) as f64 + 0.5) / (recipe.epochs * batches) as f64;
-            self.optimiser.rate_factor = recipe.schedule.factor(done);
+        for (step, rows) in self.order.chunks(recipe.batch).enumerate() {
+            let done = ((steps_before + step) as f64 + 0.5) / (recipe.epochs * steps_an_epoch) as f64;
+            self.optimiser.rate_scale = recipe.schedule.rate_scale(done);
             self.network.track();
-            let loss = match examples.rows {
-                Rows::Table(samples) => {
-                    let outputs = self.network.forward(gather(&samples.encoded, width, rows), Mode::TRAIN);
-                    let (mut slopes, count) = (tensor::values(outputs.clone()), outputs.dims()[1]);
-                    for (&row, slopes) in rows.iter().zip(slopes.chunks_mut(count)) {
-                        samples.loss_and_slopes(row, slopes);
-                        slopes.iter_mut().for_each(|slope| *slope /= rows.len() as f32);
-                    }
-                    (tensor::beside(tensor::matrix(slopes, count), &outputs) * outputs).sum()
-                }
-                Rows::Images(images) => {
-                    let images = recipe.augment.apply(images.pick(rows.iter().copied()), rng);
-                    let logits = self.network.forward(tensor::matrix(images.encode(), width), Mode::TRAIN);
-                    loss::cross_entropy(logits, gather(examples.targets, classes, rows)).mean()
-                }
-            };
-            self.optimiser.step(&mut self.network, loss);
-            if batch % 32 == 0 || matches!(examples.rows, Rows::Images(_)) {
+            let loss = set.loss(&mut self.network, rows, recipe, rng);
+            self.optimiser.step(&mut self.network, loss)?;
+            if step % set.steps_between_progress() == 0 {
                 progress(done);
             }
         }
@@ -94,11 +134,12 @@ impl Fitting {
         self.network.check_finite()
     }
 
-    pub fn into_model(self, examples: &Examples) -> Model {
-        Model::of(examples.input.clone(), examples.classes.to_vec(), vec![self.network])
+    pub fn into_model(self, set: &TrainingSet) -> Model {
+        Model::of(set.input(), set.classes().to_vec(), vec![self.network])
     }
 }
 
+/// These `rows` of a matrix that is `width` wide.
 fn gather(values: &[f32], width: usize, rows: &[usize]) -> Tensor<2> {
     let rows: Vec<&[f32]> = rows.iter().map(|&row| &values[row * width..][..width]).collect();
     tensor::matrix(rows.concat(), width)

@@ -6,13 +6,14 @@ use crate::data::Augment;
 use crate::model::{Input, Rule};
 use crate::support::checked::{Amount, Count};
 
-pub const FOLDS: usize = 4;
+/// Cross-validation splits the answers into this many parts.
+pub(super) const FOLDS: usize = 4;
 
 /// The `fit.*` settings. Each but the first replaces one value of the recipe.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Options {
-    pub recipe: Option<Named>,
+pub struct FitOptions {
+    pub recipe: Option<RecipeName>,
     pub epochs: Option<Count<100_000>>,
     pub batch: Option<Count<65_536>>,
     pub rate: Option<Amount>,
@@ -27,16 +28,16 @@ pub struct Options {
 /// The recipes for networks that learn batch by batch.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Named {
+pub enum RecipeName {
     Quick,
     /// That of the counterfactual paper for tables, and of the CaBaGE paper's targets for images.
     Paper,
 }
 
-/// What is serialised are the settings that it resolves.
-#[derive(Debug, Serialize)]
+/// A recipe with every value filled in. It serialises to the `fit.*` settings that a trial ran with.
+#[derive(Clone, Debug, Serialize)]
 pub struct Recipe {
-    pub recipe: Named,
+    pub recipe: RecipeName,
     pub epochs: usize,
     pub batch: usize,
     pub rate: f64,
@@ -73,7 +74,8 @@ pub enum Schedule {
 }
 
 impl Schedule {
-    pub fn factor(self, done: f64) -> f64 {
+    /// What the rate is multiplied by once the share `done` of the work is done.
+    pub fn rate_scale(self, done: f64) -> f64 {
         match self {
             Self::Constant => 1.0,
             Self::Peak => (done / 0.2).min((1.0 - done) / 0.8),
@@ -86,35 +88,71 @@ impl Schedule {
     }
 }
 
-impl Options {
-    pub fn recipe(&self, input: &Input) -> Recipe {
-        let sgd = Rule::Sgd { momentum: 0.9, decay: 5e-4 };
-        let recipe =
-            self.recipe.unwrap_or(if matches!(input, Input::Table(_)) { Named::Paper } else { Named::Quick });
-        let (epochs, batch, rate, l1, rule, schedule) = match (input, recipe) {
-            // The counterfactual paper's, with Keras's defaults where the paper is silent.
-            (Input::Table(_), Named::Paper) => (100, 32, 0.001, 0.001, Rule::RmsProp, Schedule::Constant),
-            (Input::Table(_), Named::Quick) => {
-                (40, 128, 0.02, 1e-4, Rule::Adam { momentum: 0.9 }, Schedule::Peak)
-            }
-            (Input::Image(_), Named::Quick) => (5, 128, 0.1, 0.0, sgd, Schedule::Peak),
-            (Input::Image(_), Named::Paper) => {
-                (240, 250, 0.1, 0.0, sgd, Schedule::Steps { every: 1.0 / 6.0, factor: 0.2 })
-            }
+impl Recipe {
+    /// The recipe called `name` for this kind of input, or with no name the kind's usual one.
+    fn named(name: Option<RecipeName>, input: &Input) -> Self {
+        // The counterfactual paper's, with Keras's defaults where the paper is silent.
+        let table_paper = Self {
+            recipe: RecipeName::Paper,
+            epochs: 100,
+            batch: 32,
+            rate: 0.001,
+            l1: 0.001,
+            l2: 0.01,
+            trees: 150,
+            depth: 4,
+            folds: FOLDS,
+            rule: Rule::RmsProp,
+            schedule: Schedule::Constant,
+            augment: Augment::None,
         };
+        let table_quick = Self {
+            recipe: RecipeName::Quick,
+            epochs: 40,
+            batch: 128,
+            rate: 0.02,
+            l1: 1e-4,
+            rule: Rule::Adam { momentum: 0.9 },
+            schedule: Schedule::Peak,
+            ..table_paper
+        };
+        let image_quick = Self {
+            epochs: 5,
+            rate: 0.1,
+            l1: 0.0,
+            rule: Rule::Sgd { momentum: 0.9, decay: 5e-4 },
+            ..table_quick
+        };
+        let image_paper = Self {
+            recipe: RecipeName::Paper,
+            epochs: 240,
+            batch: 250,
+            schedule: Schedule::Steps { every: 1.0 / 6.0, factor: 0.2 },
+            ..image_quick
+        };
+        match (input, name) {
+            (Input::Table(_), Some(RecipeName::Paper) | None) => table_paper,
+            (Input::Table(_), Some(RecipeName::Quick)) => table_quick,
+            (Input::Image(_), Some(RecipeName::Quick) | None) => image_quick,
+            (Input::Image(_), Some(RecipeName::Paper)) => image_paper,
+        }
+    }
+}
+
+impl FitOptions {
+    pub fn recipe(&self, input: &Input) -> Recipe {
+        let usual = Recipe::named(self.recipe, input);
         Recipe {
-            recipe,
-            epochs: self.epochs.map_or(epochs, |epochs| epochs.0),
-            batch: self.batch.map_or(batch, |batch| batch.0),
-            rate: self.rate.map_or(rate, |rate| rate.0),
-            l1: self.l1.map_or(l1, |l1| l1.0),
-            l2: self.l2.map_or(0.01, |l2| l2.0),
-            trees: self.trees.map_or(150, |trees| trees.0),
-            depth: self.depth.map_or(4, |depth| depth.0),
-            folds: self.folds.map_or(FOLDS, |folds| folds.0),
-            rule,
-            schedule,
+            epochs: self.epochs.map_or(usual.epochs, |epochs| epochs.0),
+            batch: self.batch.map_or(usual.batch, |batch| batch.0),
+            rate: self.rate.map_or(usual.rate, |rate| rate.0),
+            l1: self.l1.map_or(usual.l1, |l1| l1.0),
+            l2: self.l2.map_or(usual.l2, |l2| l2.0),
+            trees: self.trees.map_or(usual.trees, |trees| trees.0),
+            depth: self.depth.map_or(usual.depth, |depth| depth.0),
+            folds: self.folds.map_or(usual.folds, |folds| folds.0),
             augment: self.augment,
+            ..usual
         }
     }
 }
@@ -127,16 +165,17 @@ mod tests {
 
     #[test]
     fn the_papers_rate_is_divided_by_five_every_forty_epochs() {
-        let recipe = Options { recipe: Some(Named::Paper), ..Options::default() }
+        let recipe = FitOptions { recipe: Some(RecipeName::Paper), ..FitOptions::default() }
             .recipe(&Input::Image(Shape::flat(1)));
-        let rate =
-            |epoch: f64| (1e3 * recipe.rate * recipe.schedule.factor(epoch / recipe.epochs as f64)) as f32;
+        let rate = |epoch: f64| {
+            (1e3 * recipe.rate * recipe.schedule.rate_scale(epoch / recipe.epochs as f64)) as f32
+        };
         assert_close(&[0.1, 39.9, 40.1, 80.1, 239.9].map(rate), &[100.0, 100.0, 20.0, 4.0, 0.032]);
     }
 
     #[test]
     fn a_cosine_follows_its_warm_up() {
-        let factor = |done| Schedule::Cosine { warm_up: 0.2 }.factor(done) as f32;
+        let factor = |done| Schedule::Cosine { warm_up: 0.2 }.rate_scale(done) as f32;
         assert_close(&[0.05, 0.2, 0.6, 1.0].map(factor), &[0.25, 1.0, 0.5, 0.0]);
     }
 }

@@ -1,17 +1,18 @@
 //! `linear` and `linear-tanh`, fitted by L-BFGS on standardised inputs.
 //!
-//! The parameters are a row of weights for each tanh unit and then for each output, each row ending in its
-//! bias, and last the weights from the units to the outputs.
-
-use std::convert::Infallible;
+//! The parameters come in two parts. The first has a row of weights for each tanh unit and then for each
+//! output, each row ending in its bias: `[units + outputs, features + 1]`. The head has the weights from
+//! the units to the outputs: `[outputs, units]`.
 
 use basin::{CostFunction, Executor, FirstOrderState, Gradient, Lbfgs};
 use mimetry_kernels::Factor;
 use rand::RngExt;
 
-use super::table::Samples;
-use crate::data::Domain;
-use crate::model::{Arch, Input, Network};
+use super::samples::Samples;
+use crate::data::Shape;
+use crate::model::features::columns::{self, Standardiser};
+use crate::model::{Arch, Network};
+use crate::support::cancel;
 use crate::support::rng::Rng;
 use crate::{Error, Result};
 
@@ -20,152 +21,181 @@ const MOST_STEPS: u64 = 200;
 struct Objective<'a> {
     samples: &'a Samples,
     units: usize,
-    /// The standardised rows with a 1 after each, and their transpose.
+    /// The standardised rows with a 1 after each: `[rows, features + 1]`.
     rows: Factor,
+    /// Their transpose.
     columns: Factor,
     /// The L2 penalty of each parameter.
     penalties: Vec<f64>,
 }
 
 pub fn fit(samples: &Samples, units: usize, l2: f64, rng: &mut Rng) -> Result<Network> {
-    let (width, outputs, scales) = (samples.width(), samples.outputs(), scales(samples));
-    let standardised = |row: &[f32]| {
-        Vec::from_iter(
-            row.iter().zip(&scales).map(|(value, (mean, scale))| (value - mean) / scale).chain([1.0]),
-        )
-    };
-    let rows: Vec<f32> = samples.encoded.chunks(width).flat_map(standardised).collect();
-    let (mut start, mut penalties) = (Vec::new(), Vec::new());
-    let reach = 1.0 / (width as f64).sqrt();
-    for _ in 0..units {
-        start.extend((0..=width).map(|_| rng.random_range(-reach..reach)));
-        penalties.extend((0..=width).map(|_| l2));
+    let features = samples.features();
+    let outputs = samples.outputs();
+    let standardisers = columns::standardisers(&samples.schema, &samples.encoded);
+    let mut rows = Vec::with_capacity(samples.len() * (features + 1));
+    for row in samples.encoded.chunks(features) {
+        rows.extend(row.iter().zip(&standardisers).map(|(value, by)| (value - by.mean) / by.scale));
+        rows.push(1.0);
     }
-    // The outputs' biases go free.
-    penalties.extend((0..outputs).flat_map(|_| (0..=width).map(|at| if at < width { l2 } else { 0.0 })));
-    start.resize(penalties.len(), 0.0);
+
+    let mut start = Vec::new();
+    let reach = 1.0 / (features as f64).sqrt();
+    start.extend((0..units * (features + 1)).map(|_| rng.random_range(-reach..reach)));
+    start.resize((units + outputs) * (features + 1), 0.0);
     start.extend((0..outputs * units).map(|_| rng.random_range(-0.1..0.1)));
-    penalties.resize(start.len(), l2);
 
-    let (columns, rows) = (Factor::transposed(&rows, width + 1), Factor::new(&rows, samples.len()));
-    let objective = Objective { samples, units, rows, columns, penalties };
-    let search = Executor::new(objective, Lbfgs::new(), FirstOrderState::new(start));
-    let found = search.max_iter(MOST_STEPS).run().map_err(|_| Error::Diverged)?;
-    let network = network(samples, units, &scales, found.param());
-    network.check_finite().map(|()| network)
-}
+    let mut penalties = vec![l2; start.len()];
+    for output in 0..outputs {
+        let its_bias = (units + output) * (features + 1) + features;
+        penalties[its_bias] = 0.0;
+    }
 
-/// The mean and scale of each encoded column. Levels keep their scale, or a rare one would weigh the most.
-fn scales(samples: &Samples) -> Vec<(f32, f32)> {
-    let Input::Table(schema) = &samples.input else { unreachable!("samples are of tables") };
-    let is_number = schema.columns.iter().flat_map(|column| {
-        (0..column.domain.encoded_width())
-            .map(|at| at == 0 && matches!(column.domain, Domain::Numeric { .. }))
-    });
-    let (width, count) = (samples.width(), samples.len() as f32);
-    let scale = |(column, is_number): (usize, bool)| {
-        let values = || samples.encoded[column..].iter().step_by(width);
-        let mean = values().sum::<f32>() / count;
-        let deviation = (values().map(|value| (value - mean).powi(2)).sum::<f32>() / count).sqrt();
-        (mean, if is_number && deviation > 1e-4 { deviation } else { 1.0 })
+    let objective = Objective {
+        samples,
+        units,
+        columns: Factor::transposed(&rows, features + 1),
+        rows: Factor::new(&rows, samples.len()),
+        penalties,
     };
-    is_number.enumerate().map(scale).collect()
+    let search = Executor::new(objective, Lbfgs::new(), FirstOrderState::new(start));
+    let Ok(solution) = search.max_iter(MOST_STEPS).run() else {
+        cancel::check()?;
+        return Err(Error::Diverged);
+    };
+    let network = to_network(samples, units, &standardisers, solution.param());
+    network.check_finite()?;
+    Ok(network)
 }
 
 /// The same function of rows that are encoded but not standardised.
-fn network(samples: &Samples, units: usize, scales: &[(f32, f32)], parameters: &[f64]) -> Network {
-    let (width, outputs) = (samples.width(), samples.outputs());
+fn to_network(
+    samples: &Samples,
+    units: usize,
+    standardisers: &[Standardiser],
+    parameters: &[f64],
+) -> Network {
+    let features = samples.features();
+    let outputs = samples.outputs();
     let parameters: Vec<f32> = parameters.iter().map(|&value| value as f32).collect();
-    let (first, head) = parameters.split_at((units + outputs) * (width + 1));
-    let unscaled = |row: &[f32]| {
-        let weights: Vec<f32> = row.iter().zip(scales).map(|(weight, (_, scale))| weight / scale).collect();
-        let shift: f32 = weights.iter().zip(scales).map(|(weight, (mean, _))| weight * mean).sum();
-        (weights, row[width] - shift)
-    };
-    let (weights, biases): (Vec<Vec<f32>>, Vec<f32>) = first.chunks(width + 1).map(unscaled).unzip();
-    let mut values = [&weights[..units].concat(), &biases[..units]].concat();
+    let (first, head) = parameters.split_at((units + outputs) * (features + 1));
+
+    let mut weights = Vec::new(); // [units + outputs][features]
+    let mut biases = Vec::new(); // [units + outputs]
+    for row in first.chunks(features + 1) {
+        let unscaled: Vec<f32> =
+            row.iter().zip(standardisers).map(|(weight, by)| weight / by.scale).collect();
+        let shift: f32 = unscaled.iter().zip(standardisers).map(|(weight, by)| weight * by.mean).sum();
+        weights.push(unscaled);
+        biases.push(row[features] - shift);
+    }
+
+    // The network has a layer of units, and then one that sees both those and the features.
+    let mut values = weights[..units].concat();
+    values.extend(&biases[..units]);
     for output in 0..outputs {
-        values.extend(head[output * units..][..units].iter().chain(&weights[units + output]));
+        values.extend(&head[output * units..][..units]);
+        values.extend(&weights[units + output]);
     }
     values.extend(&biases[units..]);
-    let (arch, shape) = (if units > 0 { Arch::LinearTanh } else { Arch::Linear }, samples.input.shape());
+    let arch = if units > 0 { Arch::LinearTanh } else { Arch::Linear };
+    let shape = Shape::flat(features);
     Network::with_values(shape, &arch.layers(shape, outputs), &values)
 }
 
 impl Objective<'_> {
-    fn evaluate(&self, parameters: &[f64]) -> (f64, Vec<f64>) {
-        let (count, outputs) = (self.samples.len(), self.samples.outputs());
+    /// The penalised loss, and its gradient.
+    fn evaluate(&self, parameters: &[f64]) -> Result<(f64, Vec<f64>)> {
+        cancel::check()?;
+        let rows = self.samples.len();
+        let outputs = self.samples.outputs();
         let values: Vec<f32> = parameters.iter().map(|&value| value as f32).collect();
         let (first, head) = values.split_at(values.len() - outputs * self.units);
 
-        // A line for each unit and output holds its value for every sample, and later its slope.
-        let mut lines = self.columns.after(first, None);
-        let (units, logits) = lines.split_at_mut(self.units * count);
-        units.iter_mut().for_each(|unit| *unit = 1.0 - 2.0 / ((2.0 * *unit).exp() + 1.0));
-        for (output, logits) in logits.chunks_mut(count).enumerate() {
-            for (unit, &weight) in units.chunks(count).zip(&head[output * self.units..]) {
+        // Forward. On the way back, each of these values is replaced by its gradient.
+        let mut activations = self.columns.after(first, None); // [units + outputs, rows]
+        let (units, logits) = activations.split_at_mut(self.units * rows);
+        for unit in units.iter_mut() {
+            *unit = tanh(*unit);
+        }
+        for (output, logits) in logits.chunks_mut(rows).enumerate() {
+            for (unit, &weight) in units.chunks(rows).zip(&head[output * self.units..]) {
                 add_scaled(logits, weight, unit);
             }
         }
 
-        let (mut loss, mut own) = (0.0, vec![0.0; outputs]);
-        for sample in 0..count {
-            own.iter_mut().enumerate().for_each(|(output, own)| *own = logits[output * count + sample]);
-            loss += f64::from(self.samples.loss_and_slopes(sample, &mut own));
-            own.iter().enumerate().for_each(|(output, &slope)| logits[output * count + sample] = slope);
+        let mut loss = 0.0;
+        let mut of_one_row = vec![0.0; outputs];
+        for row in 0..rows {
+            for (output, logit) in of_one_row.iter_mut().enumerate() {
+                *logit = logits[output * rows + row];
+            }
+            loss += f64::from(self.samples.loss_and_gradient(row, &mut of_one_row));
+            for (output, &gradient) in of_one_row.iter().enumerate() {
+                logits[output * rows + row] = gradient;
+            }
         }
 
-        let mut of_head = vec![0.0; head.len()];
-        for (index, unit) in units.chunks_mut(count).enumerate() {
-            let mut passed = vec![0.0; count];
-            for (output, slopes) in logits.chunks(count).enumerate() {
-                of_head[output * self.units + index] = slopes.iter().zip(&*unit).map(|(a, b)| a * b).sum();
-                add_scaled(&mut passed, head[output * self.units + index], slopes);
+        // Backward.
+        let mut head_gradient = vec![0.0; head.len()]; // [outputs, units]
+        for (index, unit) in units.chunks_mut(rows).enumerate() {
+            let mut unit_gradient = vec![0.0; rows];
+            for (output, logit_gradient) in logits.chunks(rows).enumerate() {
+                let weight = output * self.units + index;
+                head_gradient[weight] = logit_gradient.iter().zip(&*unit).map(|(a, b)| a * b).sum();
+                add_scaled(&mut unit_gradient, head[weight], logit_gradient);
             }
-            unit.iter_mut().zip(passed).for_each(|(unit, passed)| *unit = passed * (1.0 - *unit * *unit));
+            for (value, gradient) in unit.iter_mut().zip(unit_gradient) {
+                *value = gradient * (1.0 - *value * *value);
+            }
         }
-        let slopes = self.rows.after(&lines, None).into_iter().chain(of_head);
-        let penalised = |((slope, value), penalty): ((f32, &f64), &f64)| {
+        let first_gradient = self.rows.after(&activations, None); // [units + outputs, features + 1]
+
+        let mut gradient: Vec<f64> = first_gradient.into_iter().chain(head_gradient).map(f64::from).collect();
+        for ((gradient, value), penalty) in gradient.iter_mut().zip(parameters).zip(&self.penalties) {
             loss += penalty * value * value / 2.0;
-            f64::from(slope) + penalty * value
-        };
-        let gradient = slopes.zip(parameters).zip(&self.penalties).map(penalised).collect();
-        (loss, gradient)
+            *gradient += penalty * value;
+        }
+        Ok((loss, gradient))
     }
 }
 
+fn tanh(value: f32) -> f32 {
+    1.0 - 2.0 / ((2.0 * value).exp() + 1.0)
+}
+
 fn add_scaled(sums: &mut [f32], factor: f32, values: &[f32]) {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
+    for (sum, value) in sums.iter_mut().zip(values) {
+        *sum += factor * value;
+    }
 }
 
 impl CostFunction for Objective<'_> {
     type Param = Vec<f64>;
     type Output = f64;
-    type Error = Infallible;
+    type Error = Error;
 
-    fn cost(&self, parameters: &Vec<f64>) -> Result<f64, Infallible> {
-        Ok(self.evaluate(parameters).0)
+    fn cost(&self, parameters: &Vec<f64>) -> Result<f64> {
+        let (loss, _) = self.evaluate(parameters)?;
+        Ok(loss)
     }
 }
 
 impl Gradient for Objective<'_> {
     type Gradient = Vec<f64>;
 
-    fn gradient(&self, parameters: &Vec<f64>) -> Result<Vec<f64>, Infallible> {
-        Ok(self.evaluate(parameters).1)
+    fn gradient(&self, parameters: &Vec<f64>) -> Result<Vec<f64>> {
+        let (_, gradient) = self.evaluate(parameters)?;
+        Ok(gradient)
     }
 
-    fn cost_and_gradient(&self, parameters: &Vec<f64>) -> Result<(f64, Vec<f64>), Infallible> {
-        Ok(self.evaluate(parameters))
+    fn cost_and_gradient(&self, parameters: &Vec<f64>) -> Result<(f64, Vec<f64>)> {
+        self.evaluate(parameters)
     }
 
-    fn cost_and_gradient_into(
-        &self,
-        parameters: &Vec<f64>,
-        gradient: &mut Vec<f64>,
-    ) -> Result<f64, Infallible> {
-        let loss;
-        (loss, *gradient) = self.evaluate(parameters);
+    fn cost_and_gradient_into(&self, parameters: &Vec<f64>, out: &mut Vec<f64>) -> Result<f64> {
+        let (loss, gradient) = self.evaluate(parameters)?;
+        *out = gradient;
         Ok(loss)
     }
 }

@@ -3,9 +3,9 @@
 use burn::tensor::Device;
 use rayon::prelude::*;
 
-use super::network::{Examples, Fitting, Rows};
+use super::network::{Fitting, TrainingSet};
 use super::recipe::{FOLDS, Recipe};
-pub use super::samples::{Origin, Samples, Treatment};
+use super::samples::{Samples, Treatment};
 use super::{boosting, smooth};
 use crate::Result;
 use crate::model::nn::blueprints::TANH_UNITS;
@@ -16,76 +16,81 @@ use crate::support::rng;
 /// Counterfactuals must cut the held-out error to this share, since a smaller gain is mostly chance.
 const CLEAR_GAIN: f64 = 0.9;
 
-pub struct Learner<'a> {
-    pub recipe: Recipe,
+pub struct TableFitter<'a> {
+    pub recipe: &'a Recipe,
     pub device: &'a Device,
     pub seed: u64,
 }
 
-impl Learner<'_> {
-    /// Fits one of [`Arch::candidates`].
+impl TableFitter<'_> {
     pub fn fit(&self, arch: &Arch, samples: &Samples) -> Result<Model> {
-        let samples = &samples
-            .only(|row| samples.treatment != Treatment::Ignored || !samples.origins[row].is_counterfactual);
-        let (recipe, rng) = (&self.recipe, &mut rng::seeded(self.seed, "fit"));
-        let of = |networks| Model::of(samples.input.clone(), samples.classes.clone(), networks);
+        let is_ignored =
+            |row: usize| samples.treatment == Treatment::Ignored && samples.is_counterfactual(row);
+        let samples = &samples.only(|row| !is_ignored(row));
+        let recipe = self.recipe;
+        let rng = &mut rng::seeded(self.seed, "fit");
+        let model_of = |networks| Model::of(samples.input(), samples.classes.clone(), networks);
         Ok(match arch {
-            Arch::Linear => of(vec![smooth::fit(samples, 0, recipe.l2, rng)?]),
-            Arch::LinearTanh => of(vec![smooth::fit(samples, TANH_UNITS, recipe.l2, rng)?]),
-            Arch::Trees => Model { trees: Some(boosting::fit(samples, recipe, rng)), ..of(Vec::new()) },
+            Arch::Linear => model_of(vec![smooth::fit(samples, 0, recipe.l2, rng)?]),
+            Arch::LinearTanh => model_of(vec![smooth::fit(samples, TANH_UNITS, recipe.l2, rng)?]),
+            Arch::Trees => model_of(Vec::new()).with_trees(boosting::fit(samples, recipe, rng)?),
             _ => {
-                let Samples { input, classes, targets, .. } = samples;
-                let examples = Examples { input, classes, rows: Rows::Table(samples), targets };
-                let mut fitting = Fitting::new(arch, &examples, recipe, self.device, rng);
+                let set = TrainingSet::Table(samples);
+                let mut fitting = Fitting::new(arch, &set, recipe, self.device, rng);
                 while fitting.epochs_left > 0 {
-                    fitting.epoch(&examples, recipe, rng, &|_| {})?;
+                    fitting.epoch(&set, recipe, rng, &|_| {})?;
                 }
-                fitting.into_model(&examples)
+                fitting.into_model(&set)
             }
         })
     }
 
     /// The candidate that best predicts held-out samples; the first on a tie.
     pub fn choose(&self, candidates: &[Arch], samples: &Samples) -> Result<Arch> {
-        let errors = match candidates {
-            [_] => vec![0.0],
-            _ => candidates.iter().map(|arch| self.held_out_error(arch, samples)).collect::<Result<_>>()?,
-        };
+        if let [only] = candidates {
+            return Ok(only.clone());
+        }
+        let mut errors = Vec::new();
+        for arch in candidates {
+            errors.push(self.held_out_error(arch, samples)?);
+        }
         let best = (0..errors.len()).min_by(|&a, &b| errors[a].total_cmp(&errors[b]));
         Ok(candidates[best.expect("there is a candidate")].clone())
     }
 
-    /// Whether `arch` clearly predicts held-out samples better for learning their counterfactuals.
+    /// Whether `arch` predicts held-out samples clearly better if it learns the counterfactuals too.
     pub fn counterfactuals_help(&self, arch: &Arch, samples: &Samples) -> Result<bool> {
-        let without = Samples { treatment: Treatment::Ignored, ..samples.clone() };
-        Ok(self.held_out_error(arch, samples)? < CLEAR_GAIN * self.held_out_error(arch, &without)?)
+        let ignoring_them = Samples { treatment: Treatment::Ignored, ..samples.clone() };
+        let error_with = self.held_out_error(arch, samples)?;
+        let error_without = self.held_out_error(arch, &ignoring_them)?;
+        Ok(error_with < CLEAR_GAIN * error_without)
     }
 
-    /// The squared error of the probabilities, summed over folds. Unlike the log loss, one confident mistake
-    /// cannot swamp it. A query and its counterfactuals stay in one fold, or each would give the others away.
-    /// Counterfactuals are not like real rows, so they are judged only while a class has too few queries.
+    /// The squared error of the probabilities, summed over the folds.
+    /// Unlike the log loss, one confident mistake cannot swamp it.
     fn held_out_error(&self, arch: &Arch, samples: &Samples) -> Result<f64> {
-        let mut queries = vec![0; samples.classes.len()];
-        for row in (0..samples.len()).filter(|&row| !samples.origins[row].is_counterfactual) {
-            queries[argmax(samples.target(row))] += 1;
+        let mut queries_by_class = vec![0; samples.classes.len()];
+        for row in (0..samples.len()).filter(|&row| !samples.is_counterfactual(row)) {
+            queries_by_class[argmax(samples.target(row))] += 1;
         }
-        let has_queries = queries.iter().all(|&count| count > FOLDS);
-        let of_fold = |fold: usize| {
+        // Counterfactuals are not like real rows, so they are scored only while a class has too few queries.
+        let scores_counterfactuals = queries_by_class.iter().any(|&count| count <= FOLDS);
+
+        let error_of_fold = |fold: usize| {
+            // A query and its counterfactuals stay in one fold, or each would give the others away.
             let is_held_out = |row: usize| samples.origins[row].query % FOLDS == fold;
-            let is_judged =
-                |row: usize| is_held_out(row) && !(has_queries && samples.origins[row].is_counterfactual);
-            let (rest, held_out) = (samples.only(|row| !is_held_out(row)), samples.only(is_judged));
-            if rest.len() == 0 || held_out.len() == 0 {
+            let is_scored = |row: usize| scores_counterfactuals || !samples.is_counterfactual(row);
+            let training = samples.only(|row| !is_held_out(row));
+            let held_out = samples.only(|row| is_held_out(row) && is_scored(row));
+            if training.len() == 0 || held_out.len() == 0 {
                 return Ok(0.0);
             }
-            let given = self.fit(arch, &rest)?.of_encoded(&held_out.encoded)?;
-            Ok(given
-                .iter()
-                .zip(&held_out.targets)
-                .map(|(given, target)| f64::from(given - target).powi(2))
-                .sum())
+            let predicted = self.fit(arch, &training)?.probabilities_of_encoded(&held_out.encoded)?;
+            let pairs = predicted.iter().zip(&held_out.targets);
+            Ok(pairs.map(|(predicted, target)| f64::from(predicted - target).powi(2)).sum())
         };
-        let errors: Vec<f64> = (0..self.recipe.folds).into_par_iter().map(of_fold).collect::<Result<_>>()?;
+        let errors: Vec<f64> =
+            (0..self.recipe.folds).into_par_iter().map(error_of_fold).collect::<Result<_>>()?;
         Ok(errors.iter().sum())
     }
 }

@@ -3,26 +3,30 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::network::{Examples, Fitting, Rows};
-use super::recipe;
-use super::table::{Learner, Samples};
-use crate::Result;
+use burn::tensor::Device;
+
+use super::network::{Fitting, TrainingSet};
+use super::recipe::{FitOptions, Recipe};
+use super::samples::Samples;
+use super::table::TableFitter;
 use crate::data::{Augment, Dataset, Inputs};
 use crate::error::refuse;
+use crate::model::device::DeviceChoice;
 use crate::model::nn::{loss, stored};
-use crate::model::{Arch, Input, Model, Network, device};
+use crate::model::{Arch, CopyChoice, Input, Model};
 use crate::support::access::Access;
 use crate::support::checkpoint::Checkpoint;
 use crate::support::progress::Progress;
 use crate::support::{files, memory, names, rng};
+use crate::{Error, Result};
 
 const MAX_CLASSES: usize = 1000;
 
 pub struct Training<'a> {
-    pub arch: &'a Arch,
-    pub fit: recipe::Options,
+    pub arch: &'a CopyChoice,
+    pub fit: FitOptions,
     pub seed: u64,
-    pub device: device::DeviceChoice,
+    pub device: DeviceChoice,
     /// In seconds.
     pub checkpoint_every: f64,
 }
@@ -34,69 +38,97 @@ pub fn train(data: &Dataset, source: &Path, training: &Training, out: &Path) -> 
             "training needs labels; name a table's label column with --label, or give images with their labels"
         );
     };
-    let classes = classes_of(labels).map_err(|cause| crate::Error::in_file(source, cause))?;
+    let classes = classes_of(labels).map_err(|cause| Error::in_file(source, cause))?;
     let class_of = |label: &String| {
         classes.iter().position(|class| class == tidy(label)).expect("the classes came from the labels")
     };
-    let targets = loss::one_hot(&labels.iter().map(class_of).collect::<Vec<_>>(), classes.len());
+    let positions: Vec<usize> = labels.iter().map(class_of).collect();
+    let targets = loss::one_hot(&positions, classes.len()); // [rows, classes]
     if let Inputs::Table(table) = &data.inputs {
-        table.trimmings()?.iter().for_each(|trimming| tracing::warn!("{trimming}"));
+        for trimming in table.trimmings()? {
+            tracing::warn!("{trimming}");
+        }
     }
+
     let input = Input::of(&data.inputs);
-    let arch = match (training.arch, &data.inputs) {
-        (Arch::Auto, Inputs::Table(_)) => Arch::Mlp(Vec::new()).resolve(&input)?,
-        (arch, _) => arch.resolve(&input)?,
+    let choice = match (&input, training.arch) {
+        (Input::Table(_), CopyChoice::Auto) => CopyChoice::UsualMlp.resolve(&input)?,
+        (Input::Table(_) | Input::Image(_), choice) => choice.resolve(&input)?,
     };
     let recipe = training.fit.recipe(&input);
     let device = training.device.open(data.inputs.kind())?;
-    let layers = arch.layers(input.shape(), classes.len());
-    let network = Network::training_memory(input.shape(), &layers, recipe.batch.min(labels.len()));
-    let fits = |rows: usize| memory::how_many_fit(network + rows, "use a smaller --arch or fit.batch");
-    let samples;
-    let rows = match &data.inputs {
-        Inputs::Images(images) => fits(0).map(|_| Rows::Images(images))?,
-        Inputs::Table(_) if recipe.augment != Augment::None => {
-            refuse!("--augment is for images; leave it out")
-        }
-        Inputs::Table(_) => {
-            fits(4 * size_of::<f32>() * labels.len() * input.shape().values())?;
-            samples =
-                Samples::plain(input.clone(), classes.clone(), input.encode(&data.inputs)?, targets.clone());
-            Rows::Table(&samples)
-        }
+    let network_bytes = choice.training_memory(input.shape(), classes.len(), recipe.batch.min(labels.len()));
+    let check_memory = |data_bytes: usize| {
+        memory::how_many_fit(network_bytes + data_bytes, "use a smaller --arch or fit.batch")
     };
-    let examples = Examples { input: &input, classes: &classes, rows, targets: &targets };
-    files::check_writable(out)?;
-    if let (Rows::Table(samples), false) = (&examples.rows, matches!(arch, Arch::Mlp(_))) {
-        let learner = Learner { recipe, device: &device, seed: training.seed };
-        let model = learner.fit(&learner.choose(&arch.candidates(), samples)?, samples)?;
-        return model.save(out, Access::Shared).map(|()| model);
-    }
+    let run = NetworkRun { data, training, recipe: &recipe, device: &device, out };
 
-    let work = (data.fingerprint(), &input, &arch, format!("{recipe:?}"), training.seed);
-    let checkpoint = Checkpoint::new(out.with_extension("checkpoint"), &work, training.checkpoint_every);
-    let (mut fitting, mut rng) = stored::restore(&checkpoint, &device).unwrap_or_else(|| {
-        let mut rng = rng::seeded(training.seed, "train");
-        (Fitting::new(&arch, &examples, &recipe, &device, &mut rng), rng)
-    });
-    if fitting.epochs_left < recipe.epochs {
-        tracing::info!("going on from the checkpoint after epoch {}", recipe.epochs - fitting.epochs_left);
+    match &data.inputs {
+        Inputs::Images(images) => {
+            check_memory(0)?;
+            files::check_writable(out)?;
+            let set = TrainingSet::Images { images, classes: &classes, targets: &targets };
+            run.train_and_save(&choice.for_images(images.shape)?, &set)
+        }
+        Inputs::Table(table) => {
+            if recipe.augment != Augment::None {
+                refuse!("--augment is for images; leave it out");
+            }
+            check_memory(4 * size_of::<f32>() * labels.len() * input.shape().values())?;
+            let samples = Samples::plain(table.model_schema(), classes, input.encode(&data.inputs)?, targets);
+            files::check_writable(out)?;
+            if let CopyChoice::Exactly(mlp @ Arch::Mlp(_)) = &choice {
+                return run.train_and_save(mlp, &TrainingSet::Table(&samples));
+            }
+            let fitter = TableFitter { recipe: &recipe, device: &device, seed: training.seed };
+            let best = fitter.choose(&choice.candidates(), &samples)?;
+            let model = fitter.fit(&best, &samples)?;
+            model.save(out, Access::Shared)?;
+            Ok(model)
+        }
     }
-    let progress = Progress::new(format!("training {arch}"), 1);
-    while fitting.epochs_left > 0 {
-        fitting.epoch(&examples, &recipe, &mut rng, &|done| progress.set(0, done))?;
-        checkpoint.save_if_due(&(&fitting, &rng))?;
+}
+
+/// The training of a single network, which can take long enough to need checkpoints and a progress bar.
+struct NetworkRun<'a> {
+    data: &'a Dataset,
+    training: &'a Training<'a>,
+    recipe: &'a Recipe,
+    device: &'a Device,
+    out: &'a Path,
+}
+
+impl NetworkRun<'_> {
+    fn train_and_save(&self, arch: &Arch, set: &TrainingSet) -> Result<Model> {
+        let Self { data, training, recipe, device, out } = *self;
+        let work = (data.fingerprint(), set.input(), arch.to_string(), format!("{recipe:?}"), training.seed);
+        let checkpoint = Checkpoint::new(out.with_extension("checkpoint"), &work, training.checkpoint_every);
+        let (mut fitting, mut rng) = stored::restore(&checkpoint, device).unwrap_or_else(|| {
+            let mut rng = rng::seeded(training.seed, "train");
+            (Fitting::new(arch, set, recipe, device, &mut rng), rng)
+        });
+        if fitting.epochs_left < recipe.epochs {
+            tracing::info!(
+                "going on from the checkpoint after epoch {}",
+                recipe.epochs - fitting.epochs_left
+            );
+        }
+        let progress = Progress::new(format!("training {arch}"), 1);
+        while fitting.epochs_left > 0 {
+            fitting.epoch(set, recipe, &mut rng, &|done| progress.set(0, done))?;
+            checkpoint.save_if_due(&(&fitting, &rng))?;
+        }
+        let model = fitting.into_model(set);
+        model.save(out, Access::Shared)?;
+        checkpoint.discard();
+        Ok(model)
     }
-    let model = fitting.into_model(&examples);
-    model.save(out, Access::Shared)?;
-    checkpoint.discard();
-    Ok(model)
 }
 
 /// The distinct labels in order.
 fn classes_of(labels: &[String]) -> Result<Vec<String>> {
-    let mut classes =
-        Vec::from_iter(labels.iter().map(|label| tidy(label).to_owned()).collect::<BTreeSet<_>>());
+    let distinct: BTreeSet<&str> = labels.iter().map(|label| tidy(label)).collect();
+    let mut classes: Vec<String> = distinct.into_iter().map(String::from).collect();
     match &classes[..] {
         [only] => refuse!("every label is {only:?}, and training needs at least two classes"),
         many if many.len() > MAX_CLASSES => {

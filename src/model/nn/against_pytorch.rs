@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::layer::Role;
 use super::{loss, tensor};
 use crate::data::Shape;
-use crate::model::{Arch, Init, Input, Layer, Mode, Network, Optimiser, Rule};
+use crate::model::{CopyChoice, Init, Layer, Mode, Network, Optimiser, Rule};
 use crate::support::rng;
 use crate::testing::{assert_close, floats, pytorch};
 
@@ -14,22 +14,22 @@ fn network_and_input(case: &Value) -> (Network, Tensor<2>) {
     let input: Shape = serde_json::from_value(case["input"].clone()).unwrap();
     let layers: Vec<Layer> = serde_json::from_value(case["layers"].clone()).unwrap();
     let mut network = Network::new(input, &layers, Init::PyTorch, &mut rng::seeded(0, "test"));
-    let parameters = network.stages.iter_mut().flat_map(|stage| &mut stage.parameters);
-    for (parameter, values) in parameters.zip(case["before"].as_array().unwrap()) {
+    for (parameter, values) in network.parameters_mut().zip(case["before"].as_array().unwrap()) {
         parameter.values = tensor::vector(floats(values));
     }
     (network, tensor::matrix(floats(&case["x"]), input.values()))
 }
 
 fn parameters(network: &Network) -> Vec<Vec<f32>> {
-    let parameters = network.stages.iter().flat_map(|stage| &stage.parameters);
-    parameters.map(|parameter| tensor::values(parameter.values.clone())).collect()
+    network.parameters().map(|parameter| tensor::values(parameter.values.clone())).collect()
 }
 
 #[track_caller]
 fn assert_all_close(actual: Vec<Vec<f32>>, expected: &Value) {
     assert_eq!(actual.len(), expected.as_array().unwrap().len());
-    actual.iter().enumerate().for_each(|(at, actual)| assert_close(actual, &floats(&expected[at])));
+    for (at, actual) in actual.iter().enumerate() {
+        assert_close(actual, &floats(&expected[at]));
+    }
 }
 
 #[test]
@@ -37,13 +37,13 @@ fn every_layer_agrees_forward_and_backward_in_both_modes() {
     for name in ["classifier", "generator", "strided"] {
         let case = &pytorch()[name];
         let (mut network, x) = network_and_input(case);
-        let slopes = tensor::vector(floats(&case["slopes"])).reshape([x.dims()[0] as i64, -1]);
+        let output_gradient = tensor::vector(floats(&case["slopes"])).reshape([x.dims()[0] as i64, -1]);
 
         network.track();
         let input = tensor::tracked(x.clone());
         let output = network.forward(input.clone(), Mode::TRAIN);
         assert_close(&tensor::values(output.clone()), &floats(&case["train"]));
-        let gradients = (output * slopes.clone()).sum().backward();
+        let gradients = (output * output_gradient.clone()).sum().backward();
         assert_close(&tensor::values(input.grad(&gradients).unwrap()), &floats(&case["train_gradient"]));
         assert_all_close(
             network.take_gradients(gradients).into_iter().map(tensor::values).collect(),
@@ -53,7 +53,7 @@ fn every_layer_agrees_forward_and_backward_in_both_modes() {
 
         assert_close(&tensor::values(network.eval(x.clone())), &floats(&case["eval"]));
         let input = tensor::tracked(x);
-        let gradients = (network.eval(input.clone()) * slopes).sum().backward();
+        let gradients = (network.eval(input.clone()) * output_gradient).sum().backward();
         assert_close(&tensor::values(input.grad(&gradients).unwrap()), &floats(&case["eval_gradient"]));
     }
 }
@@ -74,13 +74,14 @@ fn every_architecture_has_pytorchs_parameter_count_and_output() {
     assert_eq!(cases.len(), 21);
     for case in cases {
         let shape: Shape = serde_json::from_value(case["shape"].clone()).unwrap();
-        let arch: Arch = serde_json::from_value(case["arch"].clone()).unwrap();
+        let choice: CopyChoice = serde_json::from_value(case["arch"].clone()).unwrap();
+        let arch = choice.for_images(shape).unwrap();
         let expected = floats(&case["output"]);
-        let layers = arch.resolve(&Input::Image(shape)).unwrap().layers(shape, expected.len() / 2);
+        let layers = arch.layers(shape, expected.len() / 2);
         assert_eq!(Network::parameter_count(shape, &layers), case["parameters"], "{arch} {shape}");
 
-        let (mut network, mut salt) =
-            (Network::new(shape, &layers, Init::PyTorch, &mut rng::seeded(0, "test")), 0);
+        let mut network = Network::new(shape, &layers, Init::PyTorch, &mut rng::seeded(0, "test"));
+        let mut salt = 0;
         for stage in &mut network.stages {
             for (parameter, (role, sizes)) in
                 stage.parameters.iter_mut().zip(stage.layer.tensors(stage.input))
@@ -128,7 +129,7 @@ fn optimisers_agree_over_four_steps() {
             network.track();
             let logits = network.forward(x.clone(), Mode::TRAIN);
             let targets = tensor::matrix(loss::one_hot(&labels, 3), 3);
-            optimiser.step(&mut network, loss::cross_entropy(logits, targets).mean());
+            optimiser.step(&mut network, loss::cross_entropy(logits, targets).mean()).unwrap();
         }
         assert_all_close(parameters(&network), &case["after"]);
     }
@@ -137,17 +138,23 @@ fn optimisers_agree_over_four_steps() {
 #[test]
 fn losses_agree() {
     let case = &pytorch()["losses"];
-    let (logits, probabilities) =
-        (tensor::matrix(floats(&case["logits"]), 3), floats(&case["probabilities"]));
+    let logits = tensor::matrix(floats(&case["logits"]), 3);
+    let probabilities = floats(&case["probabilities"]);
     let check = |name: &str, losses: Tensor<2>| assert_close(&tensor::values(losses), &floats(&case[name]));
     check("hard", loss::cross_entropy(logits.clone(), tensor::matrix(loss::one_hot(&[2, 0, 1, 1], 3), 3)));
     check("soft", loss::cross_entropy(logits.clone(), tensor::matrix(probabilities.clone(), 3)));
-    let pseudo_logits = tensor::matrix(probabilities.chunks(3).flat_map(loss::pseudo_logits).collect(), 3);
+    let mut pseudo_logits = probabilities;
+    for row in pseudo_logits.chunks_mut(3) {
+        loss::to_pseudo_logits(row);
+    }
+    let pseudo_logits = tensor::matrix(pseudo_logits, 3);
     check("squared", loss::squared_error(logits.clone(), pseudo_logits.clone()));
     check("absolute", loss::absolute_error(logits.clone(), pseudo_logits));
     let two = loss::one_logit_a_class(logits.narrow(1, 0, 1), 2);
     check("binary", loss::cross_entropy(two, tensor::matrix(loss::one_hot(&[0, 1, 1, 0], 2), 2)));
-    assert!(loss::pseudo_logits(&[0.0, 1.0]).iter().all(|logit| logit.is_finite()));
+    let mut certain = [0.0, 1.0];
+    loss::to_pseudo_logits(&mut certain);
+    assert!(certain.iter().all(|logit| logit.is_finite()));
 }
 
 /// By hand. The loss is the sum of the outputs at x = (1, 2), so each row's gradient is (1, 2) and
@@ -161,7 +168,7 @@ fn a_grown_head_keeps_its_rows_and_their_momentum() {
         let before = parameters(network).concat();
         network.track();
         let loss = network.forward(tensor::matrix(vec![1.0, 2.0], 2), Mode::TRAIN).sum();
-        optimiser.step(network, loss);
+        optimiser.step(network, loss).unwrap();
         before
             .iter()
             .zip(parameters(network).concat())

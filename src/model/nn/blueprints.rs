@@ -17,7 +17,11 @@ fn block(channels: usize, kernel: usize) -> [Layer; 3] {
 }
 
 pub fn mlp(hidden: &[usize]) -> Vec<Layer> {
-    [Flatten].into_iter().chain(hidden.iter().flat_map(|&outputs| [Linear { outputs }, Relu])).collect()
+    let mut layers = vec![Flatten];
+    for &outputs in hidden {
+        layers.extend([Linear { outputs }, Relu]);
+    }
+    layers
 }
 
 pub fn lenet() -> Vec<Layer> {
@@ -56,10 +60,13 @@ pub fn colour_alexnet() -> Vec<Layer> {
 
 /// With batch norm. An image that is down to one pixel, as one of 28 is in the last group, is not pooled.
 pub fn vgg16(input: Shape) -> Vec<Layer> {
-    let (mut layers, mut side) = (Vec::new(), input.height.min(input.width));
+    let mut layers = Vec::new();
+    let mut side = input.height.min(input.width);
     for (channels, count) in [(64, 2), (128, 2), (256, 3), (512, 3), (512, 3)] {
         layers.extend(block(channels, 3).repeat(count));
-        layers.extend((side >= 2).then_some(Layer::POOL));
+        if side >= 2 {
+            layers.push(Layer::POOL);
+        }
         side /= 2;
     }
     layers.extend([AveragePool { side: 7 }, Flatten]);
@@ -75,9 +82,13 @@ pub fn resnet(blocks: [usize; 4]) -> Vec<Layer> {
     let mut layers = [&normed(64, 3, 1)[..], &[Relu]].concat();
     for (stage, count) in blocks.into_iter().enumerate() {
         for index in 0..count {
-            let (channels, halves) = (64 << stage, stage > 0 && index == 0);
-            let first = normed(channels, 3, if halves { 2 } else { 1 });
-            layers.extend([&[Branch][..], &first, &[Relu], &normed(channels, 3, 1), &[Shortcut]].concat());
+            let channels = 64 << stage;
+            let halves = stage > 0 && index == 0;
+            layers.push(Branch);
+            layers.extend(normed(channels, 3, if halves { 2 } else { 1 }));
+            layers.push(Relu);
+            layers.extend(normed(channels, 3, 1));
+            layers.push(Shortcut);
             if halves {
                 layers.extend(normed(channels, 1, 2));
             }

@@ -14,13 +14,13 @@ use crate::data::Shape;
 use crate::model::{Filter, Layer, Network};
 use crate::support::rng::Rng;
 
-pub(crate) const LEAKY_SLOPE: f32 = 0.2;
+pub(in crate::model) const LEAKY_SLOPE: f32 = 0.2;
 
 #[derive(Clone, Copy)]
 pub enum Mode {
-    /// Batch norm uses its running statistics, and nothing is dropped.
+    /// Activations norm uses its running statistics, and nothing is dropped.
     Eval,
-    /// Batch norm uses the batch's statistics, and moves the running ones toward them by `momentum`.
+    /// Activations norm uses the batch's statistics, and moves the running ones toward them by `momentum`.
     Train { momentum: f64 },
 }
 
@@ -28,30 +28,31 @@ impl Mode {
     pub const TRAIN: Self = Self::Train { momentum: 0.1 };
 }
 
-/// One row an input. Kernels take images channels-last; everything else has PyTorch's order.
-struct Batch {
+/// `[batch, values]`. Kernels take images channels-last; everything else has PyTorch's order.
+struct Activations {
     values: Tensor<2>,
     channels_last: bool,
 }
 
-impl Batch {
-    fn first(values: Tensor<2>) -> Self {
+impl Activations {
+    fn channels_first(values: Tensor<2>) -> Self {
         Self { values, channels_last: false }
     }
 
-    fn last(values: Tensor<2>) -> Self {
+    fn channels_last(values: Tensor<2>) -> Self {
         Self { values, channels_last: true }
     }
 
-    fn into_first(self, shape: Shape) -> Tensor<2> {
+    fn into_channels_first(self, shape: Shape) -> Tensor<2> {
         if self.channels_last { kernels::transpose(self.values, shape.area()) } else { self.values }
     }
 
-    fn into_last(self, shape: Shape) -> Tensor<2> {
+    fn into_channels_last(self, shape: Shape) -> Tensor<2> {
         if self.channels_last { self.values } else { kernels::transpose(self.values, shape.channels) }
     }
 }
 
+/// What one forward pass carries from layer to layer, beside the activations.
 struct Pass<'a> {
     mode: Mode,
     /// Kept only if a layer appends it.
@@ -62,19 +63,20 @@ struct Pass<'a> {
 }
 
 impl Network {
-    /// Rows of `x` and of the result are ordered by channel, row and column.
+    /// From `[batch, inputs]` to `[batch, outputs]`. The rows of both are ordered by channel, row and column.
     pub fn forward(&mut self, x: Tensor<2>, mode: Mode) -> Tensor<2> {
-        let (mut batch, mut done) = (Batch::first(tensor::on(x, &self.device)), 0);
-        let appends = self.stages.iter().any(|stage| stage.layer == Layer::AppendInput);
-        let input = appends.then(|| batch.values.clone());
+        let mut x = Activations::channels_first(tensor::on(x, &self.device));
+        let appends_input = self.stages.iter().any(|stage| stage.layer == Layer::AppendInput);
+        let input = appends_input.then(|| x.values.clone());
         let mut pass = Pass { mode, input, other_paths: Vec::new(), dropout: self.dropout.as_deref_mut() };
+        let mut done = 0;
         while done < self.stages.len() {
-            let taken;
-            (batch, taken) = run_next(&mut self.stages[done..], batch, &mut pass);
-            done += taken;
+            let (next, stages_run) = run_fused(&mut self.stages[done..], x, &mut pass);
+            x = next;
+            done += stages_run;
         }
         let last = self.stages.last().expect("a network has a layer");
-        batch.into_first(last.layer.output(last.input).expect("the layers fit"))
+        x.into_channels_first(last.layer.output(last.input).expect("the layers fit"))
     }
 
     pub fn eval(&self, x: Tensor<2>) -> Tensor<2> {
@@ -83,85 +85,104 @@ impl Network {
 }
 
 /// Runs the first of `stages` and those that fuse with it, and says how many that was.
-fn run_next(stages: &mut [Stage], x: Batch, pass: &mut Pass) -> (Batch, usize) {
+fn run_fused(stages: &mut [Stage], x: Activations, pass: &mut Pass) -> (Activations, usize) {
     let input = stages[0].input;
-    let size = Size { height: input.height, width: input.width, channels: input.channels };
     let layer = |index: usize| stages.get(index).map(|stage| stage.layer);
-    let convolve = |stage: &Stage, Filter { channels, kernel, .. }, sweep, x: Batch| {
-        let weight = stage.parameters[0].values.clone();
-        let no_bias = || Tensor::zeros([channels], &weight.device().without_autodiff());
-        let bias = stage.parameters.get(1).map_or_else(no_bias, |bias| bias.values.clone());
-        Batch::last(Conv { input: size, channels, kernel, sweep }.apply(x.into_last(input), weight, bias))
-    };
     match (stages[0].layer, layer(1)) {
         (Layer::Upsample, Some(Layer::Conv(filter)))
             if filter.stride == 1 && 2 * filter.padding + 1 == filter.kernel =>
         {
-            (convolve(&stages[1], filter, Sweep::Upsampled, x), 2)
-        }
-        (first @ (Layer::Conv(_) | Layer::ConvTranspose(_)), _) => {
-            let (filter, sweep) = first.convolution().expect("it is one");
-            (convolve(&stages[0], filter, sweep, x), 1)
+            (convolve(x, input, filter, Sweep::Upsampled, &stages[1].parameters), 2)
         }
         (Layer::BatchNorm { .. }, next) => {
-            let (slope, taken) = match next {
+            let (slope, with_activation) = match next {
                 Some(Layer::Relu) => (0.0, 2),
                 Some(Layer::LeakyRelu) => (LEAKY_SLOPE, 2),
                 _ => (1.0, 1),
             };
-            let norm = Norm { input: size, slope, pool: layer(taken) == Some(Layer::POOL) };
-            (
-                Batch::last(normalise(norm, x.into_last(input), &mut stages[0].parameters, pass.mode)),
-                taken + usize::from(norm.pool),
-            )
+            let pool = layer(with_activation) == Some(Layer::POOL);
+            let norm = Norm { input: to_size(input), slope, pool };
+            let y = normalise(norm, x.into_channels_last(input), &mut stages[0].parameters, pass.mode);
+            (Activations::channels_last(y), with_activation + usize::from(pool))
         }
         (Layer::Linear { .. }, next) => {
             let [weight, bias] = [0, 1].map(|at| stages[0].parameters[at].values.clone());
             let then_relu = next == Some(Layer::Relu);
-            (Batch::first(kernels::linear(x.values, weight, bias, then_relu)), 1 + usize::from(then_relu))
+            let y = kernels::linear(x.values, weight, bias, then_relu);
+            (Activations::channels_first(y), 1 + usize::from(then_relu))
         }
-        (Layer::Relu, _) => (Batch { values: relu(x.values), ..x }, 1),
-        (Layer::LeakyRelu, _) => (Batch { values: leaky_relu(x.values, LEAKY_SLOPE.into()), ..x }, 1),
-        (Layer::Tanh, _) => (Batch { values: x.values.tanh(), ..x }, 1),
-        (Layer::Flatten | Layer::Unflatten { .. }, _) => (Batch::first(x.into_first(input)), 1),
-        (Layer::MaxPool { kernel }, _) => {
-            (Batch::last(Pool::Max { kernel }.apply(size, x.into_last(input))), 1)
+        _ => (run_alone(&stages[0], x, pass), 1),
+    }
+}
+
+fn run_alone(stage: &Stage, x: Activations, pass: &mut Pass) -> Activations {
+    let input = stage.input;
+    let pool = |pool: Pool, x: Activations| {
+        Activations::channels_last(pool.apply(to_size(input), x.into_channels_last(input)))
+    };
+    match stage.layer {
+        Layer::BatchNorm { .. } | Layer::Linear { .. } => unreachable!("`run_fused` runs these"),
+        Layer::Conv(_) | Layer::ConvTranspose(_) => {
+            let (filter, sweep) = stage.layer.convolution().expect("it is a convolution");
+            convolve(x, input, filter, sweep, &stage.parameters)
         }
-        (Layer::AveragePool { side }, _) => {
-            (Batch::last(Pool::Average { side }.apply(size, x.into_last(input))), 1)
-        }
-        (Layer::Dropout, _) => match (pass.mode, &mut pass.dropout) {
-            (Mode::Train { .. }, Some(rng)) => (Batch { values: drop_half(x.values, rng), ..x }, 1),
-            _ => (x, 1),
+        Layer::Relu => Activations { values: relu(x.values), ..x },
+        Layer::LeakyRelu => Activations { values: leaky_relu(x.values, LEAKY_SLOPE.into()), ..x },
+        Layer::Tanh => Activations { values: x.values.tanh(), ..x },
+        Layer::Flatten | Layer::Unflatten { .. } => Activations::channels_first(x.into_channels_first(input)),
+        Layer::MaxPool { kernel } => pool(Pool::Max { kernel }, x),
+        Layer::AveragePool { side } => pool(Pool::Average { side }, x),
+        Layer::Dropout => match (pass.mode, &mut pass.dropout) {
+            (Mode::Train { .. }, Some(rng)) => Activations { values: drop_half(x.values, rng), ..x },
+            _ => x,
         },
-        (Layer::Upsample, _) => {
-            let images = x.into_first(input).reshape([
-                -1,
-                size.channels as i64,
-                size.height as i64,
-                size.width as i64,
-            ]);
-            let doubled = InterpolateOptions::new(InterpolateMode::Nearest)
-                .with_output_size([2 * input.height, 2 * input.width]);
-            (Batch::first(interpolate(images, doubled).flatten(1, 3)), 1)
+        Layer::Upsample => Activations::channels_first(upsample(x.into_channels_first(input), input)),
+        Layer::AppendInput => {
+            let network_input = pass.input.clone().expect("it was kept");
+            Activations::channels_first(Tensor::cat(vec![x.values, network_input], 1))
         }
-        (Layer::AppendInput, _) => {
-            (Batch::first(Tensor::cat(vec![x.values, pass.input.clone().expect("it was kept")], 1)), 1)
-        }
-        (Layer::Branch, _) => {
-            let values = x.into_last(input);
+        Layer::Branch => {
+            let values = x.into_channels_last(input);
             pass.other_paths.push(values.clone());
-            (Batch::last(values), 1)
+            Activations::channels_last(values)
         }
-        (Layer::Shortcut, _) => {
+        Layer::Shortcut => {
             let other = pass.other_paths.last_mut().expect("a block is open");
-            (Batch::last(std::mem::replace(other, x.into_last(input))), 1)
+            Activations::channels_last(std::mem::replace(other, x.into_channels_last(input)))
         }
-        (Layer::Join, _) => {
+        Layer::Join => {
             let other = pass.other_paths.pop().expect("a block is open");
-            (Batch::last(kernels::add_relu(other, x.into_last(input))), 1)
+            Activations::channels_last(kernels::add_relu(other, x.into_channels_last(input)))
         }
     }
+}
+
+fn to_size(Shape { channels, height, width }: Shape) -> Size {
+    Size { height, width, channels }
+}
+
+fn convolve(
+    x: Activations,
+    input: Shape,
+    filter: Filter,
+    sweep: Sweep,
+    parameters: &[Parameter],
+) -> Activations {
+    let Filter { channels, kernel, .. } = filter;
+    let weight = parameters[0].values.clone();
+    let bias = match parameters.get(1) {
+        Some(bias) => bias.values.clone(),
+        None => Tensor::zeros([channels], &weight.device().without_autodiff()),
+    };
+    let conv = Conv { input: to_size(input), channels, kernel, sweep };
+    Activations::channels_last(conv.apply(x.into_channels_last(input), weight, bias))
+}
+
+/// Doubles both sides of images that are channels-first.
+fn upsample(x: Tensor<2>, Shape { channels, height, width }: Shape) -> Tensor<2> {
+    let images = x.reshape([-1, channels as i64, height as i64, width as i64]); // [batch, channels, height, width]
+    let doubled = InterpolateOptions::new(InterpolateMode::Nearest).with_output_size([2 * height, 2 * width]);
+    interpolate(images, doubled).flatten(1, 3)
 }
 
 fn drop_half(x: Tensor<2>, rng: &mut Rng) -> Tensor<2> {

@@ -36,7 +36,7 @@ pub enum Layer {
     AveragePool {
         side: usize,
     },
-    /// Of half the values.
+    /// Drops half the values.
     Dropout,
     /// Doubles both sides by nearest neighbour.
     Upsample,
@@ -54,6 +54,7 @@ pub enum Layer {
     AppendInput,
 }
 
+/// The filter of a convolution. `channels` are those of its output.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Filter {
     pub channels: usize,
@@ -79,7 +80,7 @@ pub enum Init {
     Glorot,
     /// As `PyTorch`, but convolutions are normal with variance 2/fan-out.
     Resnet,
-    /// Those convolutions, linear weights normal with deviation 0.01, and zero biases.
+    /// Convolutions as for `Resnet`, linear weights normal with deviation 0.01, and zero biases.
     Vgg,
     /// Weights and scales normal with deviation 0.02, and zero biases.
     Gan,
@@ -144,36 +145,41 @@ impl Layer {
             Some(Shape { channels, height: side(height)?, width: side(width)? })
         };
         let output = match self {
-            Self::Linear { outputs } => (input.area() == 1).then_some(Shape::flat(outputs))?,
+            Self::Linear { .. } if input.area() != 1 => return None,
+            Self::Linear { outputs } => Shape::flat(outputs),
             Self::Conv(filter) | Self::ConvTranspose(filter) => {
                 let reach = filter.kernel.max(filter.stride).max(filter.padding);
-                let (_, sweep) = self.convolution().filter(|_| reach <= MAX_REACH && filter.stride > 0)?;
+                if reach > MAX_REACH || filter.stride == 0 {
+                    return None;
+                }
+                let (_, sweep) = self.convolution()?;
                 swept(filter.channels, filter.kernel, sweep)?
             }
             Self::BatchNorm { .. } | Self::Relu | Self::LeakyRelu | Self::Tanh | Self::Dropout => input,
             // `Network::shapes` follows the paths that meet here.
             Self::Branch | Self::Shortcut | Self::Join | Self::AppendInput => input,
             Self::MaxPool { kernel } => swept(channels, kernel, Sweep::Window { stride: 2, padding: 0 })?,
-            Self::AveragePool { side } => {
-                (side <= MAX_REACH).then_some(Shape { channels, height: side, width: side })?
-            }
+            Self::AveragePool { side } if side > MAX_REACH => return None,
+            Self::AveragePool { side } => Shape { channels, height: side, width: side },
             Self::Upsample => Shape { channels, height: height * 2, width: width * 2 },
             Self::Flatten => Shape::flat(input.values()),
-            Self::Unflatten { shape } => (input == Shape::flat(shape.values())).then_some(shape)?,
+            Self::Unflatten { shape } if input != Shape::flat(shape.values()) => return None,
+            Self::Unflatten { shape } => shape,
         };
         // The bound keeps the sizes in a damaged file from overflowing.
-        (1..1 << 31).contains(&output.channels.saturating_mul(output.area())).then_some(output)
+        let values = output.channels.saturating_mul(output.area());
+        if (1..1 << 31).contains(&values) { Some(output) } else { None }
     }
 
     /// The role and dimensions of each of its tensors.
     pub fn tensors(self, input: Shape) -> Vec<(Role, Vec<usize>)> {
         let per_channel = |roles: &[Role]| roles.iter().map(|&role| (role, vec![input.channels])).collect();
         let of_filter = |filter: Filter, [first, second]: [usize; 2]| {
-            let bias = filter.bias.then(|| (Role::Bias, vec![filter.channels]));
-            [(Role::Weight, vec![first, second, filter.kernel, filter.kernel])]
-                .into_iter()
-                .chain(bias)
-                .collect()
+            let mut tensors = vec![(Role::Weight, vec![first, second, filter.kernel, filter.kernel])];
+            if filter.bias {
+                tensors.push((Role::Bias, vec![filter.channels]));
+            }
+            tensors
         };
         match self {
             Self::Linear { outputs } => {
@@ -191,9 +197,10 @@ impl Layer {
 
     pub fn initialise(self, input: Shape, init: Init, rng: &mut Rng) -> Vec<Parameter> {
         let tensors = self.tensors(input);
-        let Some((_, first)) = tensors.first() else { return Vec::new() };
-        let fan_in = first[1..].iter().product::<usize>() as f32;
-        let fan_out = (first[0] * first.iter().skip(2).product::<usize>()) as f32;
+        let Some((_, weight_dimensions)) = tensors.first() else { return Vec::new() };
+        let fan_in = weight_dimensions[1..].iter().product::<usize>() as f32;
+        let kernel_area: usize = weight_dimensions.iter().skip(2).product();
+        let fan_out = (weight_dimensions[0] * kernel_area) as f32;
         let draw = |(role, dimensions): &(Role, Vec<usize>)| {
             let count = dimensions.iter().product();
             let uniform =

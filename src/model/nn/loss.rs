@@ -1,4 +1,4 @@
-//! Losses, with one value for each row of a batch.
+//! Losses. Each takes logits and targets of `[batch, classes]`, and gives `[batch, 1]`.
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::log_softmax;
@@ -21,13 +21,18 @@ pub fn absolute_error(logits: Tensor<2>, targets: Tensor<2>) -> Tensor<2> {
     (tensor::beside(targets, &logits) - logits).abs().mean_dim(1)
 }
 
-/// The logits behind one row of probabilities, up to their mean.
-pub fn pseudo_logits(probabilities: &[f32]) -> Vec<f32> {
-    let logs: Vec<f32> = probabilities.iter().map(|value| value.max(SMALLEST_PROBABILITY).ln()).collect();
-    let mean = logs.iter().sum::<f32>() / logs.len() as f32;
-    logs.iter().map(|log| log - mean).collect()
+/// Turns one row of probabilities into the logits behind them, with a mean of zero.
+pub fn to_pseudo_logits(row: &mut [f32]) {
+    for value in row.iter_mut() {
+        *value = value.max(SMALLEST_PROBABILITY).ln();
+    }
+    let mean = row.iter().sum::<f32>() / row.len() as f32;
+    for value in row {
+        *value -= mean;
+    }
 }
 
+/// `[labels, classes]`.
 pub fn one_hot(labels: &[usize], classes: usize) -> Vec<f32> {
     labels.iter().flat_map(|&label| (0..classes).map(move |class| f32::from(class == label))).collect()
 }
@@ -37,7 +42,8 @@ pub fn outputs_for(classes: usize) -> usize {
     if classes == 2 { 1 } else { classes }
 }
 
-/// Turns the single sigmoid output of a two-class network into the two logits that mean the same.
+/// From `[batch, outputs]` to `[batch, classes]`.
+/// It turns the single sigmoid output of a two-class network into the two logits that mean the same.
 pub fn one_logit_a_class(outputs: Tensor<2>, classes: usize) -> Tensor<2> {
     if outputs.dims()[1] == classes { outputs } else { Tensor::cat(vec![outputs.zeros_like(), outputs], 1) }
 }

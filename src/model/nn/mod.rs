@@ -1,12 +1,12 @@
 //! Neural networks on Burn: their layers, losses and optimisers.
 
-pub mod blueprints;
-pub mod dense;
-pub mod forward;
-pub mod layer;
+pub(super) mod blueprints;
+pub(super) mod dense;
+pub(super) mod forward;
+pub(super) mod layer;
 pub mod loss;
-pub mod network;
-pub mod optimiser;
+pub(super) mod network;
+pub(super) mod optimiser;
 pub mod stored;
 pub mod tensor;
 

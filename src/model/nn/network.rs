@@ -12,22 +12,23 @@ use crate::{Error, Result};
 /// Cloning is cheap: tensors are shared until one side changes them.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Network {
-    pub(crate) stages: Vec<Stage>,
+    pub(in crate::model) stages: Vec<Stage>,
     #[serde(skip, default = "stored::device")]
-    pub(crate) device: Device,
+    pub(in crate::model) device: Device,
     /// The source of its masks, if it has dropout and is to be trained.
-    pub(crate) dropout: Option<Box<Rng>>,
+    pub(in crate::model) dropout: Option<Box<Rng>>,
 }
 
+/// A layer in its place in a network.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Stage {
+pub(in crate::model) struct Stage {
     pub layer: Layer,
     #[serde(with = "AnyShape")]
     pub input: Shape,
     pub parameters: Vec<Parameter>,
 }
 
-/// A layer's input may be past the limit that `Shape` holds images to.
+/// Reads a `Shape` without the limit on an image's size, which a layer's input may exceed.
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Shape")]
 struct AnyShape {
@@ -39,7 +40,9 @@ struct AnyShape {
 impl Network {
     /// The shape that enters each layer and then the one that leaves the last, if the layers fit.
     pub fn shapes(input: Shape, layers: &[Layer]) -> Option<Vec<Shape>> {
-        let (mut shapes, mut other_paths) = (vec![input], Vec::new());
+        let mut shapes = vec![input];
+        // For each open residual block, the shape on the path that is not being followed.
+        let mut other_paths = Vec::new();
         for (index, layer) in layers.iter().enumerate() {
             let mut shape = layer.output(shapes[index])?;
             match layer {
@@ -52,32 +55,36 @@ impl Network {
             }
             shapes.push(shape);
         }
-        other_paths.is_empty().then_some(shapes)
+        if other_paths.is_empty() { Some(shapes) } else { None }
     }
 
     pub fn parameter_count(input: Shape, layers: &[Layer]) -> usize {
-        let tensors = layers
-            .iter()
-            .zip(Self::fitting_shapes(input, layers))
-            .flat_map(|(layer, shape)| layer.tensors(shape));
-        tensors
-            .filter(|(role, _)| role.is_learned())
-            .map(|(_, dimensions)| dimensions.iter().product::<usize>())
-            .sum()
+        let mut count = 0;
+        for (layer, shape) in layers.iter().zip(Self::fitting_shapes(input, layers)) {
+            for (role, dimensions) in layer.tensors(shape) {
+                if role.is_learned() {
+                    count += dimensions.iter().product::<usize>();
+                }
+            }
+        }
+        count
     }
 
     /// Roughly the bytes that training takes: parameters with their optimiser's state, and the
     /// outputs that the backward pass keeps, with room for their gradients.
     pub fn training_memory(input: Shape, layers: &[Layer], batch: usize) -> usize {
         let shapes = Self::fitting_shapes(input, layers);
-        let has_weights = |(layer, _): &(&Layer, &[Shape])| {
-            matches!(layer, Layer::Conv(_) | Layer::ConvTranspose(_) | Layer::Linear { .. })
-        };
-        let around = layers.iter().zip(shapes.windows(2)).filter(has_weights);
-        let kept: usize =
-            around.map(|(_, shapes)| shapes[0].values().min(shapes[1].values()) + shapes[1].values()).sum();
-        size_of::<f32>()
-            * (4 * Self::parameter_count(input, layers) + batch * (input.values() + 3 * kept / 2))
+        let mut kept = 0;
+        for (index, layer) in layers.iter().enumerate() {
+            if matches!(layer, Layer::Conv(_) | Layer::ConvTranspose(_) | Layer::Linear { .. }) {
+                let entering = shapes[index].values();
+                let leaving = shapes[index + 1].values();
+                kept += entering.min(leaving) + leaving;
+            }
+        }
+        let for_parameters = 4 * Self::parameter_count(input, layers);
+        let for_each_input = input.values() + 3 * kept / 2;
+        size_of::<f32>() * (for_parameters + batch * for_each_input)
     }
 
     fn fitting_shapes(input: Shape, layers: &[Layer]) -> Vec<Shape> {
@@ -85,13 +92,10 @@ impl Network {
     }
 
     pub fn new(input: Shape, layers: &[Layer], init: Init, rng: &mut Rng) -> Self {
-        let shapes = Self::fitting_shapes(input, layers);
-        let stage = |(&layer, input): (&Layer, Shape)| Stage {
-            layer,
-            input,
-            parameters: layer.initialise(input, init, rng),
-        };
-        let stages = layers.iter().zip(shapes).map(stage).collect();
+        let mut stages = Vec::new();
+        for (&layer, input) in layers.iter().zip(Self::fitting_shapes(input, layers)) {
+            stages.push(Stage { layer, input, parameters: layer.initialise(input, init, rng) });
+        }
         let dropout = layers.contains(&Layer::Dropout).then(|| Box::new(rng::fork(rng)));
         Self { stages, device: Device::flex(), dropout }
     }
@@ -106,9 +110,13 @@ impl Network {
         network
     }
 
+    pub(in crate::model) fn layers(&self) -> Vec<Layer> {
+        self.stages.iter().map(|stage| stage.layer).collect()
+    }
+
     /// Moves the network to where it is to compute. It starts on the CPU.
     pub fn on(mut self, device: &Device) -> Self {
-        for parameter in self.stages.iter_mut().flat_map(|stage| &mut stage.parameters) {
+        for parameter in self.parameters_mut() {
             parameter.values = tensor::on(parameter.values.clone(), device);
         }
         Self { device: device.clone(), ..self }
@@ -123,7 +131,7 @@ impl Network {
     }
 
     /// The gradient of each learned parameter, in order. The parameters become constants again.
-    pub fn take_gradients(&mut self, mut gradients: Gradients) -> Vec<Tensor<1>> {
+    pub(super) fn take_gradients(&mut self, mut gradients: Gradients) -> Vec<Tensor<1>> {
         let take = |parameter: &mut Parameter| {
             let gradient = parameter.values.grad_remove(&mut gradients).expect("every parameter was used");
             parameter.values = parameter.values.clone().without_autodiff();
@@ -132,55 +140,69 @@ impl Network {
         self.learned().map(take).collect()
     }
 
-    /// Adds outputs to the last layer until it has `outputs`. The rows that it has stay as they are.
-    pub fn grow_head(&mut self, outputs: usize, init: Init, rng: &mut Rng) {
-        let (present, input, parameters) = self.head();
-        if outputs > *present {
-            let rows = Layer::Linear { outputs: outputs - *present }.initialise(input, init, rng);
-            for (parameter, rows) in parameters.iter_mut().zip(rows) {
-                let rows = tensor::beside(rows.values, &parameter.values);
-                parameter.values = Tensor::cat(vec![parameter.values.clone(), rows], 0);
-            }
-            *present = outputs;
-        }
-    }
-
-    /// The same network with only its first `outputs`.
-    pub fn with_head_cut(mut self, outputs: usize) -> Self {
-        let (present, input, parameters) = self.head();
-        for (parameter, row) in parameters.iter_mut().zip([input.channels, 1]) {
-            parameter.values = parameter.values.clone().narrow(0, 0, outputs * row);
-        }
-        *present = outputs;
-        self
-    }
-
-    fn head(&mut self) -> (&mut usize, Shape, &mut [Parameter]) {
-        match self.stages.last_mut() {
-            Some(Stage { layer: Layer::Linear { outputs }, input, parameters }) => {
-                (outputs, *input, parameters)
-            }
+    /// How many outputs a classifier has.
+    pub fn outputs(&self) -> usize {
+        match self.stages.last() {
+            Some(Stage { layer: Layer::Linear { outputs }, .. }) => *outputs,
             _ => unreachable!("a classifier ends in a linear layer"),
         }
     }
 
+    /// Adds outputs to the last layer until it has `outputs`. The rows that it has stay as they are.
+    pub fn grow_head(&mut self, outputs: usize, init: Init, rng: &mut Rng) {
+        let missing = outputs.saturating_sub(self.outputs());
+        if missing == 0 {
+            return;
+        }
+        let head = self.head();
+        let new_rows = Layer::Linear { outputs: missing }.initialise(head.input, init, rng);
+        for (parameter, new_rows) in head.parameters.iter_mut().zip(new_rows) {
+            let new_rows = tensor::beside(new_rows.values, &parameter.values);
+            parameter.values = Tensor::cat(vec![parameter.values.clone(), new_rows], 0);
+        }
+        head.layer = Layer::Linear { outputs };
+    }
+
+    /// The same network with only its first `outputs`.
+    pub fn with_head_cut(mut self, outputs: usize) -> Self {
+        let head = self.head();
+        let weights_and_biases = [outputs * head.input.channels, outputs];
+        for (parameter, length) in head.parameters.iter_mut().zip(weights_and_biases) {
+            parameter.values = parameter.values.clone().narrow(0, 0, length);
+        }
+        head.layer = Layer::Linear { outputs };
+        self
+    }
+
+    fn head(&mut self) -> &mut Stage {
+        self.stages.last_mut().expect("a network has a layer")
+    }
+
     /// Keeps the share `kept` of every parameter and statistic, and takes the rest from `other`.
     pub fn move_toward(&mut self, other: &Self, kept: f64) {
-        let others = other.stages.iter().flat_map(|stage| &stage.parameters);
-        for (own, other) in self.stages.iter_mut().flat_map(|stage| &mut stage.parameters).zip(others) {
+        for (own, other) in self.parameters_mut().zip(other.parameters()) {
             own.values = own.values.clone() * kept + other.values.clone() * (1.0 - kept);
         }
     }
 
     /// The outputs can look sound when the parameters are not, since ReLU turns NaN into zero.
     pub fn check_finite(&self) -> Result<()> {
-        let sums =
-            self.stages.iter().flat_map(|stage| &stage.parameters).map(|each| each.values.clone().sum());
+        let sums = self.parameters().map(|parameter| parameter.values.clone().sum());
         let total = sums.reduce(Tensor::add).map_or(0.0, Tensor::into_scalar::<f32>);
         if total.is_finite() { Ok(()) } else { Err(Error::Diverged) }
     }
 
-    pub(crate) fn learned(&mut self) -> impl Iterator<Item = &mut Parameter> {
-        self.stages.iter_mut().flat_map(|stage| &mut stage.parameters).filter(|each| each.role.is_learned())
+    /// With the running statistics of batch norm.
+    pub(super) fn parameters(&self) -> impl Iterator<Item = &Parameter> {
+        self.stages.iter().flat_map(|stage| &stage.parameters)
+    }
+
+    pub(super) fn parameters_mut(&mut self) -> impl Iterator<Item = &mut Parameter> {
+        self.stages.iter_mut().flat_map(|stage| &mut stage.parameters)
+    }
+
+    /// Without those statistics.
+    pub(super) fn learned(&mut self) -> impl Iterator<Item = &mut Parameter> {
+        self.parameters_mut().filter(|parameter| parameter.role.is_learned())
     }
 }

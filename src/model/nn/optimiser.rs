@@ -6,15 +6,16 @@ use serde::{Deserialize, Serialize};
 
 use super::layer::Role;
 use super::stored::Tensors;
+use crate::Result;
 use crate::model::Network;
-use crate::support::interrupt;
+use crate::support::cancel;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Optimiser {
     rule: Rule,
     rate: f64,
     /// What a schedule multiplies the rate by.
-    pub rate_factor: f64,
+    pub rate_scale: f64,
     l1: f64,
     decay: f64,
     clip: f64,
@@ -25,7 +26,7 @@ pub struct Optimiser {
 
 impl Optimiser {
     pub fn new(rule: Rule, rate: f64) -> Self {
-        Self { rule, rate, rate_factor: 1.0, l1: 0.0, decay: 0.0, clip: 0.0, steps: 0, moments: Vec::new() }
+        Self { rule, rate, rate_scale: 1.0, l1: 0.0, decay: 0.0, clip: 0.0, steps: 0, moments: Vec::new() }
     }
 
     /// The usual optimiser of an image classifier.
@@ -33,7 +34,7 @@ impl Optimiser {
         Self::new(Rule::Sgd { momentum: 0.9, decay: 5e-4 }, rate)
     }
 
-    /// Adds `l1` times the absolute weights to the loss. Biases go free.
+    /// Adds `l1` times the absolute weights to the loss. Biases are not penalised.
     pub fn with_l1(self, l1: f64) -> Self {
         Self { l1, ..self }
     }
@@ -48,12 +49,18 @@ impl Optimiser {
         Self { clip, ..self }
     }
 
-    /// Takes one step down `loss`, which a tracked `network` computed.
-    pub fn step(&mut self, network: &mut Network, loss: Tensor<1>) {
-        interrupt::stop_if_asked();
+    /// How many steps it has taken.
+    pub fn steps(&self) -> usize {
+        self.steps as usize
+    }
+
+    /// Takes one step down `loss`, which a tracked `network` computed. It fails only if the work is cancelled.
+    pub fn step(&mut self, network: &mut Network, loss: Tensor<1>) -> Result<()> {
+        cancel::check()?;
         let gradients = self.clipped(network.take_gradients(loss.backward()));
         self.moments.resize(gradients.len(), Tensors::default());
         self.steps = self.steps.saturating_add(1);
+        let rate = (self.rate * self.rate_scale) as f32;
         for ((parameter, gradient), Tensors(moments)) in
             network.learned().zip(gradients).zip(&mut self.moments)
         {
@@ -63,13 +70,13 @@ impl Optimiser {
                 *moment = gradient.zeros_like().slice_assign(0..moment.dims()[0], moment.clone());
             }
             let l1 = if parameter.role == Role::Weight { self.l1 as f32 } else { 0.0 };
-            let rate = (self.rate * self.rate_factor) as f32;
             if self.decay > 0.0 {
                 parameter.values.inplace(|values| values * (1.0 - rate * self.decay as f32));
             }
             let step = Step { rule: self.rule, rate, l1, number: self.steps };
             parameter.values.inplace(|values| step.apply(values, gradient, moments));
         }
+        Ok(())
     }
 
     fn clipped(&self, gradients: Vec<Tensor<1>>) -> Vec<Tensor<1>> {

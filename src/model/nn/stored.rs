@@ -21,33 +21,34 @@ pub fn restore<T: DeserializeOwned>(checkpoint: &Checkpoint, device: &Device) ->
     checkpoint.load()
 }
 
-pub(crate) fn device() -> Device {
+pub(super) fn device() -> Device {
     DEVICE.with_borrow(Device::clone)
 }
 
-pub(crate) fn serialize<S: Serializer>(values: &Tensor<1>, serializer: S) -> Result<S::Ok, S::Error> {
+pub(super) fn serialize<S: Serializer>(values: &Tensor<1>, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_bytes(&tensor::to_bytes(values.clone()))
 }
 
-pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Tensor<1>, D::Error> {
+pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Tensor<1>, D::Error> {
     Ok(tensor::on(tensor::from_bytes(&ByteBuf::deserialize(deserializer)?), &device()))
 }
 
 #[derive(Serialize, Deserialize)]
-struct One(#[serde(with = "self")] Tensor<1>);
+struct StoredTensor(#[serde(with = "self")] Tensor<1>);
 
+/// A list of tensors that serde can write and read.
 #[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(from = "Vec<One>", into = "Vec<One>")]
-pub(crate) struct Tensors(pub Vec<Tensor<1>>);
+#[serde(from = "Vec<StoredTensor>", into = "Vec<StoredTensor>")]
+pub(super) struct Tensors(pub Vec<Tensor<1>>);
 
-impl From<Vec<One>> for Tensors {
-    fn from(each: Vec<One>) -> Self {
-        Self(each.into_iter().map(|one| one.0).collect())
+impl From<Vec<StoredTensor>> for Tensors {
+    fn from(each: Vec<StoredTensor>) -> Self {
+        Self(each.into_iter().map(|stored| stored.0).collect())
     }
 }
 
-impl From<Tensors> for Vec<One> {
+impl From<Tensors> for Vec<StoredTensor> {
     fn from(tensors: Tensors) -> Self {
-        tensors.0.into_iter().map(One).collect()
+        tensors.0.into_iter().map(StoredTensor).collect()
     }
 }

@@ -7,7 +7,7 @@ pub fn vector(values: Vec<f32>) -> Tensor<1> {
     Tensor::from_data(TensorData::new(values, [length]), &Device::flex())
 }
 
-/// A matrix with `width` values a row.
+/// `[values.len() / width, width]`.
 pub fn matrix(values: Vec<f32>, width: usize) -> Tensor<2> {
     let rows = values.len() / width;
     Tensor::from_data(TensorData::new(values, [rows, width]), &Device::flex())
@@ -18,11 +18,11 @@ pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
 }
 
 /// As little-endian floats.
-pub fn to_bytes(tensor: Tensor<1>) -> Vec<u8> {
+pub(in crate::model) fn to_bytes(tensor: Tensor<1>) -> Vec<u8> {
     values(tensor).into_iter().map(f32::to_le_bytes).collect::<Vec<_>>().into_flattened()
 }
 
-pub fn from_bytes(bytes: &[u8]) -> Tensor<1> {
+pub(in crate::model) fn from_bytes(bytes: &[u8]) -> Tensor<1> {
     vector(bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect())
 }
 
@@ -31,7 +31,7 @@ pub fn tracked<const D: usize>(tensor: Tensor<D>) -> Tensor<D> {
     tensor.without_autodiff().autodiff().require_grad()
 }
 
-pub fn on<const D: usize>(tensor: Tensor<D>, device: &Device) -> Tensor<D> {
+pub(super) fn on<const D: usize>(tensor: Tensor<D>, device: &Device) -> Tensor<D> {
     if tensor.device() == *device { tensor } else { tensor.to_device(&device.clone().without_autodiff()) }
 }
 

@@ -82,7 +82,8 @@ pub fn charts(findings: &Findings) -> Markup {
 }
 
 fn share_a_map(one: &Group, other: &Group) -> bool {
-    let (one, other) = (one.summary, other.summary);
+    let one = one.summary;
+    let other = other.summary;
     one.method == other.method
         && one.revision == other.revision
         && one.variant.keys().eq(other.variant.keys())
@@ -93,7 +94,8 @@ fn draw(area: &Area, cells: &[Group], scale: ColourScale) -> DrawResult {
     let mut axes: Vec<Axis> = settings.map(|setting| Axis::new(setting, cells)).collect();
     // The setting with fewer values runs across, where labels need more room.
     axes.sort_by_key(|axis| axis.values.len());
-    let (columns, rows) = (&axes[0], &axes[1]);
+    let columns = &axes[0];
+    let rows = &axes[1];
 
     let mut builder = canvas::builder(area);
     builder.margin_top(30).y_label_area_size(110);

@@ -28,28 +28,19 @@ pub fn is_url(target: &str) -> bool {
 
 /// A URL as it may be stored and shown. Anything else stays as it is.
 pub fn without_secrets(typed: &str) -> String {
-    match is_url(typed) {
-        true => Address::parse("", typed).map_or(String::new(), |address| address.to_string()),
-        false => typed.into(),
+    if !is_url(typed) {
+        return typed.into();
+    }
+    match Address::try_parse(typed) {
+        Some(address) => address.to_string(),
+        None => String::new(),
     }
 }
 
 impl Address {
+    /// The error names `flag`. It does not repeat the URL, which may hold a secret.
     pub fn parse(flag: &str, typed: &str) -> Result<Self> {
-        let parts = |uri: Uri| {
-            let scheme = uri.scheme_str().filter(|scheme| ["http", "https"].contains(scheme))?;
-            let authority = uri.authority().filter(|authority| !authority.host().is_empty())?;
-            let ends_well = authority.port_u16().is_some() || authority.as_str().ends_with(authority.host());
-            ends_well.then(|| Self {
-                scheme: scheme.into(),
-                credentials: authority.as_str().rsplit_once('@').map(|(credentials, _)| credentials.into()),
-                host: authority.host().to_lowercase(),
-                port: authority.port_u16(),
-                path: uri.path().into(),
-                query: uri.query().map(String::from),
-            })
-        };
-        match typed.trim().parse().ok().and_then(parts) {
+        match Self::try_parse(typed) {
             Some(address) => Ok(address),
             None => refuse!(
                 "{flag} is not an http or https URL such as http://127.0.0.1:8080/v2/models/loans; write a space in it as %20"
@@ -57,7 +48,25 @@ impl Address {
         }
     }
 
-    /// This looks up no name.
+    pub fn try_parse(typed: &str) -> Option<Self> {
+        let uri: Uri = typed.trim().parse().ok()?;
+        let scheme = uri.scheme_str().filter(|scheme| ["http", "https"].contains(scheme))?;
+        let authority = uri.authority().filter(|authority| !authority.host().is_empty())?;
+        let has_port = !authority.as_str().ends_with(authority.host());
+        if has_port && authority.port_u16().is_none() {
+            return None;
+        }
+        Some(Self {
+            scheme: scheme.into(),
+            credentials: authority.as_str().rsplit_once('@').map(|(credentials, _)| credentials.into()),
+            host: authority.host().to_lowercase(),
+            port: authority.port_u16(),
+            path: uri.path().into(),
+            query: uri.query().map(String::from),
+        })
+    }
+
+    /// It is judged by its spelling alone. No name is looked up.
     pub fn is_loopback(&self) -> bool {
         let ip = self.host.trim_matches(['[', ']']).parse::<IpAddr>();
         self.host == "localhost" || ip.is_ok_and(|ip| ip.to_canonical().is_loopback())
@@ -67,45 +76,75 @@ impl Address {
         self.scheme == "https"
     }
 
-    pub fn at(&self, path: impl Into<String>) -> Self {
+    pub fn with_path(&self, path: impl Into<String>) -> Self {
         Self { path: path.into(), ..self.clone() }
+    }
+
+    pub fn with_suffix(&self, suffix: &str) -> Self {
+        self.with_path(format!("{}{suffix}", self.path))
+    }
+
+    /// The address to which `suffix` belongs, whether or not this one ends in it already.
+    pub fn without_suffix(&self, suffix: &str) -> Self {
+        if suffix.is_empty() {
+            return self.clone();
+        }
+        let path = self.path.trim_end_matches('/');
+        self.with_path(path.strip_suffix(suffix).unwrap_or(path))
     }
 
     /// Where a `Location` header leads, unless that is another scheme, host or port.
     pub fn following(&self, location: &str) -> Option<Self> {
         let is_path = location.starts_with('/') && !location.starts_with("//");
-        let next =
-            Self::parse("", &if is_path { format!("{}{location}", self.at("")) } else { location.into() });
-        let origin = |address: &Self| {
-            (
-                address.scheme.clone(),
-                address.host.clone(),
-                address.port.unwrap_or(if address.is_encrypted() { 443 } else { 80 }),
-            )
-        };
-        let next = next.ok().filter(|next| origin(next) == origin(self))?;
+        let url = if is_path { format!("{}{location}", self.with_path("")) } else { location.into() };
+        let next = Self::try_parse(&url)?;
+        if next.origin() != self.origin() {
+            return None;
+        }
         Some(Self { credentials: self.credentials.clone(), ..next })
     }
 
-    /// In each form in which a service may repeat them.
-    pub fn secrets(&self) -> Vec<String> {
-        let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let passwords = self.credentials.iter().filter_map(|credentials| credentials.splitn(2, ':').last());
-        let pairs = self.query.iter().flat_map(|query| query.split('&'));
-        let typed = passwords.chain(pairs.filter_map(|pair| pair.splitn(2, '=').last()));
-        let basic = self.credentials.iter().flat_map(|own| [own.clone(), format!("{own}:"), decoded(own)]);
-        typed
-            .flat_map(|secret| [secret.into(), decoded(secret)])
-            .chain(basic.map(|own| BASE64_STANDARD.encode(own)))
-            .collect()
+    fn origin(&self) -> (&str, &str, u16) {
+        let usual_port = if self.is_encrypted() { 443 } else { 80 };
+        (&self.scheme, &self.host, self.port.unwrap_or(usual_port))
     }
 
+    /// The password and the query's values, in each spelling in which a service may repeat them.
+    pub fn secrets(&self) -> Vec<String> {
+        let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let mut as_typed = Vec::new();
+        if let Some(credentials) = &self.credentials {
+            as_typed.push(after_first(':', credentials));
+        }
+        if let Some(query) = &self.query {
+            as_typed.extend(query.split('&').map(|pair| after_first('=', pair)));
+        }
+        let mut secrets = Vec::new();
+        for secret in as_typed {
+            secrets.push(secret.to_owned());
+            secrets.push(decoded(secret));
+        }
+        // Basic authentication sends the credentials in Base64.
+        if let Some(credentials) = &self.credentials {
+            for spelling in [credentials.clone(), format!("{credentials}:"), decoded(credentials)] {
+                secrets.push(BASE64_STANDARD.encode(spelling));
+            }
+        }
+        secrets
+    }
+
+    /// The whole URL, which is only for sending.
     pub fn with_secrets(&self) -> String {
         let credentials =
             self.credentials.as_ref().map_or(String::new(), |credentials| format!("{credentials}@"));
         let query = self.query.as_ref().map_or(String::new(), |query| format!("?{query}"));
         self.to_string().replacen("://", &format!("://{credentials}"), 1) + &query
     }
+}
+
+/// All of `text`, if it has no `separator`.
+fn after_first(separator: char, text: &str) -> &str {
+    text.split_once(separator).map_or(text, |(_, rest)| rest)
 }
 
 impl fmt::Display for Address {
@@ -153,7 +192,7 @@ mod tests {
         assert!(
             ["hunter2", "a%2Bc=", "a+c=", "token", "bWU6aHVudGVyMg=="]
                 .iter()
-                .all(|&form| address(typed).secrets().contains(&form.into()))
+                .all(|&spelling| address(typed).secrets().contains(&spelling.into()))
         );
         for bad in [
             "ftp://me:hunter2@a/",

@@ -1,41 +1,54 @@
 //! Any bytes as a service's reply, with no connection.
 
 use super::client::Body;
-use super::options::{Dialect, Protocol};
-use super::protocol::{Json, V2, Wire};
-use super::score_layout::{Hints, Key};
+use super::explanations;
+use super::options::Dialect;
+use super::protocol::{self, Codec, Protocol};
+use super::score_layout::{Hints, ScoreLayout};
 use super::secrets::Secrets;
 use crate::data::{AnswerLog, Table};
+use crate::target::form::Form;
 
-/// A zero byte stands between a reply's JSON and its binary tensors.
+/// Errors are expected. Only a panic is a finding.
 pub fn read_in_every_protocol(bytes: &[u8], rows: &Table) {
+    // A zero byte stands between a reply's JSON and its binary tensors.
     let json_length = bytes.iter().position(|&byte| byte == 0);
     let mut reply = Body { bytes: bytes.to_vec(), json_length, ..Body::default() };
-    json_length.map(|at| reply.bytes.remove(at));
-    let json = |protocol, dialect| -> Box<dyn Wire> {
-        Box::new(Json::new(protocol, &dialect, &mut Secrets::default()).expect("the paths are sound"))
-    };
-    let by_paths = Dialect {
+    if let Some(separator) = json_length {
+        reply.bytes.remove(separator);
+    }
+
+    let with_paths = Dialect {
         label_path: Some("r[*].label".into()),
         score_path: Some("r[*].scores".into()),
         ..Dialect::default()
     };
-    let wires = [
-        Box::new(V2::default()),
-        json(Protocol::V1, Dialect::default()),
-        json(Protocol::Torchserve, Dialect::default()),
-        json(Protocol::V1, by_paths),
-    ];
-    // The courier drops a reply with the wrong number of rows.
-    let read =
-        |wire: &dyn Wire, count| wire.read(&reply, count).ok().filter(|heard| heard.said.len() == count);
-    for heard in wires.iter().flat_map(|wire| [1, 2].map(|count| read(wire.as_ref(), count))).flatten() {
-        let said = Vec::from_iter(&heard.said);
-        for first in [&said[..1], &said] {
-            drop(Key::settle(first, &Hints { kind: None, classes: &[], truths: &[] }).answers(&said));
+    for (protocol, dialect) in [
+        (Protocol::V2, Dialect::default()),
+        (Protocol::V1, Dialect::default()),
+        (Protocol::Torchserve, Dialect::default()),
+        (Protocol::V1, with_paths),
+    ] {
+        let codec = protocol::codec(protocol, &dialect, &Form::default(), &mut Secrets::default());
+        let codec = codec.expect("the paths are sound");
+        for count in [1, 2] {
+            read_as_answers(codec.as_ref(), &reply, count);
         }
     }
-    for document in super::explanation(&reply).unwrap_or_default() {
+    for document in explanations::documents(&reply).unwrap_or_default() {
         drop(AnswerLog::of_dice_json(&document, rows.schema()));
+    }
+}
+
+fn read_as_answers(codec: &dyn Codec, reply: &Body, count: usize) {
+    let Ok(reply) = codec.read(reply, count) else { return };
+    // A reply with the wrong number of rows never gets past `batch`.
+    if reply.predictions.len() != count {
+        return;
+    }
+    let predictions = Vec::from_iter(&reply.predictions);
+    let no_hints = Hints { kind: None, classes: &[], true_labels: &[] };
+    for first in [&predictions[..1], &predictions] {
+        drop(ScoreLayout::infer(first, &no_hints).answers(&predictions));
     }
 }

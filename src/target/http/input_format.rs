@@ -1,4 +1,4 @@
-//! Inputs as JSON, for the protocols that have no types of their own.
+//! How inputs are written for a service that does not publish their types: as JSON, or as PNG files.
 
 use std::collections::HashMap;
 use std::io::Cursor;
@@ -8,82 +8,86 @@ use serde_json::Value;
 
 use super::options::Layout;
 use crate::Result;
-use crate::data::{Domain, Images, Inputs, Table, transpose_each};
+use crate::data::{Column, Domain, Images, Inputs, Table, transpose_each};
 use crate::error::refuse;
 use crate::support::names;
 use crate::target::form::Form;
 use crate::target::pixels;
 use crate::target::tensors::json_number;
 
-/// What a column's levels are to the service.
+/// The JSON type that a column's levels are sent as.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Levels {
+enum LevelType {
     Text,
-    Numbers,
-    Truths,
+    Number,
+    Bool,
 }
 
-pub struct Cells {
+impl LevelType {
+    /// As pandas would have read the levels when the model was trained.
+    fn of(levels: &[String]) -> Self {
+        let present = || levels.iter().filter(|level| !names::means_missing(level));
+        // A code such as `007` would not survive as a number.
+        let is_integer =
+            |level: &String| level.parse::<i64>().is_ok_and(|number| number.to_string() == *level);
+        let is_bool = |level: &String| level.to_lowercase().parse::<bool>().is_ok();
+        if present().all(is_integer) {
+            Self::Number
+        } else if present().all(is_bool) {
+            Self::Bool
+        } else {
+            Self::Text
+        }
+    }
+}
+
+pub struct InputFormat {
     pub form: Form,
-    pub layout: Layout,
-    /// By column. The whole data decides, so that no batch differs from another.
-    pub levels: HashMap<String, Levels>,
+    layout: Layout,
+    /// By the name of each categorical column. The whole data decides, so that no batch differs from another.
+    level_types: HashMap<String, LevelType>,
 }
 
-impl Cells {
-    /// Levels are taken as pandas would have read them when the model was trained.
+impl InputFormat {
     pub fn new(data: &Inputs, form: &Form, layout: Layout) -> Self {
-        let kind = |name: &str, levels: &[String]| {
-            let all =
-                |is: fn(&str) -> bool| levels.iter().all(|level| names::means_missing(level) || is(level));
-            if form.is_coded(name)
-                || all(|level| level.parse::<i64>().is_ok_and(|number| number.to_string() == level))
-            {
-                Levels::Numbers
-            } else if all(|level| level.to_lowercase().parse::<bool>().is_ok()) {
-                Levels::Truths
-            } else {
-                Levels::Text
-            }
+        let columns = match data {
+            Inputs::Table(table) => &table.schema().columns[..],
+            Inputs::Images(_) => &[],
         };
-        let columns = if let Inputs::Table(table) = data { &table.schema().columns[..] } else { &[] };
-        let levels = columns.iter().filter_map(|column| match &column.domain {
-            Domain::Categorical { levels } => Some((column.name.clone(), kind(&column.name, levels))),
-            Domain::Numeric { .. } => None,
-        });
-        Self { form: form.clone(), layout, levels: levels.collect() }
+        let mut level_types = HashMap::new();
+        for Column { name, domain } in columns {
+            if let Domain::Categorical { levels } = domain {
+                let level_type = if form.is_coded(name) { LevelType::Number } else { LevelType::of(levels) };
+                level_types.insert(name.clone(), level_type);
+            }
+        }
+        Self { form: form.clone(), layout, level_types }
+    }
+
+    pub fn is_text(&self, column: &str) -> bool {
+        self.level_types.get(column) == Some(&LevelType::Text)
     }
 
     pub fn has_text(&self) -> bool {
-        self.levels.values().any(|&levels| levels == Levels::Text)
+        self.level_types.values().any(|&level_type| level_type == LevelType::Text)
     }
 
     /// One list an input: a row's cells, or an image's pixels, nested.
     pub fn lists(&self, inputs: &Inputs) -> Result<Vec<Value>> {
         match inputs {
             Inputs::Table(table) => Ok(self.rows(table)?.into_iter().map(Value::from).collect()),
-            Inputs::Images(images) => {
-                let (shape, values) =
-                    pixels::arrange(images, &self.dimensions(images), false, &self.form.pixels)?;
-                // Seven decimals hold all that 32 bits do of a pixel, in a third of the text.
-                let mut nested: Vec<Value> =
-                    values.iter().map(|value| json_number((value * 1e7).round() / 1e7)).collect();
-                for &size in shape[1..].iter().rev() {
-                    let mut items = nested.into_iter();
-                    nested = (0..items.len() / size).map(|_| items.by_ref().take(size).collect()).collect();
-                }
-                Ok(nested)
-            }
+            Inputs::Images(images) => self.nested_pixels(images),
         }
     }
 
     /// One object a row.
     pub fn records(&self, table: &Table) -> Result<Vec<Value>> {
         let names = table.columns();
-        Ok(self.rows(table)?.into_iter().map(|row| names.iter().copied().zip(row).collect()).collect())
+        let record = |cells: Vec<Value>| names.iter().copied().zip(cells).collect();
+        Ok(self.rows(table)?.into_iter().map(record).collect())
     }
 
-    /// Those of a tensor of `images`, with -1 for the batch.
+    /// The dimensions of a tensor of `images`, with -1 for the batch.
     pub fn dimensions(&self, images: &Images) -> Vec<i64> {
         let [channels, height, width] = images.dimensions().map(|size| size as i64);
         match self.layout {
@@ -94,29 +98,49 @@ impl Cells {
         }
     }
 
+    fn nested_pixels(&self, images: &Images) -> Result<Vec<Value>> {
+        let (shape, values) = pixels::arrange(images, &self.dimensions(images), false, &self.form.pixels)?;
+        // Seven decimals hold all that 32 bits do of a pixel, in a third of the text.
+        let mut nested: Vec<Value> =
+            values.iter().map(|value| json_number((value * 1e7).round() / 1e7)).collect();
+        // Each pass gathers one axis into lists, from the innermost to the last before the batch.
+        for &size in shape[1..].iter().rev() {
+            let list_count = nested.len() / size;
+            let mut items = nested.into_iter();
+            nested = (0..list_count).map(|_| items.by_ref().take(size).collect()).collect();
+        }
+        Ok(nested)
+    }
+
+    /// `[rows][columns]`
     fn rows(&self, table: &Table) -> Result<Vec<Vec<Value>>> {
         let mut rows = vec![Vec::with_capacity(table.width()); table.len()];
-        for (position, column) in table.schema().columns.iter().enumerate() {
-            let levels: Option<Vec<Value>> = match (&column.domain, self.levels.get(&column.name)) {
-                (Domain::Numeric { .. }, _) => None,
-                (_, Some(Levels::Numbers)) => self
-                    .form
-                    .codes(table, position)?
-                    .map(|codes| codes.into_iter().map(json_number).collect()),
-                (Domain::Categorical { levels }, Some(Levels::Truths)) => Some(
-                    levels.iter().map(|level| names::as_number(level).map(|bit| bit != 0.0).into()).collect(),
-                ),
-                (Domain::Categorical { levels }, _) => Some(
-                    levels.iter().map(|level| (!level.is_empty()).then_some(level.as_str()).into()).collect(),
-                ),
-            };
-            for (row, cell) in rows.iter_mut().zip(table.column(position)) {
-                row.push(
-                    levels.as_ref().map_or_else(|| json_number(cell), |levels| levels[cell as usize].clone()),
-                );
+        for column in 0..table.width() {
+            let levels = self.levels_as_json(table, column)?;
+            for (row, cell) in rows.iter_mut().zip(table.column(column)) {
+                row.push(match &levels {
+                    Some(levels) => levels[cell as usize].clone(),
+                    None => json_number(cell),
+                });
             }
         }
         Ok(rows)
+    }
+
+    /// `None` for a numeric column.
+    fn levels_as_json(&self, table: &Table, column: usize) -> Result<Option<Vec<Value>>> {
+        let Column { name, domain } = &table.schema().columns[column];
+        let Domain::Categorical { levels } = domain else { return Ok(None) };
+        let as_bool = |level: &String| names::as_number(level).map_or(Value::Null, |bit| (bit != 0.0).into());
+        let as_text = |level: &String| if level.is_empty() { Value::Null } else { level.as_str().into() };
+        Ok(match self.level_types.get(name) {
+            Some(LevelType::Number) => {
+                let codes = self.form.codes(table, column)?;
+                codes.map(|codes| codes.into_iter().map(json_number).collect())
+            }
+            Some(LevelType::Bool) => Some(levels.iter().map(as_bool).collect()),
+            Some(LevelType::Text) | None => Some(levels.iter().map(as_text).collect()),
+        })
     }
 }
 
@@ -128,8 +152,9 @@ pub fn png(images: &Images, index: usize) -> Result<Vec<u8>> {
         4 => ExtendedColorType::Rgba8,
         _ => refuse!("a PNG cannot hold images of {channels} channels"),
     };
-    let (pixels, mut file) =
-        (transpose_each(images.image(index), channels, height * width), Cursor::new(Vec::new()));
+    // [height, width, channels]
+    let pixels = transpose_each(images.image(index), channels, height * width);
+    let mut file = Cursor::new(Vec::new());
     image::write_buffer_with_format(
         &mut file,
         &pixels,

@@ -1,22 +1,23 @@
 //! The settings of a target that is a URL.
 
-use std::path::PathBuf;
-
 use serde::{Deserialize, Serialize};
 
+use super::protocol::Protocol;
 use crate::support::checked::{Count, Positive};
+use crate::support::setting_types::{FilePath, Repeatable, Secret, Url};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Options {
     pub protocol: Protocol,
     /// The user's statement that they may test a URL that is not loopback.
+    #[serde(skip)]
     pub authorized: bool,
     pub pay_for_explainer: bool,
     /// `Name: value`. These are never stored.
-    pub header: Vec<String>,
+    pub header: Secret<Repeatable>,
     /// A PEM file of the authorities to trust, in place of the system's.
-    pub ca: Option<PathBuf>,
+    pub ca: Option<FilePath>,
     /// Rows a second.
     pub rate: Option<Positive>,
     pub request_rows: Option<Count<1_000_000>>,
@@ -40,7 +41,7 @@ impl Default for Options {
             protocol: Protocol::V2,
             authorized: false,
             pay_for_explainer: false,
-            header: Vec::new(),
+            header: Secret::default(),
             ca: None,
             rate: None,
             request_rows: None,
@@ -55,21 +56,11 @@ impl Default for Options {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Protocol {
-    V2,
-    V1,
-    Mlflow,
-    Torchserve,
-    Json,
-}
-
 /// What the protocol leaves open. Paths are JSONPath.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Dialect {
-    pub template: Option<PathBuf>,
+    pub template: Option<FilePath>,
     pub label_path: Option<String>,
     pub score_path: Option<String>,
     pub version_path: Option<String>,
@@ -90,7 +81,7 @@ pub enum Layout {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Explanations {
-    pub explainer_url: Option<String>,
+    pub explainer_url: Option<Url>,
     pub explainer_rows: Option<Count<1_000_000>>,
     pub counterfactual_path: Option<String>,
     pub counterfactual_label_path: Option<String>,

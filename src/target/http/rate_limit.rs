@@ -3,58 +3,69 @@
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::support::interrupt::{self, Flight};
+use crate::Result;
+use crate::support::cancel;
+use crate::support::interrupt::InFlight;
 use crate::support::threads::lock;
 
+/// How often a thread that waits looks whether its work was cancelled.
+pub const CANCEL_CHECK_EVERY: Duration = Duration::from_millis(100);
+
 /// All the trials of a run share one.
-pub struct Pace {
-    /// Rows a second.
-    rate: Option<f64>,
+pub struct RateLimit {
+    rows_per_second: Option<f64>,
     state: Mutex<State>,
-    changed: Condvar,
+    slot_freed: Condvar,
 }
 
 struct State {
-    free_places: usize,
+    /// How many more requests may be in flight.
+    free_slots: usize,
     not_before: Instant,
 }
 
-/// Leave to have one request in flight.
-pub struct Turn<'a> {
-    pace: &'a Pace,
-    _flight: Flight,
+/// A permit for one request. Dropping it frees the slot.
+pub struct Permit<'a> {
+    rate_limit: &'a RateLimit,
+    /// Makes Ctrl-C wait for the reply.
+    _in_flight: InFlight,
 }
 
-impl Pace {
-    pub fn new(rate: Option<f64>, concurrency: usize) -> Self {
-        let state = Mutex::new(State { free_places: concurrency, not_before: Instant::now() });
-        Self { rate, state, changed: Condvar::new() }
+impl RateLimit {
+    pub fn new(rows_per_second: Option<f64>, concurrency: usize) -> Self {
+        let state = Mutex::new(State { free_slots: concurrency, not_before: Instant::now() });
+        Self { rows_per_second, state, slot_freed: Condvar::new() }
     }
 
-    /// The most rows in a request: a tenth of a second's, so that no burst stands far above the rate.
-    pub fn burst(&self) -> usize {
-        self.rate.map_or(usize::MAX, |rate| ((rate / 10.0) as usize).max(1))
+    /// A request has at most a tenth of a second's rows, so that no burst stands far above the rate.
+    pub fn most_rows_at_once(&self) -> usize {
+        match self.rows_per_second {
+            Some(rate) => ((rate / 10.0) as usize).max(1),
+            None => usize::MAX,
+        }
     }
 
-    pub fn wait(&self, rows: usize) -> Turn<'_> {
+    /// Waits until a request of `rows` may leave. Work that is cancelled gets no permit.
+    pub fn acquire(&self, rows: usize) -> Result<Permit<'_>> {
         let mut state = lock(&self.state);
         loop {
-            let early = state.not_before.saturating_duration_since(Instant::now());
-            state = match (state.free_places, early.is_zero()) {
-                (0, _) => self.changed.wait(state).unwrap_or_else(PoisonError::into_inner),
-                (_, false) => {
-                    self.changed.wait_timeout(state, early).unwrap_or_else(PoisonError::into_inner).0
-                }
-                (_, true) => break,
+            cancel::check()?;
+            let too_early_by = state.not_before.saturating_duration_since(Instant::now());
+            let wait = if state.free_slots == 0 {
+                CANCEL_CHECK_EVERY
+            } else if !too_early_by.is_zero() {
+                too_early_by.min(CANCEL_CHECK_EVERY)
+            } else {
+                break;
             };
+            (state, _) = self.slot_freed.wait_timeout(state, wait).unwrap_or_else(PoisonError::into_inner);
         }
-        state.free_places -= 1;
-        state.not_before =
-            Instant::now() + Duration::from_secs_f64(self.rate.map_or(0.0, |rate| rows as f64 / rate));
+        let seconds = self.rows_per_second.map_or(0.0, |rate| rows as f64 / rate);
+        state.not_before = Instant::now() + Duration::from_secs_f64(seconds);
+        state.free_slots -= 1;
+        // `begin` never returns once the program is ending, and the requests in flight still need the lock.
         drop(state);
-        let turn = Turn { pace: self, _flight: Flight::begin() };
-        interrupt::stop_if_asked();
-        turn
+        Ok(Permit { rate_limit: self, _in_flight: InFlight::begin() })
     }
 
     /// Holds back every request.
@@ -64,9 +75,35 @@ impl Pace {
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
-        lock(&self.pace.state).free_places += 1;
-        self.pace.changed.notify_all();
+        lock(&self.rate_limit.state).free_slots += 1;
+        self.rate_limit.slot_freed.notify_all();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Error;
+    use crate::support::cancel::CancelToken;
+
+    #[test]
+    fn cancelling_ends_a_long_pause_and_takes_no_slot() {
+        let rate_limit = RateLimit::new(None, 1);
+        rate_limit.pause(Duration::from_secs(60));
+        let token = CancelToken::default();
+        let start = Instant::now();
+        std::thread::scope(|scope| {
+            let waiting = scope.spawn(|| {
+                token.attach();
+                rate_limit.acquire(1).map(drop)
+            });
+            std::thread::sleep(CANCEL_CHECK_EVERY / 2);
+            token.cancel();
+            assert!(matches!(waiting.join().unwrap(), Err(Error::Cancelled)));
+        });
+        assert!(start.elapsed() < Duration::from_secs(30));
+        assert_eq!(lock(&rate_limit.state).free_slots, 1);
     }
 }

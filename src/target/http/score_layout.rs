@@ -1,19 +1,23 @@
 //! How to turn what a service says into answers. Few services name their classes or say what their
-//! numbers are, so the first answers of a run settle that.
+//! numbers are, so that is worked out from the first predictions of a run.
 
 use std::collections::BTreeSet;
 
-use super::prediction::Said;
+use super::prediction::{Prediction, whole_number_label};
 use crate::support::names;
 use crate::support::numbers::argmax;
 use crate::target::Answers;
 use crate::target::form::{self, ScoreKind};
 use crate::{Error, Result};
 
-pub enum Key {
-    /// With the reason, if there are scores that cannot be used.
-    Labels(Option<&'static str>),
-    Scores {
+pub enum ScoreLayout {
+    LabelsOnly,
+    /// There are scores, but only the labels can be used.
+    Unusable {
+        reason: &'static str,
+    },
+    /// A score for each of `classes`, in that order unless the service names them.
+    ByClass {
         classes: Vec<String>,
         kind: ScoreKind,
     },
@@ -21,11 +25,12 @@ pub enum Key {
 
 /// What is known before the first answer.
 pub struct Hints<'a> {
+    /// From `--scores`.
     pub kind: Option<ScoreKind>,
     /// From `--classes`.
     pub classes: &'a [String],
     /// The data's true labels, sorted.
-    pub truths: &'a [String],
+    pub true_labels: &'a [String],
 }
 
 const UNORDERED: &str =
@@ -34,130 +39,161 @@ const PARTIAL: &str = "it scores only some classes at a time; list them all with
 const CONFIDENCE: &str =
     "its one score may be the confidence in its label; if it is the second class's score, pass --scores";
 
-impl Key {
-    pub fn settle(first: &[&Said], hints: &Hints) -> Self {
-        let numbers = || first.iter().flat_map(|said| &said.scores);
-        let (width, has_label) = (first[0].scores.len(), first[0].label.is_some());
-        let is_bare = width == 1 && first[0].names.is_empty() && hints.kind.is_none();
-        match (width, has_label) {
-            (0, _) => return Self::Labels(None),
-            (_, true) if is_bare => return Self::Labels(Some(CONFIDENCE)),
-            _ if is_bare && numbers().all(|number| number.fract() == 0.0) => return Self::Labels(None),
-            _ => {}
+impl ScoreLayout {
+    /// `first` must not be empty.
+    pub fn infer(first: &[&Prediction], hints: &Hints) -> Self {
+        let example = first[0];
+        let all_scores = || first.iter().flat_map(|prediction| &prediction.scores);
+        if example.scores.is_empty() {
+            return Self::LabelsOnly;
         }
-        // Services round their probabilities and cut their tails, so these need not add up to 1.
-        let are_shares = numbers().all(|score| (-1e-3..=1.001).contains(score));
-        let kind =
-            hints.kind.unwrap_or(if are_shares { ScoreKind::Probabilities } else { ScoreKind::Logits });
-        let classes = if first[0].names.is_empty() {
-            order(first, hints).ok_or(UNORDERED)
-        } else {
-            named(first, hints).ok_or(PARTIAL)
+        let is_unexplained_number =
+            example.scores.len() == 1 && example.classes.is_empty() && hints.kind.is_none();
+        if is_unexplained_number && example.label.is_some() {
+            return Self::Unusable { reason: CONFIDENCE };
+        }
+        if is_unexplained_number && all_scores().all(|number| number.fract() == 0.0) {
+            return Self::LabelsOnly;
+        }
+
+        let kind = match hints.kind {
+            Some(kind) => kind,
+            // Services round their probabilities and cut their tails, so these need not add up to 1.
+            None if all_scores().all(|score| (-1e-3..=1.001).contains(score)) => ScoreKind::Probabilities,
+            None => ScoreKind::Logits,
         };
-        classes.map_or_else(|reason| Self::Labels(Some(reason)), |classes| Self::Scores { classes, kind })
+        let classes = if example.classes.is_empty() {
+            classes_of_unnamed_scores(first, hints).ok_or(UNORDERED)
+        } else {
+            classes_of_named_scores(first, hints).ok_or(PARTIAL)
+        };
+        match classes {
+            Ok(classes) => Self::ByClass { classes, kind },
+            Err(reason) => Self::Unusable { reason },
+        }
     }
 
-    pub fn answers(&self, all: &[&Said]) -> Result<Answers> {
-        let Self::Scores { classes, kind } = self else {
-            return Ok(Answers::from_labels(all.iter().map(|said| label(said)).collect::<Result<Vec<_>>>()?));
-        };
-        let (mut scores, mut labels) = (Vec::new(), Vec::new());
-        for said in all {
-            let given: Vec<f32> = said.scores.iter().map(|&score| score as f32).collect();
-            let row = match (given.len(), said.names.len()) {
-                (1, 0) if classes.len() == 2 => form::probabilities(&given, *kind),
-                (count, 0) if count == classes.len() => form::probabilities(&given, *kind),
-                (_, 1..) if said.names.iter().all(|name| classes.contains(name)) => {
-                    let absent = if *kind == ScoreKind::Logits { f32::NEG_INFINITY } else { 0.0 };
-                    let score = |class| {
-                        said.names
-                            .iter()
-                            .zip(&given)
-                            .find(|pair| pair.0 == class)
-                            .map_or(absent, |pair| *pair.1)
-                    };
-                    form::probabilities(&classes.iter().map(score).collect::<Vec<_>>(), *kind)
-                }
-                _ => return self.without_scores(all),
+    /// A batch whose scores do not fit the layout gives labels alone, so that an audit of labels can go on.
+    pub fn answers(&self, predictions: &[&Prediction]) -> Result<Answers> {
+        let Self::ByClass { classes, kind } = self else { return labels_only(predictions) };
+        // [predictions, classes]
+        let mut scores = Vec::new();
+        let mut labels = Vec::new();
+        for prediction in predictions {
+            let Some(row) = probabilities(prediction, classes, *kind) else {
+                return labels_only(predictions);
             };
-            labels.push(said.label.as_ref().unwrap_or(&classes[argmax(&row)]));
+            labels.push(prediction.label.as_ref().unwrap_or(&classes[argmax(&row)]));
             scores.extend(row);
         }
         if labels.iter().any(|label| !classes.contains(label)) {
-            return self.without_scores(all);
+            return labels_only(predictions);
         }
         Answers::from_scores(classes, scores)?.with_labels(labels)
     }
-
-    /// For a batch whose scores do not fit the first ones. An audit of labels can still go on.
-    fn without_scores(&self, all: &[&Said]) -> Result<Answers> {
-        Self::Labels(None).answers(all)
-    }
 }
 
-fn label(said: &Said) -> Result<String> {
-    let scores: Vec<f32> = said.scores.iter().map(|&score| score as f32).collect();
-    match (&said.label, &said.scores[..]) {
-        (Some(label), _) => Ok(label.clone()),
-        _ if !said.names.is_empty() => Ok(said.names[argmax(&scores)].clone()),
-        (_, &[number]) if number.fract() == 0.0 => Ok((number + 0.0).to_string()),
-        (_, &[number]) => Err(Error::target(format!(
-            "it gave {number} as a label; if its numbers are scores, pass --scores"
-        ))),
-        _ => Err(Error::target("the number of its scores changed between one answer and another")),
+/// A probability for each of `classes`, or `None` if the prediction's scores do not fit them.
+fn probabilities(prediction: &Prediction, classes: &[String], kind: ScoreKind) -> Option<Vec<f32>> {
+    let given = prediction.scores_as_f32();
+    if prediction.classes.is_empty() {
+        let fits = given.len() == classes.len() || (given.len() == 1 && classes.len() == 2);
+        return if fits { Some(form::probabilities(&given, kind)) } else { None };
     }
+    if !prediction.classes.iter().all(|class| classes.contains(class)) {
+        return None;
+    }
+    // A service may score only its top few classes.
+    let absent = if kind == ScoreKind::Logits { f32::NEG_INFINITY } else { 0.0 };
+    let score_of = |class: &String| {
+        let mut scored = prediction.classes.iter().zip(&given);
+        scored.find(|&(name, _)| name == class).map_or(absent, |(_, &score)| score)
+    };
+    let in_order: Vec<f32> = classes.iter().map(score_of).collect();
+    Some(form::probabilities(&in_order, kind))
 }
 
-/// The classes of scores that come with their names.
-fn named(first: &[&Said], hints: &Hints) -> Option<Vec<String>> {
-    let seen: BTreeSet<&String> = first.iter().flat_map(|said| &said.names).collect();
+fn labels_only(predictions: &[&Prediction]) -> Result<Answers> {
+    let labels: Vec<String> =
+        predictions.iter().map(|prediction| label(prediction)).collect::<Result<_>>()?;
+    Ok(Answers::from_labels(labels))
+}
+
+fn label(prediction: &Prediction) -> Result<String> {
+    if let Some(label) = prediction.label.as_ref().or_else(|| prediction.top_class()) {
+        return Ok(label.clone());
+    }
+    let [number] = prediction.scores[..] else {
+        return Err(Error::target("the number of its scores changed between one answer and another"));
+    };
+    whole_number_label(number).ok_or_else(|| {
+        Error::target(format!("it gave {number} as a label; if its numbers are scores, pass --scores"))
+    })
+}
+
+/// The first of the likely lists of classes that has every name which came with a score.
+fn classes_of_named_scores(first: &[&Prediction], hints: &Hints) -> Option<Vec<String>> {
+    let seen: BTreeSet<&String> = first.iter().flat_map(|prediction| &prediction.classes).collect();
+    let mut as_given = first[0].classes.clone();
+    // A service that ranks its classes gives them in no fixed order.
+    if first.iter().any(|prediction| prediction.classes != as_given) {
+        names::sort(&mut as_given);
+    }
     let has_all = |classes: &&[String]| classes.len() > 1 && seen.iter().all(|name| classes.contains(name));
-    let mut own = first[0].names.clone();
-    if first.iter().any(|said| said.names != own) {
-        names::sort(&mut own);
-    }
-    [hints.classes, &own, hints.truths].into_iter().find(has_all).map(Vec::from)
+    [hints.classes, &as_given, hints.true_labels].into_iter().find(has_all).map(Vec::from)
 }
 
-/// The classes of a list of scores: the first of the likely orders that most labels bear out.
-fn order(first: &[&Said], hints: &Hints) -> Option<Vec<String>> {
-    let count = first[0].scores.len().max(2);
-    let top = |said: &Said| {
-        let scores: Vec<f32> = said.scores.iter().map(|&score| score as f32).collect();
-        argmax(&form::probabilities(&scores, hints.kind.unwrap_or(ScoreKind::Probabilities)))
-    };
-    let votes: Vec<(usize, &String)> = first
-        .iter()
-        .filter(|said| !said.scores.is_empty())
-        .filter_map(|said| Some((top(said), said.label.as_ref()?)))
-        .collect();
-    let mut seen: Vec<String> =
-        votes.iter().map(|vote| vote.1.clone()).collect::<BTreeSet<_>>().into_iter().collect();
-    names::sort(&mut seen);
-    let numbered = (0..count).map(|class| class.to_string()).collect();
-    let voted =
-        (0..count).filter_map(|class| Some(votes.iter().find(|vote| vote.0 == class)?.1.clone())).collect();
+/// A prediction that has both a label and scores suggests that its highest score is that label's.
+struct Vote<'a> {
+    position: usize,
+    label: &'a String,
+}
+
+/// The first of the likely orders of classes that most labels bear out.
+fn classes_of_unnamed_scores(first: &[&Prediction], hints: &Hints) -> Option<Vec<String>> {
+    let class_count = first[0].scores.len().max(2);
+    let kind = hints.kind.unwrap_or(ScoreKind::Probabilities);
+    let mut votes = Vec::new();
+    for prediction in first {
+        if let Some(label) = &prediction.label
+            && !prediction.scores.is_empty()
+        {
+            let position = argmax(&form::probabilities(&prediction.scores_as_f32(), kind));
+            votes.push(Vote { position, label });
+        }
+    }
+
+    let distinct_labels: BTreeSet<&String> = votes.iter().map(|vote| vote.label).collect();
+    let mut sorted_labels: Vec<String> = distinct_labels.iter().map(|&label| label.clone()).collect();
+    names::sort(&mut sorted_labels);
+    let numbered = (0..class_count).map(|class| class.to_string()).collect();
+    let first_vote_for = |position| votes.iter().find(|vote| vote.position == position);
+    let voted = (0..class_count).filter_map(first_vote_for).map(|vote| vote.label.clone()).collect();
+
     let fits = |classes: &Vec<String>| {
-        let agreed = votes.iter().filter(|&&(class, label)| classes.get(class) == Some(label)).count();
-        classes.iter().collect::<BTreeSet<_>>().len() == count
-            && classes.len() == count
-            && seen.iter().all(|label| classes.contains(label))
-            && (votes.is_empty() || 2 * agreed > votes.len())
+        let are_distinct = classes.iter().collect::<BTreeSet<_>>().len() == classes.len();
+        let has_every_label = distinct_labels.iter().all(|label| classes.contains(label));
+        let agreeing = votes.iter().filter(|vote| classes.get(vote.position) == Some(vote.label)).count();
+        let most_agree = votes.is_empty() || 2 * agreeing > votes.len();
+        classes.len() == class_count && are_distinct && has_every_label && most_agree
     };
-    [numbered, hints.classes.to_vec(), voted, seen.clone(), hints.truths.to_vec()].into_iter().find(fits)
+    [numbered, hints.classes.to_vec(), voted, sorted_labels, hints.true_labels.to_vec()]
+        .into_iter()
+        .find(fits)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn read(predictions: &str, classes: &[&str], truths: &[&str]) -> Answers {
-        let predictions: Vec<serde_json::Value> = serde_json::from_str(predictions).unwrap();
-        let said: Vec<Said> = predictions.iter().map(|prediction| Said::of(prediction).unwrap()).collect();
+    fn read(json: &str, classes: &[&str], true_labels: &[&str]) -> Answers {
+        let list: Vec<serde_json::Value> = serde_json::from_str(json).unwrap();
+        let predictions: Vec<Prediction> =
+            list.iter().map(|item| Prediction::from_json(item).unwrap()).collect();
+        let predictions = Vec::from_iter(&predictions);
         let owned = |names: &[&str]| names.iter().map(|name| name.to_string()).collect::<Vec<_>>();
-        let (said, hints) =
-            (Vec::from_iter(&said), Hints { kind: None, classes: &owned(classes), truths: &owned(truths) });
-        Key::settle(&said, &hints).answers(&said).unwrap()
+        let hints = Hints { kind: None, classes: &owned(classes), true_labels: &owned(true_labels) };
+        ScoreLayout::infer(&predictions, &hints).answers(&predictions).unwrap()
     }
 
     #[test]

@@ -7,9 +7,10 @@ use crate::Result;
 use crate::error::refuse;
 
 /// Hiding anything shorter would only garble messages.
-const SHORTEST: usize = 4;
+const SHORTEST_SECRET: usize = 4;
 const LONGEST_MESSAGE: usize = 300;
 
+/// The texts to hide, the longest first, so that no part of one is left standing.
 #[derive(Default)]
 pub struct Secrets(Vec<String>);
 
@@ -17,44 +18,42 @@ impl Secrets {
     pub fn add(&mut self, secret: &str) {
         // A server may repeat a token without the word before it, or as JSON writes it.
         let escaped = serde_json::Value::from(secret).to_string();
-        let forms = [secret, escaped.trim_matches('"')].into_iter().chain(secret.split([' ', ';', ',', '=']));
-        self.0.extend(forms.filter(|form| form.len() >= SHORTEST).map(String::from));
+        let whole = [secret, escaped.trim_matches('"')];
+        for spelling in whole.into_iter().chain(secret.split([' ', ';', ',', '='])) {
+            if spelling.len() >= SHORTEST_SECRET {
+                self.0.push(spelling.into());
+            }
+        }
         self.0.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     }
 
     /// Replaces each `${NAME}` or `$NAME` by that environment variable, and `$$` by `$`.
+    /// The values become secrets. An error calls the text `owner`.
     pub fn expand(&mut self, owner: &str, typed: &str) -> Result<String> {
-        let variable =
-            |name: &str| std::env::var(name).ok().filter(|value| !value.trim().is_empty()).ok_or(());
-        let mut values = Vec::new();
         let expanded = shellexpand::env_with_context(typed, |name| {
-            variable(name)
-                .map(|value| Some(value.trim().to_owned()))
-                .inspect(|value| values.extend(value.clone()))
-        });
-        values.iter().for_each(|value| self.add(value));
-        match expanded {
-            Ok(expanded) => Ok(expanded.into()),
-            // What follows a stray `$` is part of a secret, not the name of a variable.
-            Err(unset)
-                if typed.contains(&format!("${{{}", unset.var_name))
-                    || typed.ends_with(&format!(" ${}", unset.var_name)) =>
-            {
-                refuse!(
-                    "{owner} needs the environment variable {}, which is not set or is empty",
-                    unset.var_name
-                )
+            let value = std::env::var(name).unwrap_or_default().trim().to_owned();
+            if value.is_empty() {
+                return Err(());
             }
-            Err(_) => refuse!("{owner} has a $ that names no environment variable; write a plain one as $$"),
+            self.add(&value);
+            Ok(Some(value))
+        });
+        let name = match expanded {
+            Ok(expanded) => return Ok(expanded.into()),
+            Err(unset) => unset.var_name,
+        };
+        // What follows a stray `$` is part of a secret, so a name is shown only if it is clearly a variable's.
+        if typed.contains(&format!("${{{name}")) || typed.ends_with(&format!(" ${name}")) {
+            refuse!("{owner} needs the environment variable {name}, which is not set or is empty");
         }
+        refuse!("{owner} has a $ that names no environment variable; write a plain one as $$")
     }
 
+    /// Parses lines of `Name: value`. The values become secrets.
     pub fn headers(&mut self, typed: &[String]) -> Result<HeaderMap> {
         let mut headers = HeaderMap::new();
         for line in typed {
-            let parts =
-                line.split_once(':').and_then(|(name, value)| Some((name.trim().parse().ok()?, value)));
-            let Some((name, value)): Option<(HeaderName, _)> = parts else {
+            let Some((name, value)) = split_header(line) else {
                 refuse!("a --header is not of the form 'Name: value'");
             };
             if [USER_AGENT, CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING].contains(&name) {
@@ -73,11 +72,19 @@ impl Secrets {
 
     /// Text from the network as one short line that is safe to show.
     pub fn scrub(&self, text: &str) -> String {
-        let hidden = self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"));
+        let mut hidden = text.to_owned();
+        for secret in &self.0 {
+            hidden = hidden.replace(secret, "***");
+        }
         let words: Vec<&str> = hidden
             .split(|c: char| c.is_whitespace() || c.is_control())
             .filter(|word| !word.is_empty())
             .collect();
         words.join(" ").chars().take(LONGEST_MESSAGE).collect()
     }
+}
+
+fn split_header(line: &str) -> Option<(HeaderName, &str)> {
+    let (name, value) = line.split_once(':')?;
+    Some((name.trim().parse().ok()?, value))
 }

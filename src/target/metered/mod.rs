@@ -1,59 +1,87 @@
 //! A target whose rows are counted, and whose replies are cached until a ledger has them.
+//!
+//! So no row that a service was paid for is lost in a crash, or paid for again on a resume.
 
-pub mod reply_cache;
+mod meter;
+mod reply_cache;
+mod row_counts;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
-use std::sync::Arc;
 
-pub use reply_cache::{Meter, Purpose, ReplyCache, RowCounts};
+pub(super) use meter::Meter;
+pub(super) use reply_cache::CacheKey;
+pub use row_counts::{Purpose, RowCounts};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use super::{Answers, FirstAnswers, OpenedTarget, Target};
+use super::{Answers, FirstAnswers, Location, OpenedTarget, Target};
 use crate::Result;
 use crate::data::Inputs;
 
+/// Each trial has its own, and so have the probe and the scoring together. Clones share their files.
 #[derive(Clone)]
 pub struct Metered {
     target: OpenedTarget,
-    meter: Option<Arc<Meter>>,
+    meter: Meter,
 }
 
 impl Metered {
     /// Only a URL needs the two files, so nothing is written for any other target.
     pub fn new(target: &OpenedTarget, row_counts: &Path, reply_cache: &Path) -> Result<Self> {
-        let open = |_| {
-            Ok(Arc::new(Meter {
-                tally: RowCounts::open(row_counts)?,
-                journal: ReplyCache::new(reply_cache.to_owned()),
-            }))
+        let meter = match target.location() {
+            Location::Url(_) => Meter::open(row_counts, reply_cache)?,
+            Location::File | Location::Rust | Location::Python => Meter::default(),
         };
-        let meter = target.remote().map(open).transpose()?;
-        Ok(Self { target: target.with_books(meter.clone()), meter })
+        Ok(Self { target: target.clone(), meter })
     }
 
     /// For the commands that have no run folder.
     pub fn unrecorded(target: &OpenedTarget) -> Self {
-        Self { target: target.clone(), meter: None }
+        Self { target: target.clone(), meter: Meter::default() }
     }
 
     /// The same target, for rows that no ledger counts.
     pub fn counted_as(&self, purpose: Purpose) -> Self {
-        Self { target: self.target.counted_as(purpose), meter: self.meter.clone() }
+        Self { target: self.target.clone(), meter: self.meter.counted_as(purpose) }
     }
 
     /// Begins, or goes on with, the batch that follows `spent` queries.
     pub fn begin_batch(&self, spent: usize) -> Result<()> {
-        self.meter.as_ref().map_or(Ok(()), |meter| meter.journal.turn_to(spent))
+        match self.meter.reply_cache() {
+            Some(cache) => cache.begin_batch(spent),
+            None => Ok(()),
+        }
     }
 
     /// For when a ledger has every reply.
     pub fn discard_cached_replies(&self) {
-        self.meter.as_ref().inspect(|meter| meter.journal.discard());
+        if let Some(cache) = self.meter.reply_cache() {
+            cache.discard();
+        }
     }
 
+    /// As [`Target::answer`], but a URL is also asked for its scores by name.
     pub fn answer_and_seek_scores(&self, inputs: &Inputs) -> Result<FirstAnswers> {
-        self.target.answer_and_seek_scores(inputs)
+        self.target.first_answers(inputs, &self.meter)
     }
 
+    /// The service's own explanation of each input, or `None` for one that it refuses.
+    ///
+    /// `read` finds the explanations in a reply to as many inputs as it is told.
+    /// The target must have an [`explainer_address`](super::UrlInfo::explainer_address).
+    pub fn explanations<T: Serialize + DeserializeOwned + Send + Sync>(
+        &self,
+        inputs: &Inputs,
+        read: impl Fn(&Value, usize) -> Result<Vec<T>, String> + Sync,
+    ) -> Result<Vec<Option<T>>> {
+        let endpoint = self.target.endpoint().expect("only a URL has an explainer's address");
+        endpoint.explain(inputs, &self.meter.counted_as(Purpose::Explainer), read)
+    }
+
+    /// For facts about the target. Rows that are asked through it are neither counted nor cached.
     pub fn opened(&self) -> &OpenedTarget {
         &self.target
     }
@@ -61,7 +89,7 @@ impl Metered {
 
 impl Target for Metered {
     fn answer(&self, inputs: &Inputs) -> Result<Answers> {
-        self.target.answer(inputs)
+        self.target.answer_on(inputs, &self.meter)
     }
 
     fn fingerprint(&self) -> String {

@@ -86,7 +86,7 @@ impl ModelInputs {
                 if input.element == Element::String { ColumnType::Levels } else { ColumnType::Infer };
             declared.push((input.name.clone(), &input.dimensions[..], column_type));
         }
-        form::wanted(declared)
+        form::input_spec(declared)
     }
 
     /// The name and the tensor of each of the model's inputs.

@@ -118,7 +118,7 @@ impl ModelOutputs {
         if score_kind == ScoreKind::Logits && scores_per_row == 2 {
             order_margins_as_classes(&mut scores, &labels, &classes);
         }
-        let is_no_probability = |&score: &f32| score > 1.001 || score < -0.001;
+        let is_no_probability = |&score: &f32| !(-0.001..=1.001).contains(&score) && !score.is_nan();
         if score_kind == ScoreKind::Probabilities && scores.iter().any(is_no_probability) {
             refuse!("the target gave scores outside 0 to 1; if they are logits, pass --scores logits");
         }

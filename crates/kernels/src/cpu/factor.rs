@@ -22,7 +22,8 @@ impl Factor {
 
     /// The matrix that `values` holds column by column.
     pub fn transposed(values: &[f32], rows: usize) -> Self {
-        let (inner, columns) = (Offsets::every(1, rows), values.len() / rows);
+        let inner = Offsets::every(1, rows);
+        let columns = values.len() / rows;
         let packed = Right::gathered(Left { values, rows: &inner, columns: &Offsets::every(rows, columns) });
         Self { packed, inner, columns }
     }

@@ -15,8 +15,8 @@ use super::buffer::Buffer;
 
 /// A kernel's backward pass, with whatever it keeps besides its inputs.
 pub trait Adjoint<const N: usize>: Debug + Send + 'static {
-    /// The gradients of the `wanted` inputs, from the output's.
-    fn gradients(self, inputs: [&[f32]; N], slopes: &[f32], wanted: [bool; N]) -> [Option<Buffer>; N];
+    /// The gradients of the `needed` inputs, from `upstream`, which is the gradient of the output.
+    fn gradients(self, inputs: [&[f32]; N], upstream: &[f32], needed: [bool; N]) -> [Option<Buffer>; N];
 }
 
 /// One input of a kernel.
@@ -80,13 +80,13 @@ impl<A: Adjoint<N>, const N: usize> Backward<Flex, N> for Node<A> {
     type State = [FlexTensor; N];
 
     fn backward(self, ops: Ops<Self::State, N>, all: &mut Gradients, _: &mut Checkpointer) {
-        let slopes = all.consume::<Flex>(&ops.node).to_contiguous();
-        let wanted = ops.parents.each_ref().map(Option::is_some);
+        let upstream = all.consume::<Flex>(&ops.node).to_contiguous();
+        let needed = ops.parents.each_ref().map(Option::is_some);
         let gradients =
-            self.0.gradients(ops.state.each_ref().map(FlexTensor::storage), slopes.storage(), wanted);
+            self.0.gradients(ops.state.each_ref().map(FlexTensor::storage), upstream.storage(), needed);
         for ((parent, gradient), input) in ops.parents.into_iter().zip(gradients).zip(&ops.state) {
             if let Some(parent) = parent {
-                all.register::<Flex>(parent.id, gradient.expect("it was wanted").into_tensor(input.shape()));
+                all.register::<Flex>(parent.id, gradient.expect("it was needed").into_tensor(input.shape()));
             }
         }
     }

@@ -15,7 +15,8 @@ struct Linear {
 }
 
 pub fn apply(x: Tensor<2>, weight: Tensor<1>, bias: Tensor<1>, relu: bool) -> Tensor<2> {
-    let ([batch, inputs], [outputs]) = (x.dims(), bias.dims());
+    let [batch, inputs] = x.dims();
+    let [outputs] = bias.dims();
     let operands = [Operand::new(x), Operand::new(weight), Operand::new(bias)];
     let [x, weight, bias] = operands.each_ref().map(Operand::values);
     let columns = &Offsets::every(1, inputs);
@@ -47,13 +48,15 @@ impl Adjoint<3> for Linear {
     fn gradients(
         self,
         [x, weight, bias]: [&[f32]; 3],
-        slopes: &[f32],
-        wanted: [bool; 3],
+        upstream: &[f32],
+        needed: [bool; 3],
     ) -> [Option<Buffer>; 3] {
-        let (outputs, inputs, batch) = (bias.len(), weight.len() / bias.len(), slopes.len() / bias.len());
-        let passed = self.rectified.map(|y| super::residual::where_active(slopes, y.storage()));
-        let values = passed.as_deref().unwrap_or(slopes);
-        let slopes =
+        let outputs = bias.len();
+        let inputs = weight.len() / bias.len();
+        let batch = upstream.len() / bias.len();
+        let passed = self.rectified.map(|y| super::residual::where_active(upstream, y.storage()));
+        let values = passed.as_deref().unwrap_or(upstream);
+        let upstream =
             Left { values, rows: &Offsets::every(outputs, batch), columns: &Offsets::every(1, outputs) };
         let product = |left: Left, right: &[f32], length: usize| {
             let mut gradient = Buffer::dirty(length);
@@ -66,9 +69,9 @@ impl Adjoint<3> for Linear {
             gradient
         };
         [
-            wanted[0].then(|| product(slopes, weight, x.len())),
-            wanted[1].then(|| product(slopes.transposed(), x, weight.len())),
-            wanted[2].then(|| {
+            needed[0].then(|| product(upstream, weight, x.len())),
+            needed[1].then(|| product(upstream.transposed(), x, weight.len())),
+            needed[2].then(|| {
                 let mut gradient = Buffer::zeroed(outputs);
                 add_rows(&mut gradient, values);
                 gradient

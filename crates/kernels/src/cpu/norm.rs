@@ -32,7 +32,8 @@ struct Normalised {
 /// Runs a method that is generic over the pixels in a window, with the right instructions.
 macro_rules! over_windows {
     ($this:ident.$method:ident($($argument:expr),*)) => {{
-        let (channels, row) = ($this.norm.input.channels, $this.norm.input.width * $this.norm.input.channels);
+let channels = $this.norm.input.channels;
+let row = $this.norm.input.width * $this.norm.input.channels;
         vectorised!(Isa::dividing(channels), |simd| match $this.norm.pool {
             true => $this.$method(simd, [0, channels, row, row + channels], $($argument),*),
             false => $this.$method(simd, [0], $($argument),*),
@@ -74,12 +75,17 @@ fn statistics(norm: Norm, x: &[f32]) -> Statistics {
     let sum = |x: &&[f32]| vectorised!(Isa::dividing(channels), |simd| sums_from_first(simd, x, channels));
     let sums: Vec<Vec<f32>> = tasks.par_iter().map(sum).collect();
 
-    let (mut means, mut variances) = (Buffer::dirty(channels), Buffer::dirty(channels));
+    let mut means = Buffer::dirty(channels);
+    let mut variances = Buffer::dirty(channels);
     for channel in 0..channels {
-        let (origin, mut total, mut squares) = (f64::from(x[channel]), 0.0, 0.0);
+        let origin = f64::from(x[channel]);
+        let mut total = 0.0;
+        let mut squares = 0.0;
         for (task, sums) in tasks.iter().zip(&sums) {
-            let (count, first) = ((task.len() / channels) as f64, f64::from(task[channel]) - origin);
-            let (sum, square) = (f64::from(sums[channel]), f64::from(sums[channels + channel]));
+            let count = (task.len() / channels) as f64;
+            let first = f64::from(task[channel]) - origin;
+            let sum = f64::from(sums[channel]);
+            let square = f64::from(sums[channels + channel]);
             total += sum + count * first;
             squares += square + 2.0 * first * sum + count * first * first;
         }
@@ -119,30 +125,30 @@ struct Lanes<S: Simd> {
 }
 
 impl<S: Simd> Lanes<S> {
-    /// A window's values less the mean, and the slope that reaches each from the output's.
+    /// A window's values less the mean, and the gradient that reaches each from the output's.
     #[inline(always)]
     fn route<const W: usize>(
         self,
         x: &[f32],
         at: usize,
         window: [usize; W],
-        slope: Vector<S>,
+        of_output: Vector<S>,
     ) -> [[Vector<S>; W]; 2] {
         let zero = Vector::splat(self.simd, 0.0);
-        let [mut centred, mut slopes, mut normalised] = [[zero; W]; 3];
+        let [mut centred, mut upstream, mut normalised] = [[zero; W]; 3];
         let mut top = Vector::splat(self.simd, f32::NEG_INFINITY);
         for pixel in 0..W {
             let x = Vector::load(self.simd, x, at + window[pixel]);
             (centred[pixel], normalised[pixel]) = (x - self.mean, x.mul_add(self.gain, self.offset));
             top = top.max(normalised[pixel]);
         }
-        // The first pixel that is not below the top takes all of the slope.
-        let mut unclaimed = top.if_above(zero, slope, slope * self.slope);
+        // The first pixel that is not below the top takes all of the gradient.
+        let mut unclaimed = top.if_above(zero, of_output, of_output * self.slope);
         for pixel in 0..W {
-            slopes[pixel] = top.if_above(normalised[pixel], zero, unclaimed);
+            upstream[pixel] = top.if_above(normalised[pixel], zero, unclaimed);
             unclaimed = top.if_above(normalised[pixel], unclaimed, zero);
         }
-        [centred, slopes]
+        [centred, upstream]
     }
 }
 
@@ -157,8 +163,10 @@ impl Normalised {
         let offset =
             shift.iter().zip(&mean).zip(&gain).map(|((shift, mean), gain)| shift - mean * gain).collect();
 
-        let (side, output) = (1 + usize::from(norm.pool), norm.output());
-        let (mut windows, mut uncovered) = (Vec::new(), Vec::new());
+        let side = 1 + usize::from(norm.pool);
+        let output = norm.output();
+        let mut windows = Vec::new();
+        let mut uncovered = Vec::new();
         for row in 0..norm.input.height {
             for column in 0..norm.input.width {
                 let at = (row * norm.input.width + column) * norm.input.channels;
@@ -201,28 +209,29 @@ impl Normalised {
         }
     }
 
-    /// Each channel's sum of the slopes before the activation, and then of those times x − mean.
+    /// Each channel's sum of the gradients before the activation, and then of those times x − mean.
     #[inline(always)]
-    fn slope_sums<S: Simd, const W: usize>(
+    fn gradient_sums<S: Simd, const W: usize>(
         &self,
         simd: S,
         window: [usize; W],
         x: &[f32],
-        slopes: &[f32],
+        upstream: &[f32],
     ) -> Vec<f32> {
         let channels = self.norm.input.channels;
         let mut sums = vec![0.0; 2 * channels];
-        for (x, slopes) in x.chunks(self.norm.input.values()).zip(slopes.chunks(self.norm.output().values()))
+        for (x, upstream) in
+            x.chunks(self.norm.input.values()).zip(upstream.chunks(self.norm.output().values()))
         {
             for channel in (0..channels).step_by(S::F32_LANES) {
                 let lanes = self.lanes(simd, channel);
                 let [mut plain, mut weighted] = [[Vector::splat(simd, 0.0); W]; 2];
-                for (&start, slopes) in self.windows.iter().zip(slopes.chunks_exact(channels)) {
-                    let [centred, slopes] =
-                        lanes.route(x, start + channel, window, Vector::load(simd, slopes, channel));
+                for (&start, upstream) in self.windows.iter().zip(upstream.chunks_exact(channels)) {
+                    let [centred, upstream] =
+                        lanes.route(x, start + channel, window, Vector::load(simd, upstream, channel));
                     for pixel in 0..W {
-                        plain[pixel] = plain[pixel] + slopes[pixel];
-                        weighted[pixel] = slopes[pixel].mul_add(centred[pixel], weighted[pixel]);
+                        plain[pixel] = plain[pixel] + upstream[pixel];
+                        weighted[pixel] = upstream[pixel].mul_add(centred[pixel], weighted[pixel]);
                     }
                 }
                 for pixel in 0..W {
@@ -242,24 +251,27 @@ impl Normalised {
         simd: S,
         window: [usize; W],
         x: &[f32],
-        slopes: &[f32],
+        upstream: &[f32],
         feedback: &[f32],
         gradient: &mut [f32],
     ) {
-        let (channels, length) = (self.norm.input.channels, self.norm.input.values());
-        let images =
-            x.chunks(length).zip(gradient.chunks_mut(length)).zip(slopes.chunks(self.norm.output().values()));
-        for ((x, gradient), slopes) in images {
-            for (&start, slopes) in self.windows.iter().zip(slopes.chunks_exact(channels)) {
+        let channels = self.norm.input.channels;
+        let length = self.norm.input.values();
+        let images = x
+            .chunks(length)
+            .zip(gradient.chunks_mut(length))
+            .zip(upstream.chunks(self.norm.output().values()));
+        for ((x, gradient), upstream) in images {
+            for (&start, upstream) in self.windows.iter().zip(upstream.chunks_exact(channels)) {
                 for channel in (0..channels).step_by(S::F32_LANES) {
-                    let (lanes, at) = (self.lanes(simd, channel), start + channel);
-                    let (constant, factor) = (
-                        Vector::load(simd, feedback, channel),
-                        Vector::load(simd, feedback, channels + channel),
-                    );
-                    let [centred, slopes] = lanes.route(x, at, window, Vector::load(simd, slopes, channel));
+                    let lanes = self.lanes(simd, channel);
+                    let at = start + channel;
+                    let constant = Vector::load(simd, feedback, channel);
+                    let factor = Vector::load(simd, feedback, channels + channel);
+                    let [centred, upstream] =
+                        lanes.route(x, at, window, Vector::load(simd, upstream, channel));
                     for pixel in 0..W {
-                        slopes[pixel]
+                        upstream[pixel]
                             .mul_add(lanes.gain, centred[pixel].mul_add(factor, constant))
                             .store(gradient, at + window[pixel]);
                     }
@@ -276,13 +288,15 @@ impl Normalised {
 }
 
 impl Adjoint<3> for Normalised {
-    fn gradients(self, [x, ..]: [&[f32]; 3], slopes: &[f32], wanted: [bool; 3]) -> [Option<Buffer>; 3] {
-        let (channels, (x_task, y_task)) = (self.norm.input.channels, task_lengths(self.norm));
-        let tasks = || x.par_chunks(x_task).zip(slopes.par_chunks(y_task));
-        let (mut of_scale, mut of_shift) = (Buffer::zeroed(channels), Buffer::zeroed(channels));
-        if self.by_batch || wanted[1] || wanted[2] {
+    fn gradients(self, [x, ..]: [&[f32]; 3], upstream: &[f32], needed: [bool; 3]) -> [Option<Buffer>; 3] {
+        let channels = self.norm.input.channels;
+        let (x_task, y_task) = task_lengths(self.norm);
+        let tasks = || x.par_chunks(x_task).zip(upstream.par_chunks(y_task));
+        let mut of_scale = Buffer::zeroed(channels);
+        let mut of_shift = Buffer::zeroed(channels);
+        if self.by_batch || needed[1] || needed[2] {
             let sums: Vec<Vec<f32>> =
-                tasks().map(|(x, slopes)| over_windows!(self.slope_sums(x, slopes))).collect();
+                tasks().map(|(x, upstream)| over_windows!(self.gradient_sums(x, upstream))).collect();
             let total = |at: usize| sums.iter().map(|sums| f64::from(sums[at])).sum::<f64>() as f32;
             for channel in 0..channels {
                 of_shift[channel] = total(channel);
@@ -296,10 +310,10 @@ impl Adjoint<3> for Normalised {
             feedback[channel] = share * of_shift[channel];
             feedback[channels + channel] = share * of_scale[channel] * self.inverse_deviation[channel];
         }
-        let of_x = wanted[0].then(|| {
+        let of_x = needed[0].then(|| {
             let mut gradient = Buffer::dirty(x.len());
-            tasks().zip(gradient.par_chunks_mut(x_task)).for_each(|((x, slopes), gradient)| {
-                over_windows!(self.backward(x, slopes, &feedback, gradient));
+            tasks().zip(gradient.par_chunks_mut(x_task)).for_each(|((x, upstream), gradient)| {
+                over_windows!(self.backward(x, upstream, &feedback, gradient));
             });
             gradient
         });

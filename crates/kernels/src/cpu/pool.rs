@@ -40,7 +40,9 @@ fn windows(pool: Pool, input: Size) -> Vec<Vec<usize>> {
 }
 
 pub fn apply(pool: Pool, input: Size, x: Tensor<2>) -> Tensor<2> {
-    let (batch, x, windows) = (x.dims()[0], Operand::new(x), windows(pool, input));
+    let batch = x.dims()[0];
+    let x = Operand::new(x);
+    let windows = windows(pool, input);
     let length = windows.len() * input.channels;
     let mut y = Buffer::dirty(batch * length);
     y.par_chunks_mut(length).zip(x.values().par_chunks(input.values())).for_each(|(y, x)| {
@@ -60,27 +62,28 @@ pub fn apply(pool: Pool, input: Size, x: Tensor<2>) -> Tensor<2> {
 }
 
 impl Adjoint<1> for Pooled {
-    fn gradients(self, [x]: [&[f32]; 1], slopes: &[f32], _: [bool; 1]) -> [Option<Buffer>; 1] {
-        let (channels, output) = (self.input.channels, self.output.storage::<f32>());
+    fn gradients(self, [x]: [&[f32]; 1], upstream: &[f32], _: [bool; 1]) -> [Option<Buffer>; 1] {
+        let channels = self.input.channels;
+        let output = self.output.storage::<f32>();
         let mut of_x = Buffer::zeroed(x.len());
         let images = of_x.par_chunks_mut(self.input.values()).zip(x.par_chunks(self.input.values()));
         images.enumerate().for_each(|(image, (of_x, x))| {
             let mut unclaimed = vec![0.0; channels];
             for (window, index) in self.windows.iter().zip(image * self.windows.len()..) {
-                unclaimed.copy_from_slice(&slopes[index * channels..][..channels]);
+                unclaimed.copy_from_slice(&upstream[index * channels..][..channels]);
                 for &pixel in window {
                     let pairs = of_x[pixel..].iter_mut().zip(&mut unclaimed);
                     if let Pool::Average { .. } = self.pool {
-                        pairs.for_each(|(of_x, slope)| *of_x += *slope / window.len() as f32);
+                        pairs.for_each(|(of_x, upstream)| *of_x += *upstream / window.len() as f32);
                         continue;
                     }
-                    // On a tie the first pixel takes the whole slope.
-                    for ((of_x, slope), (x, y)) in
+                    // On a tie the first pixel takes the whole gradient.
+                    for ((of_x, upstream), (x, y)) in
                         pairs.zip(x[pixel..].iter().zip(&output[index * channels..]))
                     {
-                        let claimed = if x == y { *slope } else { 0.0 };
+                        let claimed = if x == y { *upstream } else { 0.0 };
                         *of_x += claimed;
-                        *slope -= claimed;
+                        *upstream -= claimed;
                     }
                 }
             }

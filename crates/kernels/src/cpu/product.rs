@@ -140,7 +140,8 @@ pub fn multiply(left: Left, right: &Right, start: Start, output: &mut [f32]) {
     };
     let width = panel_width(right.isa, right.columns);
     for (index, first) in (0..right.columns).step_by(width).enumerate() {
-        let (values, used) = (&values[index * right.panel_step..], width.min(right.columns - first));
+        let values = &values[index * right.panel_step..];
+        let used = width.min(right.columns - first);
         let panel = Panel { values, row_step: right.row_step, first, used, of: right.columns };
         // Rows times vectors is as many sums as the registers hold.
         vectorised!(
@@ -174,7 +175,8 @@ fn multiply_panel<S: Simd, const ROWS: usize, const VECTORS: usize>(
     start: Start,
     output: &mut [f32],
 ) {
-    let (rows, depth) = (left.rows.as_slice(), left.columns.as_slice());
+    let rows = left.rows.as_slice();
+    let depth = left.columns.as_slice();
     assert!(
         (depth.len() - 1).strict_mul(panel.row_step).strict_add(VECTORS * S::F32_LANES) <= panel.values.len()
     );

@@ -22,14 +22,14 @@ pub fn apply(x: Tensor<2>, shortcut: Tensor<2>) -> Tensor<2> {
 }
 
 impl Adjoint<2> for AddRelu {
-    fn gradients(self, _: [&[f32]; 2], slopes: &[f32], wanted: [bool; 2]) -> [Option<Buffer>; 2] {
-        wanted.map(|wanted| wanted.then(|| where_active(slopes, self.0.storage())))
+    fn gradients(self, _: [&[f32]; 2], upstream: &[f32], needed: [bool; 2]) -> [Option<Buffer>; 2] {
+        needed.map(|needed| needed.then(|| where_active(upstream, self.0.storage())))
     }
 }
 
-/// The slopes that pass back through a ReLU with this `output`.
-pub fn where_active(slopes: &[f32], output: &[f32]) -> Buffer {
-    combine(slopes, output, |slope, output| if output > 0.0 { slope } else { 0.0 })
+/// The gradients that pass back through a ReLU with this `output`.
+pub fn where_active(upstream: &[f32], output: &[f32]) -> Buffer {
+    combine(upstream, output, |gradient, output| if output > 0.0 { gradient } else { 0.0 })
 }
 
 fn combine(a: &[f32], b: &[f32], rule: impl Fn(f32, f32) -> f32 + Sync) -> Buffer {

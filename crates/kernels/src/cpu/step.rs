@@ -11,7 +11,8 @@ use super::simd::{Isa, vectorised};
 use crate::{Rule, Step};
 
 pub fn apply(step: Step, values: Tensor<1>, gradient: Tensor<1>, moments: &mut Vec<Tensor<1>>) -> Tensor<1> {
-    let (mut values, gradient) = (contiguous(values), contiguous(gradient));
+    let mut values = contiguous(values);
+    let gradient = contiguous(gradient);
     let mut owned: Vec<FlexTensor> = moments.drain(..).map(contiguous).collect();
     let mut parts: Vec<_> =
         owned.iter_mut().map(|moment| moment.storage_mut::<f32>().chunks_mut(TASK_VALUES)).collect();
@@ -31,29 +32,31 @@ pub fn apply(step: Step, values: Tensor<1>, gradient: Tensor<1>, moments: &mut V
 /// The compiler turns these loops into vector instructions.
 #[inline(always)]
 fn descend(step: Step, values: &mut [f32], gradient: &[f32], moments: &mut [&mut [f32]]) {
-    let with_l1 = |slope: f32, value: f32| slope + if value == 0.0 { 0.0 } else { step.l1.copysign(value) };
+    let with_l1 =
+        |gradient: f32, value: f32| gradient + if value == 0.0 { 0.0 } else { step.l1.copysign(value) };
     let pairs = values.iter_mut().zip(gradient);
     match (step.rule, moments) {
         (Rule::Sgd { momentum, decay }, [velocity]) => {
-            for ((value, &slope), velocity) in pairs.zip(&mut **velocity) {
-                *velocity = momentum * *velocity + (with_l1(slope, *value) + decay * *value);
+            for ((value, &gradient), velocity) in pairs.zip(&mut **velocity) {
+                *velocity = momentum * *velocity + (with_l1(gradient, *value) + decay * *value);
                 *value -= step.rate * *velocity;
             }
         }
         (Rule::RmsProp, [square]) => {
-            for ((value, &slope), square) in pairs.zip(&mut **square) {
-                let slope = with_l1(slope, *value);
-                *square = 0.9 * *square + 0.1 * slope * slope;
-                *value -= slope / (square.sqrt() + 1e-7) * step.rate;
+            for ((value, &gradient), square) in pairs.zip(&mut **square) {
+                let gradient = with_l1(gradient, *value);
+                *square = 0.9 * *square + 0.1 * gradient * gradient;
+                *value -= gradient / (square.sqrt() + 1e-7) * step.rate;
             }
         }
         (Rule::Adam { momentum }, [mean, square]) => {
             let (rate, correction) = step.adam_corrections(momentum);
-            let (kept, added) = (momentum as f32, (1.0 - momentum) as f32);
-            for (((value, &slope), mean), square) in pairs.zip(&mut **mean).zip(&mut **square) {
-                let slope = with_l1(slope, *value);
-                *mean = kept * *mean + added * slope;
-                *square = 0.999 * *square + 0.001 * slope * slope;
+            let kept = momentum as f32;
+            let added = (1.0 - momentum) as f32;
+            for (((value, &gradient), mean), square) in pairs.zip(&mut **mean).zip(&mut **square) {
+                let gradient = with_l1(gradient, *value);
+                *mean = kept * *mean + added * gradient;
+                *square = 0.999 * *square + 0.001 * gradient * gradient;
                 *value -= *mean / ((*square * correction).sqrt() + 1e-8) * rate;
             }
         }

@@ -15,14 +15,15 @@ struct Transpose {
 
 pub fn apply(x: Tensor<2>, rows: usize) -> Tensor<2> {
     let [batch, width] = x.dims();
-    let (x, columns) = (Operand::new(x), width / rows);
+    let x = Operand::new(x);
+    let columns = width / rows;
     let y = graph::matrix(each(x.values(), rows, columns), batch);
     graph::record([x], y, Transpose { rows, columns })
 }
 
 impl Adjoint<1> for Transpose {
-    fn gradients(self, _: [&[f32]; 1], slopes: &[f32], _: [bool; 1]) -> [Option<Buffer>; 1] {
-        [Some(each(slopes, self.columns, self.rows))]
+    fn gradients(self, _: [&[f32]; 1], upstream: &[f32], _: [bool; 1]) -> [Option<Buffer>; 1] {
+        [Some(each(upstream, self.columns, self.rows))]
     }
 }
 

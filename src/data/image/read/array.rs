@@ -7,8 +7,12 @@ pub const MAX_BYTES: u64 = 1 << 32;
 
 /// The bytes of an array whose header gives these `sizes`, if that is within the limit.
 pub fn promised_bytes(sizes: &[usize], bytes_each: usize) -> Result<u64, String> {
-    match sizes.iter().fold(bytes_each as u64, |product, &size| product.saturating_mul(size as u64)) {
-        promised @ 1..=MAX_BYTES => Ok(promised),
+    let mut bytes = bytes_each as u64;
+    for &size in sizes {
+        bytes = bytes.saturating_mul(size as u64);
+    }
+    match bytes {
+        1..=MAX_BYTES => Ok(bytes),
         _ => Err(format!("its header gives the sizes {sizes:?}, outside the limit of 1 byte to 4 GiB")),
     }
 }
@@ -43,12 +47,13 @@ pub fn pixels(values: impl Iterator<Item = f64> + Clone) -> Result<Vec<u8>, Stri
 
 /// Reorders an array from Fortran's and MATLAB's order, in which the first index runs fastest.
 pub fn row_major<T: Clone>(sizes: &[usize], values: &[T]) -> Vec<T> {
-    let source = |mut at: usize| {
-        sizes.iter().rev().fold(0, |source, size| {
-            let index = at % size;
-            at /= size;
-            source * size + index
-        })
+    let source = |mut position: usize| {
+        let mut source = 0;
+        for size in sizes.iter().rev() {
+            source = source * size + position % size;
+            position /= size;
+        }
+        source
     };
-    (0..values.len()).map(|at| values[source(at)].clone()).collect()
+    (0..values.len()).map(|position| values[source(position)].clone()).collect()
 }

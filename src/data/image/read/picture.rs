@@ -10,50 +10,53 @@ use crate::data::{Shape, transpose_each};
 use crate::support::files;
 use crate::{Error, Result};
 
-/// Above what cameras take.
+/// More than any camera takes.
 const MAX_PIXELS: u64 = 1 << 28;
 
-/// Formats that cannot be read count too, so that they are refused and not passed over.
+/// The last four cannot be read. They are listed so that they are refused, and not passed over.
+const EXTENSIONS: [&str; 17] = [
+    "jpg", "jpeg", "jfif", "png", "gif", "bmp", "tif", "tiff", "webp", "ppm", "pgm", "pbm", "pnm", "heic",
+    "heif", "avif", "jxl",
+];
+
 pub fn is_picture(name: &str) -> bool {
-    let endings = "jpg jpeg jfif png gif bmp tif tiff webp ppm pgm pbm pnm heic heif avif jxl";
-    name.rsplit_once('.').is_some_and(|(_, own)| endings.split(' ').any(|ending| ending == own))
+    name.rsplit_once('.').is_some_and(|(_, extension)| EXTENSIONS.contains(&extension))
 }
 
 /// Its shape when upright, from the header alone.
 pub fn shape(path: &Path) -> Result<Shape> {
-    let bytes = files::read(path)?;
-    let shape = decoder(&bytes).and_then(|mut decoder| {
-        let (mut width, mut height) = decoder.dimensions();
-        if matches!(decoder.orientation()?, Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH) {
-            (width, height) = (height, width);
-        }
-        let channels = if decoder.color_type().has_color() { 3 } else { 1 };
-        Ok(Shape { channels, height: height as usize, width: width as usize })
-    });
-    shape.map_err(|cause| unusable(path, &*cause))
+    upright_shape(&files::read(path)?).map_err(|cause| unusable(path, &*cause))
 }
 
-/// Its pixels when upright, by channel, row and column. They are grey or colour, without alpha.
+/// Its pixels when upright, as `[channels, height, width]`. They are grey or colour, without alpha.
 pub fn read(path: &Path) -> Result<(Vec<u8>, Shape)> {
     let picture = decode(&files::read(path)?).map_err(|cause| unusable(path, &*cause))?;
     let grey = Shape { channels: 1, height: picture.height() as usize, width: picture.width() as usize };
-    Ok(match picture.color().has_color() {
-        true => (transpose_each(&picture.into_rgb8(), grey.area(), 3), Shape { channels: 3, ..grey }),
-        false => (picture.into_luma8().into_raw(), grey),
-    })
+    if picture.color().has_color() {
+        let planes = transpose_each(&picture.into_rgb8(), grey.area(), 3);
+        Ok((planes, Shape { channels: 3, ..grey }))
+    } else {
+        Ok((picture.into_luma8().into_raw(), grey))
+    }
 }
 
 type Cause = Box<dyn std::error::Error>;
 
 fn unusable(path: &Path, cause: &dyn std::error::Error) -> Error {
     let cause = cause.to_string();
-    Error::in_file(
-        path,
-        format_args!(
-            "the image cannot be read ({}); remove it, or save it again as PNG or JPEG",
-            cause.trim()
-        ),
-    )
+    let message =
+        format!("the image cannot be read ({}); remove it, or save it again as PNG or JPEG", cause.trim());
+    Error::in_file(path, message)
+}
+
+fn upright_shape(bytes: &[u8]) -> Result<Shape, Cause> {
+    let mut decoder = decoder(bytes)?;
+    let (mut width, mut height) = decoder.dimensions();
+    if matches!(decoder.orientation()?, Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH) {
+        (width, height) = (height, width);
+    }
+    let channels = if decoder.color_type().has_color() { 3 } else { 1 };
+    Ok(Shape { channels, height: height as usize, width: width as usize })
 }
 
 fn decoder(bytes: &[u8]) -> Result<impl ImageDecoder, Cause> {
@@ -66,7 +69,8 @@ fn decoder(bytes: &[u8]) -> Result<impl ImageDecoder, Cause> {
 }
 
 fn decode(bytes: &[u8]) -> Result<DynamicImage, Cause> {
-    if image::guess_format(bytes).is_ok_and(|format| format == ImageFormat::Jpeg) && !jpeg_ends(bytes) {
+    let is_jpeg = image::guess_format(bytes).is_ok_and(|format| format == ImageFormat::Jpeg);
+    if is_jpeg && !has_end_marker(bytes) {
         return Err("it is truncated".into());
     }
     let mut decoder = decoder(bytes)?;
@@ -77,11 +81,12 @@ fn decode(bytes: &[u8]) -> Result<DynamicImage, Cause> {
 }
 
 /// The JPEG decoder fills in what is missing without a word, so this looks for the end of the scan.
-fn jpeg_ends(mut bytes: &[u8]) -> bool {
+fn has_end_marker(mut bytes: &[u8]) -> bool {
     // The segments before it are skipped, since one may hold a thumbnail with an end of its own.
     bytes = &bytes[2..];
     while let [0xff, 0xc0..=0xd9 | 0xdb..=0xfe, high, low, ..] = *bytes {
-        bytes = bytes.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();
+        let segment_length = usize::from(u16::from_be_bytes([high, low]));
+        bytes = bytes.get(2 + segment_length..).unwrap_or_default();
     }
     bytes.windows(2).any(|pair| pair == [0xff, 0xd9])
 }

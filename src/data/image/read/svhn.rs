@@ -4,17 +4,17 @@ use std::path::Path;
 
 use matfile::{MatFile, NumericData};
 
-use super::{RawData, array, name, only};
-use crate::data::{Images, Part, Shape, transpose_each};
+use super::array;
+use crate::data::formats::{Format, Request};
+use crate::data::{Images, RawData, Shape, transpose_each};
 use crate::support::files;
 use crate::{Error, Result};
 
-pub fn is_matlab(name: &str) -> bool {
-    name.ends_with(".mat")
-}
+pub const FORMAT: Format =
+    Format { claims: |request, name| !request.has_subfolders && name.ends_with(".mat"), read };
 
-pub fn read(given: &Path, files: &[&Path], part: Part) -> Result<RawData> {
-    let path = only(given, &part.choose(files.iter().copied(), |file| name(file)))?;
+fn read(request: &Request, files: &[&Path]) -> Result<RawData> {
+    let path = request.part.choose_file(request.path, files)?;
     parse(&files::read(path)?).map_err(|cause| Error::in_file(path, cause))
 }
 
@@ -24,17 +24,19 @@ fn parse(bytes: &[u8]) -> Result<RawData, String> {
     }
     let damaged = "it is truncated, or not a MATLAB file; download it again";
     let file = MatFile::parse(bytes).map_err(|_| damaged)?;
-    let [x, y] = ["X", "y"].map(|name| {
-        file.find_by_name(name)
-            .ok_or(format!("it has no array {name}; it is truncated, or not laid out as SVHN is"))
-    });
-    let (x, y) = (x?, y?);
+    let find = |name: &str| {
+        let missing = format!("it has no array {name}; it is truncated, or not laid out as SVHN is");
+        file.find_by_name(name).ok_or(missing)
+    };
+    let x = find("X")?;
+    let y = find("y")?;
     // MATLAB drops a last dimension of one.
     let (shape, count) = match x.size()[..] {
         [height, width, channels] => (Shape::checked(channels, height, width)?, 1),
         [height, width, channels, count @ (1..)] => (Shape::checked(channels, height, width)?, count),
         _ => return Err(format!("X has the sizes {:?}, not height, width, channels and images", x.size())),
     };
+    // MATLAB's first index runs fastest, so the values come as [images, channels, width, height].
     let pixels = match x.data() {
         NumericData::UInt8 { real, .. } => transpose_each(real, shape.width, shape.height),
         other => transpose_each(&array::pixels(numbers(other).into_iter())?, shape.width, shape.height),
@@ -53,10 +55,10 @@ fn parse(bytes: &[u8]) -> Result<RawData, String> {
 
 fn numbers(data: &NumericData) -> Vec<f64> {
     macro_rules! widen {
-        ($($kind:ident),*) => {
+        ($($variant:ident),*) => {
             match data {
                 NumericData::Double { real, .. } => real.clone(),
-                $(NumericData::$kind { real, .. } => real.iter().map(|&value| value as f64).collect(),)*
+                $(NumericData::$variant { real, .. } => real.iter().map(|&value| value as f64).collect(),)*
             }
         };
     }

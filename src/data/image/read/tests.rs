@@ -1,14 +1,15 @@
-//! Each layout, on files that `tests/fixtures/make_sets.py` wrote or that follow the maker's description.
+//! Each format, on files that `tests/fixtures/make_sets.py` wrote or that follow the maker's description.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::Result;
 use crate::data::{Images, InputSpec, Inputs, Options, Part, Shape, load};
 use crate::support::access::Access;
+use crate::support::cancel::CancelToken;
 use crate::support::files;
+use crate::{Error, Result};
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/sets").join(name)
@@ -31,7 +32,7 @@ fn read(path: &Path, part: Part, shape: Option<&str>) -> Result<(Images, String)
     let options =
         Options { shape: shape.map(|shape| shape.to_owned().try_into().unwrap()), ..Options::default() };
     let data = load(path, part, &options, &InputSpec::All)?;
-    let Inputs::Images(images) = data.inputs else { return Err(crate::Error::Input("a table".into())) };
+    let Inputs::Images(images) = data.inputs else { return Err(Error::Input("a table".into())) };
     Ok((images, data.labels.unwrap_or_default().join(" ")))
 }
 
@@ -131,7 +132,7 @@ fn cifar_records_are_a_label_and_three_planes() {
 
 #[test]
 fn pictures_are_read_and_converted_as_pillow_does() {
-    let pictures = super::list(&fixture("pictures")).unwrap().1;
+    let pictures = crate::data::folder::list(&fixture("pictures")).unwrap().files;
     assert_eq!(pictures.len(), 14);
     for path in pictures {
         let (images, _) = read(&path, Part::Test, Some("3x12x16")).unwrap();
@@ -185,7 +186,7 @@ fn tiny_imagenet_is_scored_on_its_annotated_part() {
 }
 
 #[test]
-fn class_folders_ignore_strays_and_name_what_is_wrong() {
+fn class_folders_ignore_clutter_and_name_what_is_wrong() {
     let (picture, jpeg) = (bytes("pictures/colour.png"), bytes("pictures/colour.JPEG"));
     let good: [(&str, &[u8]); 7] = [
         ("bus/1.png", &picture),
@@ -208,6 +209,21 @@ fn class_folders_ignore_strays_and_name_what_is_wrong() {
     ] {
         assert_refused(folder(&[&good[..], &[(name, content)]].concat()).path(), &causes);
     }
+}
+
+#[test]
+fn cancelling_a_read_is_not_blamed_on_the_file() {
+    let token = CancelToken::default();
+    token.attach();
+    token.cancel();
+    let one_image = b"\0\0\x08\x03\0\0\0\x01\0\0\0\x02\0\0\0\x02abcd";
+    let set = folder(&[("images-idx3-ubyte", one_image)]);
+    // The IDX file is read whole, and is cancelled while it is resized.
+    for path in [&fixture("pictures"), &fixture("numpy/keras.npz"), set.path()] {
+        let outcome = read(path, Part::Test, Some("1x4x4"));
+        assert!(matches!(outcome, Err(Error::Cancelled)), "{}", path.display());
+    }
+    CancelToken::default().attach();
 }
 
 /// A cut must be refused, and a changed byte may be. Neither may panic.

@@ -7,9 +7,16 @@ use crate::support::names;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Mark {
+pub enum DecimalMark {
     Point,
     Comma,
+}
+
+/// The first cell that keeps a column from being read as numbers.
+pub struct BadCell {
+    pub row: usize,
+    /// Follows the cell in a message.
+    pub fault: &'static str,
 }
 
 /// Whether a cell is a number, if perhaps with grouping, a currency or a per cent sign.
@@ -18,59 +25,84 @@ pub fn resembles_number(cell: &str) -> bool {
     cell.parse::<f64>().is_ok() || bare().parse::<f64>().is_ok()
 }
 
-/// The values of a column of `grid`, or the first row that has none, and why.
-pub fn numbers(cells: &[&str], grid: &Grid, stated: Option<Mark>) -> Result<Vec<f64>, (usize, &'static str)> {
-    let mark = mark_of(cells, grid, stated)?;
-    let number = |(row, cell): (usize, &&str)| match mark.parse(cell) {
-        _ if names::means_missing(cell) => Ok(f64::NAN),
+/// The values of a column of `grid`. A missing one is NaN.
+pub fn numbers(cells: &[&str], grid: &Grid, stated: Option<DecimalMark>) -> Result<Vec<f64>, BadCell> {
+    let mark = mark_of_column(cells, grid, stated)?;
+    let mut numbers = Vec::with_capacity(cells.len());
+    for (row, cell) in cells.iter().enumerate() {
+        numbers.push(number(cell, mark).map_err(|fault| BadCell { row, fault })?);
+    }
+    Ok(numbers)
+}
+
+fn number(cell: &str, mark: DecimalMark) -> Result<f64, &'static str> {
+    if names::means_missing(cell) {
+        return Ok(f64::NAN);
+    }
+    match mark.parse(cell) {
         Some(number) if number.abs() <= f64::from(f32::MAX) => Ok(number),
-        Some(_) => Err((row, "is not a finite number; correct it")),
-        None => names::as_number(cell)
-            .filter(|_| cell.starts_with(char::is_alphabetic))
-            .ok_or((row, "is not a plain number; correct it")),
-    };
-    cells.iter().enumerate().map(number).collect()
+        Some(_) => Err("is not a finite number; correct it"),
+        None => {
+            // The words "true" and "false" are 1 and 0.
+            let is_word = cell.starts_with(char::is_alphabetic);
+            names::as_number(cell).filter(|_| is_word).ok_or("is not a plain number; correct it")
+        }
+    }
 }
 
 /// `1,234` and `1.234` may each be two numbers. Other cells of the column settle that, or else `stated`, or the file.
-fn mark_of(cells: &[&str], grid: &Grid, stated: Option<Mark>) -> Result<Mark, (usize, &'static str)> {
-    if let Some(mark) = cells.iter().find_map(|cell| Mark::shown_by(cell)) {
+fn mark_of_column(cells: &[&str], grid: &Grid, stated: Option<DecimalMark>) -> Result<DecimalMark, BadCell> {
+    use DecimalMark::{Comma, Point};
+
+    if let Some(mark) = cells.iter().find_map(|cell| DecimalMark::shown_by(cell)) {
         return Ok(mark);
     }
-    let doubtful =
-        |mark: char| cells.iter().position(|cell| cell.contains(mark) && Mark::Comma.parse(cell).is_some());
-    let is_shown =
-        |mark| grid.rows.iter().flat_map(|row| &row.cells).any(|cell| Mark::shown_by(cell) == Some(mark));
-    let has_decimal_commas = || grid.origin != Origin::Text { separator: b',' } && is_shown(Mark::Comma);
-    // Semicolons come from the countries that write 1.234 for 1234, and so may tabs.
-    let may_group_by_points = || match grid.origin {
-        Origin::Text { separator: b';' } => !is_shown(Mark::Point),
-        Origin::Text { separator: b'\t' } => {
-            cells.iter().any(|cell| cell.parse::<i64>().is_ok()) && !is_shown(Mark::Point)
-        }
-        _ => false,
+    let first_doubtful =
+        |mark: char| cells.iter().position(|cell| cell.contains(mark) && Comma.parse(cell).is_some());
+    let file_shows = |mark| {
+        let mut all_cells = grid.rows.iter().flat_map(|row| &row.cells);
+        all_cells.any(|cell| DecimalMark::shown_by(cell) == Some(mark))
     };
-    let follows_locale = matches!(grid.origin, Origin::Text { separator } if separator != b',');
-    match (doubtful(','), doubtful('.'), stated) {
-        (None, Some(_), Some(mark)) if follows_locale => Ok(mark),
-        (Some(_), _, Some(mark)) => Ok(mark),
-        (Some(_), _, None) if has_decimal_commas() => Ok(Mark::Comma),
-        (Some(row), ..) => Err((
-            row,
-            "has a comma that may mark thousands or decimals; pass --decimal point or --decimal comma",
-        )),
-        (None, Some(row), _) if follows_locale && (may_group_by_points() || has_decimal_commas()) => Err((
-            row,
-            "has a point that may mark thousands or decimals; pass --decimal comma or --decimal point",
-        )),
-        _ => Ok(Mark::Point),
+    let has_decimal_commas = || grid.origin != Origin::Text { separator: b',' } && file_shows(Comma);
+
+    if let Some(row) = first_doubtful(',') {
+        let fault =
+            "has a comma that may mark thousands or decimals; pass --decimal point or --decimal comma";
+        return match stated {
+            Some(mark) => Ok(mark),
+            None if has_decimal_commas() => Ok(Comma),
+            None => Err(BadCell { row, fault }),
+        };
     }
+    if let Origin::Text { separator } = grid.origin
+        && separator != b','
+        && let Some(row) = first_doubtful('.')
+    {
+        if let Some(mark) = stated {
+            return Ok(mark);
+        }
+        // Semicolons come from the countries that write 1.234 for 1234, and so may tabs.
+        let may_group_by_points = match separator {
+            b';' => !file_shows(Point),
+            b'\t' => cells.iter().any(|cell| cell.parse::<i64>().is_ok()) && !file_shows(Point),
+            _ => false,
+        };
+        if may_group_by_points || has_decimal_commas() {
+            let fault =
+                "has a point that may mark thousands or decimals; pass --decimal comma or --decimal point";
+            return Err(BadCell { row, fault });
+        }
+    }
+    Ok(Point)
 }
 
-impl Mark {
+impl DecimalMark {
     /// The only mark with which the cell is a number.
     fn shown_by(cell: &str) -> Option<Self> {
-        match (Self::Point.parse(cell), cell.contains([',', '.']).then(|| Self::Comma.parse(cell))?) {
+        if !cell.contains([',', '.']) {
+            return None;
+        }
+        match (Self::Point.parse(cell), Self::Comma.parse(cell)) {
             (Some(_), None) => Some(Self::Point),
             (None, Some(_)) => Some(Self::Comma),
             _ => None,
@@ -78,16 +110,23 @@ impl Mark {
     }
 
     fn parse(self, cell: &str) -> Option<f64> {
-        let (decimal, thousands) = if self == Self::Point { ('.', ',') } else { (',', '.') };
+        let (decimal, thousands) = match self {
+            Self::Point => ('.', ','),
+            Self::Comma => (',', '.'),
+        };
         if !cell.contains([thousands, ',']) {
             return cell.parse().ok();
         }
         let (whole, fraction) = cell.split_once(decimal).unwrap_or((cell, "0"));
-        let mut groups = whole.trim_start_matches(['-', '+']).split(thousands);
-        let is_grouped =
-            groups.next().is_some_and(|first| (1..=3).contains(&first.len()) && !first.starts_with('0'))
-                && groups.all(|group| group.len() == 3);
-        let plain = (is_grouped || !whole.contains(thousands)).then(|| whole.replace(thousands, ""))?;
-        format!("{plain}.{fraction}").parse().ok()
+        if whole.contains(thousands) && !is_grouped_in_threes(whole, thousands) {
+            return None;
+        }
+        format!("{}.{fraction}", whole.replace(thousands, "")).parse().ok()
     }
+}
+
+fn is_grouped_in_threes(whole: &str, thousands: char) -> bool {
+    let mut groups = whole.trim_start_matches(['-', '+']).split(thousands);
+    let first = groups.next().unwrap_or_default();
+    (1..=3).contains(&first.len()) && !first.starts_with('0') && groups.all(|group| group.len() == 3)
 }

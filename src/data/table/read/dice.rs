@@ -7,7 +7,7 @@ use super::Grid;
 use crate::support::json;
 
 /// Each query is followed by its counterfactuals.
-pub struct Export {
+pub struct DiceExport {
     pub grid: Grid,
     /// The name of the column that holds the model's answers.
     pub outcome: String,
@@ -33,12 +33,12 @@ struct Version2 {
 
 #[derive(Deserialize)]
 struct Version1 {
-    /// Each is the JSON of an [`Example`].
+    /// Each is the JSON of an [`Version1Query`].
     cf_examples_list: Vec<String>,
 }
 
 #[derive(Deserialize)]
-struct Example {
+struct Version1Query {
     data_interface: Interface,
     model_type: String,
     /// The JSON of a pandas frame, column by column.
@@ -46,7 +46,7 @@ struct Example {
     final_cfs_df: Option<String>,
 }
 
-impl Export {
+impl DiceExport {
     pub fn parse(text: &str) -> Result<Self, String> {
         Self::of(&json::from_python(text).map_err(malformed)?)
     }
@@ -54,7 +54,7 @@ impl Export {
     pub fn of(export: &Value) -> Result<Self, String> {
         let export = match export["metadata"]["version"].as_str() {
             Some("2.0") => Version2::deserialize(export).map_err(malformed)?,
-            Some("1.0") => upgraded(&Version1::deserialize(export).map_err(malformed)?)?,
+            Some("1.0") => Version1::deserialize(export).map_err(malformed)?.upgrade()?,
             Some(other) => return Err(format!("it has DiCE's version {other:?}; save it as 2.0 or 1.0")),
             None => return Err(malformed("it has no metadata.version")),
         };
@@ -68,16 +68,19 @@ impl Export {
         if !names.contains(&export.data_interface.outcome_name) {
             return Err(malformed("its outcome_name is not among its columns"));
         }
-        let (mut rows, mut explains) = (Vec::new(), Vec::new());
-        for (number, ([query], found)) in export.test_data.into_iter().zip(export.cfs_list).enumerate() {
-            let first = rows.len();
-            for row in [query].into_iter().chain(found.unwrap_or_default()) {
+        let mut rows: Vec<Vec<String>> = Vec::new();
+        let mut explains = Vec::new();
+        let queries = export.test_data.into_iter().zip(export.cfs_list);
+        for (number, ([query], counterfactuals)) in queries.enumerate() {
+            let query_row = rows.len();
+            for row in [query].into_iter().chain(counterfactuals.unwrap_or_default()) {
                 if row.len() != names.len() {
-                    let (cells, columns) = (row.len(), names.len());
+                    let cells = row.len();
+                    let columns = names.len();
                     return Err(format!("a row of query {number} has {cells} cells for {columns} columns"));
                 }
-                explains.push((rows.len() > first).then_some(first));
-                rows.push(row.iter().map(cell).collect::<Vec<_>>());
+                explains.push(if rows.len() == query_row { None } else { Some(query_row) });
+                rows.push(row.iter().map(cell_text).collect());
             }
         }
         Ok(Self { grid: Grid::of(names, rows)?, outcome: export.data_interface.outcome_name, explains })
@@ -88,7 +91,7 @@ fn malformed(cause: impl std::fmt::Display) -> String {
     format!("it is truncated, or not what DiCE's to_json writes ({cause})")
 }
 
-pub fn cell(value: &Value) -> String {
+pub fn cell_text(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
@@ -97,24 +100,49 @@ pub fn cell(value: &Value) -> String {
     }
 }
 
-fn upgraded(old: &Version1) -> Result<Version2, String> {
-    let read = |example: &String| serde_json::from_str::<Example>(example).map_err(malformed);
-    let mut examples: Vec<Example> = old.cf_examples_list.iter().map(read).collect::<Result<_, _>>()?;
-    let frame = |json: &str| serde_json::from_str::<Map<String, Value>>(json).map_err(malformed);
-    let first = examples.first().ok_or_else(|| malformed("it has no queries"))?;
-    let names: Vec<String> = frame(&first.test_instance_df)?.keys().cloned().collect();
-    let rows = |json: &str| -> Result<Rows, String> {
-        let frame = frame(json)?;
-        let labels = frame.values().filter_map(Value::as_object).take(1).flat_map(Map::keys);
-        let row = |label| names.iter().filter_map(|name| frame.get(name)?.get(label).cloned()).collect();
-        Ok(labels.map(row).collect())
-    };
-    let (mut test_data, mut cfs_list) = (Vec::new(), Vec::new());
-    for example in &examples {
-        let query = rows(&example.test_instance_df)?.try_into();
-        test_data.push(query.map_err(|_| malformed("a query is not one row"))?);
-        cfs_list.push(example.final_cfs_df.as_deref().map(rows).transpose()?);
+impl Version1 {
+    fn upgrade(&self) -> Result<Version2, String> {
+        let mut queries: Vec<Version1Query> = Vec::new();
+        for json in &self.cf_examples_list {
+            queries.push(serde_json::from_str(json).map_err(malformed)?);
+        }
+        let first = queries.first().ok_or_else(|| malformed("it has no queries"))?;
+        let names: Vec<String> = parse_data_frame(&first.test_instance_df)?.keys().cloned().collect();
+
+        let mut test_data = Vec::new();
+        let mut cfs_list = Vec::new();
+        for query in &queries {
+            let rows = data_frame_rows(&query.test_instance_df, &names)?;
+            test_data.push(rows.try_into().map_err(|_| malformed("a query is not one row"))?);
+            cfs_list.push(match &query.final_cfs_df {
+                Some(json) => Some(data_frame_rows(json, &names)?),
+                None => None,
+            });
+        }
+        let Version1Query { data_interface, model_type, .. } = queries.swap_remove(0);
+        Ok(Version2 {
+            test_data,
+            cfs_list,
+            feature_names_including_target: names,
+            data_interface,
+            model_type,
+        })
     }
-    let Example { data_interface, model_type, .. } = examples.swap_remove(0);
-    Ok(Version2 { test_data, cfs_list, feature_names_including_target: names, data_interface, model_type })
+}
+
+/// Each column is an object from a row's index to its cell.
+fn parse_data_frame(json: &str) -> Result<Map<String, Value>, String> {
+    serde_json::from_str(json).map_err(malformed)
+}
+
+/// A cell that the frame lacks is left out, so that its row is refused later for being short.
+fn data_frame_rows(json: &str, names: &[String]) -> Result<Rows, String> {
+    let columns = parse_data_frame(json)?;
+    let mut rows = Vec::new();
+    if let Some(first_column) = columns.values().find_map(Value::as_object) {
+        for index in first_column.keys() {
+            rows.push(names.iter().filter_map(|name| columns.get(name)?.get(index).cloned()).collect());
+        }
+    }
+    Ok(rows)
 }

@@ -7,9 +7,9 @@ use csv::StringRecord;
 use crate::support::names;
 use crate::support::numbers::grouped;
 
-pub const MAX_ROWS: usize = 5_000_000;
-pub const MAX_COLUMNS: usize = 20_000;
-pub const MAX_CELLS: usize = 100_000_000;
+const MAX_ROWS: usize = 5_000_000;
+const MAX_COLUMNS: usize = 20_000;
+const MAX_CELLS: usize = 100_000_000;
 
 /// The cells of one line of a file.
 #[derive(Clone)]
@@ -19,6 +19,7 @@ pub struct Line {
     pub cells: StringRecord,
 }
 
+/// What wrote the cells, which decides how loosely they are read.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
     Text {
@@ -31,11 +32,11 @@ pub enum Origin {
 
 #[derive(Clone)]
 pub struct Grid {
-    pub(crate) origin: Origin,
-    pub(crate) names: Vec<String>,
+    pub(super) origin: Origin,
+    pub(super) names: Vec<String>,
     /// For each name, its position in a row.
-    pub(crate) positions: Vec<usize>,
-    pub(crate) rows: Vec<Line>,
+    pub(super) positions: Vec<usize>,
+    pub(super) rows: Vec<Line>,
 }
 
 impl Grid {
@@ -44,36 +45,43 @@ impl Grid {
         names: Vec<String>,
         rows: impl IntoIterator<Item = impl IntoIterator<Item = impl AsRef<str>>>,
     ) -> Result<Self, String> {
-        let line = |(cells, number)| Line { number, cells: StringRecord::from_iter(cells) };
-        let rows: Vec<Line> = rows.into_iter().zip(1..).map(line).collect();
-        check_size(rows.len(), names.len())?;
-        check_names(&names)?;
-        Ok(Self { origin: Origin::Program, positions: (0..names.len()).collect(), names, rows })
+        let mut lines = Vec::new();
+        for (cells, number) in rows.into_iter().zip(1..) {
+            lines.push(Line { number, cells: StringRecord::from_iter(cells) });
+        }
+        Self::of_lines(names, lines)
     }
 
-    pub(crate) fn column(&self, column: usize) -> Vec<&str> {
+    /// As [`Self::of`], for a reader that can fail from one row to the next.
+    pub(super) fn of_lines(names: Vec<String>, lines: Vec<Line>) -> Result<Self, String> {
+        check_size(lines.len(), names.len())?;
+        check_names(&names)?;
+        Ok(Self { origin: Origin::Program, positions: (0..names.len()).collect(), names, rows: lines })
+    }
+
+    pub(super) fn column(&self, column: usize) -> Vec<&str> {
         self.rows.iter().map(|row| &row.cells[self.positions[column]]).collect()
     }
 
     /// Where a cell is, for a message.
-    pub(crate) fn place(&self, row: usize, column: usize) -> String {
+    pub(super) fn place(&self, row: usize, column: usize) -> String {
         format!("{} {}, column {:?}", self.origin.unit(), self.rows[row].number, self.names[column])
     }
 }
 
 impl Line {
     /// How many of its cells hold anything.
-    pub fn filled(&self) -> usize {
+    pub fn filled_count(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
     }
 
-    /// Up to its last cell that holds anything.
+    /// The number of cells up to the last one that holds anything.
     pub fn filled_width(&self) -> usize {
         self.cells.len() - self.cells.iter().rev().take_while(|cell| cell.is_empty()).count()
     }
 
     /// Whether it has each of the columns. Numbers alone prove nothing, since a row may hold them.
-    pub fn names(&self, columns: &[String]) -> bool {
+    pub fn has_names(&self, columns: &[String]) -> bool {
         let cells: Vec<&str> = self.cells.iter().collect();
         columns.iter().any(|name| name.parse::<f64>().is_err())
             && columns.iter().all(|name| names::find_column(&cells, name).is_some())
@@ -85,6 +93,7 @@ impl Line {
 }
 
 impl Origin {
+    /// What a message calls one of its lines.
     pub fn unit(self) -> &'static str {
         if let Self::Text { .. } = self { "line" } else { "row" }
     }

@@ -3,54 +3,63 @@
 use std::fs::File;
 use std::path::Path;
 
+use csv::StringRecord;
 use parquet::basic::LogicalType;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::{Field, Row};
+use parquet::schema::types::TypePtr;
 
-use super::grid;
-use super::grid::Grid;
-use crate::support::{names, panics};
+use super::grid::{self, Grid, Line};
+use crate::data::read_error::ReadError;
+use crate::support::{cancel, names, panics};
 
-pub fn read(path: &Path) -> Result<Grid, String> {
-    panics::catch(|| parse(File::open(path).map_err(damaged)?)).map_err(damaged)?
+pub fn read(path: &Path) -> Result<Grid, ReadError> {
+    let file = File::open(path).map_err(damaged)?;
+    panics::catch(|| parse(file)).map_err(damaged)?
 }
 
 fn damaged(cause: impl std::fmt::Display) -> String {
     format!("it is truncated, or Parquet of a kind that cannot be read ({cause}); save it again, or as CSV")
 }
 
-fn parse(file: File) -> Result<Grid, String> {
+fn parse(file: File) -> Result<Grid, ReadError> {
     let reader = SerializedFileReader::new(file).map_err(damaged)?;
-    let fields = reader.metadata().file_metadata().schema().get_fields();
-    let groups = reader
-        .metadata()
-        .row_groups()
-        .iter()
-        .map(|group| usize::try_from(group.num_rows()).unwrap_or(usize::MAX));
-    let count = groups.fold(0, usize::saturating_add);
-    grid::check_size(count, fields.len())?;
-    let names = fields.iter().map(|field| field.name()).filter(|name| is_data(name));
+    let columns = reader.metadata().file_metadata().schema().get_fields();
+    let mut row_count: usize = 0;
+    for group in reader.metadata().row_groups() {
+        row_count = row_count.saturating_add(usize::try_from(group.num_rows()).unwrap_or(usize::MAX));
+    }
+    grid::check_size(row_count, columns.len())?;
+    let names = columns.iter().map(|column| column.name()).filter(|name| is_data(name));
     let names: Vec<String> = names.map(|name| name.trim().to_owned()).collect();
-    if count == 0 || names.is_empty() {
+    if row_count == 0 || names.is_empty() {
         return Err("it has no rows".into());
     }
-    let cells = |row: Row| {
-        let cells = row.into_columns().into_iter().zip(fields).filter(|((name, _), _)| is_data(name));
-        cells.map(|((_, field), column)| match field {
+
+    let mut lines = Vec::new();
+    for (row, number) in reader.get_row_iter(None).map_err(damaged)?.take(row_count).zip(1..) {
+        cancel::check()?;
+        lines.push(Line { number, cells: cells(row.map_err(damaged)?, columns) });
+    }
+    Ok(Grid::of_lines(names, lines)?)
+}
+
+fn cells(row: Row, columns: &[TypePtr]) -> StringRecord {
+    let mut cells = StringRecord::new();
+    for ((name, field), column) in row.into_columns().into_iter().zip(columns) {
+        if !is_data(&name) {
+            continue;
+        }
+        let is_timestamp =
+            matches!(column.get_basic_info().logical_type_ref(), Some(LogicalType::Timestamp(_)));
+        let field = match field {
             // The reader leaves nanoseconds as bare numbers.
-            Field::Long(nanoseconds)
-                if matches!(column.get_basic_info().logical_type_ref(), Some(LogicalType::Timestamp(_))) =>
-            {
-                text(Field::TimestampMicros(nanoseconds / 1000))
-            }
-            field => text(field),
-        })
-    };
-    let mut failure = None;
-    let rows = reader.get_row_iter(None).map_err(damaged)?.take(count);
-    let grid =
-        Grid::of(names, rows.map_while(|row| row.map_err(|cause| failure = Some(cause)).ok()).map(cells));
-    failure.map_or(grid, |cause| Err(damaged(cause)))
+            Field::Long(nanoseconds) if is_timestamp => Field::TimestampMicros(nanoseconds / 1000),
+            field => field,
+        };
+        cells.push_field(&text(field));
+    }
+    cells
 }
 
 fn is_data(name: &str) -> bool {
@@ -71,8 +80,12 @@ fn text(field: Field) -> String {
         | Field::TimeMicros(_)
         | Field::TimestampMillis(_)
         | Field::TimestampMicros(_) => {
-            let shorten = |time: String, idle| time.strip_suffix(idle).unwrap_or(&time).to_owned();
-            [" +00:00", ".000000", ".000", " 00:00:00"].into_iter().fold(field.to_string(), shorten)
+            let whole = field.to_string();
+            let mut time = whole.as_str();
+            for zeros in [" +00:00", ".000000", ".000", " 00:00:00"] {
+                time = time.strip_suffix(zeros).unwrap_or(time);
+            }
+            time.into()
         }
         other => other.to_string(),
     }

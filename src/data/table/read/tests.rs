@@ -2,10 +2,16 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::data::Value::{Level, Missing, Number};
-use crate::data::{Options, Table};
+use crate::data::read_error::ReadError;
+use crate::data::{ColumnType, CsvWriter, InputSpec, Options, Table};
+use crate::support::cancel::CancelToken;
+
+fn message_of(error: ReadError) -> String {
+    error.in_file(Path::new("rows.csv")).to_string()
+}
 
 fn parse(text: &str) -> Result<Grid, String> {
-    delimited::parse(text, &Dialect::default())
+    delimited::parse(text, &Dialect::default()).map_err(message_of)
 }
 
 fn cells(text: &str) -> (Vec<String>, Vec<Vec<String>>) {
@@ -73,8 +79,12 @@ proptest! {
     }
 }
 
-fn table(text: &str, options: &Options, wanted: &InputSpec) -> Result<Table, String> {
-    typed(&parse(text).unwrap(), options, wanted).map(|(table, _)| table)
+fn table(text: &str, options: &Options, spec: &InputSpec) -> Result<Table, String> {
+    Selection::new(&parse(text).unwrap(), options, spec)?.table().map_err(message_of)
+}
+
+fn labels(text: &str, options: &Options) -> Result<Vec<String>, String> {
+    Selection::new(&parse(text).unwrap(), options, &InputSpec::All)?.labels().map(Option::unwrap)
 }
 
 #[test]
@@ -112,9 +122,9 @@ fn each_mark_of_a_missing_number_reads_the_same() {
 
 #[test]
 fn a_target_with_named_inputs_gets_them_in_its_order() {
-    let wanted =
+    let spec =
         InputSpec::Named(vec![("zip_code".into(), ColumnType::Levels), ("age".into(), ColumnType::Infer)]);
-    let chosen = table("AGE,note,Zip code\n30,,7\n", &Options::default(), &wanted).unwrap();
+    let chosen = table("AGE,note,Zip code\n30,,7\n", &Options::default(), &spec).unwrap();
     assert_eq!(chosen, Table::new(&["zip_code", "age"], &[vec![Level("7"), Number(30.0)]]).unwrap());
 }
 
@@ -181,14 +191,13 @@ fn no_row_is_lost_or_shifted() {
 #[test]
 fn levels_and_labels_may_have_decimal_commas() {
     let options = Options { label: Some("y".into()), ..Options::default() };
-    let (_, labels) = typed(&parse("x;y\n0,5;1,0\n1,5;0,0\n").unwrap(), &options, &InputSpec::All).unwrap();
-    assert_eq!(labels.unwrap(), ["1", "0"]);
+    assert_eq!(labels("x;y\n0,5;1,0\n1,5;0,0\n", &options).unwrap(), ["1", "0"]);
     assert_eq!(crate::support::names::find_level(&["0.5", "1.5"], "1,5"), Some(1));
 }
 
 #[test]
 fn a_stated_mark_settles_only_what_is_in_doubt() {
-    let dialect = Dialect { decimal: Some(Mark::Comma), ..Dialect::default() };
+    let dialect = Dialect { decimal: Some(DecimalMark::Comma), ..Dialect::default() };
     let options = Options { dialect, ..Options::default() };
     for (text, expected) in
         [("a\tb\n1.250\tx\n980\ty\n", 1250.0), ("a,b\n1.250,x\n", 1.25), ("a;b\n-1.5;x\n", -1.5)]
@@ -217,13 +226,21 @@ fn times_and_decimals_read_as_pandas_writes_them_to_csv() {
 
 #[test]
 fn a_missing_label_is_no_class_unless_the_user_says_so() {
-    let grid = parse("x,y\n1,EU\n2,NA\n3,EU\n").unwrap();
+    let text = "x,y\n1,EU\n2,NA\n3,EU\n";
     let mut options = Options { label: Some("y".into()), ..Options::default() };
-    assert!(
-        typed(&grid, &options, &InputSpec::All)
-            .unwrap_err()
-            .contains("line 3, column \"y\": \"NA\" is no label")
-    );
+    assert!(labels(text, &options).unwrap_err().contains("line 3, column \"y\": \"NA\" is no label"));
     options.categorical = vec!["y".into()];
-    assert_eq!(typed(&grid, &options, &InputSpec::All).unwrap().1.unwrap(), ["EU", "NA", "EU"]);
+    assert_eq!(labels(text, &options).unwrap(), ["EU", "NA", "EU"]);
+}
+
+#[test]
+fn cancelling_a_read_is_not_blamed_on_the_file() {
+    let token = CancelToken::default();
+    token.attach();
+    token.cancel();
+    for name in ["times.csv", "times.parquet", "far_corner.xlsx"] {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/tables").join(name);
+        assert!(matches!(read(&path, &Dialect::default()), Err(crate::Error::Cancelled)), "{name}");
+    }
+    CancelToken::default().attach();
 }

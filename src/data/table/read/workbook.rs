@@ -7,15 +7,26 @@ use std::path::Path;
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, open_workbook};
 use csv::StringRecord;
 
-use super::grid::{Grid, Line, Origin};
-use super::{Dialect, grid, header};
-use crate::support::{files, names, panics};
+use super::grid::{self, Grid, Line, Origin};
+use super::{Dialect, header};
+use crate::data::read_error::ReadError;
+use crate::support::{cancel, files, names, panics};
 
 type Workbook = Xlsx<BufReader<File>>;
 
-pub fn read(path: &Path, dialect: &Dialect) -> Result<Grid, String> {
+/// One sheet, and its table or what is wrong with it.
+struct Candidate<'a> {
+    sheet: &'a str,
+    table: Result<Grid, String>,
+}
+
+pub fn read(path: &Path, dialect: &Dialect) -> Result<Grid, ReadError> {
     check_unpacked_size(path)?;
-    panics::catch(|| choose_sheet(&mut open_workbook(path).map_err(damaged)?, dialect)).map_err(damaged)?
+    let parse = || {
+        let mut workbook = open_workbook(path).map_err(damaged)?;
+        choose_table(&mut workbook, dialect)
+    };
+    panics::catch(parse).map_err(damaged)?
 }
 
 fn damaged(cause: impl std::fmt::Display) -> String {
@@ -23,57 +34,73 @@ fn damaged(cause: impl std::fmt::Display) -> String {
 }
 
 fn check_unpacked_size(path: &Path) -> Result<(), String> {
-    let archive =
-        zip::ZipArchive::new(BufReader::new(File::open(path).map_err(damaged)?)).map_err(damaged)?;
+    let file = BufReader::new(File::open(path).map_err(damaged)?);
+    let archive = zip::ZipArchive::new(file).map_err(damaged)?;
     let fits = archive.decompressed_size().is_none_or(|size| size <= files::MAX_TEXT_BYTES.into());
     if fits { Ok(()) } else { Err(files::TOO_MUCH_TEXT.into()) }
 }
 
 /// The sheet that is named, or else the only one that holds a table with the expected columns.
-fn choose_sheet(workbook: &mut Workbook, dialect: &Dialect) -> Result<Grid, String> {
+fn choose_table(workbook: &mut Workbook, dialect: &Dialect) -> Result<Grid, ReadError> {
+    let sheets = sheets_to_read(workbook, dialect.sheet.as_deref())?;
+    let mut candidates = Vec::new();
+    for sheet in &sheets {
+        let table = match lines(workbook, sheet) {
+            // A sheet of notes has one cell a row.
+            Ok(lines) if sheets.len() > 1 && lines.iter().all(|line| line.filled_count() <= 1) => continue,
+            Ok(lines) => header::find_table(lines, Origin::Sheet, dialect),
+            Err(ReadError::Content(cause)) => Err(cause),
+            Err(other) => return Err(other),
+        };
+        candidates.push(Candidate { sheet, table });
+    }
+
+    // A sheet that cannot be read may be the one that is meant.
+    let may_be_meant = |candidate: &Candidate| match &candidate.table {
+        Ok(grid) => dialect.expected.iter().all(|name| names::find_column(&grid.names, name).is_some()),
+        Err(_) => true,
+    };
+    if candidates.iter().any(may_be_meant) {
+        candidates.retain(may_be_meant);
+    }
+    if candidates.len() != 1 {
+        return Err(format!("it has the sheets {}; choose one with --sheet", names::list(&sheets)).into());
+    }
+    let Candidate { sheet, table } = candidates.remove(0);
+    Ok(table.map_err(|cause| format!("in the sheet {sheet:?}, {cause}"))?)
+}
+
+/// The sheet that is `named`, if there is a choice, or else the visible ones.
+fn sheets_to_read(workbook: &Workbook, named: Option<&str>) -> Result<Vec<String>, String> {
     let worksheets = || workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
     let all: Vec<String> = worksheets().map(|sheet| sheet.name.clone()).collect();
-    let sheets = match dialect.sheet.as_ref().filter(|_| all.len() > 1) {
-        Some(name) => match names::find_column(&all, name) {
-            Some(at) => vec![all[at].clone()],
-            None => return Err(format!("it has no sheet {name:?}; {}", names::suggest(&all, name))),
-        },
-        None => worksheets()
-            .filter(|sheet| sheet.visible == SheetVisible::Visible)
-            .map(|sheet| sheet.name.clone())
-            .collect(),
-    };
-    let mut tables = Vec::new();
-    for sheet in &sheets {
-        let lines = lines(workbook, sheet);
-        // A sheet of notes has one cell a row.
-        let has_columns = |lines: &Vec<Line>| lines.iter().any(|line| line.filled() > 1);
-        if sheets.len() == 1 || lines.as_ref().map_or(true, has_columns) {
-            tables.push((sheet, lines.and_then(|lines| header::table(lines, Origin::Sheet, dialect))));
-        }
+    if let Some(name) = named
+        && all.len() > 1
+    {
+        return match names::find_column(&all, name) {
+            Some(position) => Ok(vec![all[position].clone()]),
+            None => Err(format!("it has no sheet {name:?}; {}", names::suggest(&all, name))),
+        };
     }
-    let lacks_columns =
-        |grid: &Grid| dialect.expected.iter().any(|name| names::find_column(&grid.names, name).is_none());
-    if tables.iter().any(|(_, table)| !table.as_ref().is_ok_and(lacks_columns)) {
-        tables.retain(|(_, table)| !table.as_ref().is_ok_and(lacks_columns));
-    }
-    match <[_; 1]>::try_from(tables) {
-        Ok([(sheet, table)]) => table.map_err(|cause| format!("in the sheet {sheet:?}, {cause}")),
-        Err(_) => Err(format!("it has the sheets {}; choose one with --sheet", names::list(&sheets))),
-    }
+    let visible = worksheets().filter(|sheet| sheet.visible == SheetVisible::Visible);
+    Ok(visible.map(|sheet| sheet.name.clone()).collect())
 }
 
 /// The rows that hold anything, all of one width. Cells come one at a time, since a sheet may claim any size.
-fn lines(workbook: &mut Workbook, sheet: &str) -> Result<Vec<Line>, String> {
+fn lines(workbook: &mut Workbook, sheet: &str) -> Result<Vec<Line>, ReadError> {
     let mut reader = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
-    let (mut lines, mut width) = (Vec::<Line>::new(), 0);
+    let mut lines: Vec<Line> = Vec::new();
+    let mut width = 0;
     while let Some(cell) = reader.next_cell_with_formula_metadata().map_err(damaged)? {
-        let (number, position) = (u64::from(cell.pos.0) + 1, cell.pos.1 as usize);
+        cancel::check()?;
+        let number = u64::from(cell.pos.0) + 1;
+        let position = cell.pos.1 as usize;
         if cell.formula.is_some() && cell.value == DataRef::Empty {
-            return Err(format!(
+            let cause = format!(
                 "row {number}, column {} has a formula but no value; open the workbook in a spreadsheet, and save it",
                 position + 1
-            ));
+            );
+            return Err(cause.into());
         }
         let text = text(&cell.value);
         if text.is_empty() {
@@ -85,13 +112,19 @@ fn lines(workbook: &mut Workbook, sheet: &str) -> Result<Vec<Line>, String> {
         width = width.max(position + 1);
         grid::check_size(lines.len(), width)?;
         let cells = &mut lines.last_mut().expect("one was pushed").cells;
-        cells.extend(std::iter::repeat_n("", position.saturating_sub(cells.len())));
+        pad(cells, position);
         cells.push_field(&text);
     }
-    lines
-        .iter_mut()
-        .for_each(|line| line.cells.extend(std::iter::repeat_n("", width.saturating_sub(line.cells.len()))));
+    for line in &mut lines {
+        pad(&mut line.cells, width);
+    }
     Ok(lines)
+}
+
+fn pad(cells: &mut StringRecord, width: usize) {
+    while cells.len() < width {
+        cells.push_field("");
+    }
 }
 
 /// As pandas would write it to CSV.

@@ -11,8 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Design, Generator};
 use crate::Result;
 use crate::data::{Images, Shape};
-use crate::method::Task;
-use crate::method::image::generator;
+use crate::method::image::{ImageTask, generator};
 use crate::model::nn::tensor;
 use crate::model::{Mode, Network};
 use crate::support::rng::{self, Rng};
@@ -29,22 +28,20 @@ pub struct Generators {
 }
 
 /// One member's part of a batch.
-struct Share {
+struct Portion {
+    /// `[images, latent]`.
     noise: Tensor<2>,
     /// The position of its first image in the batch.
     start: usize,
+    /// The channel that the grey images repeat, if some are to be grey.
     grey_channel: Option<usize>,
 }
 
 impl Generators {
-    pub fn new(task: &Task, count: usize, rate: f64, rng: &mut Rng) -> Self {
+    pub fn new(task: &ImageTask, count: usize, rate: f64, rng: &mut Rng) -> Self {
         let streams: Vec<Rng> = (0..count).map(|_| rng::fork(rng)).collect();
         let member = |mut rng: Rng| Generator::new(Design::Dfad, task, rate, &mut rng);
-        Self {
-            members: streams.into_par_iter().map(member).collect(),
-            shape: task.image_shape(),
-            some_grey: false,
-        }
+        Self { members: streams.into_par_iter().map(member).collect(), shape: task.shape(), some_grey: false }
     }
 
     /// Makes every eighth colour image grey, as DisGUIDE does.
@@ -53,98 +50,109 @@ impl Generators {
     }
 
     /// Roughly the bytes that an update takes.
-    pub fn memory(task: &Task, count: usize, batch: usize) -> usize {
+    pub fn memory(task: &ImageTask, count: usize, batch: usize) -> usize {
         count * Design::Dfad.memory(task, batch.div_ceil(count))
     }
 
-    pub fn set_rate_factor(&mut self, factor: f64) {
-        self.members.iter_mut().for_each(|member| member.optimiser.rate_factor = factor);
+    pub fn set_rate_scale(&mut self, scale: f64) {
+        for member in &mut self.members {
+            member.optimiser.rate_scale = scale;
+        }
     }
 
     /// Makes `batches` batches of `batch` images, with at least one from each member in each.
     pub fn generate(&mut self, batches: usize, batch: usize, mode: Mode, rng: &mut Rng) -> Result<Images> {
         self.members.par_iter().try_for_each(|member| member.network.check_finite())?;
-        let mut painted = Vec::new();
+        let mut generated = Vec::new();
         for _ in 0..batches {
-            let shares = self.shares(batch, rng);
-            painted.par_extend(
-                self.members.par_iter_mut().zip(shares).map(|(member, share)| paint(member, share, mode)),
-            );
+            let portions = self.portions(batch, rng);
+            let work = self.members.par_iter_mut().zip(portions);
+            generated.par_extend(work.map(|(member, portion)| portion.generate(member, mode)));
         }
-        generator::rounded(self.shape, Tensor::cat(painted, 0))
+        generator::rounded(self.shape, Tensor::cat(generated, 0))
     }
 
-    /// Takes one step on the `loss` of a whole batch, which gets logits by clone, image and class.
+    /// Takes one step on the `loss` of a whole batch, which gets logits of `[clones, batch, classes]`.
     ///
     /// Members meet only in that loss. So each runs forward on a thread of its own, the loss gives
-    /// the slope at each member's outputs, and each runs backward from there on its own again.
+    /// the gradient at each member's logits, and each runs backward from there on its own again.
     pub fn update(
         &mut self,
         clones: &[Network],
         batch: usize,
         loss: impl Fn(Tensor<3>) -> Tensor<1>,
         rng: &mut Rng,
-    ) {
-        let shares = self.shares(batch, rng);
-        let forward = |(member, share): (&mut Generator, Share)| -> Tensor<3> {
+    ) -> Result<()> {
+        let portions = self.portions(batch, rng);
+        let forward = |(member, portion): (&mut Generator, Portion)| -> Tensor<3> {
             member.network.track();
-            let images = paint(member, share, Mode::TRAIN);
+            let images = portion.generate(member, Mode::TRAIN);
             Tensor::stack(clones.iter().map(|clone| clone.eval(images.clone())).collect(), 0)
         };
-        let logits: Vec<Tensor<3>> = self.members.par_iter_mut().zip(shares).map(forward).collect();
+        // For each member, [clones, its images, classes].
+        let logits: Vec<Tensor<3>> = self.members.par_iter_mut().zip(portions).map(forward).collect();
 
-        let joined = tensor::tracked(Tensor::cat(
-            logits.iter().map(|each| each.clone().without_autodiff()).collect(),
-            1,
-        ));
-        let slopes =
+        let detached = logits.iter().map(|of_member| of_member.clone().without_autodiff()).collect();
+        let joined = tensor::tracked(Tensor::cat(detached, 1)); // [clones, batch, classes]
+        let gradient =
             joined.grad_remove(&mut loss(joined.clone()).backward()).expect("the logits were tracked");
-        let slopes = slopes.split_with_sizes(logits.iter().map(|each| each.dims()[1]).collect(), 1);
+        let gradients =
+            gradient.split_with_sizes(logits.iter().map(|of_member| of_member.dims()[1]).collect(), 1);
 
-        let backward = self.members.par_iter_mut().zip(logits).zip(slopes);
-        backward.for_each(|((member, logits), slopes)| member.step((logits * slopes).sum()));
+        let backward = self.members.par_iter_mut().zip(logits).zip(gradients);
+        backward.try_for_each(|((member, logits), gradient)| member.step((logits * gradient).sum()))
     }
 
     /// Splits a batch as evenly as it goes: 250 among eight is 32, 32 and six of 31.
-    fn shares(&self, count: usize, rng: &mut Rng) -> Vec<Share> {
-        let grey_channel = Some(rng.random_range(0..3)).filter(|_| self.some_grey);
-        let (least, extra) = (count / self.members.len(), count % self.members.len());
-        let share = |(index, member): (usize, &Generator)| Share {
-            noise: member.noise(least + usize::from(index < extra), rng),
-            start: index * least + index.min(extra),
-            grey_channel,
-        };
-        self.members.iter().enumerate().map(share).collect()
+    fn portions(&self, batch: usize, rng: &mut Rng) -> Vec<Portion> {
+        let channel = rng.random_range(0..3);
+        let grey_channel = self.some_grey.then_some(channel);
+        let mut portions = Vec::new();
+        let mut start = 0;
+        for (index, member) in self.members.iter().enumerate() {
+            let gets_one_more = index < batch % self.members.len();
+            let count = batch / self.members.len() + usize::from(gets_one_more);
+            portions.push(Portion { noise: member.noise(count, rng), start, grey_channel });
+            start += count;
+        }
+        portions
     }
 }
 
-fn paint(member: &mut Generator, share: Share, mode: Mode) -> Tensor<2> {
-    let images = member.paint(share.noise, mode);
-    let Some(channel) = share.grey_channel else { return images };
-    let [count, values] = images.dims();
-    make_some_grey(images.reshape([count, 3, values / 3]), share.start, channel).flatten(1, 2)
+impl Portion {
+    /// `[images, pixels]`.
+    fn generate(self, member: &mut Generator, mode: Mode) -> Tensor<2> {
+        let images = member.generate(self.noise, mode);
+        let Some(channel) = self.grey_channel else { return images };
+        let [count, pixels] = images.dims();
+        make_some_grey(images.reshape([count, 3, pixels / 3]), self.start, channel).flatten(1, 2)
+    }
 }
 
-/// Overwrites the other two channels with constant copies of `channel`, in every eighth image.
-fn make_some_grey(images: Tensor<3>, start: usize, channel: usize) -> Tensor<3> {
+/// In every eighth image of the batch, overwrites the other two channels with constant copies of `kept`.
+/// `images` are `[images, 3, area]`, and begin at position `start` of the batch.
+fn make_some_grey(images: Tensor<3>, start: usize, kept: usize) -> Tensor<3> {
     let count = images.dims()[0];
-    let is_overwritten =
-        |at: usize| f32::from((start + at / 3).is_multiple_of(GREY_EVERY) && at % 3 != channel);
-    let overwritten = tensor::vector((0..3 * count).map(is_overwritten).collect());
-    let overwritten = tensor::beside(overwritten, &images).reshape([count, 3, 1]);
-    let grey = images.clone().without_autodiff().narrow(1, channel, 1);
+    let mut overwritten = Vec::new();
+    for position in start..start + count {
+        let is_grey = position.is_multiple_of(GREY_EVERY);
+        overwritten.extend((0..3).map(|channel| f32::from(is_grey && channel != kept)));
+    }
+    let overwritten = tensor::beside(tensor::vector(overwritten), &images).reshape([count, 3, 1]);
+    let grey = images.clone().without_autodiff().narrow(1, kept, 1); // [images, 1, area]
     images * (overwritten.clone().neg() + 1.0) + grey * overwritten
 }
 
-/// DisGUIDE's loss. It rewards two clones' disagreement on each image and, with the weight `diversity`,
-/// an even spread of classes over the batch. Left open, the weight is CaBaGE's.
-pub fn dispute(logits: Tensor<3>, diversity: Option<f64>) -> Tensor<1> {
-    let (classes, opinions) = (logits.dims()[2], softmax(logits, 2));
-    let gap = opinions.clone().narrow(0, 0, 1) - opinions.clone().narrow(0, 1, 1);
+/// DisGUIDE's loss, from logits of `[2 clones, batch, classes]`. It rewards the clones' disagreement on each
+/// image and, with the weight `diversity`, an even spread of classes. Left open, the weight is CaBaGE's.
+pub fn disagreement_loss(logits: Tensor<3>, diversity: Option<f64>) -> Tensor<1> {
+    let classes = logits.dims()[2];
+    let probabilities = softmax(logits, 2);
+    let gap = probabilities.clone().narrow(0, 0, 1) - probabilities.clone().narrow(0, 1, 1);
     // The unbiased standard deviation of two values.
     let disagreement = gap.abs().mean() / std::f64::consts::SQRT_2;
-    let shares = opinions.mean_dim(0).mean_dim(1) + 1e-6;
-    let negative_entropy = (shares.clone() * shares.log()).sum();
+    let class_shares = probabilities.mean_dim(0).mean_dim(1) + 1e-6; // [1, 1, classes]
+    let negative_entropy = (class_shares.clone() * class_shares.log()).sum();
     negative_entropy * diversity.unwrap_or(4.0 / (10.0 + classes as f64)) - disagreement
 }
 
@@ -152,13 +160,13 @@ pub fn dispute(logits: Tensor<3>, diversity: Option<f64>) -> Tensor<1> {
 mod tests {
     use super::*;
     use crate::model::Init;
-    use crate::testing::{assert_close, floats, image_task as task, pytorch};
+    use crate::testing::{assert_close, floats, pytorch};
 
     #[test]
     fn the_loss_and_its_gradient_match_pytorch() {
         let case = &pytorch()["generator_loss"];
         let logits = tensor::tracked(tensor::vector(floats(&case["logits"])).reshape([2, 5, 3]));
-        let value = dispute(logits.clone(), None);
+        let value = disagreement_loss(logits.clone(), None);
         assert_close(&tensor::values(logits.grad(&value.backward()).unwrap()), &floats(&case["gradient"]));
         assert_close(&tensor::values(value), &floats(&case["loss"]));
     }
@@ -166,7 +174,7 @@ mod tests {
     #[test]
     fn a_batch_is_shared_as_evenly_as_it_goes() {
         let rng = &mut rng::seeded(0, "test");
-        let shares = Generators::new(&task(1, 4, 4), 8, 1e-4, rng).shares(250, rng);
+        let shares = Generators::new(&ImageTask::for_test(1, 4, 4), 8, 1e-4, rng).portions(250, rng);
         let parts: Vec<_> = shares.iter().map(|share| (share.start, share.noise.dims()[0])).collect();
         assert_eq!(
             parts,
@@ -177,7 +185,7 @@ mod tests {
     #[test]
     fn every_eighth_colour_image_is_grey_at_any_size() {
         let rng = &mut rng::seeded(0, "test");
-        let images = Generators::new(&task(3, 5, 7), 3, 1e-4, rng)
+        let images = Generators::new(&ImageTask::for_test(3, 5, 7), 3, 1e-4, rng)
             .with_some_grey()
             .generate(1, 20, Mode::TRAIN, rng)
             .unwrap();
@@ -187,9 +195,9 @@ mod tests {
 
     #[test]
     fn updates_make_the_clones_disagree_more() {
-        let (task, rng) = (&task(1, 4, 4), &mut rng::seeded(0, "test"));
-        let shape = task.image_shape();
-        let clones = [(); 2].map(|()| Network::new(shape, &task.copy.layers(shape, 3), Init::PyTorch, rng));
+        let (task, rng) = (&ImageTask::for_test(1, 4, 4), &mut rng::seeded(0, "test"));
+        let shape = task.shape();
+        let clones = [(); 2].map(|()| Network::new(shape, &task.arch().layers(shape, 3), Init::PyTorch, rng));
         let mut generators = Generators::new(task, 2, 1e-3, rng);
         let disagreement = |generators: &mut Generators| {
             let images =
@@ -199,7 +207,9 @@ mod tests {
             (a - b).abs().sum().into_scalar::<f32>()
         };
         let before = disagreement(&mut generators);
-        (0..30).for_each(|_| generators.update(&clones, 40, |logits| dispute(logits, None), rng));
+        for _ in 0..30 {
+            generators.update(&clones, 40, |logits| disagreement_loss(logits, None), rng).unwrap();
+        }
         let after = disagreement(&mut generators);
         assert!(after > 1.3 * before, "{before} to {after}");
     }

@@ -1,4 +1,4 @@
-//! A network that paints images from noise.
+//! A network that makes images from noise.
 
 pub mod ensemble;
 pub mod selection;
@@ -8,8 +8,8 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
+use super::ImageTask;
 use crate::data::{Images, Shape};
-use crate::method::Task;
 use crate::model::nn::tensor;
 use crate::model::{Filter, Init, Layer, Mode, Network, Optimiser, Rule};
 use crate::support::rng::Rng;
@@ -26,29 +26,40 @@ pub enum Design {
 }
 
 impl Design {
+    /// The length of the noise that one image is made from.
     fn latent(self) -> usize {
-        if self == Self::Dcgan { 100 } else { 256 }
+        match self {
+            Self::Dfad | Self::Ideal => 256,
+            Self::Dcgan => 100,
+        }
     }
 
-    /// How many times it enlarges its first image. It paints at the next multiple, and crops.
+    /// How many times it enlarges its first image. Other sizes are made at the next multiple, and cropped.
     fn scale(self) -> usize {
-        if self == Self::Dcgan { 8 } else { 4 }
+        match self {
+            Self::Dfad | Self::Ideal => 4,
+            Self::Dcgan => 8,
+        }
     }
 
     fn layers(self, image: Shape) -> Vec<Layer> {
-        let (height, width) = (image.height.div_ceil(self.scale()), image.width.div_ceil(self.scale()));
-        let shape = Shape { channels: if self == Self::Dcgan { 512 } else { 128 }, height, width };
-        let mut layers =
-            vec![Layer::Linear { outputs: shape.values() }, Layer::Unflatten { shape }, Layer::NORM];
+        let first_image = Shape {
+            channels: if self == Self::Dcgan { 512 } else { 128 },
+            height: image.height.div_ceil(self.scale()),
+            width: image.width.div_ceil(self.scale()),
+        };
+        let mut layers = vec![
+            Layer::Linear { outputs: first_image.values() },
+            Layer::Unflatten { shape: first_image },
+            Layer::NORM,
+        ];
         if self == Self::Dcgan {
             for channels in [256, 128, 64] {
                 let doubling = Filter { channels, kernel: 4, stride: 2, padding: 1, bias: false };
                 layers.extend([Layer::Relu, Layer::ConvTranspose(doubling), Layer::NORM]);
             }
-            layers.extend([
-                Layer::Relu,
-                Layer::Conv(Filter { bias: false, ..Filter::same(image.channels, 1) }),
-            ]);
+            let to_colours = Filter { bias: false, ..Filter::same(image.channels, 1) };
+            layers.extend([Layer::Relu, Layer::Conv(to_colours)]);
             return layers;
         }
         for channels in [128, 64] {
@@ -56,14 +67,16 @@ impl Design {
             layers.extend([Layer::Upsample, conv, Layer::NORM, Layer::LeakyRelu]);
         }
         layers.push(Layer::Conv(Filter::same(image.channels, 3)));
-        // With no scale to learn, the last norm keeps the images from fading or saturating.
-        layers.extend((self == Self::Dfad).then_some(Layer::BatchNorm { affine: false }));
+        if self == Self::Dfad {
+            // With no scale to learn, the last norm keeps the images from fading or saturating.
+            layers.push(Layer::BatchNorm { affine: false });
+        }
         layers
     }
 
     /// Roughly the bytes that an update takes.
-    pub fn memory(self, task: &Task, batch: usize) -> usize {
-        Network::training_memory(Shape::flat(self.latent()), &self.layers(task.image_shape()), batch)
+    pub fn memory(self, task: &ImageTask, batch: usize) -> usize {
+        Network::training_memory(Shape::flat(self.latent()), &self.layers(task.shape()), batch)
     }
 }
 
@@ -76,49 +89,54 @@ pub struct Generator {
 }
 
 impl Generator {
-    pub fn new(design: Design, task: &Task, rate: f64, rng: &mut Rng) -> Self {
-        let (init, momentum) = if design == Design::Dfad { (Init::PyTorch, 0.9) } else { (Init::Gan, 0.5) };
-        let shape = task.image_shape();
+    pub fn new(design: Design, task: &ImageTask, rate: f64, rng: &mut Rng) -> Self {
+        let (init, momentum) = match design {
+            Design::Dfad => (Init::PyTorch, 0.9),
+            Design::Ideal | Design::Dcgan => (Init::Gan, 0.5),
+        };
+        let shape = task.shape();
         let network =
             Network::new(Shape::flat(design.latent()), &design.layers(shape), init, rng).on(&task.device);
         Self { network, optimiser: Optimiser::new(Rule::Adam { momentum }, rate), design, shape }
     }
 
+    /// `[count, latent]`.
     pub fn noise(&self, count: usize, rng: &mut Rng) -> Tensor<2> {
-        let width = self.design.latent();
-        tensor::matrix((0..count * width).map(|_| rng.sample(StandardNormal)).collect(), width)
+        let latent = self.design.latent();
+        tensor::matrix((0..count * latent).map(|_| rng.sample(StandardNormal)).collect(), latent)
     }
 
-    /// The values whose tanh are the pixels.
-    pub fn sketch(&mut self, noise: Tensor<2>, mode: Mode) -> Tensor<2> {
-        let (Shape { channels, height, width }, count, scale) =
-            (self.shape, noise.dims()[0], self.design.scale());
-        let canvas = [count, channels, height.next_multiple_of(scale), width.next_multiple_of(scale)];
-        let whole = self.network.forward(noise, mode).reshape(canvas);
-        let cropped = whole.slice([0..count, 0..channels, 0..height, 0..width]).flatten(1, 3);
+    /// From `[batch, latent]` to `[batch, pixels]`, which run from −1 to 1.
+    pub fn generate(&mut self, noise: Tensor<2>, mode: Mode) -> Tensor<2> {
+        self.generate_before_tanh(noise, mode).tanh()
+    }
+
+    pub fn generate_before_tanh(&mut self, noise: Tensor<2>, mode: Mode) -> Tensor<2> {
+        let Shape { channels, height, width } = self.shape;
+        let count = noise.dims()[0];
+        let scale = self.design.scale();
+        let uncropped = [count, channels, height.next_multiple_of(scale), width.next_multiple_of(scale)];
+        let images = self.network.forward(noise, mode).reshape(uncropped);
+        let cropped = images.slice([0..count, 0..channels, 0..height, 0..width]).flatten(1, 3); // [batch, pixels]
         // A sigmoid from 0 to 1 is the tanh of half the value, from −1 to 1.
         if self.design == Design::Ideal { cropped / 2.0 } else { cropped }
     }
 
-    /// Encoded images.
-    pub fn paint(&mut self, noise: Tensor<2>, mode: Mode) -> Tensor<2> {
-        self.sketch(noise, mode).tanh()
-    }
-
     /// Takes a step down `loss`, for which the network was tracked.
-    pub fn step(&mut self, loss: Tensor<1>) {
-        self.optimiser.step(&mut self.network, loss);
+    pub fn step(&mut self, loss: Tensor<1>) -> Result<()> {
+        self.optimiser.step(&mut self.network, loss)
     }
 }
 
-pub fn finite(painted: Tensor<2>) -> Result<Vec<f32>> {
-    Some(tensor::values(painted))
-        .filter(|values| values.iter().all(|value| value.is_finite()))
-        .ok_or(Error::Diverged)
+/// A generator that gives anything but finite numbers has diverged.
+pub fn finite_values(generated: Tensor<2>) -> Result<Vec<f32>> {
+    let values = tensor::values(generated);
+    if values.iter().all(|value| value.is_finite()) { Ok(values) } else { Err(Error::Diverged) }
 }
 
-pub fn rounded(shape: Shape, painted: Tensor<2>) -> Result<Images> {
-    Ok(Images::quantised(shape, &finite(painted)?))
+/// From `[batch, pixels]` to images of 8 bits.
+pub fn rounded(shape: Shape, generated: Tensor<2>) -> Result<Images> {
+    Ok(Images::quantised(shape, &finite_values(generated)?))
 }
 
 #[cfg(test)]

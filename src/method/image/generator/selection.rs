@@ -12,8 +12,8 @@ pub struct Candidate {
     disagreement: f32,
 }
 
-/// Rates each image from two clones' probabilities.
-pub fn rate(opinions: &[Vec<f32>], classes: usize) -> Vec<Candidate> {
+/// Rates each image from two clones' probabilities, each `[images, classes]`.
+pub fn rate(probabilities: &[Vec<f32>], classes: usize) -> Vec<Candidate> {
     let rate = |(first, second): (&[f32], &[f32])| {
         let votes: Vec<f32> = first.iter().zip(second).map(|(a, b)| a + b).collect();
         // The paper's mean standard deviation is this sum times a constant.
@@ -22,7 +22,7 @@ pub fn rate(opinions: &[Vec<f32>], classes: usize) -> Vec<Candidate> {
             disagreement: first.iter().zip(second).map(|(a, b)| (a - b).abs()).sum(),
         }
     };
-    opinions[0].chunks(classes).zip(opinions[1].chunks(classes)).map(rate).collect()
+    probabilities[0].chunks(classes).zip(probabilities[1].chunks(classes)).map(rate).collect()
 }
 
 /// Picks `count` candidates: an equal quota of the most disputed in each class, and then for the
@@ -58,8 +58,9 @@ mod tests {
 
     #[test]
     fn the_class_is_the_soft_vote() {
-        let opinions = [vec![0.5, 0.375, 0.125, 0.25, 0.25, 0.5], vec![0.0, 0.375, 0.625, 0.25, 0.25, 0.5]];
-        assert_eq!(rate(&opinions, 3), candidates(&[(1, 1.0), (2, 0.0)]));
+        let probabilities =
+            [vec![0.5, 0.375, 0.125, 0.25, 0.25, 0.5], vec![0.0, 0.375, 0.625, 0.25, 0.25, 0.5]];
+        assert_eq!(rate(&probabilities, 3), candidates(&[(1, 1.0), (2, 0.0)]));
     }
 
     #[test]

@@ -39,7 +39,8 @@ pub fn field(shape: Shape, smoothness: f32, rng: &mut Rng) -> Vec<f32> {
     for side in (1..).map(|power| 1 << power).take_while(|&side| side < longest) {
         let weight = weight(side, rng);
         let taps = |length: usize| (0..length).map(move |at| Tap::at(place(at, length), side));
-        let (across, mut widened): (Vec<Tap>, _) = (taps(shape.width).collect(), Vec::new());
+        let across: Vec<Tap> = taps(shape.width).collect();
+        let mut widened = Vec::new(); // [side, width]
         for _ in 0..side {
             let row: Vec<f32> = (0..side).map(|_| weight * normal(rng)).collect();
             widened.extend(across.iter().map(|tap| tap.read(|at| row[at])));
@@ -59,7 +60,9 @@ pub fn field(shape: Shape, smoothness: f32, rng: &mut Rng) -> Vec<f32> {
 
 /// The image, slightly shifted, turned and stretched. Its edges are drawn out where it leaves a gap.
 pub fn warp(shape: Shape, image: &[u8], amount: f32, rng: &mut Rng) -> Vec<f32> {
-    affine(shape, image, [(); 2].map(|()| [(); 3].map(|()| amount * normal(rng))))
+    let mut change = [[0.0; 3]; 2];
+    change.as_flattened_mut().fill_with(|| amount * normal(rng));
+    affine(shape, image, change)
 }
 
 /// `change` says how far each pixel's source lies down and across, as multiples of its y, its x and 1.
@@ -70,7 +73,8 @@ fn affine(shape: Shape, image: &[u8], change: [[f32; 3]; 2]) -> Vec<f32> {
         let y = place(row, shape.height);
         for (column, &x) in xs.iter().enumerate() {
             let [down, across] = change.map(|[by_y, by_x, shift]| by_y * y + by_x * x + shift);
-            let (rows, columns) = (Tap::at(y + down, shape.height), Tap::at(x + across, shape.width));
+            let rows = Tap::at(y + down, shape.height);
+            let columns = Tap::at(x + across, shape.width);
             for plane in (0..shape.channels).map(|channel| channel * shape.area()) {
                 warped[plane + row * shape.width + column] =
                     rows.read(|row| columns.read(|at| f32::from(image[plane + row * shape.width + at])));
@@ -90,7 +94,8 @@ pub fn distances(shape: Shape, points: &[[f32; 2]]) -> Vec<f32> {
     let xs: Vec<f32> = (0..shape.width).map(|column| place(column, shape.width)).collect();
     let mut squares = vec![f32::MAX; shape.area()];
     for (&[from_y, from_x], &[to_y, to_x]) in points.iter().zip(&points[1..]) {
-        let (down, across) = (to_y - from_y, to_x - from_x);
+        let down = to_y - from_y;
+        let across = to_x - from_x;
         let per_square = 1.0 / (down * down + across * across + 1e-9);
         for (row, squares) in squares.chunks_mut(shape.width).enumerate() {
             let y = place(row, shape.height) - from_y;
@@ -108,7 +113,9 @@ pub fn stretch(image: &mut [u8], overshoot: f32) {
     let (low, high) =
         image.iter().fold((u8::MAX, 0), |(low, high), &pixel| (pixel.min(low), pixel.max(high)));
     let gain = overshoot * 255.0 / f32::from((high - low).max(1));
-    image.iter_mut().for_each(|pixel| *pixel = (f32::from(*pixel - low) * gain) as u8);
+    for pixel in image.iter_mut() {
+        *pixel = (f32::from(*pixel - low) * gain) as u8;
+    }
 }
 
 /// The two pixels around a place, for linear interpolation.

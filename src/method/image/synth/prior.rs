@@ -63,8 +63,8 @@ impl Style {
             figure: *[Blob, Box, Contour, Line].choose(rng).expect("there are some"),
             layers: rng.random_range(1..=most_layers),
             is_symmetric: rng.random_bool(0.3),
-            radii: [(); 2].map(|()| rng.random_range(0.2..1.2)),
-            centre: [(); 2].map(|()| rng.random_range(-wander..wander)),
+            radii: [rng.random_range(0.2..1.2), rng.random_range(0.2..1.2)],
+            centre: [rng.random_range(-wander..wander), rng.random_range(-wander..wander)],
             smoothness: smoothness(rng),
             thickness: rng.random(),
             brightness: rng.random_range(-1.5..3.0),
@@ -108,7 +108,9 @@ impl Style {
                 style.depths(shape, rng).iter().map(|depth| logistic(depth * sharpness)).collect();
             if self.is_symmetric {
                 for row in mask.chunks_mut(shape.width) {
-                    (0..shape.width / 2).for_each(|column| row[shape.width - 1 - column] = row[column]);
+                    for column in 0..shape.width / 2 {
+                        row[shape.width - 1 - column] = row[column];
+                    }
                 }
             }
             // On black a figure must be light to show. In a scene it is as often dark.
@@ -141,7 +143,8 @@ impl Style {
         if shape.channels == 1 {
             return shared.iter().map(|value| logistic(value * grain + brightness)).collect();
         }
-        let (grey, warmth) = ((1.0 - self.colour.powi(2)).sqrt(), 0.4 * normal(rng));
+        let grey = (1.0 - self.colour.powi(2)).sqrt();
+        let warmth = 0.4 * normal(rng);
         let mut texture = Vec::with_capacity(shape.values());
         for channel in 0..shape.channels {
             let tint = (0.4 + self.colour * grain / 2.0) * normal(rng)
@@ -156,7 +159,8 @@ impl Style {
 
     /// How far inside the figure each pixel lies. Outside it, that is negative.
     fn depths(&self, shape: Shape, rng: &mut Rng) -> Vec<f32> {
-        let (roughness, band) = (rng.random_range(0.1..1.0), 0.1 + 0.5 * self.thickness);
+        let roughness = rng.random_range(0.1..1.0);
+        let band = 0.1 + 0.5 * self.thickness;
         let depth: &dyn Fn(f32, f32, f32) -> f32 = match self.figure {
             Figure::Line => return self.line_depths(shape, rng),
             Figure::Blob => &|noise, y, x| noise * roughness + 2.0 * (1.0 - (x * x + y * y).sqrt()),
@@ -169,7 +173,9 @@ impl Style {
         let mut depths = canvas::field(shape, self.smoothness, rng);
         for (row, depths) in depths.chunks_mut(shape.width).enumerate() {
             let y = within(0, row, shape.height);
-            depths.iter_mut().zip(&xs).for_each(|(noise, &x)| *noise = depth(*noise, y, x));
+            for (noise, &x) in depths.iter_mut().zip(&xs) {
+                *noise = depth(*noise, y, x);
+            }
         }
         depths
     }
@@ -189,9 +195,9 @@ impl Style {
                 .iter()
                 .fold((1f32, 0f32), |(low, high), point| (low.min(point[axis]), high.max(point[axis])));
             let scale = 0.8 * self.radii[axis] / (high - low + 1e-6);
-            points
-                .iter_mut()
-                .for_each(|point| point[axis] = self.centre[axis] + scale * (2.0 * point[axis] - low - high));
+            for point in points.iter_mut() {
+                point[axis] = self.centre[axis] + scale * (2.0 * point[axis] - low - high);
+            }
         }
         let width = 0.04 + 0.14 * self.thickness;
         canvas::distances(shape, &points).iter().map(|distance| 10.0 * (width - distance)).collect()

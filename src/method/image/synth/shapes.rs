@@ -17,8 +17,8 @@ pub fn draw(shape: Shape, count: usize, rng: &mut Rng) -> Images {
             let colours: [u8; SHAPES + 1] = rng.random();
             for at in 0..shape.area() {
                 let corner = |at: usize, side: usize| (at * CANVAS / side).min(CANVAS - BLUR);
-                let (top, left) =
-                    (corner(at / shape.width, shape.height), corner(at % shape.width, shape.width));
+                let top = corner(at / shape.width, shape.height);
+                let left = corner(at % shape.width, shape.width);
                 let window = canvas[top..top + BLUR].iter().flat_map(|row| &row[left..left + BLUR]);
                 bytes.push(
                     (window.map(|&owner| usize::from(colours[usize::from(owner)])).sum::<usize>()
@@ -34,7 +34,8 @@ pub fn draw(shape: Shape, count: usize, rng: &mut Rng) -> Images {
 fn topmost_shapes(rng: &mut Rng) -> [[u8; CANVAS]; CANVAS] {
     let mut canvas = [[0; CANVAS]; CANVAS];
     for number in 1..=SHAPES as u8 {
-        let [height, width] = [(); 2].map(|()| rng.random_range(5..=10));
+        let height = rng.random_range(5..=10);
+        let width = rng.random_range(5..=10);
         let [top, left] = [height, width].map(|side| rng.random_range(0..=CANVAS - side));
         // Rectangles, ellipses and triangles, in a box from −1 to 1.
         let kinds: [fn(f32, f32) -> bool; 3] =

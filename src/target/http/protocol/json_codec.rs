@@ -1,46 +1,144 @@
-//! The protocols that are plain JSON: `v1`, `mlflow`, `torchserve`, and the user's own.
+//! What the protocols of plain JSON share: the user's template may replace their request, and the
+//! user's paths their way of reading a reply.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-
-use serde_json::{Value, json};
+use serde_json::Value;
 use serde_json_path::JsonPath;
 
 use super::template::Template;
-use super::{Heard, Wire};
+use super::{Codec, ParsedReply, RouteSuffixes};
 use crate::Result;
 use crate::data::Inputs;
 use crate::error::refuse;
 use crate::target::http::client::Body;
-use crate::target::http::input_format::Cells;
-use crate::target::http::options::{Dialect, Protocol};
-use crate::target::http::prediction::Said;
+use crate::target::http::input_format::InputFormat;
+use crate::target::http::options::{Dialect, Layout};
+use crate::target::http::prediction::{Prediction, json_label};
 use crate::target::http::secrets::Secrets;
-use crate::target::http::{input_format, prediction};
 
-pub struct Json {
-    protocol: Protocol,
+/// What a protocol does without a template or paths. Items that [`Codec`] also has mean the same.
+pub trait JsonProtocol: Send + Sync + 'static {
+    const USUAL_LAYOUT: Layout = Layout::Chw;
+    const BATCH_LIMIT: Option<usize> = None;
+    const TAKES_FLOATS: bool = true;
+
+    fn route_suffixes(&self, _given_path: &str) -> RouteSuffixes {
+        RouteSuffixes::default()
+    }
+
+    /// Refuses settings that the protocol cannot work with.
+    fn check(&self, _dialect: &Dialect) -> Result<()> {
+        Ok(())
+    }
+
+    fn write(&self, inputs: &Inputs, format: &InputFormat) -> Result<Body>;
+
+    fn parse(&self, reply: &[u8]) -> Result<Value, String> {
+        parse_json(reply)
+    }
+
+    /// One for each input.
+    fn predictions(&self, reply: &Value) -> Result<Vec<Prediction>, String> {
+        let list = reply.get("predictions").unwrap_or(reply).as_array();
+        let list = list.ok_or("it has no list of \"predictions\"")?;
+        list.iter().map(Prediction::from_json).collect()
+    }
+}
+
+pub struct JsonCodec<P> {
+    protocol: P,
     template: Option<Template>,
-    paths: Paths,
-    /// From the first object or list on, plain text is an error page and no label.
-    speaks_json: AtomicBool,
+    label_path: Option<JsonPath>,
+    score_path: Option<JsonPath>,
+    version_path: Option<JsonPath>,
 }
 
-struct Paths {
-    label: Option<JsonPath>,
-    scores: Option<JsonPath>,
-    version: Option<JsonPath>,
+impl<P: JsonProtocol> JsonCodec<P> {
+    pub fn boxed(protocol: P, dialect: &Dialect, secrets: &mut Secrets) -> Result<Box<dyn Codec>> {
+        let label_path = json_path("--label-path", dialect.label_path.as_ref())?;
+        let score_path = json_path("--score-path", dialect.score_path.as_ref())?;
+        let version_path = json_path("version_path", dialect.version_path.as_ref())?;
+        protocol.check(dialect)?;
+        let template = match &dialect.template {
+            Some(path) => Some(Template::read(path, secrets)?),
+            None => None,
+        };
+        Ok(Box::new(Self { protocol, template, label_path, score_path, version_path }))
+    }
+
+    fn predictions_by_paths(&self, reply: &Value, count: usize) -> Result<Vec<Prediction>, String> {
+        let find = |path: &Option<JsonPath>, part| match path {
+            Some(path) => one_for_each_input(path, part, reply, count).map(Some),
+            None => Ok(None),
+        };
+        let labels = find(&self.label_path, Part::Label)?;
+        let scores = find(&self.score_path, Part::Scores)?;
+        let prediction = |row: usize| {
+            let label = labels.as_ref().map(|labels| labels[row]);
+            let scores = scores.as_ref().map(|scores| scores[row]);
+            Prediction::from_parts(label, scores)
+        };
+        (0..count).map(prediction).collect()
+    }
+
+    fn version(&self, reply: &Value) -> Option<String> {
+        let version = self.version_path.as_ref()?.query(reply).first()?;
+        Some(json_label(version).unwrap_or_else(|| version.to_string()))
+    }
 }
 
-/// A JSONPath, which may be typed without its `$`.
-pub fn path(flag: &str, typed: Option<&String>) -> Result<Option<JsonPath>> {
+impl<P: JsonProtocol> Codec for JsonCodec<P> {
+    fn route_suffixes(&self, given_path: &str) -> RouteSuffixes {
+        self.protocol.route_suffixes(given_path)
+    }
+
+    fn write(&self, inputs: &Inputs, format: &InputFormat, _outputs: &[String]) -> Result<Body> {
+        match &self.template {
+            Some(template) => Ok(Body::from_json(&template.fill(inputs, format)?)),
+            None => self.protocol.write(inputs, format),
+        }
+    }
+
+    fn read(&self, reply: &Body, count: usize) -> Result<ParsedReply, String> {
+        let reply = self.protocol.parse(&reply.bytes)?;
+        let predictions = if self.label_path.is_some() || self.score_path.is_some() {
+            self.predictions_by_paths(&reply, count)?
+        } else {
+            self.protocol.predictions(&reply)?
+        };
+        Ok(ParsedReply { predictions, version: self.version(&reply), outputs: Vec::new() })
+    }
+
+    fn usual_layout(&self) -> Layout {
+        P::USUAL_LAYOUT
+    }
+
+    fn batch_limit(&self) -> Option<usize> {
+        match &self.template {
+            Some(template) if template.takes_one_input() => Some(1),
+            Some(_) => None,
+            None => P::BATCH_LIMIT,
+        }
+    }
+
+    fn takes_floats(&self) -> bool {
+        match &self.template {
+            Some(template) => template.takes_floats(),
+            None => P::TAKES_FLOATS,
+        }
+    }
+}
+
+pub fn parse_json(reply: &[u8]) -> Result<Value, String> {
+    serde_json::from_slice(reply).map_err(|cause| format!("it is not JSON ({cause})"))
+}
+
+/// A JSONPath, which may be typed without its `$`. An error names the setting as `flag`.
+pub fn json_path(flag: &str, typed: Option<&String>) -> Result<Option<JsonPath>> {
     let Some(typed) = typed else { return Ok(None) };
-    let root = if typed.starts_with('$') {
-        ""
-    } else if typed.starts_with(['[', '.']) {
-        "$"
-    } else {
-        "$."
+    let root = match typed.chars().next() {
+        Some('$') => "",
+        Some('[' | '.') => "$",
+        _ => "$.",
     };
     match JsonPath::parse(&format!("{root}{typed}")) {
         Ok(path) => Ok(Some(path)),
@@ -48,120 +146,30 @@ pub fn path(flag: &str, typed: Option<&String>) -> Result<Option<JsonPath>> {
     }
 }
 
-impl Json {
-    pub fn new(protocol: Protocol, dialect: &Dialect, secrets: &mut Secrets) -> Result<Self> {
-        let paths = Paths {
-            label: path("--label-path", dialect.label_path.as_ref())?,
-            scores: path("--score-path", dialect.score_path.as_ref())?,
-            version: path("version_path", dialect.version_path.as_ref())?,
-        };
-        if protocol == Protocol::Json
-            && (dialect.template.is_none() || paths.label.is_none() && paths.scores.is_none())
-        {
-            refuse!(
-                "--protocol json needs the request as --template, and --label-path or --score-path for the reply"
-            );
-        }
-        let template = dialect.template.as_deref().map(|path| Template::read(path, secrets)).transpose()?;
-        Ok(Self { protocol, template, paths, speaks_json: false.into() })
-    }
-}
-
-impl Wire for Json {
-    fn write(&self, inputs: &Inputs, cells: &Cells, _: &[String]) -> Result<Body> {
-        Ok(Body::of(&match (&self.template, self.protocol, inputs) {
-            (Some(template), ..) => template.fill(inputs, cells)?,
-            (_, Protocol::Torchserve, Inputs::Images(images)) => {
-                return Ok(Body {
-                    bytes: input_format::png(images, 0)?,
-                    content_type: "image/png",
-                    json_length: None,
-                });
-            }
-            (_, Protocol::Torchserve, Inputs::Table(table)) => cells.records(table)?.swap_remove(0),
-            (_, Protocol::Mlflow, Inputs::Table(table)) => {
-                json!({ "dataframe_split": { "columns": table.columns(), "data": cells.lists(inputs)? } })
-            }
-            (_, Protocol::Mlflow, _) => json!({ "inputs": cells.lists(inputs)? }),
-            // A list must be one tensor, which cannot mix text with numbers.
-            (_, _, Inputs::Table(table)) if cells.has_text() => json!({ "instances": cells.records(table)? }),
-            _ => json!({ "instances": cells.lists(inputs)? }),
-        }))
-    }
-
-    fn read(&self, reply: &Body, count: usize) -> Result<Heard, String> {
-        let (Paths { label, scores, version }, is_torchserve) =
-            (&self.paths, self.protocol == Protocol::Torchserve);
-        let reply: Value = match (serde_json::from_slice(&reply.bytes), str::from_utf8(&reply.bytes)) {
-            (Ok(json), _) => json,
-            // TorchServe sends a handler's string as it is.
-            (_, Ok(text))
-                if is_torchserve
-                    && !self.speaks_json.load(Relaxed)
-                    && !text.trim().is_empty()
-                    && !text.contains(['{', '[', '<', '"']) =>
-            {
-                text.trim().into()
-            }
-            (Err(cause), _) => return Err(format!("it is not JSON ({cause})")),
-        };
-        self.speaks_json.fetch_or(reply.is_object() || reply.is_array(), Relaxed);
-        let said = match (label, scores) {
-            (None, None) if is_torchserve => Said::of(&reply).map(|said| vec![said]),
-            (None, None) => {
-                let predictions = reply.get("predictions").unwrap_or(&reply).as_array();
-                predictions.ok_or("it has no list of \"predictions\"")?.iter().map(Said::of).collect()
-            }
-            _ => {
-                let labels = label.as_ref().map(|path| one_each(path, &reply, count, 0)).transpose()?;
-                let scores = scores.as_ref().map(|path| one_each(path, &reply, count, 1)).transpose()?;
-                let said = |row: usize| {
-                    Said::of_parts(
-                        labels.as_ref().map(|labels| labels[row]),
-                        scores.as_ref().map(|scores| scores[row]),
-                    )
-                };
-                (0..count).map(said).collect()
-            }
-        }?;
-        let version = version.as_ref().and_then(|path| path.query(&reply).first());
-        Ok(Heard {
-            said,
-            version: version.map(|version| prediction::label(version).unwrap_or_else(|| version.to_string())),
-            outputs: Vec::new(),
-        })
-    }
-
-    fn limit(&self) -> Option<usize> {
-        self.template
-            .as_ref()
-            .map_or(self.protocol == Protocol::Torchserve, Template::takes_one_input)
-            .then_some(1)
-    }
-
-    fn takes_floats(&self) -> bool {
-        self.template.as_ref().map_or(self.protocol != Protocol::Torchserve, Template::takes_floats)
-    }
+/// The part of a prediction that a path leads to.
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Label,
+    Scores,
 }
 
 /// What `path` finds for each of `count` inputs. It may find the list of them, or each by itself.
-/// One input's value is a list if its `depth` is 1.
-fn one_each<'a>(
+fn one_for_each_input<'a>(
     path: &JsonPath,
+    part: Part,
     reply: &'a Value,
     count: usize,
-    depth: usize,
 ) -> Result<Vec<&'a Value>, String> {
-    let found = match path.query(reply).all()[..] {
-        [Value::Array(items)]
-            if count > 1 || depth == 0 || items.iter().all(|item| !item.is_number()) && items.len() == 1 =>
-        {
-            items.iter().collect()
+    let mut values = path.query(reply).all();
+    if let [Value::Array(items)] = values[..] {
+        // The scores of a lone input are a list too, which must stay whole.
+        let wraps_scores = matches!(&items[..], [only] if !only.is_number());
+        if count > 1 || part == Part::Label || wraps_scores {
+            values = items.iter().collect();
         }
-        ref found => found.to_vec(),
-    };
-    match found.len() == count {
-        true => Ok(found),
-        false => Err(format!("{path} finds {} answers to {count} inputs", found.len())),
     }
+    if values.len() != count {
+        return Err(format!("{path} finds {} answers to {count} inputs", values.len()));
+    }
+    Ok(values)
 }

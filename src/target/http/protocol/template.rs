@@ -5,63 +5,54 @@ use std::path::Path;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use crate::data::Inputs;
+use crate::data::{Images, Inputs, Table};
 use crate::error::refuse;
 use crate::support::files;
-use crate::target::http::input_format;
-use crate::target::http::input_format::Cells;
+use crate::target::http::input_format::{self, InputFormat};
 use crate::target::http::secrets::Secrets;
 use crate::{Error, Result};
 
-const BATCHES: [&str; 3] = ["rows", "records", "pngs"];
-const SINGLES: [&str; 3] = ["row", "record", "png"];
-const CELL: &str = "cell:";
+const BATCH_SLOTS: [&str; 3] = ["rows", "records", "pngs"];
+const SINGLE_SLOTS: [&str; 3] = ["row", "record", "png"];
+const CELL_PREFIX: &str = "cell:";
 
 pub struct Template {
     json: Value,
-    /// The names between the braces.
+    /// A slot is a string such as `{{rows}}`. These are the names between the braces.
     slots: Vec<String>,
 }
 
 impl Template {
-    pub fn of(json: Value) -> Self {
-        let (mut slots, mut json) = (Vec::new(), json);
-        let note = &mut |text: &mut Value| {
-            slots.extend(slot(text));
-            Ok(())
-        };
-        each_string(&mut json, note).expect("noting cannot fail");
-        Self { json, slots }
-    }
-
+    /// The environment variables in its other strings are filled in, and become secrets.
     pub fn read(path: &Path, secrets: &mut Secrets) -> Result<Self> {
         let mut json: Value = serde_json::from_str(&files::read_text(path)?).map_err(|cause| {
             Error::in_file(path, format_args!("it is not JSON ({cause}); put each {{{{slot}}}} in quotes"))
         })?;
-        each_string(&mut json, &mut |text| {
-            if slot(text).is_none() {
+        let mut slots = Vec::new();
+        for_each_string(&mut json, &mut |text| {
+            if slot_name(text).is_none() {
                 *text = secrets.expand("the template", text.as_str().expect("it is a string"))?.into();
+            }
+            if let Some(name) = slot_name(text) {
+                slots.push(name);
             }
             Ok(())
         })?;
-        let template = Self::of(json);
-        let holds_inputs = |name: &String| BATCHES.contains(&name.as_str()) || is_single(name);
-        if !template.slots.iter().any(holds_inputs)
-            || !template.slots.iter().all(|name| holds_inputs(name) || name == "columns")
-        {
-            let forms = "{{rows}}, {{records}}, {{pngs}}, {{row}}, {{record}}, {{png}} or {{cell:COLUMN}}";
-            return Err(Error::in_file(
-                path,
-                format_args!(
-                    "its inputs must be strings that are just {forms}, and its only other slot is {{{{columns}}}}"
-                ),
-            ));
+
+        let holds_inputs = |name: &String| BATCH_SLOTS.contains(&name.as_str()) || holds_one_input(name);
+        let are_all_known = slots.iter().all(|name| holds_inputs(name) || name == "columns");
+        if !are_all_known || !slots.iter().any(holds_inputs) {
+            let known = "{{rows}}, {{records}}, {{pngs}}, {{row}}, {{record}}, {{png}} or {{cell:COLUMN}}";
+            let cause = format!(
+                "its inputs must be strings that are just {known}, and its only other slot is {{{{columns}}}}"
+            );
+            return Err(Error::in_file(path, cause));
         }
-        Ok(template)
+        Ok(Self { json, slots })
     }
 
     pub fn takes_one_input(&self) -> bool {
-        self.slots.iter().any(|name| is_single(name))
+        self.slots.iter().any(|name| holds_one_input(name))
     }
 
     pub fn takes_floats(&self) -> bool {
@@ -69,43 +60,60 @@ impl Template {
     }
 
     /// Inputs go in as JSON values, so no cell can break out of its string.
-    pub fn fill(&self, inputs: &Inputs, cells: &Cells) -> Result<Value> {
+    pub fn fill(&self, inputs: &Inputs, format: &InputFormat) -> Result<Value> {
         let mut request = self.json.clone();
-        each_string(&mut request, &mut |text| {
-            let Some(name) = slot(text) else { return Ok(()) };
-            let mut each: Vec<Value> = match (name.as_str(), inputs) {
-                ("rows" | "row", _) => cells.lists(inputs)?,
-                ("records" | "record", Inputs::Table(table)) => cells.records(table)?,
-                ("columns", Inputs::Table(table)) => table.columns().into_iter().map(Value::from).collect(),
-                ("pngs" | "png", Inputs::Images(images)) => {
-                    let encode = |index| Ok(BASE64_STANDARD.encode(input_format::png(images, index)?).into());
-                    (0..images.len()).map(encode).collect::<Result<_>>()?
-                }
-                (name, Inputs::Table(table)) if name.starts_with(CELL) => {
-                    vec![cells.lists(inputs)?[0][table.schema().position(name[CELL.len()..].trim())?].take()]
-                }
-                _ => refuse!("the template's {{{{{name}}}}} is not for {}", inputs.kind().defaults().plural),
-            };
-            *text = if is_single(&name) { each.swap_remove(0) } else { each.into() };
+        for_each_string(&mut request, &mut |text| {
+            if let Some(name) = slot_name(text) {
+                let mut values = slot_values(&name, inputs, format)?;
+                *text = if holds_one_input(&name) { values.swap_remove(0) } else { values.into() };
+            }
             Ok(())
         })?;
         Ok(request)
     }
 }
 
-fn is_single(name: &str) -> bool {
-    SINGLES.contains(&name) || name.starts_with(CELL)
+/// The list that the slot `name` stands for. A slot for one input takes the first item.
+fn slot_values(name: &str, inputs: &Inputs, format: &InputFormat) -> Result<Vec<Value>> {
+    match (inputs, name) {
+        (Inputs::Table(_) | Inputs::Images(_), "rows" | "row") => format.lists(inputs),
+        (Inputs::Table(table), "records" | "record") => format.records(table),
+        (Inputs::Table(table), "columns") => Ok(table.columns().into_iter().map(Value::from).collect()),
+        (Inputs::Table(table), _) if name.starts_with(CELL_PREFIX) => {
+            let column = name[CELL_PREFIX.len()..].trim();
+            cells_of_column(format.lists(inputs)?, table, column)
+        }
+        (Inputs::Images(images), "pngs" | "png") => pngs_in_base64(images),
+        (Inputs::Table(_) | Inputs::Images(_), _) => {
+            refuse!("the template's {{{{{name}}}}} is not for {}", inputs.kind().defaults().plural)
+        }
+    }
 }
 
-fn slot(text: &Value) -> Option<String> {
-    Some(text.as_str()?.strip_prefix("{{")?.strip_suffix("}}")?.trim().to_owned())
+fn cells_of_column(rows: Vec<Value>, table: &Table, column: &str) -> Result<Vec<Value>> {
+    let position = table.schema().position(column)?;
+    Ok(rows.into_iter().map(|mut row| row[position].take()).collect())
 }
 
-fn each_string(json: &mut Value, visit: &mut impl FnMut(&mut Value) -> Result<()>) -> Result<()> {
+fn pngs_in_base64(images: &Images) -> Result<Vec<Value>> {
+    let encode = |index| Ok(BASE64_STANDARD.encode(input_format::png(images, index)?).into());
+    (0..images.len()).map(encode).collect()
+}
+
+fn holds_one_input(name: &str) -> bool {
+    SINGLE_SLOTS.contains(&name) || name.starts_with(CELL_PREFIX)
+}
+
+fn slot_name(text: &Value) -> Option<String> {
+    let between_braces = text.as_str()?.strip_prefix("{{")?.strip_suffix("}}")?;
+    Some(between_braces.trim().to_owned())
+}
+
+fn for_each_string(json: &mut Value, visit: &mut impl FnMut(&mut Value) -> Result<()>) -> Result<()> {
     match json {
         Value::String(_) => visit(json),
-        Value::Array(items) => items.iter_mut().try_for_each(|item| each_string(item, visit)),
-        Value::Object(fields) => fields.values_mut().try_for_each(|field| each_string(field, visit)),
+        Value::Array(items) => items.iter_mut().try_for_each(|item| for_each_string(item, visit)),
+        Value::Object(fields) => fields.values_mut().try_for_each(|field| for_each_string(field, visit)),
         _ => Ok(()),
     }
 }

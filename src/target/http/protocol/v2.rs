@@ -5,14 +5,15 @@ use std::ops::Range;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Heard, Wire};
+use super::{Codec, ParsedReply, RouteSuffixes};
 use crate::Result;
-use crate::data::{ColumnType, InputSpec, Inputs, Table};
+use crate::data::{ColumnType, Images, InputSpec, Inputs, Table};
 use crate::error::refuse;
 use crate::target::http::address::Address;
 use crate::target::http::client::{Body, Client};
-use crate::target::http::input_format::{Cells, Levels};
-use crate::target::http::prediction::Said;
+use crate::target::http::input_format::InputFormat;
+use crate::target::http::options::Dialect;
+use crate::target::http::prediction::Prediction;
 use crate::target::tensors::{self, Data, Datatype, Tensor, json_number};
 use crate::target::{form, pixels};
 
@@ -22,112 +23,82 @@ const USUAL_SCORE_OUTPUTS: [&str; 3] = ["predict_proba", "probabilities", "score
 
 #[derive(Default)]
 pub struct V2 {
-    /// None, if the service does not publish them.
-    inputs: Vec<Port>,
-    outputs: Vec<String>,
+    /// Empty if the service does not publish them.
+    inputs: Vec<InputMetadata>,
+    output_names: Vec<String>,
+    /// Whether the service has the extension for binary tensors.
     is_binary: bool,
-    limit: Option<usize>,
+    batch_limit: Option<usize>,
+    /// From `--score-output`.
     score_output: Option<String>,
 }
 
+/// One input tensor of the model.
 #[derive(Deserialize)]
-struct Port {
+struct InputMetadata {
     name: String,
     datatype: Datatype,
     /// The batch comes first. A free dimension is negative.
     shape: Vec<i64>,
 }
 
-impl V2 {
-    /// Reads what the service publishes of `model`. No input is sent.
-    pub fn meet(model: &Address, client: &Client, score_output: Option<String>) -> Result<Self> {
+impl Codec for V2 {
+    fn route_suffixes(&self, _given_path: &str) -> RouteSuffixes {
+        RouteSuffixes { predict: "/infer", explain: Some("/explain") }
+    }
+
+    fn read_metadata(&mut self, model: &Address, client: &Client, dialect: &Dialect) -> Result<()> {
+        let paths = [&dialect.label_path, &dialect.score_path, &dialect.version_path];
+        if dialect.template.is_some() || paths.iter().any(|path| path.is_some()) {
+            refuse!("the v2 protocol has no use for a template or paths; add --protocol json");
+        }
         let Some((root, _)) = model.path.split_once(MODELS) else {
             refuse!(
                 "{model} is not a model's URL under the v2 protocol, which has {MODELS}NAME in it; add that, or name another --protocol"
             );
         };
-        let look_up = |path: String| client.look_up(&model.at(path)).map(Option::unwrap_or_default);
-        let metadata = look_up(model.path.clone())?;
-        let server = look_up(format!("{root}/v2"))?;
-        let config = look_up(format!("{}/config", model.path))?;
+        let metadata = client.get_json(model)?.unwrap_or_default();
+        let server = client.get_json(&model.with_path(format!("{root}/v2")))?.unwrap_or_default();
+        let config = client.get_json(&model.with_suffix("/config"))?.unwrap_or_default();
 
-        let inputs = match Option::<Vec<Port>>::deserialize(&metadata["inputs"]) {
+        self.inputs = match Option::<Vec<InputMetadata>>::deserialize(&metadata["inputs"]) {
             Ok(inputs) => inputs.unwrap_or_default(),
-            Err(cause) => refuse!(
-                "{model} takes inputs that Mimetry cannot send ({})",
-                client.secrets.scrub(&cause.to_string())
-            ),
-        };
-        let batch = |port: &Port| port.shape.first().copied().unwrap_or(0);
-        if let Some(Port { name, shape, .. }) =
-            inputs.iter().find(|port| batch(port) != 1 && batch(port) >= 0)
-        {
-            refuse!(
-                "{model} takes {name:?} in the shape {shape:?}; Mimetry needs a first axis for rows that is -1 or 1"
-            );
-        }
-        if let Some(wide) =
-            inputs.iter().find(|port| inputs.len() > 1 && port.shape[1..].iter().any(|&size| size > 1))
-        {
-            refuse!(
-                "{model} takes several columns as {:?}, and does not say which; use --protocol json with a --template",
-                wide.name
-            );
-        }
-        let published = config["max_batch_size"].as_u64().filter(|&rows| rows > 0).map(|rows| rows as usize);
-        let outputs = metadata["outputs"].as_array().into_iter().flatten();
-        Ok(Self {
-            limit: inputs.iter().any(|port| batch(port) == 1).then_some(1).or(published),
-            inputs,
-            outputs: outputs.filter_map(|output| output["name"].as_str().map(String::from)).collect(),
-            is_binary: tensors::leaves(&server["extensions"]).contains(&&json!("binary_tensor_data")),
-            score_output,
-        })
-    }
-
-    /// The service's inputs, if they stand for a column each.
-    fn columns(&self) -> Option<&[Port]> {
-        (self.inputs.len() > 1).then_some(&self.inputs)
-    }
-}
-
-impl Wire for V2 {
-    fn write(&self, inputs: &Inputs, cells: &Cells, outputs: &[String]) -> Result<Body> {
-        let mut parameters = Map::new();
-        form::check_kind(inputs, &Vec::from_iter(self.inputs.iter().map(|port| &port.shape[..])))?;
-        let tensors = match (inputs, &self.inputs[..]) {
-            (Inputs::Images(images), _) => {
-                let guessed =
-                    Port { name: "input".into(), datatype: Datatype::Fp32, shape: cells.dimensions(images) };
-                let port = self.inputs.first().unwrap_or(&guessed);
-                let (shape, values) = pixels::arrange(
-                    images,
-                    &port.shape,
-                    port.datatype == Datatype::Uint8,
-                    &cells.form.pixels,
-                )?;
-                vec![port.tensor(shape, Data::Numbers(values))?]
+            Err(cause) => {
+                let cause = client.secrets.scrub(&cause.to_string());
+                refuse!("{model} takes inputs that Mimetry cannot send ({cause})")
             }
-            (Inputs::Table(table), [port]) => vec![port.of_columns(table, 0..table.width(), cells)?],
+        };
+        check_shapes(model, &self.inputs)?;
+        self.batch_limit = if self.inputs.iter().any(|input| input.shape[0] == 1) {
+            Some(1)
+        } else {
+            config["max_batch_size"].as_u64().filter(|&rows| rows > 0).map(|rows| rows as usize)
+        };
+        let outputs = metadata["outputs"].as_array().into_iter().flatten();
+        self.output_names = outputs.filter_map(|output| output["name"].as_str().map(String::from)).collect();
+        self.is_binary = tensors::leaves(&server["extensions"]).contains(&&json!("binary_tensor_data"));
+        Ok(())
+    }
+
+    fn write(&self, inputs: &Inputs, format: &InputFormat, outputs: &[String]) -> Result<Body> {
+        let shapes: Vec<&[i64]> = self.inputs.iter().map(|input| &input.shape[..]).collect();
+        form::check_kind(inputs, &shapes)?;
+        let mut parameters = Map::new();
+        let tensors = match (inputs, &self.inputs[..]) {
+            (Inputs::Images(images), _) => vec![self.image_tensor(images, format)?],
+            (Inputs::Table(table), [only]) => {
+                vec![only.tensor_of_columns(table, 0..table.width(), format)?]
+            }
             (Inputs::Table(table), _) => {
                 // This has MLServer and KServe build a data frame.
                 parameters.insert("content_type".into(), "pd".into());
-                let guess = |name: &str| {
-                    let datatype = match cells.levels.get(name) {
-                        Some(Levels::Text) => Datatype::Bytes,
-                        _ => Datatype::Fp64,
-                    };
-                    Port { name: name.into(), datatype, shape: vec![-1, 1] }
-                };
-                let guessed: Vec<Port> = table.columns().into_iter().map(guess).collect();
-                let column = |port: &Port| {
-                    let position = table.schema().position(&port.name)?;
-                    port.of_columns(table, position..position + 1, cells)
-                };
-                self.columns().unwrap_or(&guessed).iter().map(column).collect::<Result<_>>()?
+                self.tensor_for_each_column(table, format)?
             }
         };
-        parameters.extend(self.is_binary.then(|| ("binary_data_output".into(), true.into())));
+        if self.is_binary {
+            parameters.insert("binary_data_output".into(), true.into());
+        }
+
         let mut request = json!({});
         if !parameters.is_empty() {
             request["parameters"] = parameters.into();
@@ -140,70 +111,59 @@ impl Wire for V2 {
         Ok(Body { bytes, content_type, json_length })
     }
 
-    fn read(&self, reply: &Body, count: usize) -> Result<Heard, String> {
+    fn read(&self, reply: &Body, count: usize) -> Result<ParsedReply, String> {
         let (message, outputs) = tensors::decode(&reply.bytes, reply.json_length, "outputs")?;
-        // Only a reply to one input may lack the axis for rows.
-        let rows = |output: &Tensor| {
-            if count == 1 && output.shape.len() < 2 && output.datatype.is_float() {
-                1
-            } else {
-                output.shape.first().copied().unwrap_or(1)
+        for output in &outputs {
+            let rows = rows_in(output, count);
+            if rows != count {
+                return Err(format!("{:?} has {rows} answers to {count} inputs", output.name));
             }
-        };
-        if let Some(output) = outputs.iter().find(|output| rows(output) != count) {
-            return Err(format!("{:?} has {} answers to {count} inputs", output.name, rows(output)));
         }
-        // `mimetry serve` names the classes of its scores.
-        let classes = outputs.iter().find_map(|output| {
-            serde_json::from_str::<Vec<String>>(output.parameters.get("classes")?.as_str()?).ok()
-        });
-        let said = |row: usize| {
-            let cells = |Tensor { data, .. }: &Tensor| {
-                let range = row * data.len() / count..(row + 1) * data.len() / count;
-                match data {
-                    Data::Numbers(numbers) => numbers[range].iter().copied().map(json_number).collect(),
-                    Data::Texts(texts) => Value::from(&texts[range]),
-                }
-            };
-            let values: Vec<Value> = outputs.iter().map(cells).collect();
+        let class_names = outputs.iter().find_map(class_names);
+        let mut predictions = Vec::with_capacity(count);
+        for row in 0..count {
+            let values: Vec<Value> = outputs.iter().map(|output| row_as_json(output, row, count)).collect();
             let fields: Vec<_> = outputs.iter().map(|output| output.name.as_str()).zip(&values).collect();
-            let said = Said::of_fields(&fields, self.score_output.as_deref())?;
-            Ok(Said {
-                names: classes
-                    .clone()
-                    .filter(|classes| classes.len() == said.scores.len())
-                    .unwrap_or(said.names),
-                ..said
-            })
-        };
-        Ok(Heard {
-            said: (0..count).map(said).collect::<Result<_, String>>()?,
+            let mut prediction = Prediction::from_fields(&fields, self.score_output.as_deref())?;
+            if let Some(names) = &class_names
+                && names.len() == prediction.scores.len()
+            {
+                prediction.classes.clone_from(names);
+            }
+            predictions.push(prediction);
+        }
+        Ok(ParsedReply {
+            predictions,
             version: message["model_version"].as_str().map(String::from),
             outputs: outputs.into_iter().map(|output| output.name).collect(),
         })
     }
 
     fn input_spec(&self) -> InputSpec {
-        let reading = |port: &Port| {
-            if port.datatype == Datatype::Bytes { ColumnType::Levels } else { ColumnType::Infer }
-        };
-        form::wanted(
-            self.inputs.iter().map(|port| (port.name.clone(), &port.shape[..], reading(port))).collect(),
-        )
+        let mut tensors = Vec::new();
+        for InputMetadata { name, datatype, shape } in &self.inputs {
+            let column_type =
+                if *datatype == Datatype::Bytes { ColumnType::Levels } else { ColumnType::Infer };
+            tensors.push((name.clone(), &shape[..], column_type));
+        }
+        form::input_spec(tensors)
     }
 
-    fn limit(&self) -> Option<usize> {
-        self.limit
+    fn batch_limit(&self) -> Option<usize> {
+        self.batch_limit
     }
 
     fn takes_floats(&self) -> bool {
-        self.inputs.iter().all(|port| port.datatype.is_float())
+        self.inputs.iter().all(|input| input.datatype.is_float())
     }
 
     fn hidden_outputs(&self) -> Vec<String> {
-        let mut names: Vec<String> = self.score_output.iter().cloned().collect();
-        for name in self.outputs.iter().map(String::as_str).chain(USUAL_SCORE_OUTPUTS) {
-            if self.score_output.is_none() && !names.iter().any(|known| known == name) {
+        if let Some(name) = &self.score_output {
+            return vec![name.clone()];
+        }
+        let mut names: Vec<String> = Vec::new();
+        for name in self.output_names.iter().map(String::as_str).chain(USUAL_SCORE_OUTPUTS) {
+            if !names.iter().any(|known| known == name) {
                 names.push(name.into());
             }
         }
@@ -211,35 +171,121 @@ impl Wire for V2 {
     }
 }
 
-impl Port {
-    fn of_columns(&self, table: &Table, columns: Range<usize>, cells: &Cells) -> Result<Tensor> {
-        let shape = form::block_shape(self.shape.len(), table.len(), columns.len());
-        let data = match self.datatype {
-            Datatype::Bytes => {
-                let places =
-                    (0..table.len()).flat_map(|row| columns.clone().map(move |column| (row, column)));
-                Data::Texts(places.map(|(row, column)| table.value(row, column).to_string()).collect())
-            }
-            _ => Data::Numbers(cells.form.numbers(table, columns)?),
+impl V2 {
+    pub fn new(score_output: Option<String>) -> Self {
+        Self { score_output, ..Self::default() }
+    }
+
+    fn image_tensor(&self, images: &Images, format: &InputFormat) -> Result<Tensor> {
+        let guessed = InputMetadata {
+            name: "input".into(),
+            datatype: Datatype::Fp32,
+            shape: format.dimensions(images),
         };
-        self.tensor(shape, data)
+        let input = self.inputs.first().unwrap_or(&guessed);
+        let as_bytes = input.datatype == Datatype::Uint8;
+        let (shape, values) = pixels::arrange(images, &input.shape, as_bytes, &format.form.pixels)?;
+        input.tensor(shape, Data::Numbers(values))
+    }
+
+    /// If the service publishes no inputs, each column of the table is taken to be one.
+    fn tensor_for_each_column(&self, table: &Table, format: &InputFormat) -> Result<Vec<Tensor>> {
+        let guess = |name: &str| {
+            let datatype = if format.is_text(name) { Datatype::Bytes } else { Datatype::Fp64 };
+            InputMetadata { name: name.into(), datatype, shape: vec![-1, 1] }
+        };
+        let guessed: Vec<InputMetadata> = table.columns().into_iter().map(guess).collect();
+        let inputs = if self.inputs.is_empty() { &guessed } else { &self.inputs };
+        let mut tensors = Vec::new();
+        for input in inputs {
+            let column = table.schema().position(&input.name)?;
+            tensors.push(input.tensor_of_columns(table, column..column + 1, format)?);
+        }
+        Ok(tensors)
+    }
+}
+
+impl InputMetadata {
+    fn tensor_of_columns(
+        &self,
+        table: &Table,
+        columns: Range<usize>,
+        format: &InputFormat,
+    ) -> Result<Tensor> {
+        let shape = form::block_shape(self.shape.len(), table.len(), columns.len());
+        if self.datatype != Datatype::Bytes {
+            return self.tensor(shape, Data::Numbers(format.form.numbers(table, columns)?));
+        }
+        // [rows, columns]
+        let mut texts = Vec::with_capacity(table.len() * columns.len());
+        for row in 0..table.len() {
+            texts.extend(columns.clone().map(|column| table.value(row, column).to_string()));
+        }
+        self.tensor(shape, Data::Texts(texts))
     }
 
     fn tensor(&self, shape: Vec<usize>, data: Data) -> Result<Tensor> {
-        let (name, datatype, mut parameters) = (self.name.clone(), self.datatype, Map::new());
+        let mut parameters = Map::new();
         match &data {
-            Data::Texts(_) => drop(parameters.insert("content_type".into(), "str".into())),
-            Data::Numbers(_) if datatype == Datatype::Bytes => {
+            Data::Texts(_) => {
+                parameters.insert("content_type".into(), "str".into());
+            }
+            Data::Numbers(_) if self.datatype == Datatype::Bytes => {
                 refuse!(
                     "the target takes images as BYTES; use --protocol json with {{{{pngs}}}} in a --template"
                 )
             }
             Data::Numbers(numbers) => {
-                if let Some(value) = numbers.iter().find(|&&value| !datatype.holds(value)) {
-                    return Err(form::cannot_hold(&name, datatype.name(), *value));
+                if let Some(&value) = numbers.iter().find(|&&value| !self.datatype.holds(value)) {
+                    return Err(form::cannot_hold(&self.name, self.datatype.name(), value));
                 }
             }
         }
-        Ok(Tensor { name, datatype, shape, parameters, data })
+        Ok(Tensor { name: self.name.clone(), datatype: self.datatype, shape, parameters, data })
+    }
+}
+
+/// Each input needs an axis for rows. Where there are several inputs, each must be one column.
+fn check_shapes(model: &Address, inputs: &[InputMetadata]) -> Result<()> {
+    for InputMetadata { name, shape, .. } in inputs {
+        let has_axis_for_rows = shape.first().is_some_and(|&rows| rows < 0 || rows == 1);
+        if !has_axis_for_rows {
+            refuse!(
+                "{model} takes {name:?} in the shape {shape:?}; Mimetry needs a first axis for rows that is -1 or 1"
+            );
+        }
+    }
+    for InputMetadata { name, shape, .. } in inputs {
+        if inputs.len() > 1 && shape[1..].iter().any(|&size| size > 1) {
+            refuse!(
+                "{model} takes several columns as {name:?}, and does not say which; use --protocol json with a --template"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// How many inputs an output answers, in a reply to `count`.
+fn rows_in(output: &Tensor, count: usize) -> usize {
+    // The scores of a lone input may lack the axis for rows.
+    if count == 1 && output.shape.len() < 2 && output.datatype.is_float() {
+        return 1;
+    }
+    output.shape.first().copied().unwrap_or(1)
+}
+
+/// `mimetry serve` names the classes of its scores in a parameter.
+fn class_names(output: &Tensor) -> Option<Vec<String>> {
+    let json = output.parameters.get("classes")?.as_str()?;
+    serde_json::from_str(json).ok()
+}
+
+/// One of an output's `count` rows, as a flat list.
+fn row_as_json(output: &Tensor, row: usize, count: usize) -> Value {
+    let width = output.data.len() / count;
+    let range = row * width..(row + 1) * width;
+    match &output.data {
+        Data::Numbers(numbers) => numbers[range].iter().copied().map(json_number).collect(),
+        Data::Texts(texts) => Value::from(&texts[range]),
     }
 }

@@ -26,7 +26,8 @@ fn stride_and_padding(conv: Conv) -> (usize, usize) {
 }
 
 fn corners(conv: Conv, padded: Size, images: usize) -> Offsets {
-    let (output, stride) = (conv.output(), stride_and_padding(conv).0);
+    let output = conv.output();
+    let stride = stride_and_padding(conv).0;
     let rows =
         (0..images).flat_map(|image| (0..output.height).map(move |row| image * padded.height + row * stride));
     Offsets::new(rows.flat_map(|row| {
@@ -36,7 +37,8 @@ fn corners(conv: Conv, padded: Size, images: usize) -> Offsets {
 
 impl Direct {
     pub fn new(conv: Conv) -> Self {
-        let (Size { height, width, channels }, side) = (conv.input, conv.kernel);
+        let Size { height, width, channels } = conv.input;
+        let side = conv.kernel;
         let margins = 2 * stride_and_padding(conv).1;
         let padded = Size { height: height + margins, width: width + margins, channels };
         let offset =
@@ -53,15 +55,17 @@ impl Direct {
 
     /// Where each row of `images` images starts among the padded ones.
     fn row_starts(&self, images: usize) -> impl Iterator<Item = usize> {
-        let (padded, margin, height) = (self.padded, stride_and_padding(self.conv).1, self.conv.input.height);
+        let padded = self.padded;
+        let margin = stride_and_padding(self.conv).1;
+        let height = self.conv.input.height;
         (0..images * height).map(move |row| {
             ((row / height * padded.height + row % height + margin) * padded.width + margin) * padded.channels
         })
     }
 
     fn pad(&self, x: &[f32]) -> Buffer {
-        let (images, row_length) =
-            (x.len() / self.conv.input.values(), self.conv.input.width * self.padded.channels);
+        let images = x.len() / self.conv.input.values();
+        let row_length = self.conv.input.width * self.padded.channels;
         let mut padded = Buffer::zeroed(images * self.padded.values());
         for (row, start) in x.chunks(row_length).zip(self.row_starts(images)) {
             padded[start..start + row_length].copy_from_slice(row);
@@ -85,10 +89,8 @@ impl Scheme for Direct {
     }
 
     fn forward_weights(&self, weight: &[f32]) -> Self::Weights {
-        let (rows, columns) = (
-            &Offsets::every(1, self.patch_length()),
-            &Offsets::every(self.patch_length(), self.conv.channels),
-        );
+        let rows = &Offsets::every(1, self.patch_length());
+        let columns = &Offsets::every(self.patch_length(), self.conv.channels);
         Right::gathered(Left { values: weight, rows, columns })
     }
 
@@ -109,30 +111,39 @@ impl Scheme for Direct {
     fn backward(
         &self,
         x: &[f32],
-        slopes: &[f32],
+        upstream: &[f32],
         of_x: Option<(&Self::Weights, &mut [f32])>,
         sums: Option<(Start, &mut [f32])>,
     ) {
-        let (channels, images) = (self.conv.channels, x.len() / self.conv.input.values());
+        let channels = self.conv.channels;
+        let images = x.len() / self.conv.input.values();
         let pixels = images * self.conv.output().area();
         self.with_corners(x, |corners| {
             if let Some((start, sums)) = sums {
                 let patches = Left { values: &self.pad(x), rows: corners, columns: &self.patch };
-                multiply(patches.transposed(), &Right::rows(slopes, pixels, channels, channels), start, sums);
+                multiply(
+                    patches.transposed(),
+                    &Right::rows(upstream, pixels, channels, channels),
+                    start,
+                    sums,
+                );
             }
             let Some((weights, of_x)) = of_x else { return };
             let mut of_patches = Buffer::dirty(pixels * self.patch_length());
-            let slopes = Left {
-                values: slopes,
+            let upstream = Left {
+                values: upstream,
                 rows: &Offsets::every(channels, pixels),
                 columns: &Offsets::every(1, channels),
             };
-            multiply(slopes, weights, Start::Zero, &mut of_patches);
+            multiply(upstream, weights, Start::Zero, &mut of_patches);
 
             let mut padded = Buffer::zeroed(images * self.padded.values());
             for (patch, &corner) in of_patches.chunks(self.patch_length()).zip(corners.as_slice()) {
                 let from_corner = &mut padded[corner..];
-                patch.iter().zip(self.patch.as_slice()).for_each(|(slope, &at)| from_corner[at] += slope);
+                patch
+                    .iter()
+                    .zip(self.patch.as_slice())
+                    .for_each(|(gradient, &at)| from_corner[at] += gradient);
             }
             for (row, start) in
                 of_x.chunks_mut(self.conv.input.width * self.padded.channels).zip(self.row_starts(images))

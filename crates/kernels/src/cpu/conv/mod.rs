@@ -26,7 +26,8 @@ pub enum Choice {
 }
 
 pub fn fastest(conv: Conv) -> Choice {
-    let (inputs, outputs) = (conv.input.channels, conv.channels);
+    let inputs = conv.input.channels;
+    let outputs = conv.channels;
     match conv.sweep {
         Sweep::Upsampled | Sweep::Transposed { .. } => Choice::Taps,
         Sweep::Window { stride: 1, .. } if outputs < inputs.min(8) => Choice::Taps,
@@ -49,11 +50,11 @@ trait Scheme: Sync {
     fn backward_weights(&self, weight: &[f32]) -> Self::Weights;
     /// The length of a weight gradient in the scheme's own form.
     fn sums_length(&self) -> usize;
-    /// Sets the input's gradient, and the weights' on top of a start, where each is wanted.
+    /// Sets the input's gradient, and the weights' on top of a start, where each is needed.
     fn backward(
         &self,
         x: &[f32],
-        slopes: &[f32],
+        upstream: &[f32],
         of_x: Option<(&Self::Weights, &mut [f32])>,
         sums: Option<(Start, &mut [f32])>,
     );
@@ -84,13 +85,14 @@ pub fn apply(conv: Conv, choice: Choice, x: Tensor<2>, weight: Tensor<1>, bias: 
 }
 
 impl Adjoint<3> for Convolved {
-    fn gradients(self, inputs: [&[f32]; 3], slopes: &[f32], wanted: [bool; 3]) -> [Option<Buffer>; 3] {
-        with_scheme!(self.0, self.1, backward(inputs, slopes, wanted))
+    fn gradients(self, inputs: [&[f32]; 3], upstream: &[f32], needed: [bool; 3]) -> [Option<Buffer>; 3] {
+        with_scheme!(self.0, self.1, backward(inputs, upstream, needed))
     }
 }
 
 fn forward(scheme: &impl Scheme, conv: Conv, [x, weight, bias]: [&[f32]; 3]) -> Buffer {
-    let (weights, images) = (scheme.forward_weights(weight), scheme.images_at_a_time());
+    let weights = scheme.forward_weights(weight);
+    let images = scheme.images_at_a_time();
     let mut y = Buffer::dirty(x.len() / conv.input.values() * conv.output().values());
     let pieces =
         y.par_chunks_mut(images * conv.output().values()).zip(x.par_chunks(images * conv.input.values()));
@@ -98,10 +100,10 @@ fn forward(scheme: &impl Scheme, conv: Conv, [x, weight, bias]: [&[f32]; 3]) -> 
     y
 }
 
-/// A few images in the backward pass, with the place for their gradient if it is wanted.
+/// A few images in the backward pass, with the place for their gradient if it is needed.
 struct Piece<'a> {
     x: &'a [f32],
-    slopes: &'a [f32],
+    upstream: &'a [f32],
     of_x: Option<&'a mut [f32]>,
 }
 
@@ -109,34 +111,34 @@ fn backward(
     scheme: &impl Scheme,
     conv: Conv,
     [x, weight, _]: [&[f32]; 3],
-    slopes: &[f32],
-    wanted: [bool; 3],
+    upstream: &[f32],
+    needed: [bool; 3],
 ) -> [Option<Buffer>; 3] {
-    let weights = wanted[0].then(|| scheme.backward_weights(weight));
-    let mut of_x = wanted[0].then(|| Buffer::dirty(x.len()));
-    let (x_piece, y_piece) =
-        (scheme.images_at_a_time() * conv.input.values(), scheme.images_at_a_time() * conv.output().values());
+    let weights = needed[0].then(|| scheme.backward_weights(weight));
+    let mut of_x = needed[0].then(|| Buffer::dirty(x.len()));
+    let x_piece = scheme.images_at_a_time() * conv.input.values();
+    let y_piece = scheme.images_at_a_time() * conv.output().values();
     let mut places = of_x.as_mut().map(|of_x| of_x.chunks_mut(x_piece));
-    let piece = |(x, slopes)| Piece { x, slopes, of_x: places.as_mut().and_then(Iterator::next) };
-    let mut pieces: Vec<Piece> = x.chunks(x_piece).zip(slopes.chunks(y_piece)).map(piece).collect();
+    let piece = |(x, upstream)| Piece { x, upstream, of_x: places.as_mut().and_then(Iterator::next) };
+    let mut pieces: Vec<Piece> = x.chunks(x_piece).zip(upstream.chunks(y_piece)).map(piece).collect();
 
     // Each share sums its own pieces, and must have enough of them to pay for its sums.
     let share = pieces.len().div_ceil((pieces.len() / 8).next_power_of_two().min(MAX_SHARES));
     let sum_share = |pieces: &mut [Piece]| {
         let mut sums = [
-            wanted[1].then(|| Buffer::dirty(scheme.sums_length())),
-            wanted[2].then(|| Buffer::zeroed(conv.channels)),
+            needed[1].then(|| Buffer::dirty(scheme.sums_length())),
+            needed[2].then(|| Buffer::zeroed(conv.channels)),
         ];
-        for (index, Piece { x, slopes, of_x }) in pieces.iter_mut().enumerate() {
+        for (index, Piece { x, upstream, of_x }) in pieces.iter_mut().enumerate() {
             let start = if index == 0 { Start::Zero } else { Start::Output };
             scheme.backward(
                 x,
-                slopes,
+                upstream,
                 weights.as_ref().zip(of_x.take()),
                 sums[0].as_deref_mut().map(|sums| (start, sums)),
             );
             if let Some(of_bias) = &mut sums[1] {
-                add_rows(of_bias, slopes);
+                add_rows(of_bias, upstream);
             }
         }
         sums

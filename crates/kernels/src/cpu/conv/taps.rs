@@ -37,15 +37,17 @@ fn landing(conv: Conv, at: usize, tap: usize) -> Option<usize> {
 
 impl Taps {
     pub fn new(conv: Conv) -> Self {
-        let (output, side) = (conv.output(), conv.kernel);
+        let output = conv.output();
+        let side = conv.kernel;
         let width = (side * side * conv.channels).next_multiple_of(Isa::widest().lanes());
         // For each output position along one axis: the taps that land inside, with their input positions.
         let landings = |outputs: usize, inputs: usize| -> Vec<Vec<(usize, usize)>> {
             let inside = |at, tap| Some((tap, landing(conv, at, tap).filter(|&input| input < inputs)?));
             (0..outputs).map(|at| (0..side).filter_map(|tap| inside(at, tap)).collect()).collect()
         };
-        let (mut sources, mut bounds, columns) =
-            (Vec::new(), vec![0], landings(output.width, conv.input.width));
+        let mut sources = Vec::new();
+        let mut bounds = vec![0];
+        let columns = landings(output.width, conv.input.width);
         for rows in landings(output.height, conv.input.height) {
             for columns in &columns {
                 for &(tap_row, row) in &rows {
@@ -61,9 +63,11 @@ impl Taps {
     }
 
     /// Where the weights of an input channel start, and where a product's weight lies from there.
-    /// The filling repeats a weight: nothing reads its products, and their slopes are zero.
+    /// The filling repeats a weight: nothing reads its products, and their gradients are zero.
     fn weight_offsets(&self) -> (Offsets, Offsets) {
-        let (taps, inputs, outputs) = (self.conv.kernel.pow(2), self.conv.input.channels, self.conv.channels);
+        let taps = self.conv.kernel.pow(2);
+        let inputs = self.conv.input.channels;
+        let outputs = self.conv.channels;
         let (input_step, output_step) = match self.conv.sweep {
             Sweep::Transposed { .. } => (outputs * taps, taps),
             _ => (taps, inputs * taps),
@@ -86,12 +90,12 @@ impl Taps {
     }
 
     #[inline(always)]
-    fn scatter<S: Simd>(&self, simd: S, slopes: &[f32], products: &mut [f32]) {
-        for (slopes, bounds) in slopes.chunks_exact(self.conv.channels).zip(self.bounds.windows(2)) {
-            for channel in (0..slopes.len()).step_by(S::F32_LANES) {
-                let slope = Vector::load(simd, slopes, channel);
+    fn scatter<S: Simd>(&self, simd: S, upstream: &[f32], products: &mut [f32]) {
+        for (upstream, bounds) in upstream.chunks_exact(self.conv.channels).zip(self.bounds.windows(2)) {
+            for channel in (0..upstream.len()).step_by(S::F32_LANES) {
+                let gradient = Vector::load(simd, upstream, channel);
                 for source in &self.sources[bounds[0]..bounds[1]] {
-                    slope.add_to(products, source + channel);
+                    gradient.add_to(products, source + channel);
                 }
             }
         }
@@ -111,7 +115,8 @@ impl Scheme for Taps {
     }
 
     fn forward(&self, weights: &Self::Weights, bias: &[f32], x: &[f32], y: &mut [f32]) {
-        let (inputs, pixels) = (self.conv.input.channels, x.len() / self.conv.input.channels);
+        let inputs = self.conv.input.channels;
+        let pixels = x.len() / self.conv.input.channels;
         let mut products = Buffer::dirty(pixels * self.width);
         let x =
             Left { values: x, rows: &Offsets::every(inputs, pixels), columns: &Offsets::every(1, inputs) };
@@ -136,15 +141,16 @@ impl Scheme for Taps {
     fn backward(
         &self,
         x: &[f32],
-        slopes: &[f32],
+        upstream: &[f32],
         of_x: Option<(&Self::Weights, &mut [f32])>,
         sums: Option<(Start, &mut [f32])>,
     ) {
-        let (inputs, pixels) = (self.conv.input.channels, x.len() / self.conv.input.channels);
+        let inputs = self.conv.input.channels;
+        let pixels = x.len() / self.conv.input.channels;
         let mut of_products = Buffer::zeroed(pixels * self.width);
         let images = of_products.chunks_mut(self.conv.input.area() * self.width);
-        for (of_products, slopes) in images.zip(slopes.chunks(self.conv.output().values())) {
-            vectorised!(Isa::dividing(self.conv.channels), |simd| self.scatter(simd, slopes, of_products));
+        for (of_products, upstream) in images.zip(upstream.chunks(self.conv.output().values())) {
+            vectorised!(Isa::dividing(self.conv.channels), |simd| self.scatter(simd, upstream, of_products));
         }
         if let Some((start, sums)) = sums {
             let x = Left {
@@ -155,14 +161,15 @@ impl Scheme for Taps {
             multiply(x.transposed(), &Right::rows(&of_products, pixels, self.width, self.width), start, sums);
         }
         if let Some((weights, of_x)) = of_x {
-            let (rows, columns) = (&Offsets::every(self.width, pixels), &Offsets::every(1, self.width));
+            let rows = &Offsets::every(self.width, pixels);
+            let columns = &Offsets::every(1, self.width);
             multiply(Left { values: &of_products, rows, columns }, weights, Start::Zero, of_x);
         }
     }
 
     fn weight_gradient(&self, sums: &[f32]) -> Buffer {
-        let ((inputs, products), used) =
-            (self.weight_offsets(), self.conv.kernel.pow(2) * self.conv.channels);
+        let (inputs, products) = self.weight_offsets();
+        let used = self.conv.kernel.pow(2) * self.conv.channels;
         let mut gradient = Buffer::dirty(self.conv.input.channels * used);
         for (sums, &input) in sums.chunks(self.width).zip(inputs.as_slice()) {
             let from_input = &mut gradient[input..];

@@ -83,11 +83,11 @@ impl<const OUT: usize, const KERNEL: usize> Scheme for Winograd<OUT, KERNEL> {
     fn backward(
         &self,
         x: &[f32],
-        slopes: &[f32],
+        upstream: &[f32],
         of_x: Option<(&Points, &mut [f32])>,
         sums: Option<(Start, &mut [f32])>,
     ) {
-        let of_products = self.output.to_points(slopes);
+        let of_products = self.output.to_points(upstream);
         if let Some((start, sums)) = sums {
             self.input.to_points(x).multiply(true, &of_products, start, sums);
         }

@@ -42,8 +42,8 @@ impl Points {
 
     /// At each point, multiplies the matrix of tiles by channels, or its transpose, by that of `right`.
     pub fn multiply(&self, transposed: bool, right: &Points, start: Start, products: &mut [f32]) {
-        let (rows, columns) =
-            (&Offsets::every(Self::tile_step(self.channels), self.tiles), &Offsets::every(1, self.channels));
+        let rows = &Offsets::every(Self::tile_step(self.channels), self.tiles);
+        let columns = &Offsets::every(1, self.channels);
         let step = products.len() / POINTS;
         let is_large = self.tiles * self.channels * right.channels * POINTS >= WORTH_SHARING;
         let tasks = products.par_chunks_mut(step).enumerate().with_min_len(if is_large { 1 } else { POINTS });

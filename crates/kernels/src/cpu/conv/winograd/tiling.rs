@@ -46,7 +46,8 @@ impl<T: Transform<N>, const N: usize> Tiling<T, N> {
     }
 
     pub fn to_points(&self, images: &[f32]) -> Points {
-        let (length, channels) = (self.image.values(), self.image.channels);
+        let length = self.image.values();
+        let channels = self.image.channels;
         let mut points = Points::dirty(images.len() / length * self.count(), channels);
         let tasks = points
             .values
@@ -60,7 +61,8 @@ impl<T: Transform<N>, const N: usize> Tiling<T, N> {
 
     /// Sets `images` to the bias, or to zero, plus the tiles that `products` transform to.
     pub fn to_images(&self, products: &[f32], bias: Option<&[f32]>, images: &mut [f32]) {
-        let (length, channels) = (self.image.values(), self.image.channels);
+        let length = self.image.values();
+        let channels = self.image.channels;
         let tasks = images.par_chunks_mut(length).enumerate();
         tasks.with_min_len(TASK_VALUES.div_ceil(length)).for_each(|(index, image)| {
             let own = &products[index * self.count() * channels..];
@@ -73,7 +75,8 @@ impl<T: Transform<N>, const N: usize> Tiling<T, N> {
 
     #[inline(always)]
     fn read<S: Simd>(&self, simd: S, image: &[f32], points: &mut [f32]) {
-        let (channels, zero) = (self.image.channels, Vector::splat(simd, 0.0));
+        let channels = self.image.channels;
+        let zero = Vector::splat(simd, 0.0);
         for (tile, points) in self.tiles.iter().zip(points.chunks_mut(Points::tile_step(channels))) {
             for channel in (0..channels).step_by(S::F32_LANES) {
                 let mut columns = [[zero; N]; SIDE];
@@ -101,12 +104,14 @@ impl<T: Transform<N>, const N: usize> Tiling<T, N> {
 
     #[inline(always)]
     fn add<S: Simd>(&self, simd: S, products: &[f32], point_step: usize, image: &mut [f32]) {
-        let (channels, zero) = (self.image.channels, Vector::splat(simd, 0.0));
+        let channels = self.image.channels;
+        let zero = Vector::splat(simd, 0.0);
         for (index, tile) in self.tiles.iter().enumerate() {
             for channel in (0..channels).step_by(S::F32_LANES) {
                 let mut rows = [[zero; SIDE]; N];
                 for (column, products) in products.chunks(SIDE * point_step).enumerate() {
-                    let (mut points, first) = ([zero; SIDE], index * channels + channel);
+                    let mut points = [zero; SIDE];
+                    let first = index * channels + channel;
                     unrolled!(for row in 0..SIDE {
                         points[row] = Vector::load(simd, products, first + row * point_step);
                     });

@@ -41,7 +41,8 @@ const fn evaluation<const N: usize>(scales: [f32; 5]) -> [[f32; N]; SIDE] {
     let mut matrix = [[0.0; N]; SIDE];
     let mut at = 0;
     while at < PLACES.len() * N {
-        let (place, term) = (at / N, at % N);
+        let place = at / N;
+        let term = at % N;
         matrix[place][term] = if term == 0 { scales[place] } else { matrix[place][term - 1] * PLACES[place] };
         at += 1;
     }

@@ -1,0 +1,103 @@
+//! All that comes before the trials: claim the run folder, probe the target, check that it has not
+//! changed, and get its answers to the scoring inputs.
+
+use std::env::consts;
+
+use super::probe::Probe;
+use super::reference::{self, Reference};
+use super::{Audit, recheck};
+use crate::model::device;
+use crate::plan::PlannedTrial;
+use crate::run_dir::{AuditRecord, LockedRun, Request, RunDir, TrialRecord, locks};
+use crate::support::threads;
+use crate::{Error, Result};
+
+/// An audit whose trials can run.
+pub struct Prepared<'a> {
+    pub audit: &'a Audit,
+    pub run: LockedRun,
+    pub reference: Reference,
+}
+
+impl Audit {
+    pub fn prepare(&self) -> Result<Prepared<'_>> {
+        let request = self.request();
+        let run = LockedRun::claim(self.run_dir()?, &request).map_err(Error::into_input)?;
+        tracing::info!("{}", self.plan.cost());
+        tracing::info!("computing on {}", device::describe(&self.plan.device));
+        let reference =
+            threads::with(self.config.run.threads(), || self.probe_and_score(&run, request.audit))?;
+        Ok(Prepared { audit: self, run, reference })
+    }
+
+    /// As [`prepare`](Self::prepare), for a cluster's task in a folder where that was done before.
+    pub(super) fn join(&self) -> Result<Prepared<'_>> {
+        let (run, stored_report) = LockedRun::join(self.run_dir()?, &self.request())?;
+        let (reference, _) = threads::with(self.config.run.threads(), || {
+            let probe = Probe::send(self, &run.dir)?;
+            reference::measure(self, &run.dir, &probe, Some(stored_report))
+        })?;
+        Ok(Prepared { audit: self, run, reference })
+    }
+
+    pub fn run_dir(&self) -> Result<RunDir> {
+        self.config.run.out().map(RunDir::new)
+    }
+
+    fn probe_and_score(&self, run: &LockedRun, requested: AuditRecord) -> Result<Reference> {
+        let _turn = locks::wait_for_turn(&run.dir)?;
+        self.split.save(&run.dir)?;
+        // Another run that shares the folder may have added to the record.
+        let mut record = AuditRecord::read(&run.dir)?.unwrap_or(requested);
+        let mut probe = Probe::send(self, &run.dir)?;
+        if let Some(change) = probe.change_since(self, record.version.as_deref(), &run.dir.scoring())? {
+            return Err(run.cannot_resume(&change));
+        }
+        probe.queries += recheck::refuse_a_change(self, run, &probe.target)?;
+        record.version = record.version.or(probe.version.clone());
+        record.save(&run.dir)?;
+
+        let (reference, report) = reference::measure(self, &run.dir, &probe, record.reference.take())?;
+        record.reference = Some(report);
+        record.save(&run.dir)?;
+        run.make_room_for_trials()?;
+        Ok(reference)
+    }
+
+    fn request(&self) -> Request {
+        let plan = &self.plan;
+        let audit = AuditRecord {
+            identity: self.identity.stored(),
+            planned: plan.trials.iter().map(PlannedTrial::name).collect(),
+            defences: self.config.audit.defences().iter().map(ToString::to_string).collect(),
+            made_with: self.made_with(),
+            ..AuditRecord::default()
+        };
+        let record = |trial: &PlannedTrial| TrialRecord {
+            spec: trial.setup.spec.clone(),
+            ended: false,
+            result: trial.empty_result(),
+        };
+        Request {
+            audit,
+            split: self.split.clone(),
+            trials: plan.trials.iter().map(|trial| (trial.name(), record(trial))).collect(),
+            only_trial: plan.only_trial.map(|position| plan.trials[position].name()),
+            given_keys: self.config.given.keys().cloned().collect(),
+            settings_file: plan.settings_file.clone(),
+        }
+    }
+
+    /// What the report's page lists, so that someone else can repeat the audit.
+    fn made_with(&self) -> Vec<(String, String)> {
+        let machine = format!("{}, {} {}", device::describe(&self.plan.device), consts::OS, consts::ARCH);
+        let mut entries = vec![("Mimetry", env!("CARGO_PKG_VERSION").to_owned())];
+        if let Some(runtime) = self.target.runtime() {
+            entries.push(runtime);
+        }
+        entries.push(("Computed on", machine));
+        entries.push(("The target's fingerprint", self.identity.target.clone()));
+        entries.push(("The data's fingerprint", self.identity.data.clone()));
+        entries.into_iter().map(|(title, value)| (title.to_owned(), value)).collect()
+    }
+}

@@ -1,0 +1,87 @@
+//! What a method is asked to do.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use burn::tensor::Device;
+
+use super::{Knowledge, OfOneKind};
+use crate::Result;
+use crate::data::Images;
+use crate::error::refuse;
+use crate::model::fit::recipe::RecipeName;
+use crate::model::{CopyChoice, FitOptions, Input, Recipe};
+use crate::oracle::Reveal;
+
+/// `K` is what is known of the inputs: of any kind for the planner, and of one kind for a method.
+#[derive(Clone)]
+pub struct Task<K = Knowledge> {
+    pub knowledge: K,
+    pub budget: usize,
+    pub answers: Reveal,
+    /// Only a method that uses proxy images gets them.
+    pub proxy: Option<Arc<Proxy>>,
+    /// Whether the target takes pixels that are finer than 8 bits.
+    pub takes_floats: bool,
+    /// How many evenly spaced points the curve gets, beside its usual ones. With 0 it has only its end.
+    pub curve_points: usize,
+    /// Already checked against the input.
+    pub copy: CopyChoice,
+    pub fit: FitOptions,
+    pub device: Device,
+}
+
+/// Images of something else, in the target's shape. None of them scores the copies.
+pub struct Proxy {
+    pub images: Images,
+    /// Their own classes, which are not the target's.
+    pub labels: Option<Vec<String>>,
+}
+
+impl Task {
+    pub(super) fn of_one_kind<K: OfOneKind>(&self) -> Result<Task<K>> {
+        let Some(knowledge) = K::from_any(&self.knowledge) else {
+            refuse!("the method is for {}", K::KIND.defaults().plural);
+        };
+        Ok(Task {
+            knowledge,
+            budget: self.budget,
+            answers: self.answers,
+            proxy: self.proxy.clone(),
+            takes_floats: self.takes_floats,
+            curve_points: self.curve_points,
+            copy: self.copy.clone(),
+            fit: self.fit.clone(),
+            device: self.device.clone(),
+        })
+    }
+}
+
+impl<K> Task<K> {
+    /// The query counts at which the curve gets a point: 10, 25, 50, 100 and so on, and evenly up to the budget.
+    pub fn milestones(&self) -> Vec<usize> {
+        if self.curve_points == 0 {
+            return vec![self.budget];
+        }
+        let earliest = (self.budget / 10).min(100).max(self.budget / 50);
+        let mut milestones = BTreeSet::new();
+        for power in 0..10 {
+            let round_numbers = [10, 25, 50].map(|number| number * 10usize.pow(power));
+            milestones
+                .extend(round_numbers.iter().filter(|&number| (earliest..self.budget).contains(number)));
+        }
+        for point in 1..=self.curve_points {
+            milestones.insert((point * self.budget).div_ceil(self.curve_points));
+        }
+        milestones.into_iter().collect()
+    }
+
+    /// How a copy that takes `input` is fitted. `auto` fits many, so its networks take the quick recipe.
+    pub fn recipe(&self, input: &Input) -> Recipe {
+        let mut options = self.fit.clone();
+        if self.copy == CopyChoice::Auto {
+            options.recipe.get_or_insert(RecipeName::Quick);
+        }
+        options.recipe(input)
+    }
+}

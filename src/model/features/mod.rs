@@ -1,0 +1,51 @@
+//! Features: the numbers that a model's members see in place of a raw input.
+
+pub(super) mod columns;
+pub mod pixels;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::data::{Inputs, Schema, Shape};
+use crate::error::refuse;
+
+/// What a model takes, which also fixes its features.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Input {
+    Table(Schema),
+    Image(Shape),
+}
+
+impl Input {
+    pub fn of(inputs: &Inputs) -> Self {
+        match inputs {
+            Inputs::Table(table) => Self::Table(table.model_schema()),
+            Inputs::Images(images) => Self::Image(images.shape),
+        }
+    }
+
+    /// The shape of one input's features.
+    pub fn shape(&self) -> Shape {
+        match self {
+            Self::Table(schema) => Shape::flat(schema.encoded_width()),
+            Self::Image(shape) => *shape,
+        }
+    }
+
+    /// `[inputs, features]`.
+    pub fn encode(&self, inputs: &Inputs) -> Result<Vec<f32>> {
+        match (self, inputs) {
+            (Self::Table(schema), Inputs::Table(table)) => schema.encode(table),
+            (Self::Image(shape), Inputs::Images(images)) => pixels::encode(*shape, images),
+            (Self::Image(shape), Inputs::Table(_)) => {
+                refuse!(
+                    "the model takes images, but the data is a table; if it holds pixels, pass --shape {shape}"
+                )
+            }
+            (Self::Table(_), Inputs::Images(_)) => {
+                refuse!("the model takes a table, but the data holds images")
+            }
+        }
+    }
+}

@@ -33,7 +33,12 @@ def above(threshold):
 
 @pytest.mark.parametrize("threshold", [0.997, 1.003])
 @pytest.mark.parametrize("gives_scores", [False, True])
-def test_a_boundary_that_moved_for_three_rows_in_a_thousand_is_noticed(quick, tmp_path, threshold, gives_scores):
+def test_a_boundary_that_moved_for_three_rows_in_a_thousand_is_noticed(
+    quick, tmp_path, threshold, gives_scores
+):
+    # With this split, no row of the probe lies between the two boundaries.
+    quick = quick | {"split_seed": 1}
+
     class Rule:
         classes_ = (0, 1)
 
@@ -93,6 +98,7 @@ def test_rows_from_a_file_are_asked_again_with_the_dtypes_that_they_had(quick, t
         mimetry.audit(
             lambda rows: (rows["zone"] == "1") | (rows["x"] > 0.8),
             tmp_path / "rows.csv",
+            categorical=["zone"],
             out=tmp_path / "run",
             **quick | {"curve_points": 30},
         )

@@ -14,6 +14,7 @@ pub struct Preset {
     /// Tables and figures that come from the same runs.
     pub names: &'static [&'static str],
     pub about: &'static str,
+    /// The text of its settings file.
     pub settings: &'static str,
     pub rows: &'static [Row],
 }
@@ -31,9 +32,9 @@ pub struct Row {
 /// A public data set.
 #[derive(Clone, Copy)]
 pub struct DataSet {
-    /// Of its folder or file.
+    /// The name of its folder or file.
     pub name: &'static str,
-    /// The paper's, in queries a trial.
+    /// The queries that the paper spends in one trial.
     pub budget: &'static str,
     /// How many of its inputs score the copies.
     pub scoring: usize,

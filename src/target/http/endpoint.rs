@@ -45,7 +45,7 @@ pub struct Endpoint {
     pub(super) explain_route: Option<Route>,
     from_data: OnceLock<FromData>,
     pub(super) from_replies: FromReplies,
-    /// Whether a reply without a score for each class is a fault.
+    /// Set once a run has asked for scores. A reply without one for each class is then a fault.
     pub(super) needs_scores: AtomicBool,
 }
 

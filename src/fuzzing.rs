@@ -35,6 +35,7 @@ pub fn feed(parser: &str, bytes: &[u8]) {
             load_data(&write(folder, "test.bin", bytes));
         }
         "table" => load_data(&write(folder, "rows.csv", bytes)),
+        "arff" => load_data(&write(folder, "rows.arff", &[b"@relation a\n", bytes].concat())),
         "dice" => {
             let log = write(folder, "log.json", bytes);
             drop(AnswerLog::read(&log, &Options::default(), LOANS.schema(), &["label"]));

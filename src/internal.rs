@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use crate::audit::{self, Audit};
 pub use crate::cli::main;
+use crate::data::for_pandas::{self, ColumnForPandas};
 use crate::data::{self, Domain, Grid, InputKind, Part, RawData, Table};
-pub use crate::data::{ColumnType, InputSpec};
+pub use crate::data::{ColumnType, InputSpec, Origin, ShapeSpec, TypedColumn};
 pub use crate::explain::Proposer;
 pub use crate::onnx::runtime::prefer_python;
 use crate::results::Report;
@@ -17,8 +18,8 @@ use crate::settings::{CustomExplainer, Settings, keys};
 pub use crate::support::cancel::CancelToken;
 pub use crate::support::panics::will_be_caught as panic_will_be_caught;
 pub use crate::support::threads::lock;
-pub use crate::target::Custom;
 use crate::target::{self, ScoreKind, Target};
+pub use crate::target::{Custom, PythonModel};
 use crate::{Error, Result};
 
 /// The device that `--device name` gives an audit of images, for the benchmark.
@@ -43,11 +44,17 @@ pub fn set_explainer(settings: &mut Settings, proposer: Arc<dyn Proposer>) {
     settings.live.explainer = Some(CustomExplainer::Python(proposer));
 }
 
+/// Has the report say something of how the data was prepared.
+pub fn add_note(settings: &mut Settings, note: String) {
+    settings.live.notes.push(note);
+}
+
 /// Data that the calling program has in memory.
 pub enum Data<'a> {
     Table {
         names: Vec<String>,
-        rows: Vec<Vec<String>>,
+        columns: Vec<TypedColumn>,
+        origin: Origin,
     },
     /// `sizes` are those of the array's axes.
     ByteImages {
@@ -64,19 +71,53 @@ pub enum Data<'a> {
 impl Data<'_> {
     fn with_labels(self, labels: Option<Vec<String>>) -> Result<RawData, String> {
         Ok(match self {
-            Self::Table { names, rows } => RawData::Table(Grid::of(names, rows)?, labels),
+            Self::Table { names, columns, origin } => {
+                RawData::Table(Grid::typed(origin, names, columns)?, labels)
+            }
             Self::ByteImages { sizes, values } => RawData::Images(data::images(&sizes, values)?, labels),
             Self::FloatImages { sizes, values } => {
                 let floats = values.as_chunks().0.iter().map(|&bytes| f32::from_ne_bytes(bytes).into());
-                RawData::Images(data::images(&sizes, data::pixels(floats)?)?, labels)
+                RawData::Images(data::float_images(&sizes, floats)?, labels)
             }
         })
     }
 }
 
-/// Gives `data` to the setting `key`, in place of a file.
-pub fn set_data(settings: &mut Settings, key: &str, data: Data, labels: Option<Vec<String>>) -> Result<()> {
-    let name = format!("<{key}>");
+/// Refuses a table of this size, before anyone makes it.
+pub fn check_table_size(rows: usize, columns: usize) -> Result<(), String> {
+    data::check_size(rows, columns)
+}
+
+/// A table's file, with its header and its numbers worked out, for pandas to read.
+pub struct FileCells {
+    pub names: Vec<String>,
+    pub columns: Vec<ColumnForPandas>,
+    pub is_headless: bool,
+}
+
+/// `None` if `path` holds no table of named columns.
+pub fn file_cells(
+    settings: &Settings,
+    path: &Path,
+    mut expected_columns: Vec<String>,
+) -> Result<Option<FileCells>> {
+    let options = settings.resolve()?.data;
+    expected_columns.extend(options.label.clone());
+    let Some(grid) = options.grid(path, expected_columns)? else { return Ok(None) };
+    let columns =
+        for_pandas::columns(&grid, &options.dialect).map_err(|cause| Error::in_file(path, cause))?;
+    Ok(Some(FileCells { names: grid.names().to_vec(), columns, is_headless: grid.is_headless() }))
+}
+
+/// Gives `data` to the setting `key`. `path` is the file that it was read from, if any.
+pub fn set_data(
+    settings: &mut Settings,
+    key: &str,
+    path: Option<String>,
+    data: Data,
+    labels: Option<Vec<String>>,
+) -> Result<()> {
+    let name = path.unwrap_or_else(|| format!("<{key}>"));
     let data = data.with_labels(labels).map_err(|cause| Error::in_file(Path::new(&name), cause))?;
     settings.in_memory.put(Path::new(&name), data);
     settings.given.set(key, &name.into())
@@ -93,7 +134,7 @@ pub fn as_probabilities(scores: &[f32], are_logits: bool) -> Vec<f32> {
 
 /// What `--dry-run` prints.
 pub fn dry_run(settings: &Settings) -> Result<String> {
-    Ok(Audit::open(settings.resolve()?)?.plan.to_string())
+    Ok(Audit::dry_run(settings.resolve()?)?.to_string())
 }
 
 /// The report, and how it goes past `fail_above` if it does.
@@ -119,22 +160,16 @@ pub fn probabilities(settings: &Settings) -> Result<(Vec<String>, Vec<f32>)> {
     Ok((answers.classes, answers.scores.unwrap_or_default()))
 }
 
-/// A table's column as it is stored.
-pub struct Column {
-    pub name: String,
-    /// Numbers, or positions in `levels`.
-    pub values: Vec<f64>,
-    pub levels: Option<Vec<String>>,
-    /// Whether the data has nothing but whole numbers in it.
-    pub is_whole: bool,
+/// A table as it is stored: `[rows, columns]` of numbers or of positions among a column's levels.
+pub fn cells(table: &Table) -> &[f64] {
+    table.cells()
 }
 
-pub fn columns(table: &Table) -> Vec<Column> {
-    let column = |(at, data::Column { name, domain }): (usize, &data::Column)| Column {
-        name: name.clone(),
-        values: table.column(at).collect(),
-        levels: if let Domain::Categorical { levels } = domain { Some(levels.clone()) } else { None },
-        is_whole: matches!(domain, Domain::Numeric { decimals: 0, missing: false, .. }),
+/// Each column's name, with its levels unless it holds numbers.
+pub fn columns(table: &Table) -> Vec<(String, Option<Vec<String>>)> {
+    let column = |column: &data::Column| match &column.domain {
+        Domain::Categorical { levels } => (column.name.clone(), Some(levels.clone())),
+        Domain::Numeric { .. } => (column.name.clone(), None),
     };
-    table.schema().columns.iter().enumerate().map(column).collect()
+    table.schema().columns.iter().map(column).collect()
 }

@@ -30,7 +30,7 @@ class Reader:
         self.classes: dict[str, Any] = {}
 
     def any(self, output: Any, count: int, is_network: bool) -> Answers:
-        array = _checked(getattr(output, "logits", output), count)
+        array = _checked(output, count)
         is_lone = array.shape[1] == 1
         if is_frame(output) and len(set(map(str, output.dtypes))) > 1:
             raise TypeError(
@@ -103,7 +103,8 @@ def _checked(output: Any, count: int) -> Any:
         array = array.astype(np.float64)
     if array.ndim == 0 and count > 1:
         raise TypeError(f"the model must return labels or scores for a batch, not {type(output).__name__}")
-    if array.ndim > 2 or array.size == 0 or count > 1 and len(array) != count:
+    # A convolution leaves the shape [inputs, classes, 1, 1].
+    if any(size != 1 for size in array.shape[2:]) or array.size == 0 or count > 1 and len(array) != count:
         raise ValueError(f"the model's output has the shape {array.shape} for {count} inputs")
     return array.reshape(count, -1)
 

@@ -10,14 +10,15 @@ import numpy as np
 
 from . import _keywords
 from ._data import Forms
+from ._encoders import known_levels
 from ._explainers import Explainer
-from ._fingerprint import fingerprint
 from ._frameworks import name_of
 from ._models import Model, feature_names
 from ._native import Runner
 from ._report import Reading, Report
 
 OTHER_DATA = ("train_data", "proxy", "log")
+READING_A_FILE = {"header_row", "sheet", "decimal", "label"}
 log = logging.getLogger("mimetry")
 
 
@@ -29,9 +30,11 @@ def audit(model: Any, data: Any, *, dry_run: bool = False, **settings: Any) -> R
     """Tries to copy `model` from its answers, and reports how well that works.
 
     Args:
-        model: A scikit-learn estimator or pipeline, an XGBoost or LightGBM model, a PyTorch module, a path or a
-            URL. Or any callable that takes a batch, in the form of `data`, and returns labels or scores.
-        data: A pandas or Polars frame, a NumPy array or a path. It scores the copies, and half a table may be queried.
+        model: A scikit-learn estimator or pipeline, an XGBoost, LightGBM or CatBoost model, a PyTorch module, a
+            Keras model, a path or a URL.
+            Or any callable that takes a batch, in the form of `data`, and returns labels or scores.
+        data: A pandas or Polars frame, a NumPy array, a SciPy sparse matrix or a path.
+            It scores the copies, and half a table may be queried.
         dry_run: Return the trials and their cost as text, and ask nothing.
         **settings: The flags of `mimetry audit`, such as `method`, `budget`, `seeds`, `answers` and `defence`.
             `out` keeps the run folder, and resumes in it. `label` is a column's name, or the labels themselves.
@@ -49,11 +52,17 @@ def audit(model: Any, data: Any, *, dry_run: bool = False, **settings: Any) -> R
         raise TypeError("target is the first argument, model")
     given = dict(_keywords.flatten(settings))
     is_hosted = not isinstance(model, str | os.PathLike)
-    forms = Forms(feature_names(model) if is_hosted else None, has_shape="shape" in given)
-
     labels = None if np.isscalar(given.get("label", "")) else given.pop("label")
-    forms.give(runner, "data", data, labels)
-    hosted = _host(runner, model, forms, given) if is_hosted else None
+    forms = Forms(feature_names(model) if is_hosted else None, given, is_for_python=is_hosted)
+    if is_hosted and labels is None and isinstance(data, str | os.PathLike):
+        for key in READING_A_FILE & given.keys():
+            _keywords.assign(runner, key, given[key])
+        forms.give_file(runner, os.fspath(data), known_levels(model))
+    else:
+        forms.give(runner, "data", data, labels)
+    hosted = Model(model, forms, given) if is_hosted else None
+    if hosted is not None:
+        runner.set_target(hosted, hosted.describe())
     for key in OTHER_DATA:
         if key in given:
             forms.give(runner, key, given.pop(key))
@@ -81,20 +90,6 @@ def audit(model: Any, data: Any, *, dry_run: bool = False, **settings: Any) -> R
             reading.keep_folder()
             log.warning("the answers so far are kept; to go on, pass out=%r", str(folder))
         raise
-
-
-def _host(runner: Runner, model: Any, forms: Forms, given: dict[str, Any]) -> Model:
-    hosted, names, columns = Model(model, forms, given), feature_names(model), forms.table.columns
-    # LightGBM stores a space as an underscore.
-    spelt = {name.replace(" ", "_"): name for name in columns} | {name: name for name in columns}
-    names = names and [spelt.get(name, name) for name in names]
-    # The model's own error is the clearest for a frame that lacks a column.
-    is_named = names is not None and (not columns or set(names) <= set(columns))
-    runner.set_target(hosted, fingerprint(model), names if is_named else None, hosted.takes_floats)
-    numeric = [str(name) for name in _keywords.as_list(given.get("numeric", []))]
-    if texts := [name for name in forms.table.categorical() if name not in numeric]:
-        given["categorical"] = [*_keywords.as_list(given.get("categorical", [])), *texts]
-    return hosted
 
 
 def _run(runner: Runner, folder: Path, reading: Reading) -> Report:

@@ -12,7 +12,23 @@ import numpy as np
 
 from ._data import Forms, as_array
 from ._frameworks import comes_from, is_a, name_of
-from ._tables import Column, is_frame, split, texts
+from ._tables import Rows, TableForm, is_frame, split
+
+# DiCE's exception is passed on if it fails on this many rows before it manages one.
+MOST_FAILURES = 10
+
+
+class Failures:
+    """DiCE raises on a row with an unseen level or NaN, which then has no explanation. If it always raises, it is set up wrongly."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.has_worked = False
+
+    def add(self, failure: Exception) -> None:
+        self.count += 1
+        if self.count >= MOST_FAILURES and not self.has_worked:
+            raise failure
 
 
 class Explainer:
@@ -25,22 +41,25 @@ class Explainer:
             )
         self.parameters = [] if self.is_dice else list(inspect.signature(explainer).parameters)
         self.reads = [key for key in ("k", "freeze", "range") if self.is_dice or key in self.parameters]
+        self.failures = Failures()
         self.fingerprint = name_of(explainer) if self.is_dice else "python"
 
-    def explain(self, columns: list[Column], seed: int, settings: str) -> list[tuple[int, list[str]]]:
-        rows, given = self.forms.table.build(columns), json.loads(settings)
+    def explain(self, table: Rows, seed: int, settings: str) -> list[tuple[int, list[str]]]:
+        rows, given = self.forms.table.build(table), json.loads(settings)
         keywords = {key: given[key] for key in self.reads}
         seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
         with _seeded(seed):
             if self.is_dice:
-                found = _ask_dice(self.explainer, rows, seed, **keywords)
+                found = _ask_dice(self.explainer, rows, seed, self.failures, **keywords)
             else:
                 found = self.explainer(
                     rows, **keywords, **({"seed": seed} if "seed" in self.parameters else {})
                 )
-        names = [name for name, *_ in columns]
+        names = [name for name, _ in table[0]]
         return [
-            (row, cells) for row, own in enumerate(_by_row(found, len(rows))) for cells in _cells(own, names)
+            (row, cells)
+            for row, own in enumerate(_by_row(found, rows.shape[0]))
+            for cells in _cells(own, names, self.forms.table)
         ]
 
 
@@ -60,7 +79,7 @@ def _by_row(found: Any, count: int) -> list[Any]:
     return [found[row] for row in range(count)]
 
 
-def _cells(found: Any, names: list[str]) -> list[list[str]]:
+def _cells(found: Any, names: list[str], form: TableForm) -> list[list[str]]:
     if not (found is None or isinstance(found, Sized)):
         raise TypeError(
             f"the explainer must give a row's counterfactuals as rows, not as {type(found).__name__}"
@@ -78,7 +97,7 @@ def _cells(found: Any, names: list[str]) -> list[list[str]]:
     columns = {str(name): column for name, column in split(found, names)[1]}
     if absent := [name for name in names if name not in columns]:
         raise ValueError(f"the explainer's counterfactuals lack the columns {absent}")
-    return [list(cells) for cells in zip(*(texts(columns[name]) for name in names), strict=True)]
+    return [list(cells) for cells in zip(*(form.texts(name, columns[name]) for name in names), strict=True)]
 
 
 @contextlib.contextmanager
@@ -94,9 +113,10 @@ def _seeded(seed: int) -> Iterator[None]:
         np.random.set_state(before[1])
 
 
-def _ask_dice(dice: Any, rows: Any, seed: int, k: int, freeze: list[str], range: list[str]) -> list[Any]:
+def _ask_dice(
+    dice: Any, rows: Any, seed: int, failures: Failures, k: int, freeze: list[str], range: list[str]
+) -> list[Any]:
     import pandas
-    from raiutils.exceptions import UserConfigValidationException
 
     features = list(dice.data_interface.feature_names)
     if isinstance(rows, np.ndarray):
@@ -115,28 +135,34 @@ def _ask_dice(dice: Any, rows: Any, seed: int, k: int, freeze: list[str], range:
         }
         or None,
     }
-    scores = (
-        np.asarray(dice.model.get_output(rows[features]))
-        if dice.model.backend == "sklearn"
-        else np.zeros((len(rows), 2))
-    )
     found: list[Any] = []
-    for position, own in enumerate(scores):
-        # With more than two classes DiCE needs one to aim for, which is the runner-up.
-        keywords["desired_class"] = "opposite" if len(own) <= 2 else int(np.argsort(own)[-2])
+    for position in np.arange(len(rows)).tolist():
         if name_of(dice) == "DiceRandom":
             keywords["random_seed"] = (seed + position) % 2**32
         try:
-            # It prints a progress bar for every call.
-            with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-                example = dice.generate_counterfactuals(
-                    rows[features].iloc[[position]], **keywords
-                ).cf_examples_list[0]
-        except UserConfigValidationException as refusal:
-            if "No counterfactuals found" not in str(refusal):
-                raise
+            found.append(_explain_row(dice, rows[features].iloc[[position]], keywords))
+            failures.has_worked = True
+        except Exception as failure:  # noqa: BLE001 - dice-ml raises every kind, for one odd row
             found.append(None)
-        else:
-            sparse = example.final_cfs_df_sparse
-            found.append(example.final_cfs_df if sparse is None else sparse)
+            failures.add(failure)
     return found
+
+
+def _explain_row(dice: Any, row: Any, keywords: dict[str, Any]) -> Any:
+    from raiutils.exceptions import UserConfigValidationException
+
+    scores = np.asarray(dice.model.get_output(row))[0] if dice.model.backend == "sklearn" else np.zeros(2)
+    # With more than two classes DiCE needs one to aim for, which is the runner-up.
+    desired_class = "opposite" if len(scores) <= 2 else int(np.argsort(scores)[-2])
+    try:
+        # It prints a progress bar for every call.
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            example = dice.generate_counterfactuals(
+                row, desired_class=desired_class, **keywords
+            ).cf_examples_list[0]
+    except UserConfigValidationException as refusal:
+        if "No counterfactuals found" not in str(refusal):
+            raise
+        return None
+    sparse = example.final_cfs_df_sparse
+    return example.final_cfs_df if sparse is None else sparse

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._frameworks import comes_from, is_a
+from ._frameworks import comes_from, is_a, is_keras
 
 # These differ between two fits that give the same model.
 TIMINGS = ("cv_results_", "refit_time_")
@@ -19,7 +19,11 @@ def fingerprint(model: Any) -> str:
 
 
 def _weights(model: Any) -> Iterator[bytes]:
-    if is_a(model, "torch.nn", "Module"):
+    if is_keras(model):
+        yield from _state(model.get_weights())
+    elif comes_from(model, "catboost") and hasattr(model, "get_leaf_values"):
+        yield model.get_leaf_values().tobytes()
+    elif is_a(model, "torch.nn", "Module"):
         import torch
 
         for each in model.state_dict().values():

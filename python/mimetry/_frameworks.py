@@ -15,3 +15,12 @@ def comes_from(value: object, *packages: str) -> bool:
 
 def name_of(value: object) -> str:
     return str(getattr(value, "__name__", type(value).__name__))
+
+
+def is_sparse(value: object) -> bool:
+    return is_a(value, "scipy.sparse", "spmatrix") or is_a(value, "scipy.sparse", "sparray")
+
+
+def is_keras(value: object) -> bool:
+    """Keras 2 lives in packages of its own."""
+    return comes_from(value, "keras", "tf_keras") and hasattr(value, "layers")

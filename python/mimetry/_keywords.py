@@ -2,15 +2,23 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from ._native import Runner
+from ._native import Runner, is_setting
 
 # Lists of pairs on the command line, each with what joins a name to its value.
 PAIRS = {"range": "=", "codes": "=", "header": ": "}
+SWITCHES = ("authorized", "pay_for_explainer", "show_rows", "trust_inputs")
+QUOTED = r'"(?:[^"\\]|\\.)*"'
+CHOICES = "point|comma|keep|trim|level|missing|dmy|mdy|bgr|scores|probabilities|logits|remote|random"
+FLAG = re.compile(
+    rf"{QUOTED}|--set (?P<set>\w+)=(?P<set_to>\w+)"
+    rf"|(?<![\w-])--(?P<flag>[a-z][a-z-]*)(?P<tail> (?P<value>{QUOTED}|\d[\dx]*|(?:{CHOICES})\b))?"
+)
 
 
 def flatten(keywords: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -46,6 +54,33 @@ def as_list(value: Any) -> list[Any]:
     if isinstance(value, str):
         return [item.strip() for item in value.split(",")]
     return list(value) if isinstance(value, Iterable) else [value]
+
+
+def names_in(settings: Mapping[str, Any], key: str) -> list[str]:
+    return [str(name) for name in as_list(settings.get(key, []))]
+
+
+def count(value: object) -> int:
+    """A count such as 2000 or "2k". Anything else is 0, and left for Rust to refuse."""
+    match = re.fullmatch(r"([\d.]+)([kM]?)", re.sub("[,_]", "", str(value)))
+    return int(float(match[1]) * {"": 1, "k": 1e3, "M": 1e6}[match[2]]) if match else 0
+
+
+def in_place_of_flags(message: str) -> str:
+    """Rewrites `--header-row 0` as `header_row=0`. Quoted text is the user's, and stays."""
+
+    def keyword(match: re.Match[str]) -> str:
+        if match["set"]:
+            return f"{match['set']}={match['set_to'].capitalize()}"
+        key = (match["flag"] or "").replace("-", "_")
+        if not is_setting(key):
+            return match[0]
+        if key in SWITCHES:
+            return f"{key}=True{match['tail'] or ''}"
+        value = match["value"] or ""
+        return f"{key}={value}" if value.isdecimal() or value[:1] in ("", '"') else f'{key}="{value}"'
+
+    return FLAG.sub(keyword, message)
 
 
 def _listed(value: object) -> str:

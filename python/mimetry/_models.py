@@ -1,17 +1,31 @@
-"""Asking a Python model: an estimator, a booster, a PyTorch module or any callable."""
+"""Asking a Python model: an estimator, a booster, a network or any callable."""
 
-import contextlib
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from . import _networks
 from ._answers import Answers, Reader
+from ._columns import LevelColumn
 from ._data import Forms
-from ._frameworks import is_a, name_of
-from ._keywords import as_list
-from ._tables import Column, is_frame
+from ._encoders import known_levels
+from ._fingerprint import fingerprint
+from ._frameworks import comes_from, is_a, is_keras, name_of
+from ._pixels import Pixels
+from ._tables import Rows
+
+
+@dataclass
+class Description:
+    """What Rust needs to know of a model."""
+
+    fingerprint: str
+    columns: list[str] | None
+    image_shape: _networks.ImageShape | None
+    takes_floats: bool
+    known_levels: dict[str, list[str]]
 
 
 class Model:
@@ -24,98 +38,117 @@ class Model:
             raise TypeError(
                 f"model must be a fitted classifier, a callable, a path or a URL, not {type(model).__name__}"
             )
-        if is_a(model, "sklearn.base", "BaseEstimator"):
-            _refuse_regressor(model)
-        self.model, self.forms, self.reader = model, forms, Reader(settings.pop("scores", None))
-        self.is_torch = is_a(model, "torch.nn", "Module")
-        self.is_scaled = any(key.startswith("pixel_") for key in settings)
-        self.white, self.mean, self.deviation = (
-            _per_channel(key, settings.pop(key, default))
-            for key, default in [
-                ("pixel_max", forms.white(self.is_torch)),
-                ("pixel_mean", 0),
-                ("pixel_std", 1),
-            ]
-        )
-        pixels = forms.images
-        self.takes_floats = pixels is None or pixels.dtype.kind == "f" or self.is_torch or self.is_scaled
+        _refuse_regressor(model)
+        self.model, self.forms = model, forms
+        self.reader = Reader(settings.pop("scores", None))
+        self.score_output = settings.pop("score_output", None)
+        self.pixels = Pixels(model, forms, settings)
+        # The columns that it was last asked with.
+        self.columns: list[str] = []
 
-    def answer_table(self, columns: list[Column]) -> Answers:
-        rows = self.forms.table.build(columns)
-        if (
-            isinstance(rows, np.ndarray)
-            and (names := feature_names(self.model))
-            and len(names) == rows.shape[1]
-        ):
+    def describe(self) -> Description:
+        table = self.forms.table
+        # LightGBM stores a space as an underscore.
+        spelt = {name.replace(" ", "_"): name for name in table.names} | {name: name for name in table.names}
+        names = [spelt.get(name, name) for name in feature_names(self.model) or []]
+        # The model's own error is the clearest for a frame that lacks a column.
+        is_named = bool(names) and (
+            self.forms.is_from_text or not table.names or set(names) <= set(table.names)
+        )
+        known = {}
+        for name, levels in known_levels(self.model).items():
+            if isinstance(column := table.columns.get(name), LevelColumn):
+                known[name] = column.texts_among(levels)
+        takes_images = is_keras(self.model) and not table.names
+        image_shape = _networks.keras_image_shape(self.model) if takes_images else None
+        return Description(
+            fingerprint(self.model), names if is_named else None, image_shape, self.pixels.takes_floats, known
+        )
+
+    def answer_table(self, rows: Rows) -> Answers:
+        self.columns = [name for name, _ in rows[0]]
+        return self._answer_rows(self.forms.table.build(rows))
+
+    def try_table(self, rows: Rows) -> Answers | None:
+        """For rows that may be in a form which the model does not take."""
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                return self.answer_table(rows)
+        except Exception:  # noqa: BLE001 - a model refuses with whatever it likes
+            return None
+
+    def answer_images(self, raw: bytes, dimensions: list[int]) -> Answers:
+        return self._answer(self.pixels.for_model(np.frombuffer(raw, np.float32).reshape(-1, *dimensions)))
+
+    def answer_own(self, positions: list[int]) -> Answers | None:
+        """Its answers to the user's own inputs, if it takes those as they are."""
+        if self.pixels.are_as_given:
+            return self._answer(self.forms.images[positions])
+        if not self.columns or self.forms.table.first is None or self.forms.is_from_text:
+            return None
+        return self._answer_rows(self.forms.table.own_rows(positions, self.columns))
+
+    def _answer_rows(self, rows: Any) -> Answers:
+        names = feature_names(self.model)
+        if isinstance(rows, np.ndarray) and names and len(names) == rows.shape[1]:
             import pandas
 
             rows = pandas.DataFrame(rows, columns=names).infer_objects()
         return self._answer(rows)
 
-    def answer_images(self, raw: bytes, dimensions: list[int]) -> Answers:
-        if {len(self.mean), len(self.deviation)} - {1, dimensions[0]}:
-            raise ValueError(
-                f"pixel_mean and pixel_std need one value, or one for each of {dimensions[0]} channels"
-            )
-        pixels = (
-            np.frombuffer(raw, np.float32).reshape(-1, *dimensions) * self.white - self.mean
-        ) / self.deviation
-        if not self.takes_floats:
-            pixels = pixels.round().astype(self.forms.images.dtype)
-        elif self.forms.images is not None and self.forms.images.dtype.kind == "f":
-            pixels = pixels.astype(self.forms.images.dtype, copy=False)
-        return self._answer(self.forms.laid_out(pixels, self.is_torch))
-
     def _answer(self, inputs: Any) -> Answers:
-        model, reader, count = self.model, self.reader, len(inputs)
-        if self.is_torch:
-            return reader.any(_run_module(model, inputs), count, is_network=True)
+        model, reader, count = self.model, self.reader, inputs.shape[0]
+        # On PyTorch, a Keras model is a module too.
+        if is_keras(model):
+            return self._read(_networks.run_keras(model, inputs), count, is_network=True)
+        if is_a(model, "torch.nn", "Module"):
+            return self._read(_networks.run_module(model, inputs), count, is_network=True)
         if self.forms.is_tensor and not hasattr(model, "predict"):
             import torch
 
             with torch.no_grad():
-                return reader.any(model(torch.tensor(inputs)), count, is_network=False)
+                return self._read(model(torch.tensor(inputs)), count)
         if is_a(model, "xgboost", "Booster"):
             import xgboost
 
-            return reader.any(
-                model.predict(xgboost.DMatrix(inputs, enable_categorical=True)), count, is_network=False
-            )
+            return self._read(model.predict(xgboost.DMatrix(inputs, enable_categorical=True)), count)
         with warnings.catch_warnings():
             # It would come with every batch.
             warnings.filterwarnings("ignore", "X (has|does not have valid) feature names")
+            classes = getattr(model, "classes_", None)
             if hasattr(model, "predict_proba"):
-                answers = reader.scores(
-                    model.predict_proba(inputs), count, getattr(model, "classes_", None), "probabilities"
-                )
+                answers = reader.scores(model.predict_proba(inputs), count, classes, "probabilities")
             elif _has_class_margins(getattr(model, "best_estimator_", model)):
-                answers = reader.scores(
-                    model.decision_function(inputs), count, getattr(model, "classes_", None), "logits"
-                )
+                answers = reader.scores(model.decision_function(inputs), count, classes, "logits")
             else:
-                return reader.any(getattr(model, "predict", model)(inputs), count, is_network=False)
-            if hasattr(model, "predict"):
-                labels = reader.labels(model.predict(inputs), count)
-                # Without `classes_`, nothing says which score belongs to a named label.
-                return (
-                    replace(answers, labels=labels)
-                    if set(labels) <= set(answers.classes)
-                    else Answers(labels)
-                )
-            return answers
+                return self._read(getattr(model, "predict", model)(inputs), count)
+            if not hasattr(model, "predict"):
+                return answers
+            labels = reader.labels(model.predict(inputs), count)
+        # Without `classes_`, nothing says which score belongs to a named label.
+        return replace(answers, labels=labels) if set(labels) <= set(answers.classes) else Answers(labels)
+
+    def _read(self, output: Any, count: int, is_network: bool = False) -> Answers:
+        return self.reader.any(_networks.scores_among(output, count, self.score_output), count, is_network)
 
 
 def feature_names(model: Any) -> list[str] | None:
     if is_a(model, "xgboost", "Booster"):
         names = model.feature_names
+    elif is_a(model, "lightgbm", "Booster"):
+        names = model.feature_name()
+    elif comes_from(model, "catboost"):
+        names = getattr(model, "feature_names_", None)
     else:
-        names = (
-            model.feature_name()
-            if is_a(model, "lightgbm", "Booster")
-            else getattr(model, "feature_names_in_", None)
-        )
-    # LightGBM makes these up for an array.
-    return None if names is None or names[0] == "Column_0" else [str(name) for name in names]
+        names = getattr(model, "feature_names_in_", None)
+    if names is None or len(names) == 0:
+        return None
+    # LightGBM and CatBoost make these up for an array.
+    is_made_up = (
+        names[0] == "Column_0" or comes_from(model, "catboost") and names == [*map(str, range(len(names)))]
+    )
+    return None if is_made_up else [str(name) for name in names]
 
 
 def _has_class_margins(model: Any) -> bool:
@@ -125,42 +158,11 @@ def _has_class_margins(model: Any) -> bool:
     return hasattr(model, "decision_function") and "ovo" not in shapes
 
 
-def _run_module(module: Any, inputs: Any) -> Any:
-    import torch
-
-    try:
-        array = np.array(inputs.to_numpy() if is_frame(inputs) else inputs)
-        tensor = torch.from_numpy(array if array.dtype.kind == "f" else array.astype(np.float64))
-    except (TypeError, ValueError) as cause:
-        raise ValueError(f"data must hold only numbers for a PyTorch module: {cause}") from cause
-    like = next((each for each in module.parameters() if each.is_floating_point()), torch.zeros(0))
-    takes_codes = array.dtype.kind in "iu" and any(
-        isinstance(part, torch.nn.Embedding) for part in module.modules()
-    )
-    modes = [(part, part.training) for part in module.modules()]
-    try:
-        # An exported program has no modes.
-        with contextlib.suppress(NotImplementedError):
-            module.eval()
-        with torch.no_grad():
-            return module(tensor.to(like.device, torch.int64 if takes_codes else like.dtype))
-    finally:
-        for part, was_training in modes:
-            part.training = was_training
-
-
 def _refuse_regressor(model: Any) -> None:
-    import sklearn.base
+    is_regressor = is_a(model, "catboost", "CatBoostRegressor")
+    if is_a(model, "sklearn.base", "BaseEstimator"):
+        import sklearn.base
 
-    if sklearn.base.is_regressor(model):
+        is_regressor = sklearn.base.is_regressor(model)
+    if is_regressor:
         raise TypeError(f"model must be a classifier, and {name_of(model)} is a regressor")
-
-
-def _per_channel(key: str, value: object) -> Any:
-    try:
-        values = np.array([float(each) for each in as_list(value)], np.float32)
-    except (TypeError, ValueError):
-        raise ValueError(f"{key} must be a number, or one for each channel, not {value!r}") from None
-    if not np.isfinite(values).all() or key != "pixel_mean" and (values <= 0).any():
-        raise ValueError(f"{key} cannot be {value!r}")
-    return values.reshape(-1, 1, 1)

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _keywords
-from ._data import Forms
+from ._data import DENSE_CELLS, Forms
+from ._frameworks import is_sparse
 from ._native import Runner
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ class Reading:
         left_out = {
             str(name) for key in ("label", "ignore") for name in _keywords.as_list(settings.get(key, []))
         }
-        self.names = forms.names or [name for name in forms.table.columns if name not in left_out]
+        self.names = forms.names or [name for name in forms.table.names if name not in left_out]
         self.shape, self.classes = settings.get("shape"), classes
         self.has_bytes = forms.white(is_for_torch=False) > 1
         self._temporary: list[Path] = []
@@ -121,6 +122,10 @@ class Copy:
         return pandas.DataFrame(probabilities, columns=self._as_given(names)).sort_index(axis=1)
 
     def _ask(self, data: Any) -> tuple[list[str], NDArray[np.float32]]:
+        if is_sparse(data) and data.shape[0] * data.shape[1] > DENSE_CELLS:
+            rows, step = data.tocsr(), max(DENSE_CELLS // data.shape[1], 1)
+            parts = [self._ask(rows[start : start + step]) for start in range(0, data.shape[0], step)]
+            return parts[0][0], np.concatenate([probabilities for _, probabilities in parts])
         runner, shape = Runner(), self._reading.shape
         for key, value in _keywords.flatten({"target": self.path, "shape": shape}):
             _keywords.assign(runner, key, value)
@@ -131,7 +136,10 @@ class Copy:
         ):
             # Or a dark image alone would pass for one whose white is 1.
             data = data.astype(np.uint8) if np.array_equal(data, data.round()) else data
-        Forms(self._reading.names, has_shape=shape is not None).give(runner, "data", data)
+        forms = Forms(self._reading.names, {} if shape is None else {"shape": shape})
+        # These rows may have only one of the kinds of missing value that the copy tells apart.
+        forms.table.names_missing_kinds = True
+        forms.give(runner, "data", data)
         names, raw = runner.probabilities()
         return names, np.frombuffer(raw, np.float32).reshape(-1, len(names)).copy()
 
@@ -157,4 +165,4 @@ def load_report(folder: str | os.PathLike[str]) -> Report:
         raise TypeError(f"folder must be a path, not {type(folder).__name__}")
     runner = Runner()
     _keywords.assign(runner, "out", folder)
-    return Report(Path(folder), runner.report(), False, Reading(Forms(), {}, {}))
+    return Report(Path(folder), runner.report(), False, Reading(Forms(None, {}), {}, {}))

@@ -1,89 +1,88 @@
-"""Tables on their way to Rust as text, and on their way back in the form that the user gave them."""
+"""Tables on their way to Rust, and on their way back in the form that the user gave them."""
 
-from dataclasses import dataclass, field
-from decimal import Decimal
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from . import _times
-from ._frameworks import is_a
+from ._columns import ColumnForRust, LevelColumn, Library, NumberColumn, cast_if_exact, new_column, widened
+from ._frameworks import is_a, is_sparse
+from ._native import check_table_size
 
-# A name, float64 values, the levels that those count if they are no numbers, and whether the data's are all whole.
-Column = tuple[str, bytes, list[str] | None, bool]
-Library = Literal["pandas", "polars", "numpy"]
-
-# What `pandas.read_csv` makes of these cells.
-AS_READ = {
-    "true": True,
-    "false": False,
-    **dict.fromkeys(["", "na", "n/a", "#n/a", "<na>", "nan", "null"], np.nan),
-}
+# Each column's name with any levels, and the cells by row as float64. A level is its position.
+Rows = tuple[list[tuple[str, list[str] | None]], bytes]
 
 
 @dataclass
-class Given:
-    """A column as the user gave it."""
-
-    name: Any
-    dtype: Any
-    is_numeric: bool
-    # Any value of it that is not null.
-    example: Any
-    has_nan: bool
-    values: dict[str, Any] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, name: Any, column: Any) -> "Given":
-        present = [value for value in _values(column) if value is not None]
-        has_nan = any(isinstance(value, float) and np.isnan(value) for value in present)
-        example = next((value for value in present if not isinstance(value, float)), 0.0)
-        # Rust holds numbers as float64.
-        is_exact = not any(isinstance(value, int) and abs(value) > 2**53 for value in present)
-        return cls(name, column.dtype, is_exact and _is_numeric(column), example, has_nan)
+class TableForRust:
+    length: int
+    columns: list[ColumnForRust]
 
 
 class TableForm:
-    def __init__(self) -> None:
-        # A table from a file becomes a pandas frame.
+    """The form of the first table that it converts: its library, names and dtypes."""
+
+    def __init__(self, categorical: list[str]) -> None:
+        self.categorical = categorical
+        self.names_missing_kinds = False
         self.library: Library = "pandas"
-        self.columns: dict[str, Given] = {}
+        self.first: Any = None
+        self.names: list[str] = []
+        # A sparse matrix has none of these.
+        self.columns: dict[str, LevelColumn | NumberColumn] = {}
 
-    def to_text(
-        self, table: Any, key: str, names: list[str] | None = None
-    ) -> tuple[list[str], list[tuple[str, ...]]]:
-        """Also remembers the form of the first table, and the levels of all. `names` may name an array's columns."""
-        library, columns = split(table, names)
-        if not self.columns:
-            self.library = library
-        if not columns or len(table) == 0:
+    def convert(self, table: Any, key: str, names: list[str] | None = None) -> TableForRust:
+        """`names` may name the columns of an array."""
+        if 0 in table.shape:
             raise ValueError(f"{key} is empty: its shape is {tuple(table.shape)}")
-        cells = []
-        for name, column in columns:
-            if str(name) not in self.columns:
-                self.columns[str(name)] = Given.of(name, column)
-            given = self.columns[str(name)]
-            cells.append(texts(column))
-            if not given.is_numeric:
-                given.values = dict(zip(cells[-1], _values(column), strict=True)) | given.values
-        return [str(name) for name, _ in columns], list(zip(*cells, strict=True))
+        check_table_size(key, *table.shape)
+        if is_sparse(table):
+            library: Library = "numpy"
+            columns = _sparse_columns(table, array_names(table, names))
+        else:
+            library, named = split(table, names)
+            columns = [self._convert_column(name, column, key) for name, column in named]
+        if self.first is None:
+            self.library, self.first, self.names = library, table, [column.name for column in columns]
+        return TableForRust(table.shape[0], columns)
 
-    def categorical(self) -> list[str]:
-        return [name for name, given in self.columns.items() if not given.is_numeric]
+    def _convert_column(self, name: Any, column: Any, key: str) -> ColumnForRust:
+        if str(name) not in self.columns:
+            numeric = None if str(name) in self.categorical else NumberColumn.of(name, column)
+            self.columns[str(name)] = numeric or LevelColumn(name, column, self.names_missing_kinds)
+        form = self.columns[str(name)]
+        if isinstance(form, LevelColumn):
+            return ColumnForRust(str(name), texts=form.texts(column), holds_strings=form.holds_strings)
+        try:
+            return ColumnForRust(str(name), form.numbers(column).tobytes())
+        except (TypeError, ValueError) as cause:
+            raise ValueError(f"column {name!r} of {key} must hold numbers, as in data: {cause}") from cause
 
-    def build(self, columns: list[Column]) -> Any:
+    def texts(self, name: str, column: Any) -> list[str]:
+        """The cells of a column like the first table's, as Rust reads them from an explainer."""
+        form = self.columns.get(name)
+        if isinstance(form, LevelColumn):
+            return form.texts(column)
+        try:
+            numbers = (form or NumberColumn(name, np.zeros(0))).numbers(column)
+        except (TypeError, ValueError) as cause:
+            raise ValueError(f"the explainer's column {name!r} must hold numbers: {cause}") from cause
+        return ["" if np.isnan(number) else repr(number) for number in numbers.tolist()]
+
+    def build(self, rows: Rows) -> Any:
+        columns, raw = rows
+        cells = np.frombuffer(raw).reshape(-1, len(columns))
+        if (
+            self.library == "numpy"
+            and self.first.dtype.kind in "iufb"
+            and (is_sparse(self.first) or not any(levels for _, levels in columns))
+        ):
+            matrix = cast_if_exact(_as_numbers(cells, columns), self.first.dtype)
+            return type(self.first)(matrix) if is_sparse(self.first) else matrix.copy()
         built = {}
-        for name, raw, levels, is_whole in columns:
-            given, values = self.columns.get(name), np.frombuffer(raw)
-            if given is None:
-                built[name] = _as_read(values, levels, is_whole)
-            elif levels is not None and not given.is_numeric:
-                known = [given.values.get(level, level) for level in levels]
-                built[given.name] = self._picked(known, given.dtype, values.astype(np.intp))
-            else:
-                if levels is not None:
-                    values = np.array([float(level or "nan") for level in levels])[values.astype(np.intp)]
-                built[given.name] = self._numbers(values, given)
+        for (name, levels), values in zip(columns, cells.T, strict=True):
+            form = self.columns.get(name)
+            built[name if form is None else form.name] = self._build_column(form, values, levels)
         if self.library == "numpy":
             return np.stack(list(built.values()), axis=1)
         if self.library == "polars":
@@ -94,46 +93,29 @@ class TableForm:
 
         return pandas.DataFrame(built)
 
-    def _picked(self, levels: list[Any], dtype: Any, codes: Any) -> Any:
-        if self.library == "polars":
-            import polars
+    def _build_column(
+        self, form: LevelColumn | NumberColumn | None, values: Any, levels: list[str] | None
+    ) -> Any:
+        if levels is None:
+            return form.build(values, self.library) if isinstance(form, NumberColumn) else values
+        if isinstance(form, LevelColumn):
+            return form.build(values, levels, self.library)
+        if form is not None and form.has_texts:
+            return new_column([levels[int(code)] or np.nan for code in values], None, self.library)
+        numbers = _as_numbers(values[:, None], [("", levels)])[:, 0]
+        return numbers if form is None else form.build(numbers, self.library)
 
-            return polars.Series(levels, dtype=dtype).gather(codes)
+    def own_rows(self, positions: list[int], names: list[str]) -> Any:
+        """These rows and columns of the first table, untouched."""
+        position_of = {name: position for position, name in enumerate(self.names)}
+        columns = [position_of[name] for name in names]
         if self.library == "pandas":
-            import pandas
-
-            return pandas.Series(levels, dtype=dtype).take(codes).reset_index(drop=True)
-        return np.array(levels, dtype=dtype)[codes]
-
-    def _numbers(self, values: Any, given: Given) -> Any:
-        """A value that the dtype cannot hold keeps the column in floats, so that the model sees what was asked."""
-        dtype = given.dtype
-        if _times.is_time(dtype):
-            return _times.from_seconds(values, dtype)
+            return self.first.iloc[positions, columns]
         if self.library == "polars":
-            import polars
-
-            floats = polars.Series(values, nan_to_null=not given.has_nan)
-            cast = floats.cast(dtype, strict=False)
-            return cast if not dtype.is_integer() or cast.cast(polars.Float64).equals(floats) else floats
-        held = np.dtype(getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)))
-        if held.kind == "O":
-            return np.array([_like(given.example, value) for value in values.tolist()], dtype=object)
-        present = values if isinstance(dtype, np.dtype) else values[~np.isnan(values)]
-        with np.errstate(invalid="ignore"):
-            if held.kind in "iu" and not np.array_equal(present.astype(held), present):
-                return values
-        if isinstance(dtype, np.dtype):
-            return values.astype(dtype)
-        import pandas
-
-        return pandas.Series(values).astype(dtype)
-
-
-def _like(example: Any, value: float) -> Any:
-    if isinstance(example, Decimal):
-        return Decimal(repr(value))
-    return int(value) if not isinstance(example, float) and value.is_integer() else value
+            return self.first[positions].select(names)
+        if is_sparse(self.first):
+            return type(self.first)(self.first.tocsr()[positions][:, columns])
+        return self.first[np.ix_(positions, columns)]
 
 
 def is_frame(value: object) -> bool:
@@ -145,49 +127,32 @@ def split(table: Any, names: list[str] | None = None) -> tuple[Library, list[tup
         return "pandas", list(table.items())
     if is_a(table, "polars", "DataFrame"):
         return "polars", [(column.name, column) for column in table.get_columns()]
-    if names is None or len(names) != table.shape[1]:
-        names = [f"x{position}" for position in range(table.shape[1])]
-    return "numpy", list(zip(names, table.T, strict=True))
+    return "numpy", list(zip(array_names(table, names), table.T, strict=True))
 
 
-def texts(column: Any) -> list[str]:
-    """As the column would stand in CSV, so that a frame gives the numbers that its file does."""
-    import pandas
+def array_names(array: Any, names: list[str] | None) -> list[str]:
+    if names is not None and len(names) == array.shape[1]:
+        return names
+    return [f"x{position}" for position in range(array.shape[1])]
 
-    is_float32 = str(column.dtype).lower() == "float32"
-    values = _times.to_seconds(column) if _times.is_time(column.dtype) else _values(column)
-    are_missing = pandas.Series(values, dtype=object).isna()
+
+def _sparse_columns(matrix: Any, names: list[str]) -> list[ColumnForRust]:
+    by_column = matrix.tocsc(copy=True)
+    by_column.sum_duplicates()
+    numbers = widened(by_column.data)
     return [
-        "" if is_missing else str(np.float32(value) if is_float32 else value)
-        for value, is_missing in zip(values, are_missing, strict=True)
+        ColumnForRust(name, numbers[start:end].tobytes(), by_column.indices[start:end].tolist())
+        for name, start, end in zip(names, by_column.indptr, by_column.indptr[1:], strict=False)
     ]
 
 
-def _values(column: Any) -> list[Any]:
-    return list(column.to_list() if hasattr(column, "to_list") else column.tolist())
-
-
-def _is_numeric(column: Any) -> bool:
-    if _times.is_time(column.dtype):
-        return True
-    if is_a(column, "polars", "Series"):
-        return bool(column.dtype.is_numeric())
-    if column.dtype == object:
-        import pandas
-
-        kind = pandas.api.types.infer_dtype(column)
-        return kind in ("integer", "floating", "mixed-integer-float", "decimal")
-    return getattr(column.dtype, "kind", "O") in "iuf"
-
-
-def _as_read(values: Any, levels: list[str] | None, is_whole: bool) -> Any:
-    import pandas
-
-    if levels is None:
-        return values.astype(np.int64) if is_whole and np.array_equal(values, values.round()) else values
-    read = pandas.Series([AS_READ.get(level.lower(), level) for level in levels])
-    if not all(level.lower() in AS_READ for level in levels):
-        read = read.where(read.isna(), pandas.Series(levels))
-    if read.dropna().map(lambda level: isinstance(level, str) and level.removeprefix("-").isdecimal()).all():
-        read = pandas.to_numeric(read)
-    return read.take(values.astype(np.intp)).reset_index(drop=True)
+def _as_numbers(cells: Any, columns: list[tuple[str, list[str] | None]]) -> Any:
+    """The cells, with each level that `categorical` made of a number as that number again."""
+    if not any(levels for _, levels in columns):
+        return cells
+    numbers = cells.copy()
+    for position, (_, levels) in enumerate(columns):
+        if levels is not None:
+            values = np.array([float(level or "nan") for level in levels])
+            numbers[:, position] = values[cells[:, position].astype(np.intp)]
+    return numbers

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use mimetry::internal::{self, Proposer};
+use mimetry::internal::{self, Proposer, PythonModel};
 use mimetry::{Answers, Error, Inputs, Result, Table, Target};
+use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
 use serde_json::Value;
 
@@ -16,8 +17,8 @@ pub struct Adapter {
     caller: Caller,
 }
 
-/// As `Column` in `_tables.py`.
-type Column = (String, Vec<u8>, Option<Vec<String>>, bool);
+/// As `Rows` in `_tables.py`: each column's name and levels, and the cells as `[rows, columns]` of `f64`.
+type Rows = (Vec<(String, Option<Vec<String>>)>, Vec<u8>);
 
 /// As `Answers` in `_answers.py`.
 #[derive(FromPyObject)]
@@ -35,43 +36,65 @@ impl Adapter {
     }
 }
 
-fn columns(table: &Table) -> Vec<Column> {
-    let bytes = |values: Vec<f64>| values.into_iter().flat_map(f64::to_ne_bytes).collect();
-    internal::columns(table)
-        .into_iter()
-        .map(|column| (column.name, bytes(column.values), column.levels, column.is_whole))
-        .collect()
+fn rows(table: &Table) -> Rows {
+    let cells: Vec<[u8; 8]> = internal::cells(table).iter().map(|cell| cell.to_ne_bytes()).collect();
+    (internal::columns(table), cells.into_flattened())
+}
+
+impl PythonAnswers {
+    fn into_answers(self) -> Result<Answers> {
+        if self.width == 0 {
+            return Ok(Answers::from_labels(self.labels.unwrap_or_default()));
+        }
+        let scores: Vec<f32> = self.scores.as_chunks().0.iter().copied().map(f32::from_ne_bytes).collect();
+        let scores =
+            scores.chunks(self.width).flat_map(|row| internal::as_probabilities(row, self.are_logits));
+        let answers = Answers::from_scores(self.classes, scores.collect())?;
+        match self.labels {
+            Some(labels) => answers.with_labels(labels),
+            None => Ok(answers),
+        }
+    }
+}
+
+impl Adapter {
+    /// Calls a method that gives `Answers` or `None`.
+    fn ask<A>(&self, method: &'static str, arguments: A) -> Result<Option<Answers>>
+    where
+        A: for<'py> PyCallArgs<'py> + Send + 'static,
+    {
+        let adapter = Arc::clone(&self.object);
+        let reply: Option<PythonAnswers> =
+            self.caller.call(move |py| adapter.call_method1(py, method, arguments)?.extract(py))?;
+        reply.map(PythonAnswers::into_answers).transpose()
+    }
+}
+
+impl PythonModel for Adapter {
+    fn try_answer(&self, inputs: &Inputs) -> Result<Option<Answers>> {
+        match inputs {
+            Inputs::Table(table) => self.ask("try_table", (rows(table),)),
+            _ => self.answer(inputs).map(Some),
+        }
+    }
+
+    fn answer_own(&self, positions: &[usize]) -> Result<Option<Answers>> {
+        self.ask("answer_own", (positions.to_vec(),))
+    }
 }
 
 impl Target for Adapter {
     fn answer(&self, inputs: &Inputs) -> Result<Answers> {
-        let adapter = Arc::clone(&self.object);
-        let reply: PythonAnswers = match inputs {
-            _ if inputs.is_empty() => return Ok(Answers::default()),
-            Inputs::Table(table) => {
-                let columns = columns(table);
-                self.caller
-                    .call(move |py| adapter.call_method1(py, "answer_table", (columns,))?.extract(py))?
-            }
+        let answers = match inputs {
+            _ if inputs.is_empty() => None,
+            Inputs::Table(table) => self.ask("answer_table", (rows(table),))?,
             Inputs::Images(images) => {
                 let pixels: Vec<u8> = images.pixels().into_iter().flat_map(f32::to_ne_bytes).collect();
-                let arguments = (pixels, images.dimensions());
-                self.caller
-                    .call(move |py| adapter.call_method1(py, "answer_images", arguments)?.extract(py))?
+                self.ask("answer_images", (pixels, images.dimensions()))?
             }
             _ => return Err(Error::target("Python cannot be given such inputs")),
         };
-        if reply.width == 0 {
-            return Ok(Answers::from_labels(reply.labels.unwrap_or_default()));
-        }
-        let scores: Vec<f32> = reply.scores.as_chunks().0.iter().copied().map(f32::from_ne_bytes).collect();
-        let scores =
-            scores.chunks(reply.width).flat_map(|row| internal::as_probabilities(row, reply.are_logits));
-        let answers = Answers::from_scores(reply.classes, scores.collect())?;
-        match reply.labels {
-            Some(labels) => answers.with_labels(labels),
-            None => Ok(answers),
-        }
+        Ok(answers.unwrap_or_default())
     }
 
     fn fingerprint(&self) -> String {
@@ -84,9 +107,9 @@ impl Proposer for Adapter {
         &self.reads
     }
 
-    fn propose(&self, rows: &Table, seed: u64, settings: &Value) -> Result<Vec<(usize, Value)>> {
+    fn propose(&self, table: &Table, seed: u64, settings: &Value) -> Result<Vec<(usize, Value)>> {
         let adapter = Arc::clone(&self.object);
-        let arguments = (columns(rows), seed, settings.to_string());
+        let arguments = (rows(table), seed, settings.to_string());
         let found: Vec<(usize, Vec<String>)> =
             self.caller.call(move |py| adapter.call_method1(py, "explain", arguments)?.extract(py))?;
         Ok(found.into_iter().map(|(row, cells)| (row, cells.into())).collect())

@@ -107,11 +107,18 @@ impl Caller {
 }
 
 pub fn to_exception(error: Error) -> PyErr {
+    let message = error.to_string();
+    let message = Python::attach(|py| with_keywords(py, &message)).unwrap_or(message);
     match error {
-        Error::Input(cause) => PyValueError::new_err(cause),
-        Error::Write { .. } => PyOSError::new_err(error.to_string()),
-        _ => PyRuntimeError::new_err(error.to_string()),
+        Error::Input(_) => PyValueError::new_err(message),
+        Error::Write { .. } => PyOSError::new_err(message),
+        _ => PyRuntimeError::new_err(message),
     }
+}
+
+/// A message that names flags, in Python's words.
+fn with_keywords(py: Python, message: &str) -> PyResult<String> {
+    py.import("mimetry._keywords")?.call_method1("in_place_of_flags", (message,))?.extract()
 }
 
 /// Messages for Python's `logging`, each with the name of its level.
@@ -122,7 +129,7 @@ fn pass_on_log(py: Python) -> PyResult<()> {
     for (level, message) in messages {
         py.import("logging")?
             .call_method1("getLogger", ("mimetry",))?
-            .call_method1(level, ("%s", message))?;
+            .call_method1(level, ("%s", with_keywords(py, &message)?))?;
     }
     Ok(())
 }

@@ -2,18 +2,35 @@
 
 mod adapter;
 mod bridge;
+mod table;
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::panic;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use mimetry::internal::{self, ColumnType, Custom, Data, InputSpec};
+use mimetry::internal::{self, ColumnType, Custom, Data, InputSpec, Origin, ShapeSpec};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 use self::adapter::Adapter;
 use self::bridge::{Bridge, to_exception};
+use self::table::PythonTable;
+
+type FileCells = (Vec<String>, Vec<(Vec<String>, Option<Vec<String>>)>, bool);
+/// The channels, and the height and width, where a model fixes them.
+type ImageShape = (Option<usize>, Option<(usize, usize)>);
+
+/// As `Description` in `_models.py`.
+#[derive(FromPyObject)]
+struct Description {
+    fingerprint: String,
+    columns: Option<Vec<String>>,
+    image_shape: Option<ImageShape>,
+    takes_floats: bool,
+    known_levels: HashMap<String, Vec<String>>,
+}
 
 /// Collects settings, and then runs one command with them.
 #[pyclass]
@@ -42,14 +59,43 @@ impl Runner {
         Ok(())
     }
 
+    /// `origin` is `frame` or `text` for a Python model, and otherwise `program`.
     fn set_table(
         &mut self,
         key: &str,
-        names: Vec<String>,
-        rows: Vec<Vec<String>>,
+        table: PythonTable,
+        origin: &str,
+        path: Option<String>,
         labels: Option<Vec<String>>,
     ) -> PyResult<()> {
-        internal::set_data(&mut self.settings, key, Data::Table { names, rows }, labels).map_err(to_exception)
+        let origin = match origin {
+            "frame" => Origin::Frame,
+            "text" => Origin::FrameFromText,
+            _ => Origin::Program,
+        };
+        let (names, columns) = table.into_columns();
+        internal::set_data(&mut self.settings, key, path, Data::Table { names, columns, origin }, labels)
+            .map_err(to_exception)
+    }
+
+    /// The names, each column's cells for pandas with any other text of theirs, and whether the file lacks a header.
+    fn file_cells(
+        &self,
+        py: Python,
+        path: PathBuf,
+        expected_columns: Vec<String>,
+    ) -> PyResult<Option<FileCells>> {
+        let settings = self.settings.clone();
+        let file =
+            Bridge::default().run(py, move || internal::file_cells(&settings, &path, expected_columns))?;
+        Ok(file.map(|file| {
+            let columns = file.columns.into_iter().map(|column| (column.cells, column.as_text));
+            (file.names, columns.collect(), file.is_headless)
+        }))
+    }
+
+    fn add_note(&mut self, note: String) {
+        internal::add_note(&mut self.settings, note);
     }
 
     fn set_images(
@@ -65,29 +111,26 @@ impl Runner {
         } else {
             Data::ByteImages { sizes, values: values.to_vec() }
         };
-        internal::set_data(&mut self.settings, key, data, labels).map_err(to_exception)
+        internal::set_data(&mut self.settings, key, None, data, labels).map_err(to_exception)
     }
 
-    fn set_target(
-        &mut self,
-        model: Py<PyAny>,
-        fingerprint: String,
-        columns: Option<Vec<String>>,
-        takes_floats: bool,
-    ) {
-        let named = |names: Vec<String>| {
-            InputSpec::Named(names.into_iter().map(|name| (name, ColumnType::Infer)).collect())
+    fn set_target(&mut self, model: Py<PyAny>, described: Description) {
+        let input_spec = match (described.columns, described.image_shape) {
+            (_, Some((channels, sides))) => InputSpec::Images(ShapeSpec { channels, sides }),
+            (Some(names), None) => {
+                InputSpec::Named(names.into_iter().map(|name| (name, ColumnType::Infer)).collect())
+            }
+            (None, None) => InputSpec::All,
         };
-        let target = Arc::new(Adapter::new(model, fingerprint, Vec::new(), self.bridge.caller()));
-        internal::set_target(
-            &mut self.settings,
-            Custom {
-                target,
-                input_spec: columns.map_or(InputSpec::All, named),
-                takes_floats,
-                is_python: true,
-            },
-        );
+        let adapter = Arc::new(Adapter::new(model, described.fingerprint, Vec::new(), self.bridge.caller()));
+        let target = Custom {
+            target: adapter.clone(),
+            input_spec,
+            takes_floats: described.takes_floats,
+            known_levels: described.known_levels,
+            python: Some(adapter),
+        };
+        internal::set_target(&mut self.settings, target);
     }
 
     fn set_explainer(&mut self, explainer: Py<PyAny>, fingerprint: String, reads: Vec<String>) {
@@ -131,6 +174,17 @@ impl Runner {
 }
 
 #[pyfunction]
+fn is_setting(key: &str) -> bool {
+    internal::check_key(key).is_ok()
+}
+
+#[pyfunction]
+fn check_table_size(key: &str, rows: usize, columns: usize) -> PyResult<()> {
+    internal::check_table_size(rows, columns)
+        .map_err(|cause| PyValueError::new_err(format!("{key}: {cause}")))
+}
+
+#[pyfunction]
 fn main(py: Python, launcher: Vec<OsString>, arguments: Vec<OsString>) -> u8 {
     py.detach(|| internal::main(&launcher, arguments))
 }
@@ -149,5 +203,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     }
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<Runner>()?;
+    module.add_function(wrap_pyfunction!(is_setting, module)?)?;
+    module.add_function(wrap_pyfunction!(check_table_size, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)
 }

@@ -4,6 +4,7 @@
 mod api;
 mod examples;
 mod gate;
+mod input_checks;
 mod ledger_stats;
 mod observer;
 mod open;
@@ -13,6 +14,7 @@ mod rebuild;
 mod recheck;
 mod reference;
 mod schedule;
+mod tidied_rows;
 mod trial;
 
 pub use gate::excess;
@@ -37,7 +39,7 @@ pub fn audit(settings: &Settings) -> Result<Report> {
     Audit::open(settings.resolve()?)?.run()
 }
 
-/// An audit that is planned. [`Audit::open`] makes one, and spends no query.
+/// An audit that is planned. [`Audit::open`] makes one.
 pub struct Audit {
     pub config: Config,
     pub target: OpenedTarget,
@@ -46,6 +48,8 @@ pub struct Audit {
     split: SplitRecord,
     /// What all trials of its run folder must have in common.
     identity: Identity,
+    /// The queries that it took to read the data rightly.
+    queries_to_read: usize,
 }
 
 impl Audit {

@@ -1,12 +1,12 @@
-//! Opening the target and the data, and planning. No query is spent and nothing is written.
+//! Opening the target and the data, and planning. Nothing is written, and no budget is spent.
 
-use super::Audit;
-use crate::data::{Inputs, Part};
+use super::{Audit, input_checks};
+use crate::data::{self, Inputs, Part};
 use crate::plan::{Plan, Split};
 use crate::run_dir::{RunDir, SplitRecord};
 use crate::settings::{Config, Identity, StoredSpec};
 use crate::support::checked::Count;
-use crate::target::{OpenedTarget, TargetInfo};
+use crate::target::{Loaded, OpenedTarget, TargetInfo};
 use crate::{Error, Result};
 
 /// The calling program's own target, or else what `--target` names.
@@ -18,13 +18,32 @@ pub fn open_target(config: &Config) -> Result<OpenedTarget> {
 }
 
 impl Audit {
+    /// The target may be asked about a few rows, to settle what a file's text leaves open.
     pub fn open(config: Config) -> Result<Self> {
+        Self::open_asking(config, true)
+    }
+
+    /// What `--dry-run` prints. The target is asked nothing.
+    pub fn dry_run(config: Config) -> Result<Plan> {
+        Ok(Self::open_asking(config, false)?.plan)
+    }
+
+    fn open_asking(config: Config, may_ask: bool) -> Result<Self> {
         let target = open_target(&config)?;
-        let all_data = target.load(config.audit.data()?, Part::Test, &config.data)?;
+        let path = config.audit.data()?;
+        let Loaded { data: mut all_data, queries: queries_to_read } =
+            target.load_counting(path, Part::Test, &config.data, may_ask)?;
+        let mut warnings = config.live.notes.clone();
+        warnings.extend(data::find_structure(&mut all_data.inputs, path, &config.data)?);
+        if may_ask && let Inputs::Table(table) = &all_data.inputs {
+            warnings.extend(input_checks::stop_unless_trusted(&config, target.many_unknown_levels(table))?);
+        }
+
         let info = target.info();
         let mut identity = Identity {
             target: info.fingerprint.clone(),
             data: all_data.fingerprint(),
+            structure: all_data.structure_fingerprint(),
             split: config.split.clone(),
             target_options: config.target.clone(),
         };
@@ -32,8 +51,10 @@ impl Audit {
         identity.split.score_rows = Some(Count(split.split.scoring.len()));
 
         let data = split.split.apply(&all_data);
-        let plan = Plan::new(&config, &info, &data)?;
-        Ok(Self { config, target, plan, data, split, identity })
+        drop(all_data);
+        let mut plan = Plan::new(&config, &info, &data)?;
+        plan.warnings.extend(warnings);
+        Ok(Self { config, target, plan, data, split, identity, queries_to_read })
     }
 }
 

@@ -5,7 +5,7 @@ use std::env::consts;
 
 use super::probe::Probe;
 use super::reference::{self, Reference};
-use super::{Audit, recheck};
+use super::{Audit, recheck, tidied_rows};
 use crate::model::device;
 use crate::plan::PlannedTrial;
 use crate::run_dir::{AuditRecord, LockedRun, Request, RunDir, TrialRecord, locks};
@@ -21,6 +21,7 @@ pub struct Prepared<'a> {
 
 impl Audit {
     pub fn prepare(&self) -> Result<Prepared<'_>> {
+        tidied_rows::refuse(self, &self.run_dir()?)?;
         let request = self.request();
         let run = LockedRun::claim(self.run_dir()?, &request).map_err(Error::into_input)?;
         tracing::info!("{}", self.plan.cost());

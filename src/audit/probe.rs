@@ -24,6 +24,7 @@ pub struct Probe {
 impl Probe {
     pub fn send(audit: &Audit, run: &RunDir) -> Result<Self> {
         let target = Metered::new(&audit.target, &run.row_counts(), &run.reply_cache())?;
+        target.add_probe_rows(audit.queries_to_read)?;
         let probed = target.counted_as(Purpose::Probe);
         let inputs = audit.data.scoring.inputs.pick(0..audit.plan.probe_size);
         let defences = audit.config.audit.defences();
@@ -45,7 +46,12 @@ impl Probe {
         } else if needs_scores {
             return Err(missing_scores(audit));
         }
-        Ok(Self { target, answers, queries, version: audit.target.version() })
+        Ok(Self {
+            target,
+            answers,
+            queries: queries + audit.queries_to_read,
+            version: audit.target.version(),
+        })
     }
 
     /// How the target differs from the one that gave `version` and the answers in the `scoring` ledger.
@@ -61,16 +67,24 @@ impl Probe {
             return Ok(Some(format!("the target's version was {before:?} and is now {now:?}")));
         }
         let target = audit.target.info();
-        // A file is known by its hash.
-        if target.is_file() || audit.config.http.noisy || !LedgerReader::any_in(scoring) {
+        if audit.config.http.noisy || !LedgerReader::any_in(scoring) {
             return Ok(None);
         }
         let Some(earlier) = LedgerReader::open(scoring)?.next().transpose()? else { return Ok(None) };
+        let scoring_inputs = audit.data.scoring.inputs.pick(0..audit.plan.probe_size);
+        if !scoring_inputs.hashes().zip(earlier.inputs.hashes()).all(|(now, before)| now == before) {
+            // Reading the reference refuses such a ledger, and says why.
+            return Ok(None);
+        }
         // A service may round or cut its scores in another way from one day to the next.
         let has_changed = labels_differ(&earlier.answers, &self.answers)
             || (!target.is_url() && scores_differ(&earlier.answers, &self.answers));
-        let change =
-            "the target has changed its answers to the probe (if they vary by design, --set noisy=true)";
+        let change = if target.is_file() {
+            // Its hash is the same, so the difference is in the runtime or in how its outputs are read.
+            "the target's answers are now read otherwise than the folder has them (if they vary by design, --set noisy=true)"
+        } else {
+            "the target has changed its answers to the probe (if they vary by design, --set noisy=true)"
+        };
         Ok(has_changed.then(|| change.into()))
     }
 }

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::Audit;
 use super::api::AuditedApi;
 use super::probe::Probe;
+use super::{Audit, input_checks};
 use crate::data::Inputs;
 use crate::defence::prada::Prada;
 use crate::error::refuse;
@@ -13,7 +13,7 @@ use crate::oracle::{self, Ask, LedgerReader, Oracle, Reveal};
 use crate::results::Report;
 use crate::run_dir::RunDir;
 use crate::score::Scorer;
-use crate::support::numbers::percent;
+use crate::support::files;
 use crate::support::progress::Progress;
 use crate::target::{Answers, Metered};
 use crate::{Error, Result};
@@ -38,7 +38,15 @@ pub fn measure(
     probe: &Probe,
     stored: Option<Report>,
 ) -> Result<(Reference, Report)> {
-    let (scorer, label_mismatch) = scorer(audit, &run.scoring(), probe)?;
+    let (scorer, answered, label_mismatch) = scorer(audit, &run.scoring(), probe)?;
+    let (own_inputs_differ, own_queries) = input_checks::own_inputs_differ(audit, &scorer, &answered)?;
+    let sign = own_inputs_differ.or_else(|| input_checks::answers_miss_the_labels(audit, &scorer));
+    let trusted_sign = input_checks::stop_unless_trusted(&audit.config, sign).inspect_err(|_| {
+        // The remedy may change a Python model's answers and nothing that the folder records.
+        if audit.target.python().is_some() && stored.is_none() {
+            files::remove_if_there(&run.scoring()).ok();
+        }
+    })?;
     let inputs = &audit.data.scoring.inputs;
     let input = Input::of(inputs);
     let prada = match stored {
@@ -52,7 +60,7 @@ pub fn measure(
     let total = inputs.len();
     let refused = total - scorer.len();
     let mut warnings: Vec<String> =
-        [label_mismatch, sign_of_wrong_inputs(&scorer)].into_iter().flatten().collect();
+        [label_mismatch, trusted_sign.or_else(|| gave_one_class(&scorer))].into_iter().flatten().collect();
     if refused > 0 {
         warnings
             .push(format!("the target refused {refused} of the {total} scoring inputs, which are left out"));
@@ -68,7 +76,7 @@ pub fn measure(
         classes: scorer.classes(),
         scoring_queries: total,
         scoring_refused: refused,
-        probe_queries: probe.queries,
+        probe_queries: probe.queries + own_queries,
         warnings,
         reach: options.reach.iter().map(|accuracy| accuracy.0).collect(),
         price: options.price.map(|price| price.0),
@@ -79,8 +87,8 @@ pub fn measure(
     Ok((Reference { scorer, prada, input, signature }, report))
 }
 
-/// With the reason, if the true labels cannot be used.
-fn scorer(audit: &Audit, ledger: &Path, probe: &Probe) -> Result<(Scorer, Option<String>)> {
+/// Also gives the positions of the inputs that were answered, and the reason if the true labels cannot be used.
+fn scorer(audit: &Audit, ledger: &Path, probe: &Probe) -> Result<(Scorer, Vec<usize>, Option<String>)> {
     let defences = audit.config.audit.defences();
     let defence_on_scores = defences.iter().find(|defence| defence.is_on_scores());
     // A service may give scores only when they are asked for, which an earlier run had no need to.
@@ -104,7 +112,7 @@ fn scorer(audit: &Audit, ledger: &Path, probe: &Probe) -> Result<(Scorer, Option
     for defence in defences {
         defence.check_classes(&scorer.all_classes())?;
     }
-    Ok((scorer, label_mismatch))
+    Ok((scorer, answered, label_mismatch))
 }
 
 /// The positions of the inputs that the target did not refuse, and its label for each.
@@ -114,9 +122,13 @@ fn ask_all(target: &Metered, inputs: &Inputs, ledger: &Path) -> Result<(Vec<usiz
     let mut positions = Vec::new();
     let mut labels = Vec::new();
     let progress = Progress::new("asking about the scoring inputs", 1);
+    let batch = match inputs {
+        Inputs::Table(table) if table.is_wide() => SCORING_BATCH / 4,
+        _ => SCORING_BATCH,
+    };
     while oracle.left() > 0 {
         let start = oracle.spent();
-        let reply = oracle.ask(inputs.pick(start..inputs.len().min(start + SCORING_BATCH)))?;
+        let reply = oracle.ask(inputs.pick(start..inputs.len().min(start + batch)))?;
         let end = oracle.spent().min(inputs.len());
         let answered = (start..end).filter(|position| !reply.refused.contains(&(position - start)));
         let answered: Vec<usize> = answered.collect();
@@ -153,19 +165,7 @@ fn read_scores(ledger: &Path) -> Result<Option<Answers>> {
     Ok(Some(Answers { scores: Some(all_scores), ..all }))
 }
 
-/// A warning, if the target does not seem to get its inputs in the form that it was trained on.
-fn sign_of_wrong_inputs(scorer: &Scorer) -> Option<String> {
-    if scorer.classes().len() == 1 {
-        return Some(
-            "the target gave only one class; check that the data is in the form that it was trained on"
-                .into(),
-        );
-    }
-    let accuracy = scorer.target_accuracy()?;
-    (accuracy + 0.05 < scorer.guessing_accuracy()?).then(|| {
-        format!(
-            "the target's accuracy is {}, worse than guessing; check the order of the columns and of --classes, and the scaling of pixels",
-            percent(accuracy)
-        )
-    })
+fn gave_one_class(scorer: &Scorer) -> Option<String> {
+    let warning = "the target gave only one class; check that the data is in the form that it was trained on";
+    (scorer.classes().len() == 1).then(|| warning.into())
 }

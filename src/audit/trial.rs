@@ -40,7 +40,7 @@ pub fn run(prepared: &Prepared, trial: &PlannedTrial, show_progress: &dyn Fn(f64
         .keeping_inputs(setup.keeps_inputs);
 
     // Let the method work.
-    let what_decides_the_result = (audit.identity.stored(), &setup.spec, setup.entry.revision, trial.seed);
+    let what_decides_the_result = (audit.identity.stored(), &setup.spec, setup.revision(), trial.seed);
     let checkpoint =
         Checkpoint::new(folder.checkpoint(), &what_decides_the_result, audit.config.run.checkpoint_every());
     let class_count = record.result.told.class_count;

@@ -66,6 +66,10 @@ pub struct AuditFlags {
     /// Exit with 3 if any method's mean fidelity exceeds this, such as 0.9. With --defence, only defended trials count
     #[arg(long, value_name = "F")]
     fail_above: Option<String>,
+    /// Go on although the target seems to get its inputs in the wrong form
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    trust_inputs: bool,
     /// Print the trials and their cost, and stop
     #[arg(long)]
     #[serde(skip)]
@@ -107,10 +111,13 @@ fn method_help() -> String {
 
 impl AuditFlags {
     pub fn run(self, launcher: &[OsString]) -> Result<Exit> {
-        let audit = Audit::open(self.settings()?.resolve()?)?;
+        let config = self.settings()?.resolve()?;
         if self.dry_run {
-            output::print(&audit.plan)?;
-        } else if self.slurm {
+            output::print(&Audit::dry_run(config)?)?;
+            return Ok(Exit::Done);
+        }
+        let audit = Audit::open(config)?;
+        if self.slurm {
             let mut array = JobArray::default();
             array.add(&audit)?;
             output::print(array.write(audit.config.run.out()?, launcher)?)?;

@@ -15,7 +15,7 @@ use crate::settings::{Config, Settings};
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Data")]
 struct DataFlags {
-    /// A table (CSV, .xlsx, Parquet), or images: IDX, CIFAR or SVHN files, NumPy arrays, or a folder a class
+    /// A table (CSV, .xlsx, Parquet, ARFF), or images: IDX, CIFAR, SVHN or Parquet files, NumPy arrays, or a folder a class
     #[arg(long, value_name = "D")]
     data: Option<String>,
     /// The table's column of true labels
@@ -30,7 +30,22 @@ struct DataFlags {
     /// Columns to leave out
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     ignore: Vec<String>,
-    /// The line of a table's header, from 1 [default: the last above the data that names every column]
+    /// The columns to send, in the target's order [default: the file's order]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    columns: Vec<String>,
+    /// Columns of 0 and 1 that stand for one level, such as job_*. Repeatable; none stops the search for others
+    #[arg(long, value_name = "A,B")]
+    one_hot: Vec<String>,
+    /// Whether the spaces around a cell are part of its level [default: as the target shows]
+    #[arg(long, value_name = "keep|trim")]
+    padding: Option<String>,
+    /// What text such as NA, None or ? is among levels [default: as the target shows]
+    #[arg(long, value_name = "level|missing")]
+    na_text: Option<String>,
+    /// Whether 01/02/2024 has the day or the month first, where no other cell shows it
+    #[arg(long, value_name = "dmy|mdy")]
+    date_order: Option<String>,
+    /// The line of a table's header, from 1, or 0 if it has none [default: the last above the data that names every column]
     #[arg(long, value_name = "N")]
     header_row: Option<String>,
     /// The sheet of a workbook that has several tables
@@ -71,6 +86,9 @@ pub struct TargetFlags {
     /// ONNX, URL: what to divide them by after that
     #[arg(long, value_name = "S")]
     pixel_std: Option<String>,
+    /// ONNX, URL: the order of the colours [default: rgb]
+    #[arg(long, value_name = "rgb|bgr")]
+    channel_order: Option<String>,
     #[command(flatten)]
     #[serde(flatten)]
     url: UrlFlags,

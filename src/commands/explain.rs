@@ -17,7 +17,9 @@ const BATCH: usize = 1000;
 /// Explains the rows at `path`. The config's data is the target's training rows.
 pub fn explain(config: &Config, path: &Path, ranges_only: bool, seed: u32) -> Result<String> {
     let target = open_target(config)?;
-    let Inputs::Table(training) = target.load(config.audit.data()?, Part::Train, &config.data)?.inputs else {
+    let mut training = target.load(config.audit.data()?, Part::Train, &config.data)?.inputs;
+    data::find_structure(&mut training, config.audit.data()?, &config.data)?;
+    let Inputs::Table(training) = training else {
         refuse!("counterfactuals are for tables, and the data holds images");
     };
     let rows = data::load_like(path, &config.data, training.schema())?;

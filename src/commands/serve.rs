@@ -17,7 +17,11 @@ pub fn served_model(config: &Config) -> Result<Served> {
     let target = open_target(config)?;
     let options = &config.trial;
     let inputs = match options.files.train_data().or(config.audit.data.as_deref()) {
-        Some(path) => Some(target.load(path, Part::Test, &config.data)?.inputs),
+        Some(path) => {
+            let mut inputs = target.load(path, Part::Test, &config.data)?.inputs;
+            crate::data::find_structure(&mut inputs, path, &config.data)?;
+            Some(inputs)
+        }
         None => None,
     };
     let rows = match (&inputs, target.model().map(|model| &model.input)) {

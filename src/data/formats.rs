@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::folder::{self, lowercase_name};
-use super::image::read::{cifar, idx, picture_folders, svhn};
+use super::image::read::{cifar, idx, parquet_images, picture_folders, svhn};
 use super::table::read::{self as table, Dialect};
 use super::{Grid, Images, Part, ShapeSpec, numpy};
 use crate::support::files;
@@ -19,6 +19,7 @@ const FORMATS: &[Format] = &[
     svhn::FORMAT,
     numpy::FORMAT,
     cifar::PICKLED,
+    parquet_images::FORMAT,
     picture_folders::FORMAT,
     ARCHIVE,
     // This one claims any single file, so it stays last.
@@ -42,6 +43,8 @@ pub struct Request<'a> {
     /// Given if images are expected. A reader may resize them to it, and `load` does if it does not.
     pub shape_spec: Option<ShapeSpec>,
     pub dialect: &'a Dialect,
+    /// The column of labels, if the user named one.
+    pub label: Option<&'a str>,
 }
 
 /// Inputs as a file has them, and any labels that stand apart from them.
@@ -51,7 +54,29 @@ pub enum RawData {
     Images(Images, Option<Vec<String>>),
 }
 
-pub fn read(path: &Path, part: Part, shape_spec: Option<ShapeSpec>, dialect: &Dialect) -> Result<RawData> {
+/// Whether the reader of tables would take `path`.
+pub fn is_table_file(path: &Path) -> bool {
+    let dialect = &Dialect::default();
+    let request = Request {
+        path,
+        is_folder: false,
+        has_subfolders: false,
+        part: Part::Test,
+        shape_spec: None,
+        dialect,
+        label: None,
+    };
+    let claims = FORMATS.iter().filter(|format| (format.claims)(&request, &lowercase_name(path)));
+    path.is_file() && claims.count() == 1
+}
+
+pub fn read(
+    path: &Path,
+    part: Part,
+    shape_spec: Option<ShapeSpec>,
+    dialect: &Dialect,
+    label: Option<&str>,
+) -> Result<RawData> {
     let is_folder = fs::metadata(path).map_err(|cause| files::unreadable(path, cause))?.is_dir();
     let listing = if is_folder {
         folder::list(path)?
@@ -59,7 +84,7 @@ pub fn read(path: &Path, part: Part, shape_spec: Option<ShapeSpec>, dialect: &Di
         folder::Listing { files: vec![path.to_owned()], subfolders: Vec::new() }
     };
     let has_subfolders = !listing.subfolders.is_empty();
-    let request = Request { path, is_folder, has_subfolders, part, shape_spec, dialect };
+    let request = Request { path, is_folder, has_subfolders, part, shape_spec, dialect, label };
 
     for format in FORMATS {
         let files = listing.files.iter().map(PathBuf::as_path);
@@ -73,7 +98,7 @@ pub fn read(path: &Path, part: Part, shape_spec: Option<ShapeSpec>, dialect: &Di
     if let [only] = &listing.subfolders[..]
         && picture_folders::first_picture_in(only)?.is_none()
     {
-        return read(only, part, shape_spec, dialect);
+        return read(only, part, shape_spec, dialect, label);
     }
     picture_folders::read(&request)
 }

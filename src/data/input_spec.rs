@@ -40,6 +40,7 @@ impl InputSpec {
         let mut columns = Vec::new();
         for column in &schema.columns {
             let column_type = match column.domain {
+                Domain::Numeric { .. } if column.notation.is_some() => ColumnType::Levels,
                 Domain::Numeric { .. } => ColumnType::Numbers,
                 Domain::Categorical { .. } => ColumnType::Levels,
             };

@@ -1,6 +1,6 @@
 //! A batch of inputs of any kind, with or without labels.
 
-use super::{Images, InputKind, Table};
+use super::{Images, InputKind, OneHotGroups, Table};
 
 /// A batch of inputs for a classifier.
 #[derive(Clone, Debug, PartialEq)]
@@ -71,6 +71,15 @@ impl Dataset {
             inputs: self.inputs.pick(rows.iter().copied()),
             labels: self.labels.as_ref().map(|labels| rows.iter().map(|&row| labels[row].clone()).collect()),
         }
+    }
+
+    /// A hash of a table's notations and one-hot groups, if it has any.
+    pub fn structure_fingerprint(&self) -> Option<String> {
+        let Inputs::Table(table) = &self.inputs else { return None };
+        let notations: Vec<_> = table.schema().columns.iter().map(|column| column.notation).collect();
+        let groups: Vec<Vec<usize>> = OneHotGroups::of(table.schema()).columns().collect();
+        let text = serde_json::json!([notations, groups]).to_string();
+        table.schema().has_structure().then(|| blake3::hash(text.as_bytes()).to_string())
     }
 
     /// A hash of the contents, which saving the file in another way does not change.

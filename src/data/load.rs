@@ -4,13 +4,17 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::image::read::parquet_images;
 use super::read_error::ReadError;
+use super::table::dates::DateOrder;
 use super::table::read::{Dialect, Selection};
+use super::table::spelling::{NaText, Padding};
 use super::{
     Dataset, Domain, Grid, Images, InMemory, InputSpec, Inputs, Part, RawData, Schema, Shape, ShapeSpec,
     Table, formats, pixels,
 };
 use crate::error::refuse;
+use crate::support::setting_types::Repeatable;
 use crate::{Error, Result};
 
 /// The settings that say how to read data.
@@ -21,6 +25,12 @@ pub struct Options {
     pub categorical: Vec<String>,
     pub numeric: Vec<String>,
     pub ignore: Vec<String>,
+    /// The features in the order that the target takes them.
+    pub columns: Vec<String>,
+    pub one_hot: Repeatable,
+    pub padding: Option<Padding>,
+    pub na_text: Option<NaText>,
+    pub date_order: Option<DateOrder>,
     pub shape: Option<Shape>,
     #[serde(flatten)]
     pub dialect: Dialect,
@@ -31,7 +41,9 @@ pub struct Options {
 impl Options {
     /// Without the settings that describe `--data` alone: its header, its columns and its images.
     pub fn for_other_tables(&self) -> Self {
-        let dialect = Dialect { header_row: None, ..self.dialect.clone() };
+        // Files that belong to one without a header seldom have one either.
+        let header_row = self.dialect.header_row.filter(|row| row.0 == 0);
+        let dialect = Dialect { header_row, is_second_table: true, ..self.dialect.clone() };
         Self { dialect, in_memory: self.in_memory.clone(), ..Self::default() }
     }
 
@@ -47,7 +59,18 @@ impl Options {
             return Ok(data);
         }
         let dialect = Dialect { expected: expected_columns, ..self.dialect.clone() };
-        formats::read(path, part, shape_spec, &dialect)
+        formats::read(path, part, shape_spec, &dialect, self.label.as_deref())
+    }
+
+    /// The cells of the table at `path`, which should have these columns. `None` if it holds images or arrays.
+    pub fn grid(&self, path: &Path, expected_columns: Vec<String>) -> Result<Option<Grid>> {
+        if !formats::is_table_file(path) {
+            return Ok(None);
+        }
+        match self.raw_data(path, Part::Test, None, expected_columns)? {
+            RawData::Table(grid, _) => Ok(Some(grid)),
+            RawData::Images(..) => Ok(None),
+        }
     }
 
     /// The cells of a second table, which should have the columns of a first.
@@ -66,34 +89,80 @@ impl Options {
                 path.display()
             );
         }
-        if self.label.is_some() {
+        if self.label.is_some() && !parquet_images::holds_images(path) {
             tracing::warn!("--label has no effect on images, which come with their own labels");
         }
         Ok(())
     }
 }
 
+/// Data as its source has it, before anyone has said how a target spells its levels.
+pub struct Written {
+    pub dataset: Dataset,
+    /// Whether it is a table from a file's text, which may not settle what a level is.
+    pub is_loose: bool,
+    /// The numeric columns that a target may take as text: each one's position, and that text.
+    pub numbers_as_text: Vec<(usize, Vec<String>)>,
+    /// The columns that the source holds as strings, by name.
+    pub strings: Vec<String>,
+}
+
+impl From<Dataset> for Written {
+    fn from(dataset: Dataset) -> Self {
+        Self { dataset, is_loose: false, numbers_as_text: Vec::new(), strings: Vec::new() }
+    }
+}
+
+/// Data for a model of ours to learn from. A file's text is tidied.
 pub fn load(path: &Path, part: Part, options: &Options, spec: &InputSpec) -> Result<Dataset> {
+    let Written { mut dataset, is_loose, .. } = load_as_written(path, part, options, spec)?;
+    if let Inputs::Table(table) = &mut dataset.inputs {
+        if is_loose {
+            *table = table.tidied();
+        }
+        table.warn_of_lookalikes();
+    }
+    for warning in find_structure(&mut dataset.inputs, path, options)? {
+        tracing::warn!("{warning}");
+    }
+    Ok(dataset)
+}
+
+pub fn load_as_written(path: &Path, part: Part, options: &Options, spec: &InputSpec) -> Result<Written> {
     let shape_spec = options.shape.map(ShapeSpec::from).or(spec.shape_spec());
     let mut expected_columns = spec.names();
     expected_columns.extend(options.label.clone());
-    let dataset = match options.raw_data(path, part, shape_spec, expected_columns)? {
+    let written = match options.raw_data(path, part, shape_spec, expected_columns)? {
         RawData::Table(grid, labels) => table_dataset(&grid, labels, options, spec),
         RawData::Images(images, labels) => {
             options.check_suit_images(path)?;
-            image_dataset(images, labels, options, shape_spec)
+            image_dataset(images, labels, options, shape_spec).map(Written::from)
         }
     };
-    dataset.map_err(|error| error.in_file(path))
+    written.map_err(|error| error.in_file(path))
+}
+
+/// Finds a table's dates, numbers as text and one-hot groups, which copies and made-up rows need to know of.
+/// Returns a warning for each guess that may be wrong.
+pub fn find_structure(inputs: &mut Inputs, path: &Path, options: &Options) -> Result<Vec<String>> {
+    let Inputs::Table(table) = inputs else { return Ok(Vec::new()) };
+    let in_file = |cause: String| Error::in_file(path, cause);
+    table.find_one_hot_groups(&options.one_hot).map_err(in_file)?;
+    table.find_notations(options).map_err(in_file)
 }
 
 /// Reads a second table with the columns, types and spellings of a first. Its other columns are ignored.
 pub fn load_like(path: &Path, options: &Options, first: &Schema) -> Result<Table> {
     let grid = options.grid_like(path, first)?;
-    let selection = Selection::new(&grid, &options.for_other_tables(), &InputSpec::like(first));
+    let mut for_second = options.for_other_tables();
+    if grid.is_headless() && grid.names().len() > first.columns.len() {
+        // It has the extra columns where the first had them.
+        for_second.ignore = options.label.iter().chain(&options.ignore).cloned().collect();
+    }
+    let selection = Selection::new(&grid, &for_second, &InputSpec::like(first));
     let selection = selection.map_err(|cause| Error::in_file(path, cause))?;
     let table = selection.table().map_err(|error| error.in_file(path))?;
-    Ok(table.spelt_as(first))
+    Ok(table.tidied_like(&grid, first).with_structure_of(first))
 }
 
 /// With `--shape`, the table has a column for each pixel, and gives images.
@@ -102,15 +171,20 @@ fn table_dataset(
     separate_labels: Option<Vec<String>>,
     options: &Options,
     spec: &InputSpec,
-) -> Result<Dataset, ReadError> {
+) -> Result<Written, ReadError> {
     let selection = Selection::new(grid, options, spec)?;
     let table = selection.table()?;
     let labels = selection.labels()?.or(separate_labels);
-    let inputs = match options.shape {
-        Some(shape) => Inputs::Images(reshape(rows_as_flat_images(&table)?, shape)?),
-        None => Inputs::Table(table),
-    };
-    Ok(Dataset { inputs, labels })
+    if let Some(shape) = options.shape {
+        let images = reshape(rows_as_flat_images(&table)?, shape)?;
+        return Ok(Dataset { inputs: Inputs::Images(images), labels }.into());
+    }
+    Ok(Written {
+        numbers_as_text: selection.numbers_that_may_be_text(&table),
+        is_loose: grid.is_loose(),
+        strings: selection.strings(),
+        dataset: Dataset { inputs: Inputs::Table(table), labels },
+    })
 }
 
 fn image_dataset(

@@ -6,11 +6,13 @@ use std::path::Path;
 
 use npyz::{DType, NpyFile, Order, TypeChar};
 use zip::ZipArchive;
+use zip::result::ZipError;
 
 use super::folder::lowercase_name;
 use super::formats::{Format, Request};
 use super::image::read::array;
-use super::{Grid, RawData};
+use super::table::read::grid;
+use super::{Grid, Origin, RawData, TypedColumn};
 use crate::support::{cancel, files, names};
 use crate::{Error, Result};
 
@@ -37,26 +39,58 @@ enum Values {
 
 fn read(request: &Request, files: &[&Path]) -> Result<RawData> {
     let names: Vec<String> = files.iter().map(|file| lowercase_name(file)).collect();
-    if !names.iter().all(|name| name.ends_with(".npy")) {
-        return read_archive(request, request.part.choose_file(request.path, files)?);
+    let are_all_npy = names.iter().all(|name| name.ends_with(".npy"));
+    // KMNIST has one archive for the images and one for the labels.
+    let are_in_pairs = files.len() > 1 && names.iter().any(|name| has_any_word(name, &LABEL_WORDS));
+    if !are_all_npy && !are_in_pairs {
+        let path = request.part.choose_file(request.path, files)?;
+        let mut archive = Archive::open(path)?;
+        return read_arrays(request, path, &archive.names.clone(), |index| archive.array(index));
     }
     read_arrays(request, request.path, &names, |index| {
-        parse(open(files[index])?).map_err(|cause| Error::in_file(files[index], cause))
+        let file = files[index];
+        if names[index].ends_with(".npy") {
+            return parse(open(file)?).map_err(|cause| Error::in_file(file, cause));
+        }
+        let mut archive = Archive::open(file)?;
+        match archive.names.len() {
+            1 => archive.array(0),
+            count => Err(Error::in_file(
+                file,
+                format_args!("it holds {count} arrays, where one is needed; give this file alone"),
+            )),
+        }
     })
 }
 
-fn read_archive(request: &Request, path: &Path) -> Result<RawData> {
-    let damaged =
-        |cause| Error::in_file(path, format_args!("it is truncated or damaged ({cause}); save it again"));
-    let mut archive = ZipArchive::new(open(path)?).map_err(damaged)?;
-    let mut names = Vec::new();
-    for name in archive.file_names() {
-        names.push(name.map_err(damaged)?.to_lowercase());
+/// An `.npz` file.
+struct Archive<'a> {
+    path: &'a Path,
+    zip: ZipArchive<BufReader<File>>,
+    /// Of its arrays, in lower case.
+    names: Vec<String>,
+}
+
+impl<'a> Archive<'a> {
+    fn open(path: &'a Path) -> Result<Self> {
+        let zip = ZipArchive::new(open(path)?).map_err(|cause| damaged_archive(path, cause))?;
+        let mut names = Vec::new();
+        for name in zip.file_names() {
+            names.push(name.map_err(|cause| damaged_archive(path, cause))?.to_lowercase());
+        }
+        Ok(Self { path, zip, names })
     }
-    read_arrays(request, path, &names, |index| {
-        let entry = BufReader::new(archive.by_index(index).map_err(damaged)?);
-        parse(entry).map_err(|cause| Error::in_file(path, format_args!("in {:?}, {cause}", names[index])))
-    })
+
+    fn array(&mut self, index: usize) -> Result<Array> {
+        let entry = self.zip.by_index(index).map_err(|cause| damaged_archive(self.path, cause))?;
+        let name = &self.names[index];
+        parse(BufReader::new(entry))
+            .map_err(|cause| Error::in_file(self.path, format_args!("in {name:?}, {cause}")))
+    }
+}
+
+fn damaged_archive(path: &Path, cause: ZipError) -> Error {
+    Error::in_file(path, format_args!("it is truncated or damaged ({cause}); save it again"))
 }
 
 fn open(path: &Path) -> Result<BufReader<File>> {
@@ -152,6 +186,14 @@ fn parse(mut reader: impl Read) -> Result<Array, String> {
 }
 
 impl Values {
+    fn number(&self, position: usize) -> f64 {
+        match self {
+            Self::Bytes(bytes) => bytes[position].into(),
+            Self::Numbers(numbers) => numbers[position],
+            Self::Texts(_) => f64::NAN,
+        }
+    }
+
     fn into_texts(self) -> Vec<String> {
         match self {
             Self::Bytes(bytes) => bytes.iter().map(u8::to_string).collect(),
@@ -173,17 +215,26 @@ impl Array {
 
     /// Two dimensions make a table, unless images are expected.
     fn into_inputs(self, labels: Option<Vec<String>>, expects_images: bool) -> Result<RawData, String> {
-        let bytes = match (self.values, &self.sizes[..]) {
+        let images = match (self.values, &self.sizes[..]) {
             (Values::Texts(_), _) => return Err("its inputs are text; save a table with text as CSV".into()),
-            (values, &[_, width]) if !expects_images => {
-                let header: Vec<String> = (0..width).map(|column| format!("x{column}")).collect();
-                let grid = Grid::of(header, values.into_texts().chunks(width))?;
+            (values, &[rows, width]) if !expects_images => {
+                grid::check_size(rows, width)?;
+                let column = |column: usize| {
+                    TypedColumn::of_numbers(
+                        (0..rows).map(|row| values.number(row * width + column)).collect(),
+                    )
+                };
+                let grid = Grid::typed(
+                    Origin::Program,
+                    grid::numbered_names(width),
+                    (0..width).map(column).collect(),
+                )?;
                 return Ok(RawData::Table(grid, labels));
             }
-            (Values::Bytes(bytes), _) => bytes,
-            (Values::Numbers(numbers), _) => array::pixels(numbers.iter().copied())?,
+            (Values::Bytes(bytes), _) => array::images(&self.sizes, bytes)?,
+            (Values::Numbers(numbers), _) => array::float_images(&self.sizes, numbers.iter().copied())?,
         };
-        Ok(RawData::Images(array::images(&self.sizes, bytes)?, labels))
+        Ok(RawData::Images(images, labels))
     }
 }
 

@@ -26,9 +26,10 @@ impl ColumnLimits {
         };
         let space = Space::new(rows.schema(), &rows.model_schema(), options)?;
         let mut limits = Vec::new();
-        for (column, allowed) in rows.columns().into_iter().zip(space.allowed) {
-            if let Allowed::Interval { low, high, decimals } = allowed {
-                limits.push(Limit { column: column.into(), low, high, decimals });
+        for (column, allowed) in rows.schema().columns.iter().zip(space.allowed) {
+            // A one-hot group stands for a level, and levels stay.
+            if let (Allowed::Interval { low, high, decimals }, None) = (allowed, column.one_hot) {
+                limits.push(Limit { column: column.name.clone(), low, high, decimals });
             }
         }
         if limits.is_empty() {

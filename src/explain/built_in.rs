@@ -63,7 +63,7 @@ impl BuiltIn {
         }
     }
 
-    /// `target` is the one that it was made for, perhaps with other books. `classes` are those that it is known to give.
+    /// `target` is the one that it was made for, perhaps with another meter. `classes` are those that it is known to give.
     pub fn on(&self, target: &Metered, classes: &[String]) -> impl Explainer + use<> {
         Working {
             explainer: self.clone(),

@@ -320,6 +320,7 @@ impl Descent {
                     _ => {}
                 }
             }
+            problem.space.mend(cells, problem.rows.row(self.start.row));
         }
         cells
     }

@@ -166,6 +166,7 @@ impl Local {
             Search::Nearest => nearest::search(problem, rng),
             Search::Remote => unreachable!("that is no search of ours"),
         }?;
+        problem.mend(&mut found);
         found.sort_by_key(|candidate| candidate.row);
         let mut sparse = found.clone();
         sparsity::undo_small_changes(problem, &mut sparse)?;
@@ -186,7 +187,7 @@ impl Local {
 
     /// `target` is the one that it was made for.
     pub fn explain(&self, target: &Metered, rows: &Table, seed: u64) -> Result<Counterfactuals> {
-        let all = rows.with_levels_of(&self.background)?;
+        let all = rows.with_levels_of(&self.background)?.with_structure_of(&self.background);
         let mut space = Space::new(all.schema(), &self.usual, &self.options)?;
         if let Some(spreads) = &self.spreads {
             let spread = |name: &str| Ok(spreads[self.background.position(name)?]);

@@ -45,12 +45,18 @@ impl Candidate {
 
 impl Problem<'_> {
     /// For each candidate, the target's answer, if that differs from its answer to the candidate's row.
+    /// The target is asked about the candidate as [`Self::mend`] would leave it.
     pub fn new_labels(&self, candidates: &[Candidate]) -> Result<Vec<Option<String>>> {
         if candidates.is_empty() {
             return Ok(Vec::new());
         }
         self.count(candidates.len());
-        let cells = candidates.iter().flat_map(|candidate| &candidate.cells).copied().collect();
+        let mut cells = Vec::with_capacity(candidates.len() * self.rows.width());
+        for candidate in candidates {
+            let start = cells.len();
+            cells.extend(&candidate.cells);
+            self.space.mend(&mut cells[start..], self.rows.row(candidate.row));
+        }
         let answers = self.target.answer(&Inputs::Table(self.rows.with_cells(cells)))?;
         let changed = |(label, candidate): (Option<&str>, &Candidate)| {
             label.filter(|&label| label != self.labels[candidate.row]).map(String::from)
@@ -59,13 +65,21 @@ impl Problem<'_> {
     }
 
     /// The candidates that get another answer than their rows.
-    pub fn valid(&self, candidates: Vec<Candidate>) -> Result<Vec<Candidate>> {
+    pub fn valid(&self, mut candidates: Vec<Candidate>) -> Result<Vec<Candidate>> {
+        self.mend(&mut candidates);
         let new_labels = self.new_labels(&candidates)?;
         Ok(candidates
             .into_iter()
             .zip(new_labels)
             .filter_map(|(candidate, new_label)| new_label.map(|_| candidate))
             .collect())
+    }
+
+    /// A search changes one column at a time, which leaves a one-hot group with two columns on, or none.
+    pub fn mend(&self, candidates: &mut [Candidate]) {
+        for candidate in candidates {
+            self.space.mend(&mut candidate.cells, self.rows.row(candidate.row));
+        }
     }
 
     pub fn count(&self, evaluations: usize) {

@@ -1,15 +1,21 @@
 //! Where counterfactuals may lie: the data's ranges and levels, narrowed by `--freeze` and `--range`.
 
+use std::collections::HashMap;
+
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::Options;
 use super::distance::{Metric, Spread};
 use crate::Result;
-use crate::data::{Domain, Schema, round_to, same};
+use crate::data::{Domain, OneHotGroups, Schema, round_to, same};
 use crate::error::refuse;
 use crate::support::names;
+use crate::support::numbers::evenly_spread;
 use crate::support::rng::Rng;
+
+/// The most dates, or other numbers as text, that a search tries in a column.
+const MOST_TEXTS: usize = 100;
 
 pub struct Space {
     /// One for each column of the rows being explained.
@@ -17,6 +23,7 @@ pub struct Space {
     /// Whether `--range` names the column.
     is_ranged: Vec<bool>,
     pub metric: Metric,
+    one_hot_groups: OneHotGroups,
     /// One for each column, if the explainer has training rows.
     pub spreads: Option<Vec<Spread>>,
 }
@@ -42,14 +49,17 @@ impl Space {
         let usual_ranges = Metric::of_ranges(usual);
         let mut allowed = Vec::new();
         let mut units = Vec::new();
+        let positions: HashMap<&str, usize> = usual.names().into_iter().zip(0..).collect();
         for column in &rows.columns {
-            let Some(position) = usual.columns.iter().position(|known| known.name == column.name) else {
+            let Some(&position) = positions.get(column.name.as_str()) else {
                 allowed.push(Allowed::Identifier);
                 units.push(None);
                 continue;
             };
             allowed.push(Allowed::within(&usual.columns[position].domain, &column.domain));
-            units.push(usual_ranges.units[position]);
+            units.push(
+                usual_ranges.units[position].filter(|_| matches!(column.domain, Domain::Numeric { .. })),
+            );
         }
 
         let position =
@@ -73,7 +83,13 @@ impl Space {
             allowed[column] = Allowed::Frozen;
         }
         let is_ranged = (0..allowed.len()).map(|column| ranged.contains(&column)).collect();
-        let space = Self { allowed, is_ranged, metric: Metric { units }, spreads: None };
+        let space = Self {
+            allowed,
+            is_ranged,
+            metric: Metric { units },
+            one_hot_groups: OneHotGroups::of(rows),
+            spreads: None,
+        };
         if space.free_columns().is_empty() {
             refuse!("--freeze leaves no column that a counterfactual could change");
         }
@@ -84,6 +100,11 @@ impl Space {
     pub fn take_spreads(&mut self, spreads: Vec<Spread>) {
         self.metric.use_spreads(&spreads);
         self.spreads = Some(spreads);
+    }
+
+    /// Leaves one column of each one-hot group on in `cells`, which are a counterfactual of the row `own`.
+    pub fn mend(&self, cells: &mut [f64], own: &[f64]) {
+        self.one_hot_groups.mend(cells, own, |column| self.allowed[column] != Allowed::Frozen);
     }
 
     pub fn free_columns(&self) -> Vec<usize> {
@@ -152,6 +173,14 @@ impl Allowed {
     /// All of the `usual` values, for a column of the rows being explained that has the domain `own`.
     fn within(usual: &Domain, own: &Domain) -> Self {
         match (usual, own) {
+            // A number that the target takes as text, such as a date, can only become another of those texts.
+            (Domain::Numeric { .. }, Domain::Categorical { levels }) => {
+                let present: Vec<usize> =
+                    (0..levels.len()).filter(|&level| !names::may_mean_missing(&levels[level])).collect();
+                let some: Vec<usize> =
+                    evenly_spread(present.len(), MOST_TEXTS).map(|position| present[position]).collect();
+                if some.is_empty() { Self::Frozen } else { Self::Levels(some) }
+            }
             (&Domain::Numeric { min, max, decimals, .. }, _) => {
                 Self::Interval { low: round_to(min, decimals), high: round_to(max, decimals), decimals }
             }

@@ -65,5 +65,6 @@ pub fn pull_back(
         }
         open = still_open;
     }
+    problem.mend(candidates);
     Ok(())
 }

@@ -101,8 +101,8 @@ impl Model {
     pub fn probabilities(&self, inputs: &Inputs) -> Result<Vec<f32>> {
         let encoded_at_a_time = match inputs {
             // Matching levels by name takes time, so a table is encoded in larger pieces.
-            Inputs::Table(_) => 8 * CHUNK,
-            Inputs::Images(_) => CHUNK,
+            Inputs::Table(table) if !table.is_wide() => 8 * CHUNK,
+            Inputs::Table(_) | Inputs::Images(_) => CHUNK,
         };
         let mut probabilities = Vec::with_capacity(inputs.len() * self.classes.len());
         for chunk in inputs.chunks(encoded_at_a_time) {

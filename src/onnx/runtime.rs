@@ -13,8 +13,7 @@ use ort::session::Session;
 
 use crate::{Error, Result};
 
-const REMEDY: &str =
-    "run `pip install onnxruntime`, or set ORT_DYLIB_PATH to its library file (1.17 or newer)";
+const REMEDY: &str = "run `pip install --upgrade onnxruntime` (1.19 or newer), or set ORT_DYLIB_PATH to its library file (1.17 or newer)";
 
 /// The working folder is taken off Python's path, so that no file there can be run.
 const LOCATE_PACKAGE: &str = "import sys; sys.path = [entry for entry in sys.path if entry]; \
@@ -43,10 +42,13 @@ pub fn session(path: &Path) -> Result<Session> {
     };
     start().map_err(|cause| {
         let cause = cause.to_string();
-        Error::in_file(
-            path,
-            format_args!("ONNX Runtime cannot load it ({}); export or copy it again", cause.trim()),
-        )
+        let is_too_new = ["IR version", "opset", "Opset"].iter().any(|words| cause.contains(words));
+        let remedy = if is_too_new {
+            "upgrade it with `pip install --upgrade onnxruntime`, or export for an older opset"
+        } else {
+            "export or copy it again"
+        };
+        Error::in_file(path, format_args!("ONNX Runtime cannot load it ({}); {remedy}", cause.trim()))
     })
 }
 
@@ -67,11 +69,17 @@ fn load_library() -> Result<EnvironmentBuilder, String> {
         });
     }
     let of_system = format!("{}onnxruntime{}", consts::DLL_PREFIX, consts::DLL_SUFFIX);
-    let preferred = PREFERRED_PYTHON.get().and_then(library_of_python).unwrap_or(of_system.into());
+    let on_the_path = || ["python3", "python"].into_iter().find_map(library_of_python);
+    let mut preferred = PREFERRED_PYTHON.get().and_then(library_of_python);
+    if cfg!(windows) {
+        // Windows has an old one of its own in System32.
+        preferred = preferred.or_else(on_the_path);
+    }
+    let preferred = preferred.unwrap_or(of_system.into());
     if let Ok(builder) = ort::init_from(preferred) {
         return Ok(builder);
     }
-    let Some(library) = ["python3", "python"].into_iter().find_map(library_of_python) else {
+    let Some(library) = on_the_path() else {
         return Err(format!("ONNX targets need ONNX Runtime, which was not found; {REMEDY}"));
     };
     ort::init_from(library).map_err(|cause| format!("Python's ONNX Runtime is unusable ({cause}); {REMEDY}"))

@@ -24,8 +24,12 @@ pub enum PlannedExplainer {
     Rust(Arc<dyn Explainer>),
 }
 
+/// Whether the methods that use an explainer run when none is named.
 pub fn is_available(planner: &Planner, options: &TrialOptions) -> bool {
-    planner.config.live.explainer.is_some() || BuiltIn::is_wanted(planner.target, &options.explainer)
+    // A search of ours changes one column at a time, and would take hours.
+    let is_too_wide = planner.data.is_wide();
+    let is_named = planner.config.live.explainer.is_some() || options.explainer.explainer.is_some();
+    is_named || (BuiltIn::is_wanted(planner.target, &options.explainer) && !is_too_wide)
 }
 
 /// `None` if the audit has no explainer. Without `training_rows` it knows only the pool's ranges and levels.

@@ -45,6 +45,8 @@ pub struct Plan {
     /// The text of `settings.toml`.
     pub settings_file: String,
     pub warnings: Vec<String>,
+    /// A trial on a wide table takes much memory, and keeps the threads busy with its folds.
+    runs_one_at_a_time: bool,
 }
 
 impl Plan {
@@ -78,6 +80,7 @@ impl Plan {
             warnings: planner.warnings,
             probe_size: if needs_probe { PROBE_ROWS.min(scoring_size) } else { 0 },
             scoring_size,
+            runs_one_at_a_time: data.is_wide(),
             trials,
             only_trial,
             device,
@@ -101,10 +104,11 @@ impl Plan {
     /// How many trials the memory holds at once. It is an error if it holds none.
     pub fn trials_that_fit(&self) -> Result<usize> {
         let largest = self.chosen().iter().map(|trial| trial.setup.memory).max().unwrap_or(0);
-        memory::how_many_fit(
+        let fitting = memory::how_many_fit(
             largest,
             "use a smaller --copy, --budget, or batch or capacity of the method, as in --set collage.batch=100",
-        )
+        )?;
+        Ok(if self.runs_one_at_a_time { 1 } else { fitting })
     }
 }
 

@@ -83,6 +83,16 @@ impl Setup {
         }
     }
 
+    /// Dates and one-hot groups change what every table method does, so there each has a revision more.
+    /// A folder has one set of data, so that number cannot be mistaken for a later revision's.
+    pub fn revision(&self) -> Revision {
+        let has_structure = match self.task.knowledge.input() {
+            Input::Table(schema) => schema.has_structure(),
+            Input::Image(_) => false,
+        };
+        Revision(self.entry.revision + u32::from(has_structure))
+    }
+
     /// The most queries that a trial sends to the target.
     pub fn new_queries(&self) -> usize {
         if self.log.is_some() { 0 } else { self.task.budget }
@@ -105,7 +115,7 @@ impl PlannedTrial {
         Trial {
             name: self.name(),
             method: self.setup.entry.name.into(),
-            revision: Revision(self.setup.entry.revision),
+            revision: self.setup.revision(),
             defence: self.setup.defence.to_string(),
             variant: self.setup.variant.clone(),
             seed: self.seed,

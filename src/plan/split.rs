@@ -78,6 +78,10 @@ impl Split {
 }
 
 impl SplitData {
+    pub fn is_wide(&self) -> bool {
+        matches!(&self.for_copier, CopierData::Table { pool } if pool.is_wide())
+    }
+
     /// `inputs` stand for both parts.
     pub fn placeholder(inputs: Inputs) -> Self {
         let for_copier = match &inputs {

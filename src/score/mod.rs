@@ -1,5 +1,6 @@
 //! How good a copy is, on inputs that its method never saw.
 
+mod agreement;
 mod breakdown;
 mod cost;
 mod labels;
@@ -9,6 +10,7 @@ mod tests;
 
 use std::collections::HashMap;
 
+pub use agreement::Disagreement;
 pub use breakdown::{ClassFidelity, WeakSpot};
 pub use cost::Cost;
 
@@ -78,6 +80,11 @@ impl Scorer {
         (&self.inputs, &self.answers)
     }
 
+    /// The target's answers, with their scores if it gave those.
+    pub fn target_answers(&self) -> Answers {
+        self.answers_with_scores.clone().unwrap_or_else(|| Answers::from_labels(&self.answers))
+    }
+
     /// The classes in the order of the target's scores, or else those that it gave.
     pub fn all_classes(&self) -> Vec<String> {
         match &self.answers_with_scores {
@@ -113,11 +120,6 @@ impl Scorer {
     fn accuracy_of<'a>(&self, labels: impl Iterator<Item = &'a str>) -> Option<f64> {
         let truth = self.truth.as_ref()?;
         share(labels.zip(truth).map(|(label, truth)| label == truth))
-    }
-
-    /// The accuracy of always giving the commonest true label.
-    pub fn guessing_accuracy(&self) -> Option<f64> {
-        self.truth.as_deref().map(commonest_share)
     }
 
     /// The positions of the scoring inputs that have one of these `hashes`.

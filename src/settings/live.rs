@@ -9,6 +9,8 @@ use crate::target::Custom;
 pub struct Live {
     pub target: Option<Custom>,
     pub explainer: Option<CustomExplainer>,
+    /// What the report must say of how the calling program prepared the data.
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone)]

@@ -27,7 +27,7 @@ pub use stored_spec::StoredSpec;
 
 use self::given::Given;
 use crate::Result;
-use crate::data::{InMemory, InputSpec};
+use crate::data::InMemory;
 use crate::explain::Explainer;
 use crate::support::files;
 use crate::target::{Custom, Target};
@@ -79,8 +79,7 @@ impl Settings {
     /// Audits this target, in place of the file that `target` names.
     #[must_use]
     pub fn with_target(mut self, target: Arc<dyn Target>) -> Self {
-        self.live.target =
-            Some(Custom { target, input_spec: InputSpec::All, takes_floats: true, is_python: false });
+        self.live.target = Some(Custom::new(target));
         self
     }
 

@@ -44,6 +44,8 @@ pub struct AuditOptions {
     pub defence: Vec<Defence>,
     pub seeds: Option<Count<MAX_TRIALS>>,
     pub ledger: LedgerContent,
+    /// Whether to go on although the target seems to be asked wrongly.
+    pub trust_inputs: bool,
 }
 
 /// What a ledger holds of each query.

@@ -18,6 +18,9 @@ pub struct Identity {
     pub target: String,
     /// The data's fingerprint.
     pub data: String,
+    /// A hash of the dates and one-hot groups that were found in it, if there are any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub structure: Option<String>,
     #[serde(flatten)]
     pub split: SplitOptions,
     #[serde(flatten)]

@@ -51,6 +51,7 @@ fn describe_change(key: &str, before: Option<&Value>, now: Option<&Value>) -> St
     match key {
         "target" => "the target has changed".into(),
         "data" => "the data has changed, or the columns, types or label taken from it".into(),
+        "structure" => "the one-hot groups or the dates that are read in the data have changed".into(),
         "remote explainer" => "the explainer's URL or paths have changed".into(),
         "log" => "the log has changed".into(),
         "proxy" => "the proxy images have changed".into(),

@@ -26,13 +26,33 @@ pub fn find_levels(names: &[String], sought: &[String]) -> Vec<Option<usize>> {
         }
         loose
     });
-    let find = |level: &String| exact.get(level).copied().or_else(|| *loose.get(&loose_level(level))?);
+    let find = |level: &String| {
+        // A table with one kind of missing value has no placeholder for it.
+        let as_missing = || exact.get(&String::new()).filter(|_| is_placeholder(level));
+        exact.get(level).or_else(as_missing).copied().or_else(|| *loose.get(&loose_level(level))?)
+    };
     sought.iter().map(|level| (!names.is_empty()).then(|| find(level)).flatten()).collect()
+}
+
+/// The level of a string with nothing in it, in a table that tells that from a missing value.
+/// A missing value is the empty level. Where a column has several kinds, each has a name in these marks, such as `‹NaN›`.
+pub const EMPTY_STRING: &str = "‹empty›";
+
+/// Whether a level is such a name, and no text of the user's.
+pub fn is_placeholder(level: &str) -> bool {
+    [EMPTY_STRING, "‹None›", "‹NaN›", "‹NA›", "‹NaT›"].contains(&level)
 }
 
 /// Whether a cell is one of the ways in which pandas, R, spreadsheets and databases write "no value".
 pub fn means_missing(cell: &str) -> bool {
-    ["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"].iter().any(|mark| mark.eq_ignore_ascii_case(cell))
+    const MARKERS: [&str; 8] = ["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"];
+    let cell = cell.trim();
+    is_placeholder(cell) || MARKERS.iter().any(|marker| marker.eq_ignore_ascii_case(cell))
+}
+
+/// As [`means_missing`], with `None`, which pandas reads as missing although it is often a level.
+pub fn may_mean_missing(cell: &str) -> bool {
+    means_missing(cell) || cell.trim() == "None"
 }
 
 /// As pandas writes it.
@@ -60,6 +80,7 @@ fn folded(name: &str) -> String {
 
 /// The number that a level stands for, with `true` as 1 and `false` as 0.
 pub fn as_number(level: &str) -> Option<f64> {
+    let level = level.trim();
     let truth = level.to_lowercase().parse::<bool>().ok().map(f64::from);
     // Before three digits a comma may mark thousands.
     let with_point = level

@@ -32,6 +32,12 @@ pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     (count > 0).then(|| sum / f64::from(count))
 }
 
+/// The positions of at most `count` items out of `total`, evenly spread and with the last among them.
+pub fn evenly_spread(total: usize, count: usize) -> impl Iterator<Item = usize> {
+    let count = count.min(total);
+    (1..=count).map(move |step| step * total / count - 1)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -119,6 +119,18 @@ impl Answers {
         (0..self.asked()).map(move |row| if self.is_refused(row) { None } else { labels.next() })
     }
 
+    /// How many of the inputs that both answer get another label, or scores that lie more than `noise` apart.
+    pub(crate) fn differences(&self, other: &Self, noise: f32) -> usize {
+        let have_same_classes = self.classes == other.classes;
+        let mut scores = self.score_rows().zip(other.score_rows()).filter(|_| have_same_classes);
+        let differs = |(one, other): &(&str, &str)| {
+            let scores_differ =
+                scores.next().is_some_and(|(a, b)| a.iter().zip(b).any(|(a, b)| (a - b).abs() > noise));
+            scores_differ || one != other
+        };
+        self.labels().zip(other.labels()).filter(differs).count()
+    }
+
     /// Only the labels: no scores, and no hint of the classes that were not given.
     pub(crate) fn labels_only(&self) -> Self {
         Self { refused: self.refused.clone(), ..Self::from_labels(self.labels()) }

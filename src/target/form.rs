@@ -74,7 +74,7 @@ impl Form {
     /// For a categorical column, the number that the model takes for each level.
     pub fn codes(&self, table: &Table, column: usize) -> Result<Option<Vec<f64>>> {
         let listed = self.listed_levels(table, column)?;
-        let Column { name, domain } = &table.schema().columns[column];
+        let Column { name, domain, .. } = &table.schema().columns[column];
         let Domain::Categorical { levels } = domain else { return Ok(None) };
         let mut codes = Vec::with_capacity(levels.len());
         for level in levels {

@@ -2,9 +2,12 @@
 
 mod answers;
 mod classes;
+mod custom;
+mod doubts;
 mod form;
 pub mod http;
 mod info;
+mod load;
 mod metered;
 mod onnx;
 mod open;
@@ -16,10 +19,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use answers::Answers;
+pub use custom::{Custom, PythonModel};
 pub use form::{ScoreKind, probabilities};
 pub use info::{Location, TargetInfo, UrlInfo};
+pub use load::Loaded;
 pub use metered::{Metered, Purpose, RowCounts};
-pub use open::{Custom, OpenedTarget, Options};
+pub use open::{OpenedTarget, Options};
 
 use crate::data::Inputs;
 use crate::{Error, Result};

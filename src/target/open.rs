@@ -1,4 +1,4 @@
-//! Opening what `--target` names, and reading data to suit it.
+//! Opening what `--target` names.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -11,8 +11,8 @@ use super::http::Endpoint;
 use super::metered::Meter;
 use super::onnx::{self, Onnx};
 use super::saved::Saved;
-use super::{Answers, FirstAnswers, Location, Target, TargetInfo, UrlInfo, ask, http};
-use crate::data::{self, Dataset, InputSpec, Inputs, Part, Table};
+use super::{Answers, Custom, FirstAnswers, Location, PythonModel, Target, TargetInfo, UrlInfo, ask, http};
+use crate::data::{InputSpec, Inputs};
 use crate::error::refuse;
 use crate::model::export::Signature;
 use crate::model::{Input, Model};
@@ -34,29 +34,16 @@ pub struct Options {
 /// It keeps no count of what it is asked. [`Metered`](super::Metered) does.
 #[derive(Clone)]
 pub struct OpenedTarget {
-    source: Source,
+    pub(super) source: Source,
     class_names: ClassNames,
 }
 
 #[derive(Clone)]
-enum Source {
+pub(super) enum Source {
     Saved(Saved),
     Onnx(Arc<Onnx>),
     Endpoint(Arc<Endpoint>),
     Custom(Custom),
-}
-
-/// A target of the calling program's.
-#[derive(Clone)]
-pub struct Custom {
-    /// What answers.
-    pub target: Arc<dyn Target>,
-    /// The data that it takes.
-    pub input_spec: InputSpec,
-    /// Whether pixels may be finer than 8 bits.
-    pub takes_floats: bool,
-    /// Whether it is a Python object.
-    pub is_python: bool,
 }
 
 impl OpenedTarget {
@@ -94,7 +81,7 @@ impl OpenedTarget {
     fn new(source: Source, options: &Options) -> Result<Self> {
         if !matches!(source, Source::Onnx(_) | Source::Endpoint(_)) && options.form != Form::default() {
             refuse!(
-                "--codes, --scores, --score-output and the --pixel flags describe ONNX files and URLs only; leave them out"
+                "--codes, --scores, --score-output, --channel-order and the --pixel flags describe ONNX files and URLs only; leave them out"
             );
         }
         let opened = Self { source, class_names: ClassNames::new(&options.classes)? };
@@ -102,33 +89,6 @@ impl OpenedTarget {
             opened.class_names.check_one_for_each(&model.classes)?;
         }
         Ok(opened)
-    }
-
-    /// Reads data with the columns and types that the target takes, and checks that it fits.
-    /// No query is spent.
-    pub fn load(&self, path: &Path, part: Part, options: &data::Options) -> Result<Dataset> {
-        let mut data = data::load(path, part, options, &self.input_spec())?;
-        match &mut data.inputs {
-            Inputs::Table(table) => self.respell_levels(table),
-            Inputs::Images(_) => {}
-        }
-        if let Source::Endpoint(endpoint) = &self.source {
-            endpoint.learn_from(&data);
-        }
-        self.check(path, &data.inputs)?;
-        Ok(data)
-    }
-
-    /// Spells levels as the target does, where its file says how.
-    fn respell_levels(&self, table: &mut Table) {
-        match &self.source {
-            Source::Saved(saved) => match &saved.model.input {
-                Input::Table(schema) => *table = table.spelt_as(schema),
-                Input::Image(_) => {}
-            },
-            Source::Onnx(onnx) => *table = onnx.spell(table),
-            Source::Endpoint(_) | Source::Custom(_) => {}
-        }
     }
 
     pub fn input_spec(&self) -> InputSpec {
@@ -157,7 +117,7 @@ impl OpenedTarget {
             return onnx.signature(like);
         }
         let input = match like {
-            Inputs::Table(table) => Input::Table(table.schema().clone()),
+            Inputs::Table(table) => Input::Table(table.schema_with_numbers()),
             Inputs::Images(_) => Input::of(like),
         };
         Ok(Signature::usual(&input))
@@ -197,7 +157,7 @@ impl OpenedTarget {
                 options: endpoint.options().clone(),
                 explainer_address: endpoint.explainer_address(),
             })),
-            Source::Custom(custom) if custom.is_python => Location::Python,
+            Source::Custom(custom) if custom.python.is_some() => Location::Python,
             Source::Custom(_) => Location::Rust,
         }
     }
@@ -222,9 +182,13 @@ impl OpenedTarget {
         self.endpoint()?.version()
     }
 
-    /// Why the scores that a service gave cannot be used.
+    /// Why the scores that the target gives cannot be used.
     pub fn score_trouble(&self) -> Option<&'static str> {
-        self.endpoint()?.score_trouble()
+        match &self.source {
+            Source::Endpoint(endpoint) => endpoint.score_trouble(),
+            Source::Onnx(onnx) => onnx.score_trouble(),
+            Source::Saved(_) | Source::Custom(_) => None,
+        }
     }
 
     /// The most rows in a request, where a service publishes that.
@@ -250,6 +214,34 @@ impl OpenedTarget {
         };
         let first = endpoint.answer_and_seek_scores(inputs, meter)?;
         Ok(FirstAnswers { answers: self.class_names.apply_to(first.answers)?, ..first })
+    }
+
+    /// The target, if it is a Python object.
+    pub fn python(&self) -> Option<&dyn PythonModel> {
+        match &self.source {
+            Source::Custom(custom) => custom.python.as_deref(),
+            Source::Saved(_) | Source::Onnx(_) | Source::Endpoint(_) => None,
+        }
+    }
+
+    /// A Python model's answers to the user's own inputs at these positions in the data, if it can be given those.
+    pub fn answer_own(&self, positions: &[usize]) -> Result<Option<Answers>> {
+        let Some(python) = self.python() else { return Ok(None) };
+        python.answer_own(positions)?.map(|answers| self.class_names.apply_to(answers)).transpose()
+    }
+
+    /// For inputs that may be in a form which the target does not take. `None` if it does not.
+    pub(super) fn try_answer(&self, inputs: &Inputs, meter: &Meter) -> Result<Option<Answers>> {
+        if let Some(endpoint) = self.endpoint() {
+            return endpoint.try_answer(inputs, meter);
+        }
+        if let Some(python) = self.python() {
+            return python.try_answer(inputs);
+        }
+        match self.answer_on(inputs, meter) {
+            Err(Error::Cancelled) => Err(Error::Cancelled),
+            outcome => Ok(outcome.ok()),
+        }
     }
 
     /// [`Target::answer`], with a URL's requests reported to `meter`.

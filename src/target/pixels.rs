@@ -16,6 +16,17 @@ pub struct Scaling {
     /// One value, or one a channel.
     pub pixel_mean: Vec<Amount>,
     pub pixel_std: Vec<Amount>,
+    /// The means and deviations are in this order too.
+    pub channel_order: ChannelOrder,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChannelOrder {
+    #[default]
+    Rgb,
+    /// As OpenCV and Caffe have it.
+    Bgr,
 }
 
 /// A [`Scaling`] with its defaults filled in.
@@ -35,6 +46,9 @@ impl Scaling {
         let deviations = per_channel("--pixel-std", &self.pixel_std, 1.0, channels)?;
         if max == 0.0 || deviations.contains(&0.0) {
             refuse!("--pixel-max and --pixel-std must be above 0");
+        }
+        if self.channel_order == ChannelOrder::Bgr && channels != 3 {
+            refuse!("--channel-order bgr is for images of 3 channels, and these have {channels}");
         }
         Ok(ResolvedScaling { max, means, deviations })
     }
@@ -101,6 +115,12 @@ pub fn arrange(
         Some(floats) => floats.iter().map(|&value| (f64::from(value) + 1.0) * max / 2.0).collect(),
         None => images.bytes.iter().map(|&byte| f64::from(byte) * max / 255.0).collect(),
     };
+    if scaling.channel_order == ChannelOrder::Bgr {
+        for image in values.chunks_mut(images.shape.values()) {
+            let (red, green_and_blue) = image.split_at_mut(images.shape.area());
+            red.swap_with_slice(&mut green_and_blue[red.len()..]);
+        }
+    }
     for (index, plane) in values.chunks_mut(images.shape.area()).enumerate() {
         let mean = means[index % channels];
         let deviation = deviations[index % channels];

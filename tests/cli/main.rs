@@ -2,6 +2,7 @@
 
 mod audit;
 mod bad_input;
+mod cells;
 mod cluster;
 mod defences;
 mod durability;

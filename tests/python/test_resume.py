@@ -98,7 +98,6 @@ def test_rows_from_a_file_are_asked_again_with_the_dtypes_that_they_had(quick, t
         mimetry.audit(
             lambda rows: (rows["zone"] == "1") | (rows["x"] > 0.8),
             tmp_path / "rows.csv",
-            categorical=["zone"],
             out=tmp_path / "run",
             **quick | {"curve_points": 30},
         )

@@ -23,7 +23,7 @@ def test_an_exception_comes_back_as_itself_and_no_answer_is_paid_for_twice(rows,
     asked, outage = [], Outage("the model is down")
 
     def model(batch):
-        if sum(asked) > 450 and outage:
+        if sum(asked) > 650 and outage:
             raise outage
         assert threading.current_thread() is threading.main_thread()
         asked.append(len(batch))
@@ -35,8 +35,9 @@ def test_an_exception_comes_back_as_itself_and_no_answer_is_paid_for_twice(rows,
     assert caught.value is outage and caught.traceback[-1].name == "model"
     outage = None
     resumed = mimetry.audit(model, rows, out=tmp_path, **settings)
-    assert 16 < resumed.probe_queries <= 16 + 200
-    assert sum(asked) == 16 + resumed.probe_queries + 400 + 2 * 150
+    # Each run probes with 16 rows, and checks 200 of the user's own. A resume asks up to 200 again.
+    assert 216 < resumed.probe_queries <= 216 + 200
+    assert sum(asked) == 216 + resumed.probe_queries + 400 + 2 * 150
     undisturbed = mimetry.audit(model, rows, **settings)
     assert resumed.to_frame()["fidelity"].equals(undisturbed.to_frame()["fidelity"])
 

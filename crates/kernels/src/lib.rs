@@ -14,6 +14,7 @@
 #![warn(missing_docs)]
 
 mod cpu;
+mod heap;
 mod plain;
 #[cfg(test)]
 mod tests;
@@ -23,6 +24,7 @@ use burn::tensor::Tensor;
 pub use cpu::buffer::release_buffers;
 pub use cpu::factor::Factor;
 pub use cpu::simd::instruction_set;
+pub use heap::trim_heap;
 use serde::{Deserialize, Serialize};
 
 /// The size of each image in a batch.

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{evenly_spread, with_schema_of};
+use super::with_schema_of;
 use crate::Result;
 use crate::audit::api::explainer_seed;
 use crate::data::{Inputs, Table};
@@ -14,6 +14,7 @@ use crate::explain::{Counterfactuals, Explainer};
 use crate::model::Input;
 use crate::oracle::{LedgerReader, Sent};
 use crate::score::statistics;
+use crate::support::numbers::evenly_spread;
 use crate::support::numbers::{l1_distance, mean};
 
 /// Beside the first batch and the one nearest to the boundary. An explainer may take seconds a row.

@@ -114,9 +114,3 @@ fn shaped_like(inputs: Inputs, like: &Inputs) -> Result<Inputs> {
         _ => Ok(inputs),
     }
 }
-
-/// The positions of at most `count` items out of `total`, evenly spread and with the last among them.
-fn evenly_spread(total: usize, count: usize) -> impl Iterator<Item = usize> {
-    let count = count.min(total);
-    (1..=count).map(move |step| step * total / count - 1)
-}

@@ -6,11 +6,12 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
-use super::{evenly_spread, shaped_like};
+use super::shaped_like;
 use crate::Result;
 use crate::data::Inputs;
 use crate::model::{Input, Model};
 use crate::oracle::{Exchange, LedgerReader, Sent};
+use crate::support::numbers::evenly_spread;
 use crate::support::numbers::l1_distance;
 use crate::target::{self, Answers, Target};
 

@@ -10,6 +10,7 @@ use crate::support::{cancel, memory};
 /// As much of an image's shape as a target fixes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct ShapeSpec {
+    /// The number of channels.
     pub channels: Option<usize>,
     /// Height and width.
     pub sides: Option<(usize, usize)>,

@@ -70,7 +70,7 @@ impl Table {
         let mut by_column = Vec::new(); // [columns, rows]
         for (name, cells) in named_cells {
             let (domain, stored) = cells.into_stored();
-            columns.push(Column { name, domain });
+            columns.push(Column::new(name, domain));
             by_column.push(stored);
         }
         let rows = by_column[0].len();
@@ -78,12 +78,12 @@ impl Table {
         for row in 0..rows {
             cells.extend(by_column.iter().map(|column| column[row]));
         }
-        Self { schema: Arc::new(Schema { columns }), cells }
+        Self { schema: Arc::new(Schema { columns }), cells: Arc::new(cells) }
     }
 
     pub(crate) fn to_columns(&self) -> Vec<(String, Cells<'_>)> {
         let mut named_cells = Vec::new();
-        for (position, Column { name, domain }) in self.schema.columns.iter().enumerate() {
+        for (position, Column { name, domain, .. }) in self.schema.columns.iter().enumerate() {
             let stored = self.column(position);
             let cells = match domain {
                 Domain::Numeric { .. } => Cells::Numbers(stored.collect()),
@@ -98,6 +98,25 @@ impl Table {
 
     /// The same rows under a schema that tells nothing of the table they were picked from.
     pub(crate) fn detached(&self) -> Self {
-        Self::from_columns(self.to_columns())
+        self.rebuilt(self.to_columns())
+    }
+
+    /// A table of the same columns with other cells. Each keeps its notation and its one-hot group.
+    pub(super) fn rebuilt(&self, named_cells: Vec<(String, Cells<'_>)>) -> Self {
+        Self::from_columns(named_cells).with_structure_of(&self.schema)
+    }
+
+    /// Takes the notations and one-hot groups of the columns of the same names in `other`.
+    pub(crate) fn with_structure_of(mut self, other: &Schema) -> Self {
+        if !other.has_structure() {
+            return self;
+        }
+        for (position, own) in Arc::make_mut(&mut self.schema).columns.iter_mut().enumerate() {
+            if let Ok(position) = other.position_near(&own.name, position) {
+                own.notation = other.columns[position].notation;
+                own.one_hot = other.columns[position].one_hot;
+            }
+        }
+        self
     }
 }

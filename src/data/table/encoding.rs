@@ -3,25 +3,28 @@
 
 use std::ops::Range;
 
+use super::notation::Notation;
 use crate::Result;
 use crate::data::{Domain, Schema, Table};
 use crate::error::refuse;
 use crate::support::names;
 
 /// Encodes the rows of one table as a model with another schema expects them.
-pub struct Encoder {
+pub struct Encoder<'a> {
     /// One for each of the model's columns.
-    pub slots: Vec<Slot>,
+    pub slots: Vec<Slot<'a>>,
     pub width: usize,
 }
 
 /// Where one column comes from, and where it goes.
-pub struct Slot {
+pub struct Slot<'a> {
     /// Its position in the table.
     pub column: usize,
     /// Its positions in the encoded row.
     pub place: Range<usize>,
     pub rule: Rule,
+    /// Where the model takes as a number what the table has as text: how to read it, and the table's levels.
+    text: Option<(Notation, &'a [String])>,
 }
 
 pub enum Rule {
@@ -33,13 +36,19 @@ pub enum Rule {
     OneHot(Vec<Option<usize>>),
 }
 
-impl Encoder {
-    pub fn new(model: &Schema, table: &Schema) -> Result<Self> {
+impl<'a> Encoder<'a> {
+    pub fn new(model: &Schema, table: &'a Schema) -> Result<Self> {
         let mut encoder = Self { slots: Vec::new(), width: 0 };
-        for expected in &model.columns {
-            let column = table.position(&expected.name)?;
+        for (position, expected) in model.columns.iter().enumerate() {
+            let column = table.position_near(&expected.name, position)?;
+            let text = match (expected.notation, &table.columns[column].domain) {
+                (Some(notation), Domain::Categorical { levels }) => Some((notation, &levels[..])),
+                _ => None,
+            };
             let rule = match (&expected.domain, &table.columns[column].domain) {
-                (&Domain::Numeric { min, max, .. }, Domain::Numeric { .. }) => {
+                (&Domain::Numeric { min, max, .. }, given)
+                    if text.is_some() || matches!(given, Domain::Numeric { .. }) =>
+                {
                     Rule::Scale { min, span: if max > min { max - min } else { 1.0 } }
                 }
                 (Domain::Categorical { levels: known }, Domain::Categorical { levels }) => {
@@ -49,7 +58,7 @@ impl Encoder {
             };
             let place = encoder.width..encoder.width + expected.domain.encoded_width();
             encoder.width = place.end;
-            encoder.slots.push(Slot { column, place, rule });
+            encoder.slots.push(Slot { column, place, rule, text });
         }
         Ok(encoder)
     }
@@ -59,7 +68,12 @@ impl Encoder {
         let start = encoded.len();
         encoded.resize(start + self.width, 0.0);
         for slot in &self.slots {
-            let cell = row[slot.column];
+            let cell = match (&slot.rule, slot.text) {
+                (Rule::Scale { .. }, Some((notation, levels))) => {
+                    notation.number(&levels[row[slot.column] as usize])
+                }
+                _ => row[slot.column],
+            };
             let inputs = &mut encoded[start..][slot.place.clone()];
             match &slot.rule {
                 Rule::Scale { .. } if cell.is_nan() => inputs[1..].fill(1.0),

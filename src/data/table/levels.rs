@@ -1,10 +1,10 @@
-//! Matching the levels of two tables, which may spell them and number them differently.
+//! Matching the levels of two tables, which may number them differently.
 
 use std::sync::Arc;
 
 use super::Table;
 use crate::Result;
-use crate::data::{Cells, Column, Domain, Schema};
+use crate::data::{Column, Domain, Schema};
 use crate::error::refuse;
 use crate::support::names;
 
@@ -16,34 +16,6 @@ struct Counterpart {
 }
 
 impl Table {
-    /// The same rows, with each level that is only another spelling of a known one replaced by that.
-    /// `known` gets a column's name and levels.
-    pub(crate) fn respelt<'a>(&'a self, known: impl Fn(&str, &[String]) -> Option<&'a [String]>) -> Self {
-        let mut columns = self.to_columns();
-        for (position, (name, cells)) in columns.iter_mut().enumerate() {
-            let Domain::Categorical { levels } = &self.schema.columns[position].domain else { continue };
-            let Some(known) = known(name, levels) else { continue };
-            let known_positions = names::find_levels(known, levels);
-            let spelling = |level: usize| match known_positions[level] {
-                Some(known_position) => known[known_position].as_str(),
-                None => levels[level].as_str(),
-            };
-            *cells = Cells::Levels(self.column(position).map(|level| spelling(level as usize)).collect());
-        }
-        Self::from_columns(columns)
-    }
-
-    /// [`Self::respelt`] with the levels of `other`'s columns of the same name.
-    pub(crate) fn spelt_as(&self, other: &Schema) -> Self {
-        self.respelt(|name, _| {
-            let position = other.position(name).ok()?;
-            match &other.columns[position].domain {
-                Domain::Categorical { levels } => Some(levels),
-                Domain::Numeric { .. } => None,
-            }
-        })
-    }
-
     /// The same rows under a schema that also has the levels of `other`'s columns of the same name.
     pub(crate) fn with_levels_of(&self, other: &Schema) -> Result<Self> {
         let mut table = self.clone();
@@ -54,16 +26,17 @@ impl Table {
     /// Adds the rows of `other`, whose columns and levels are matched by name. Levels keep their positions.
     pub(crate) fn append(&mut self, other: &Self) -> Result<()> {
         if Arc::ptr_eq(&self.schema, &other.schema) {
-            self.cells.extend(&other.cells);
+            Arc::make_mut(&mut self.cells).extend(other.cells());
             return Ok(());
         }
         if other.is_empty() {
             return Ok(());
         }
         let counterparts = self.add_levels_of(other.schema())?;
+        let cells = Arc::make_mut(&mut self.cells);
         for row in other.cells.chunks(other.width()) {
             for Counterpart { column, level_positions } in &counterparts {
-                self.cells.push(match level_positions {
+                cells.push(match level_positions {
                     Some(positions) => positions[row[*column] as usize] as f64,
                     None => row[*column],
                 });
@@ -75,8 +48,10 @@ impl Table {
     /// Returns the counterpart in `other` of each column.
     fn add_levels_of(&mut self, other: &Schema) -> Result<Vec<Counterpart>> {
         let mut counterparts = Vec::new();
-        for Column { name, domain } in &mut Arc::make_mut(&mut self.schema).columns {
-            let column = other.position(name)?;
+        for (own, Column { name, domain, .. }) in
+            Arc::make_mut(&mut self.schema).columns.iter_mut().enumerate()
+        {
+            let column = other.position_near(name, own)?;
             let level_positions = match (domain, &other.columns[column].domain) {
                 (Domain::Categorical { levels }, Domain::Categorical { levels: more }) => {
                     Some(add_levels(levels, more))

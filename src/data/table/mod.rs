@@ -1,11 +1,15 @@
 //! Rows of numbers and levels.
 
 pub mod cells;
+pub mod dates;
 pub mod encoding;
 mod levels;
 mod model_schema;
+pub mod notation;
+pub mod one_hot;
 pub mod read;
 pub mod schema;
+pub mod spelling;
 pub mod write;
 
 use std::fmt;
@@ -15,13 +19,14 @@ use self::schema::cell_bits;
 use super::{Cells, Domain, Schema, same};
 use crate::Result;
 use crate::error::refuse;
+use crate::support::names;
 
 /// Rows with named columns, each of which holds either numbers or levels.
 #[derive(Clone, Debug)]
 pub struct Table {
     schema: Arc<Schema>,
     /// `[rows, columns]`. A level is stored as its position in the schema, and a missing number as NaN.
-    cells: Vec<f64>,
+    cells: Arc<Vec<f64>>,
 }
 
 /// One cell of a [`Table`].
@@ -92,7 +97,7 @@ impl Table {
                 });
             }
         }
-        Self { schema: Arc::new(schema.clone()), cells }
+        Self { schema: Arc::new(schema.clone()), cells: Arc::new(cells) }
     }
 
     pub(crate) fn columns_with_missing_numbers(&self) -> Vec<&str> {
@@ -102,11 +107,12 @@ impl Table {
 
     /// Other rows under this table's schema.
     pub(crate) fn with_cells(&self, cells: Vec<f64>) -> Self {
-        Self { schema: Arc::clone(&self.schema), cells }
+        Self { schema: Arc::clone(&self.schema), cells: Arc::new(cells) }
     }
 
     pub(crate) fn pick(&self, rows: impl IntoIterator<Item = usize>) -> Self {
-        self.with_cells(rows.into_iter().flat_map(|row| self.row(row)).copied().collect())
+        let rows: Vec<&[f64]> = rows.into_iter().map(|row| self.row(row)).collect();
+        self.with_cells(rows.concat())
     }
 
     pub(crate) fn schema(&self) -> &Schema {
@@ -115,6 +121,16 @@ impl Table {
 
     pub(crate) fn width(&self) -> usize {
         self.schema.columns.len()
+    }
+
+    /// Whether it has so many columns that a few thousand rows fill the memory, as a sparse matrix does.
+    pub(crate) fn is_wide(&self) -> bool {
+        self.width() > 2000
+    }
+
+    /// `[rows, columns]`.
+    pub(crate) fn cells(&self) -> &[f64] {
+        &self.cells
     }
 
     pub(crate) fn row(&self, row: usize) -> &[f64] {
@@ -130,6 +146,9 @@ impl Table {
         match &self.schema.columns[column].domain {
             Domain::Numeric { .. } if cell.is_nan() => Value::Missing,
             Domain::Numeric { .. } => Value::Number(cell),
+            Domain::Categorical { levels } if names::is_placeholder(&levels[cell as usize]) => {
+                Value::Level("")
+            }
             Domain::Categorical { levels } => Value::Level(&levels[cell as usize]),
         }
     }
@@ -148,16 +167,14 @@ impl Table {
 
     pub(crate) fn row_hash(&self, row: usize) -> blake3::Hash {
         let mut bytes = Vec::with_capacity(16 * self.width());
-        for column in 0..self.width() {
-            match self.value(row, column) {
+        for (&cell, column) in self.row(row).iter().zip(&self.schema.columns) {
+            match &column.domain {
                 // No UTF-8 text holds 0xff, so it ends a level without doubt.
-                Value::Level(level) => {
-                    bytes.extend_from_slice(level.as_bytes());
+                Domain::Categorical { levels } => {
+                    bytes.extend_from_slice(levels[cell as usize].as_bytes());
                     bytes.push(0xff);
                 }
-                Value::Number(_) | Value::Missing => {
-                    bytes.extend(cell_bits(self.row(row)[column]).to_le_bytes())
-                }
+                Domain::Numeric { .. } => bytes.extend(cell_bits(cell).to_le_bytes()),
             }
         }
         blake3::hash(&bytes)
@@ -168,7 +185,7 @@ impl PartialEq for Table {
     fn eq(&self, other: &Self) -> bool {
         self.schema == other.schema
             && self.cells.len() == other.cells.len()
-            && self.cells.iter().zip(&other.cells).all(|(&a, &b)| same(a, b))
+            && self.cells.iter().zip(other.cells.iter()).all(|(&a, &b)| same(a, b))
     }
 }
 

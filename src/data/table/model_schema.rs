@@ -16,22 +16,47 @@ impl Table {
     /// The schema of a model of these rows. A column with too many levels keeps only the commonest that recur,
     /// and if those cover under a tenth of the rows, it is left out.
     pub(crate) fn model_schema(&self) -> Schema {
-        let most_levels = (self.len() / 2).clamp(FEW_LEVELS, MOST_LEVELS);
         let mut columns = Vec::new();
         for (position, column) in self.schema().columns.iter().enumerate() {
-            match &column.domain {
-                Domain::Categorical { levels } if levels.len() > most_levels => {
-                    if let Some(levels) = self.commonest_levels(position, levels) {
-                        columns.push(Column {
-                            name: column.name.clone(),
-                            domain: Domain::Categorical { levels },
-                        });
-                    }
+            let domain = match (&column.domain, self.range_of_text(position)) {
+                (_, Some(range)) => range,
+                (Domain::Categorical { levels }, None) if self.are_too_many_to_learn(levels.len()) => {
+                    let Some(levels) = self.commonest_levels(position, levels) else { continue };
+                    Domain::Categorical { levels }
                 }
-                _ => columns.push(column.clone()),
-            }
+                (domain, _) => domain.clone(),
+            };
+            columns.push(Column { name: column.name.clone(), domain, ..*column });
         }
         Schema { columns }
+    }
+
+    /// The table's own schema, but with numbers in place of text that stands for them.
+    pub(crate) fn schema_with_numbers(&self) -> Schema {
+        let mut schema = self.schema().clone();
+        for (position, column) in schema.columns.iter_mut().enumerate() {
+            if let Some(domain) = self.range_of_text(position) {
+                column.domain = domain;
+            }
+        }
+        schema
+    }
+
+    /// The range of the numbers that a column's levels stand for, if they do.
+    fn range_of_text(&self, column: usize) -> Option<Domain> {
+        let Column { domain: Domain::Categorical { levels }, notation: Some(notation), .. } =
+            &self.schema().columns[column]
+        else {
+            return None;
+        };
+        let numbers: Vec<f64> =
+            self.column(column).map(|level| notation.number(&levels[level as usize])).collect();
+        Some(Domain::spanning(&numbers))
+    }
+
+    /// Whether a column with this many levels cannot have an input for each.
+    pub(super) fn are_too_many_to_learn(&self, levels: usize) -> bool {
+        levels > (self.len() / 2).clamp(FEW_LEVELS, MOST_LEVELS)
     }
 
     /// In their own order, or nothing if they cover too few rows.
@@ -58,12 +83,13 @@ impl Table {
             refuse!("every column holds identifiers or free text, so there is nothing to learn from");
         }
         let mut warnings = Vec::new();
-        for Column { name, domain } in &self.schema().columns {
-            match model_schema.columns.iter().find(|kept| kept.name == *name) {
+        let mut kept_columns = model_schema.columns.iter().peekable();
+        for Column { name, domain, .. } in &self.schema().columns {
+            match kept_columns.next_if(|kept| kept.name == *name) {
                 None => warnings.push(format!(
                     "column {name:?} holds identifiers or free text, so it is not learned from"
                 )),
-                Some(kept) if kept.domain != *domain => {
+                Some(kept) if kept.notation.is_none() && kept.domain != *domain => {
                     let kept = kept.domain.encoded_width();
                     let all = domain.encoded_width();
                     warnings.push(format!(

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::notation::Notation;
+use super::one_hot::Membership;
 use crate::Result;
 use crate::error::refuse;
 use crate::support::names;
@@ -16,6 +18,18 @@ pub struct Column {
     pub name: String,
     #[serde(flatten)]
     pub domain: Domain,
+    /// Set where the target takes text that stands for numbers, such as dates. A table then has the
+    /// text as levels, and a model's schema has the numbers' range.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notation: Option<Notation>,
+    #[serde(skip)]
+    pub one_hot: Option<Membership>,
+}
+
+impl Column {
+    pub fn new(name: String, domain: Domain) -> Self {
+        Self { name, domain, notation: None, one_hot: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,6 +58,19 @@ impl Schema {
             Some(position) => Ok(position),
             None => refuse!("there is no column {name:?}; {}", names::suggest(&known, name)),
         }
+    }
+
+    /// As [`Self::position`], but quick if the column is at `likely`. A table may have thousands.
+    pub fn position_near(&self, name: &str, likely: usize) -> Result<usize> {
+        match self.columns.get(likely) {
+            Some(column) if column.name == name => Ok(likely),
+            _ => self.position(name),
+        }
+    }
+
+    /// Whether it has dates, numbers as text or one-hot groups.
+    pub fn has_structure(&self) -> bool {
+        self.columns.iter().any(|column| column.notation.is_some() || column.one_hot.is_some())
     }
 
     /// The number of values in an encoded row.
@@ -84,9 +111,13 @@ pub fn row_key(cells: &[f64]) -> Vec<u64> {
 }
 
 pub(super) fn cell_bits(cell: f64) -> u64 {
-    // There are many NaNs, and adding zero turns -0 into 0.
-    let canonical = if cell.is_nan() { f64::NAN } else { cell + 0.0 };
-    canonical.to_bits()
+    // The lowest bits of a NaN say which kind of missing value a Python column has there.
+    const KIND_OF_MISSING: u64 = 0xffff;
+    if cell.is_nan() {
+        return f64::NAN.to_bits() | (cell.to_bits() & KIND_OF_MISSING);
+    }
+    // Adding zero turns -0 into 0.
+    (cell + 0.0).to_bits()
 }
 
 pub fn round_to(value: f64, decimals: u8) -> f64 {

@@ -83,7 +83,7 @@ impl Active {
         let mut set = TransferSet::new(job, treatment);
         let mut candidates = Candidates::draw(set.knowledge(), budget, &mut set.job.rng);
         // A round may be longer than one request, or than what is left to a milestone.
-        let mut planned = candidates.take(0..opening)?;
+        let mut planned = candidates.take(0..opening);
         set.fit_at_milestones(|set, most| {
             if planned.is_empty() {
                 planned = next_round(set, &mut candidates, set.job.affordable(round))?;
@@ -99,7 +99,7 @@ impl Active {
 /// Chooses the next `count` queries.
 fn next_round(set: &mut TransferSet, candidates: &mut Candidates, count: usize) -> Result<Table> {
     if set.queries_agree() {
-        return candidates.take(0..count);
+        return Ok(candidates.take(0..count));
     }
     let (copy, rival) = set.copy_and_rival(GROWTH)?;
     let predictions = predict(&copy, candidates.unasked())?;
@@ -121,7 +121,7 @@ fn next_round(set: &mut TransferSet, candidates: &mut Candidates, count: usize) 
     let bred = breed_unsure_rows(&copy, candidates, places - truly_unsure, &mut set.job.rng)?;
 
     let unsure = unsure.iter().take(places - bred.len()).map(|prediction| prediction.row);
-    let mut queries = candidates.take(disputed.iter().copied().chain(unsure))?;
+    let mut queries = candidates.take(disputed.iter().copied().chain(unsure));
     queries.append(&bred)?;
     Ok(queries)
 }
@@ -134,7 +134,7 @@ fn breed_unsure_rows(
     rng: &mut Rng,
 ) -> Result<Table> {
     let bred = candidates.breed(BRED_FOR_EACH * count, rng);
-    let ranked = least_sure_first(predict(copy, &bred)?);
+    let ranked = least_sure_first(predict(copy, [bred.clone()])?);
     Ok(candidates.take_new(&bred, ranked.iter().map(|prediction| prediction.row), count))
 }
 
@@ -145,9 +145,13 @@ struct RowPrediction {
     lead: f32,
 }
 
-fn predict(model: &Model, rows: &Table) -> Result<Vec<RowPrediction>> {
-    let all = model.probabilities(&Inputs::Table(rows.clone()))?; // [rows, classes]
-    let mut predictions = Vec::with_capacity(rows.len());
+/// The rows of all the `parts` are numbered through.
+fn predict(model: &Model, parts: impl IntoIterator<Item = Table>) -> Result<Vec<RowPrediction>> {
+    let mut all = Vec::new(); // [rows, classes]
+    for part in parts {
+        all.extend(model.probabilities(&Inputs::Table(part))?);
+    }
+    let mut predictions = Vec::new();
     for (row, probabilities) in all.chunks(model.classes.len()).enumerate() {
         let class = argmax(probabilities);
         let others = probabilities[..class].iter().chain(&probabilities[class + 1..]);

@@ -5,8 +5,7 @@ use std::collections::HashSet;
 use rand::RngExt;
 
 use super::TableKnowledge;
-use crate::Result;
-use crate::data::{Table, row_key};
+use crate::data::{OneHotGroups, Table};
 use crate::support::rng::Rng;
 
 /// The most that are drawn, unless the budget calls for more.
@@ -15,13 +14,16 @@ const MOST_DRAWN: usize = 20_000;
 const LEAST_FOR_A_QUERY: usize = 3;
 /// The share of a bred row's cells that come from its second parent.
 const CROSSING: f64 = 0.2;
+const ROWS_AT_A_TIME: usize = 500;
 
 pub struct Candidates {
     /// In random order.
-    unasked: Table,
-    asked: Table,
-    /// The keys of all drawn rows and of the bred rows that were taken, so that none comes twice.
-    known: HashSet<Vec<u64>>,
+    drawn: Table,
+    /// Positions in `drawn`. A wide table is too large to copy in every round.
+    unasked: Vec<usize>,
+    asked: Vec<usize>,
+    /// The hashes of all drawn rows and of the bred rows that were taken, so that none comes twice.
+    known: HashSet<blake3::Hash>,
 }
 
 impl Candidates {
@@ -34,40 +36,44 @@ impl Candidates {
         let drawn = knowledge.draw(count.max(LEAST_FOR_A_QUERY * budget), rng);
         let mut known = HashSet::new();
         let (mut order, repeats): (Vec<usize>, Vec<usize>) =
-            (0..drawn.len()).partition(|&row| known.insert(row_key(drawn.row(row))));
+            (0..drawn.len()).partition(|&row| known.insert(drawn.row_hash(row)));
         // A row is asked about twice only where there are fewer possible rows than queries.
         order.extend(repeats.into_iter().take(budget.saturating_sub(order.len())));
-        Self { unasked: drawn.pick(order), asked: drawn.pick([]), known }
+        Self { drawn, unasked: order, asked: Vec::new(), known }
     }
 
-    pub fn unasked(&self) -> &Table {
-        &self.unasked
+    /// The rows that are yet to be asked about, a few at a time.
+    pub fn unasked(&self) -> impl Iterator<Item = Table> {
+        self.unasked.chunks(ROWS_AT_A_TIME).map(|rows| self.drawn.pick(rows.iter().copied()))
     }
 
     /// Removes these positions from the unasked rows, and returns their rows.
-    pub fn take(&mut self, rows: impl Iterator<Item = usize> + Clone) -> Result<Table> {
-        let taken = self.unasked.pick(rows.clone());
-        let gone: HashSet<usize> = rows.collect();
-        self.unasked = self.unasked.pick((0..self.unasked.len()).filter(|row| !gone.contains(row)));
-        self.asked.append(&taken)?;
-        Ok(taken)
+    pub fn take(&mut self, positions: impl Iterator<Item = usize>) -> Table {
+        let taken: Vec<usize> = positions.map(|position| self.unasked[position]).collect();
+        let gone: HashSet<usize> = taken.iter().copied().collect();
+        self.unasked.retain(|row| !gone.contains(row));
+        self.asked.extend(&taken);
+        self.drawn.pick(taken)
     }
 
     /// Each is a row that was asked about, with some of its cells from another.
     pub fn breed(&self, count: usize, rng: &mut Rng) -> Table {
+        let groups = OneHotGroups::of(self.drawn.schema());
         let mut cells = Vec::new();
         for _ in 0..count {
-            let first_parent = self.asked.row(rng.random_range(0..self.asked.len()));
-            let second_parent = self.asked.row(rng.random_range(0..self.asked.len()));
+            let first_parent = self.drawn.row(self.asked[rng.random_range(0..self.asked.len())]);
+            let second_parent = self.drawn.row(self.asked[rng.random_range(0..self.asked.len())]);
             for (&first, &second) in first_parent.iter().zip(second_parent) {
                 cells.push(if rng.random_bool(CROSSING) { second } else { first });
             }
+            let start = cells.len() - first_parent.len();
+            groups.mend(&mut cells[start..], first_parent, |_| true);
         }
-        self.asked.with_cells(cells)
+        self.drawn.with_cells(cells)
     }
 
     /// The first `count` rows of `bred`, in this `order`, that are like none before them.
     pub fn take_new(&mut self, bred: &Table, order: impl Iterator<Item = usize>, count: usize) -> Table {
-        bred.pick(order.filter(|&row| self.known.insert(row_key(bred.row(row)))).take(count))
+        bred.pick(order.filter(|&row| self.known.insert(bred.row_hash(row))).take(count))
     }
 }

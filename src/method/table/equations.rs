@@ -14,12 +14,12 @@ use serde::{Deserialize, Serialize};
 use super::transfer_set::TransferSet;
 use super::{TableJob, TableKnowledge};
 use crate::Result;
-use crate::data::{Domain, Encoder, Rule, Table, round_to, same};
+use crate::data::{Domain, Encoder, OneHotGroups, Rule, Table, round_to, row_key, same};
 use crate::method::{Method, Use};
 use crate::model::fit::samples::Treatment;
 use crate::model::nn::loss;
 use crate::model::{Arch, Model, Network};
-use crate::support::numbers::argmax;
+use crate::support::numbers::{argmax, evenly_spread};
 
 const TEST_ROWS: usize = 5;
 /// The largest error in a score that a solution may have.
@@ -108,7 +108,7 @@ impl Walk<'_, '_> {
     fn try_another_number(&mut self, column: usize) -> Result<()> {
         let Domain::Numeric { min, max, decimals, missing } = self.drawn.schema().columns[column].domain
         else {
-            unreachable!("the encoder compared the types")
+            return self.try_other_texts(column);
         };
         let is_missing = self.base[column].is_nan();
         let from = if is_missing { round_to(min.midpoint(max), decimals) } else { self.base[column] };
@@ -129,9 +129,23 @@ impl Walk<'_, '_> {
         }
     }
 
+    /// For a number that the target takes as text, such as a date: a few of the texts that the rows have.
+    fn try_other_texts(&mut self, column: usize) -> Result<()> {
+        for level in evenly_spread(self.drawn.levels(column).len(), 3) {
+            self.try_change(column, level as f64)?;
+        }
+        Ok(())
+    }
+
     fn try_change(&mut self, column: usize, cell: f64) -> Result<f32> {
         let mut cells = self.base.clone();
         cells[column] = cell;
+        if self.drawn.schema().columns[column].one_hot.is_some() {
+            OneHotGroups::of(self.drawn.schema()).mend(&mut cells, &self.base, |_| true);
+            if row_key(&cells) == row_key(&self.base) {
+                return Ok(self.base_lowest_score);
+            }
+        }
         self.ask(cells)
     }
 

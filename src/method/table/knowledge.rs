@@ -1,10 +1,12 @@
 //! What a method knows of a table's data, and the queries that it can draw from that.
 
+use std::collections::{HashMap, HashSet};
+
 use rand::RngExt;
-use rand::seq::SliceRandom;
+use rand::seq::{IndexedRandom, SliceRandom};
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Domain, InputKind, Inputs, Schema, Table, round_to};
+use crate::data::{Domain, InputKind, Inputs, OneHotGroups, Schema, Table, round_to, row_key};
 use crate::method::{Job, Knowledge, OfOneKind, Task};
 use crate::model::Input;
 use crate::support::rng::Rng;
@@ -35,6 +37,8 @@ pub struct TableKnowledge {
     pool: Table,
     /// What a copy takes.
     schema: Schema,
+    /// For each one-hot group, by its first column.
+    one_row_of_each_level: HashMap<usize, Vec<usize>>,
 }
 
 impl OfOneKind for TableKnowledge {
@@ -71,11 +75,23 @@ impl OfOneKind for TableKnowledge {
 
 impl TableKnowledge {
     pub fn new(level: KnowledgeLevel, pool: Table) -> Self {
-        Self { level, schema: pool.model_schema(), pool }
+        let mut one_row_of_each_level = HashMap::new();
+        for columns in OneHotGroups::of(pool.schema()).columns() {
+            let mut seen = HashSet::new();
+            let level_of =
+                |row: usize| row_key(&Vec::from_iter(columns.iter().map(|&column| pool.row(row)[column])));
+            one_row_of_each_level
+                .insert(columns[0], (0..pool.len()).filter(|&row| seen.insert(level_of(row))).collect());
+        }
+        Self { level, schema: pool.model_schema(), pool, one_row_of_each_level }
     }
 
     pub fn schema(&self) -> &Schema {
         &self.schema
+    }
+
+    pub fn is_wide(&self) -> bool {
+        self.pool.is_wide()
     }
 
     /// What a copy takes.
@@ -94,12 +110,32 @@ impl TableKnowledge {
         if self.level == KnowledgeLevel::Rows {
             let mut order: Vec<usize> = (0..self.pool.len()).collect();
             order.shuffle(rng);
-            cells.extend(order.into_iter().take(count).flat_map(|row| self.pool.row(row)));
+            for row in order.into_iter().take(count) {
+                cells.extend_from_slice(self.pool.row(row));
+            }
         }
+        let groups = OneHotGroups::of(self.pool.schema());
         while cells.len() < count * self.pool.width() {
-            cells.push(self.make_up(cells.len() % self.pool.width(), rng));
+            let mut row: Vec<f64> = (0..self.pool.width()).map(|column| self.make_up(column, rng)).collect();
+            for columns in groups.columns() {
+                let donor = self.donor_of_group(&columns, rng);
+                for column in columns {
+                    row[column] = donor[column];
+                }
+            }
+            cells.extend(row);
         }
         self.pool.with_cells(cells)
+    }
+
+    /// A real row, from which a made-up one takes a whole one-hot group.
+    fn donor_of_group(&self, columns: &[usize], rng: &mut Rng) -> &[f64] {
+        if self.level != KnowledgeLevel::Ranges {
+            return self.pool.row(rng.random_range(0..self.pool.len()));
+        }
+        // Only the levels are known, so each is as likely as any other.
+        let one_of_each = self.one_row_of_each_level.get(&columns[0]).expect("every group has its rows");
+        self.pool.row(*one_of_each.choose(rng).expect("the pool has a row"))
     }
 
     fn make_up(&self, column: usize, rng: &mut Rng) -> f64 {

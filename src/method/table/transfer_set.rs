@@ -186,6 +186,9 @@ impl<'a> TransferSet<'a> {
     /// The architecture that does best on held-out answers, and what it should learn from.
     /// A choice stands until the queries have grown by more than `growth` times.
     fn choose(&mut self, growth: f64) -> Result<(Arch, Samples)> {
+        if self.knowledge().is_wide() {
+            mimetry_kernels::trim_heap();
+        }
         let mut samples = self.samples();
         match self.treatment {
             // While all the queries are of one class, only counterfactuals tell of another.

@@ -1,5 +1,7 @@
 //! The nodes that encode an exported model's raw inputs as [`Input::encode`] does.
 
+use std::collections::HashMap;
+
 use super::attribute;
 use super::builder::Builder;
 use super::signature::{ColumnSource, InputTensor, Signature, TensorContents};
@@ -14,9 +16,10 @@ pub fn encode(graph: &mut Builder, signature: &Signature, input: &Input) -> Stri
         (Input::Table(schema), TensorContents::Columns(sources)) => {
             encode_rows(graph, schema, tensors, sources)
         }
-        (Input::Image(shape), TensorContents::Pixels { is_channels_last, black_and_white }) => {
+        (Input::Image(shape), TensorContents::Pixels { is_channels_last, is_bgr, black_and_white }) => {
             let images = channels_first(graph, &tensors[0], *shape, *is_channels_last);
-            scale_pixels(graph, &images, black_and_white)
+            let images = scale_pixels(graph, &images, black_and_white);
+            if *is_bgr { graph.gather(&images, [2, 1, 0]) } else { images }
         }
         (Input::Table(_), TensorContents::Pixels { .. }) | (Input::Image(_), TensorContents::Columns(_)) => {
             unreachable!("a copy takes what its target does")
@@ -63,13 +66,16 @@ fn encode_rows(
         flat_tensors.push(graph.reshape(&tensor.name, &[tensor.sizes.iter().product()]));
     }
     let mut parts = Vec::new();
-    for Column { name, domain } in &schema.columns {
-        let source = sources.iter().find(|source| source.column == *name).expect("the target takes it");
+    let source_by_name: HashMap<&String, &ColumnSource> =
+        sources.iter().map(|source| (&source.column, source)).collect();
+    for Column { name, domain, .. } in &schema.columns {
+        let source = source_by_name[name];
         let data_type = tensors[source.tensor].data_type;
         let cells = graph.gather(&flat_tensors[source.tensor], [source.position]); // [batch, 1]
         match domain {
             &Domain::Numeric { min, max, decimals, missing } => {
                 let doubles = match data_type {
+                    DataType::String => look_up_numbers(graph, &cells, source, min),
                     DataType::Float => widen_as_typed(graph, &cells, decimals),
                     _ => graph.cast(&cells, DataType::Double),
                 };
@@ -91,6 +97,21 @@ fn encode_rows(
     }
     let parts: Vec<&str> = parts.iter().map(String::as_str).collect();
     graph.along_rows("Concat", &parts)
+}
+
+/// ONNX cannot parse a date, so the texts of the audit's data are looked up. Any other is missing.
+fn look_up_numbers(graph: &mut Builder, texts: &str, source: &ColumnSource, min: f64) -> String {
+    // The table holds 32 bits, which would blur numbers that lie far from zero.
+    let above_min = source.codes.iter().map(|(_, number)| (number - min) as f32);
+    let lookup = vec![
+        attribute::strings("keys_strings", source.codes.iter().map(|(text, _)| text.as_str())),
+        attribute::floats("values_floats", above_min.collect()),
+        attribute::float("default_float", f32::NAN),
+    ];
+    let above_min = graph.node_with("LabelEncoder", &[texts], lookup);
+    let above_min = graph.cast(&above_min, DataType::Double);
+    let min = graph.double(min);
+    graph.node("Add", &[&above_min, &min])
 }
 
 /// In 32 bits 0.3 is 0.30000001, which may lie on the other side of a tree's threshold. This gives 0.3 back.
@@ -122,7 +143,11 @@ fn scale_numbers(graph: &mut Builder, doubles: &str, min: f64, span: f64) -> [St
 fn match_level_names(graph: &mut Builder, cells: &str, levels: &[String], source: &ColumnSource) -> String {
     let mut spellings: Vec<&str> = levels.iter().map(String::as_str).collect();
     let mut positions: Vec<usize> = (0..levels.len()).collect();
-    if let Some(marker) = &source.missing_marker
+    if let Some(position) = levels.iter().position(|level| level == names::EMPTY_STRING)
+        && !levels.contains(&String::new())
+    {
+        spellings[position] = "";
+    } else if let Some(marker) = &source.missing_marker
         && !levels.contains(marker)
         && let Some(position) = names::find_level(levels, marker)
     {

@@ -24,6 +24,7 @@ pub enum TensorContents {
     Columns(Vec<ColumnSource>),
     Pixels {
         is_channels_last: bool,
+        is_bgr: bool,
         /// For each channel, the values of a black and of a white pixel.
         black_and_white: Vec<[f64; 2]>,
     },
@@ -37,7 +38,7 @@ pub struct ColumnSource {
     pub tensor: usize,
     /// Its position in a row of that tensor.
     pub position: usize,
-    /// The number for each level, where the tensor holds numbers.
+    /// The number for each level, where the tensor holds numbers for levels, or text for numbers.
     pub codes: Vec<(String, f64)>,
     /// What the model's callers write for a missing level.
     pub missing_marker: Option<String>,
@@ -57,7 +58,7 @@ impl Signature {
         let black_and_white = vec![[0.0, 1.0]; channels];
         Self {
             tensors: vec![InputTensor { name: "input".into(), data_type: DataType::Float, sizes }],
-            contents: TensorContents::Pixels { is_channels_last: false, black_and_white },
+            contents: TensorContents::Pixels { is_channels_last: false, is_bgr: false, black_and_white },
         }
     }
 

@@ -26,7 +26,13 @@ impl TableFitter<'_> {
     pub fn fit(&self, arch: &Arch, samples: &Samples) -> Result<Model> {
         let is_ignored =
             |row: usize| samples.treatment == Treatment::Ignored && samples.is_counterfactual(row);
-        let samples = &samples.only(|row| !is_ignored(row));
+        let without_ignored;
+        let samples = if (0..samples.len()).any(is_ignored) {
+            without_ignored = samples.only(|row| !is_ignored(row));
+            &without_ignored
+        } else {
+            samples
+        };
         let recipe = self.recipe;
         let rng = &mut rng::seeded(self.seed, "fit");
         let model_of = |networks| Model::of(samples.input(), samples.classes.clone(), networks);

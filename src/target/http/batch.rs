@@ -96,6 +96,8 @@ pub struct Sender<'a, T> {
     pub client: &'a Client,
     pub route: &'a Route,
     pub meter: &'a Meter,
+    /// If so, rows that fail are left without a reply at once, and none is sought out as the cause.
+    pub expects_refusals: bool,
     pub write: WriteRequest<'a>,
     pub read: ReadReply<'a, T>,
 }
@@ -208,6 +210,9 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Sender<'_, T> {
             }
             let keeps_failing = is_suspected || failures >= FAILURES_TO_SUSPECT_ROWS;
             let may_be_a_row = fault.is_refusal() || (is_unclear && keeps_failing);
+            if may_be_a_row && self.expects_refusals {
+                return Ok(());
+            }
             if may_be_a_row && rows.len() > 1 && (is_suspected || self.is_up(batch, failures)?) {
                 return self.send_in_halves(batch, rows);
             }

@@ -149,12 +149,15 @@ impl Endpoint {
     }
 
     /// Learns how to write inputs, and what the classes may be called. Only the first data counts.
-    pub fn learn_from(&self, data: &Dataset) {
+    /// `strings` name the columns that are sent as text whatever they look like.
+    pub fn learn_from(&self, data: &Dataset, strings: &[String]) {
         self.from_data.get_or_init(|| {
             let distinct: BTreeSet<&String> = data.labels.iter().flatten().collect();
             let mut true_labels: Vec<String> = distinct.into_iter().cloned().collect();
             names::sort(&mut true_labels);
-            self.prepare_for(&data.inputs, true_labels)
+            let mut from_data = self.prepare_for(&data.inputs, true_labels);
+            from_data.input_format.send_as_text(strings);
+            from_data
         });
     }
 
@@ -189,6 +192,20 @@ impl Endpoint {
         self.to_answers(&self.predict(inputs, meter)?)
     }
 
+    /// For inputs that may be in a form which the service does not take. `None` if it refuses any.
+    /// The replies do not settle the score layout, since they may be to the wrong inputs.
+    pub fn try_answer(&self, inputs: &Inputs, meter: &Meter) -> Result<Option<Answers>> {
+        if self.write_request(inputs, &[]).is_err() {
+            return Ok(None);
+        }
+        let sender = Sender { expects_refusals: true, ..self.prediction_sender(&[], meter) };
+        let predictions = sender.send_batch(inputs)?;
+        let Some(predictions) = predictions.iter().map(Option::as_ref).collect::<Option<Vec<_>>>() else {
+            return Ok(None);
+        };
+        Ok(ScoreLayout::infer(&predictions, &self.hints()).answers(&predictions).ok())
+    }
+
     /// The prediction for each input, or `None` for one that the service refuses.
     pub(super) fn predict(&self, inputs: &Inputs, meter: &Meter) -> Result<Vec<Option<Prediction>>> {
         let outputs = self.from_replies.outputs_to_ask_for.get().map_or(&[][..], Vec::as_slice);
@@ -205,6 +222,7 @@ impl Endpoint {
             client: &self.client,
             route: &self.predict_route,
             meter,
+            expects_refusals: false,
             write: Box::new(|inputs| self.write_request(inputs, outputs)),
             read: Box::new(|reply, count| self.read_predictions(reply, count)),
         }
@@ -251,9 +269,12 @@ impl Endpoint {
 
     /// The score layout, which is worked out from `predictions` if they are the first.
     pub(super) fn score_layout(&self, predictions: &[&Prediction]) -> &ScoreLayout {
+        self.from_replies.score_layout.get_or_init(|| ScoreLayout::infer(predictions, &self.hints()))
+    }
+
+    fn hints(&self) -> Hints<'_> {
         let true_labels = self.from_data.get().map_or(&[][..], |data| &data.true_labels);
-        let hints = Hints { kind: self.form.scores, classes: &self.classes, true_labels };
-        self.from_replies.score_layout.get_or_init(|| ScoreLayout::infer(predictions, &hints))
+        Hints { kind: self.form.scores, classes: &self.classes, true_labels }
     }
 
     pub(super) fn to_answers(&self, predictions: &[Option<Prediction>]) -> Result<Answers> {

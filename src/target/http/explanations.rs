@@ -32,6 +32,7 @@ impl Endpoint {
             client: &self.client,
             route: self.explain_route.as_ref().expect("the caller checked `explainer_address`"),
             meter,
+            expects_refusals: false,
             write: Box::new(|inputs| self.write_request(inputs, &[])),
             read: Box::new(|reply, count| read_reply(reply, count, &read).map_err(Fault::unusable_reply)),
         };

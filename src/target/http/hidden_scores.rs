@@ -58,7 +58,7 @@ impl Endpoint {
     ) -> Result<Option<Prediction>> {
         let sender = self.prediction_sender(outputs, meter);
         let mut backoff = Backoff::new(&self.client);
-        meter.record_probe_row()?;
+        meter.record_probe_rows(1)?;
         let mut retries = 0;
         loop {
             let fault = match sender.try_once(input)? {

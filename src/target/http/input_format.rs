@@ -26,11 +26,10 @@ enum LevelType {
 impl LevelType {
     /// As pandas would have read the levels when the model was trained.
     fn of(levels: &[String]) -> Self {
-        let present = || levels.iter().filter(|level| !names::means_missing(level));
+        let present = || levels.iter().map(|level| level.trim()).filter(|level| !names::means_missing(level));
         // A code such as `007` would not survive as a number.
-        let is_integer =
-            |level: &String| level.parse::<i64>().is_ok_and(|number| number.to_string() == *level);
-        let is_bool = |level: &String| level.to_lowercase().parse::<bool>().is_ok();
+        let is_integer = |level: &str| level.parse::<i64>().is_ok_and(|number| number.to_string() == level);
+        let is_bool = |level: &str| level.to_lowercase().parse::<bool>().is_ok();
         if present().all(is_integer) {
             Self::Number
         } else if present().all(is_bool) {
@@ -55,7 +54,7 @@ impl InputFormat {
             Inputs::Images(_) => &[],
         };
         let mut level_types = HashMap::new();
-        for Column { name, domain } in columns {
+        for Column { name, domain, .. } in columns {
             if let Domain::Categorical { levels } = domain {
                 let level_type = if form.is_coded(name) { LevelType::Number } else { LevelType::of(levels) };
                 level_types.insert(name.clone(), level_type);
@@ -64,12 +63,20 @@ impl InputFormat {
         Self { form: form.clone(), layout, level_types }
     }
 
-    pub fn is_text(&self, column: &str) -> bool {
-        self.level_types.get(column) == Some(&LevelType::Text)
+    /// `--codes` still wins.
+    pub fn send_as_text(&mut self, columns: &[String]) {
+        for name in columns.iter().filter(|name| !self.form.is_coded(name)) {
+            self.level_types.insert(name.clone(), LevelType::Text);
+        }
     }
 
-    pub fn has_text(&self) -> bool {
-        self.level_types.values().any(|&level_type| level_type == LevelType::Text)
+    pub fn is_text(&self, column: &Column) -> bool {
+        let level_type = self.level_types.get(&column.name).unwrap_or(&LevelType::Text);
+        matches!(column.domain, Domain::Categorical { .. }) && *level_type == LevelType::Text
+    }
+
+    pub fn has_text(&self, table: &Table) -> bool {
+        table.schema().columns.iter().any(|column| self.is_text(column))
     }
 
     /// One list an input: a row's cells, or an image's pixels, nested.
@@ -129,10 +136,14 @@ impl InputFormat {
 
     /// `None` for a numeric column.
     fn levels_as_json(&self, table: &Table, column: usize) -> Result<Option<Vec<Value>>> {
-        let Column { name, domain } = &table.schema().columns[column];
+        let Column { name, domain, .. } = &table.schema().columns[column];
         let Domain::Categorical { levels } = domain else { return Ok(None) };
         let as_bool = |level: &String| names::as_number(level).map_or(Value::Null, |bit| (bit != 0.0).into());
-        let as_text = |level: &String| if level.is_empty() { Value::Null } else { level.as_str().into() };
+        let as_text = |level: &String| match level.as_str() {
+            names::EMPTY_STRING => "".into(),
+            missing if missing.is_empty() || names::is_placeholder(missing) => Value::Null,
+            text => text.into(),
+        };
         Ok(match self.level_types.get(name) {
             Some(LevelType::Number) => {
                 let codes = self.form.codes(table, column)?;

@@ -70,9 +70,9 @@ impl Meter {
         self.count_for_own_purpose(1)
     }
 
-    /// A row that asks for outputs by name is part of the probe, whatever comes back.
-    pub fn record_probe_row(&self) -> Result<()> {
-        self.count(Purpose::Probe, 1)
+    /// For rows that are part of the probe whatever comes back, such as one that asks for outputs by name.
+    pub fn record_probe_rows(&self, rows: usize) -> Result<()> {
+        self.count(Purpose::Probe, rows as i64)
     }
 
     fn count_for_own_purpose(&self, rows: usize) -> Result<()> {

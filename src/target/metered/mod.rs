@@ -68,6 +68,20 @@ impl Metered {
         self.target.first_answers(inputs, &self.meter)
     }
 
+    /// For inputs that may be in a form which the target does not take. `None` if it does not.
+    pub(super) fn try_answer(&self, inputs: &Inputs) -> Result<Option<Answers>> {
+        self.target.try_answer(inputs, &self.meter)
+    }
+
+    /// Counts rows that were sent before this meter was opened, as part of the probe.
+    pub fn add_probe_rows(&self, rows: usize) -> Result<()> {
+        if rows == 0 {
+            return Ok(());
+        }
+        self.meter.record_sent(rows)?;
+        self.meter.record_probe_rows(rows)
+    }
+
     /// The service's own explanation of each input, or `None` for one that it refuses.
     ///
     /// `read` finds the explanations in a reply to as many inputs as it is told.

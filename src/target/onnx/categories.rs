@@ -32,36 +32,37 @@ impl Likeness {
 }
 
 impl Onnx {
-    /// The table with its levels spelt as the encoder that knows most of them does, such as `True` for `TRUE`.
-    pub fn spell(&self, table: &Table) -> Table {
-        table.respelt(|column, levels| {
-            if !self.inputs.takes_text(column) {
-                return None;
-            }
-            self.categories.iter().map(Vec::as_slice).max_by_key(|known| Likeness::of(known, levels))
-        })
+    /// The levels of the encoder that `column` goes to: of those that its input reaches, the one that knows most of `levels`.
+    pub fn known_levels(&self, column: &str, levels: &[String]) -> Option<&[String]> {
+        let input = self.inputs.input_for(column).filter(|input| input.takes_text())?;
+        // An imputer lists only the missing value.
+        let encoders =
+            input.categories.iter().filter(|known| !known.iter().all(|level| names::means_missing(level)));
+        encoders.map(Vec::as_slice).max_by_key(|known| Likeness::of(known, levels))
     }
 
     /// An encoder may take a level that it never saw as no level, and say nothing.
     pub(super) fn warn_of_unknown_levels(&self, table: &Table) {
-        if self.categories.is_empty() {
-            return;
-        }
-        let known: BTreeSet<&String> = self.categories.iter().flatten().collect();
-        let takes_missing = known.iter().any(|level| names::means_missing(level));
-        let is_known = |level: &String| known.contains(level) || takes_missing && names::means_missing(level);
-        for (position, Column { name, domain }) in table.schema().columns.iter().enumerate() {
+        for (position, Column { name, domain, .. }) in table.schema().columns.iter().enumerate() {
+            let Some(input) = self.inputs.input_for(name).filter(|input| !input.categories.is_empty()) else {
+                continue;
+            };
             match domain {
                 Domain::Categorical { levels } => {
+                    let known: BTreeSet<&String> = input.categories.iter().flatten().collect();
+                    let takes_missing = known.iter().any(|level| names::means_missing(level));
+                    let is_known = |level: &String| {
+                        known.contains(level) || takes_missing && names::means_missing(level)
+                    };
                     let unknown: Vec<&String> = levels.iter().filter(|level| !is_known(level)).collect();
-                    if self.inputs.takes_text(name) && !unknown.is_empty() {
+                    if input.takes_text() && !unknown.is_empty() {
                         tracing::warn!("the model never saw {} in column {name:?}", names::list(&unknown));
                     }
                 }
                 Domain::Numeric { .. } => {
                     let values: BTreeSet<String> =
                         table.column(position).map(|value| value.to_string()).collect();
-                    if self.categories.iter().any(|known| values == known.iter().cloned().collect()) {
+                    if input.categories.iter().any(|known| values == known.iter().cloned().collect()) {
                         tracing::warn!(
                             "the model seems to take column {name:?} as levels; pass it to --categorical"
                         );

@@ -15,17 +15,21 @@ use crate::{Error, Result};
 const RESHAPING: [&str; 7] = ["Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze", "ZipMap"];
 
 /// A model's graph, without its weights.
-pub struct Graph(GraphProto);
+pub struct Graph {
+    graph: GraphProto,
+    pub producer_name: String,
+}
 
 impl Graph {
     /// The graph, and a hash of the model together with its weight files.
     pub fn read(path: &Path) -> Result<(Self, blake3::Hash)> {
         let bytes = Bytes::from(files::read(path)?);
-        let Ok(ModelProto { graph: Some(graph), .. }) = ModelProto::decode(bytes.clone()) else {
+        let Ok(ModelProto { graph: Some(graph), producer_name, .. }) = ModelProto::decode(bytes.clone())
+        else {
             let cause = "it is truncated or not an ONNX model; export or copy it again";
             return Err(Error::in_file(path, cause));
         };
-        let mut graph = Self(graph);
+        let mut graph = Self { graph, producer_name: producer_name.unwrap_or_default() };
         let mut hasher = blake3::Hasher::new();
         hasher.update(&bytes);
         for name in graph.weight_files() {
@@ -57,19 +61,58 @@ impl Graph {
         None
     }
 
-    /// For each node that encodes a categorical column, the levels that it knows.
-    pub fn categories(&self) -> Vec<Vec<String>> {
-        let lists_levels = |name: &str| name.starts_with("cats_") || name == "keys_strings";
-        self.attributes().filter(|attribute| lists_levels(attribute.name())).map(values_as_text).collect()
+    /// For each encoder that `input` reaches, the levels that it knows.
+    pub fn categories_after(&self, input: &str) -> Vec<Vec<String>> {
+        let lists_levels = |attribute: &&AttributeProto| {
+            attribute.name().starts_with("cats_") || attribute.name() == "keys_strings"
+        };
+        let mut reached = HashSet::from([input]);
+        let mut categories = Vec::new();
+        // ONNX lists each node after those that feed it.
+        for node in &self.graph.node {
+            if node.input.iter().any(|name| reached.contains(name.as_str())) {
+                reached.extend(node.output.iter().map(String::as_str));
+                categories.extend(node.attribute.iter().filter(lists_levels).map(values_as_text));
+            }
+        }
+        categories
+    }
+
+    /// Whether `output` has a support vector machine's margin for each pair of classes.
+    pub fn gives_pair_margins(&self, output: &str) -> bool {
+        let Some(node) = self.last_node(output) else { return false };
+        let has = |name: &str| {
+            node.attribute.iter().any(|attribute| {
+                attribute.name() == name && !(attribute.floats.is_empty() && attribute.ints.is_empty())
+            })
+        };
+        node.op_type() == "SVMClassifier"
+            && has("vectors_per_class")
+            && !has("prob_a")
+            && self.classes_in(node).len() > 2
+    }
+
+    pub fn ends_in_zip_map(&self, output: &str) -> bool {
+        self.producer(output).is_some_and(|node| node.op_type() == "ZipMap")
+    }
+
+    /// Whether the scores are joined from a classifier for each class, each against the rest.
+    pub fn joins_classifiers(&self, output: &str) -> bool {
+        let classifiers = self.graph.node.iter().filter(|node| node.op_type().ends_with("Classifier"));
+        self.last_operation(output) == Some("Concat") && classifiers.count() > 1
     }
 
     /// The last operation that changes the values of `output`.
     pub fn last_operation(&self, output: &str) -> Option<&str> {
+        self.last_node(output).map(NodeProto::op_type)
+    }
+
+    fn last_node(&self, output: &str) -> Option<&NodeProto> {
         let mut node = self.producer(output)?;
         // The bound ends the walk in a graph that has a cycle.
-        for _ in 0..self.0.node.len() {
+        for _ in 0..self.graph.node.len() {
             if !RESHAPING.contains(&node.op_type()) {
-                return Some(node.op_type());
+                return Some(node);
             }
             node = self.producer(node.input.first()?)?;
         }
@@ -85,7 +128,7 @@ impl Graph {
         // skl2onnx looks a label up in a constant where there is no classifier operation.
         let mut classes = Vec::new();
         if let Some(name) = node.input.first()
-            && let Some(constant) = self.0.initializer.iter().find(|constant| constant.name() == name)
+            && let Some(constant) = self.graph.initializer.iter().find(|constant| constant.name() == name)
         {
             classes.extend(constant.int32_data.iter().map(i32::to_string));
             classes.extend(constant.int64_data.iter().map(i64::to_string));
@@ -95,29 +138,29 @@ impl Graph {
     }
 
     fn producer(&self, name: &str) -> Option<&NodeProto> {
-        self.0.node.iter().find(|node| node.output.iter().any(|output| output == name))
+        self.graph.node.iter().find(|node| node.output.iter().any(|output| output == name))
     }
 
     fn attributes(&self) -> impl Iterator<Item = &AttributeProto> {
-        self.0.node.iter().flat_map(|node| &node.attribute)
+        self.graph.node.iter().flat_map(|node| &node.attribute)
     }
 
     fn weight_files(&self) -> BTreeSet<String> {
         let in_nodes = self.attributes().filter_map(|attribute| attribute.t.as_deref());
-        let constants = self.0.initializer.iter().chain(in_nodes);
+        let constants = self.graph.initializer.iter().chain(in_nodes);
         let entries = constants.flat_map(|constant| &constant.external_data);
         entries.filter(|entry| entry.key() == "location").map(|entry| text(entry.value())).collect()
     }
 
     /// Frees the weights, and the file's bytes that they point into, before ONNX Runtime loads its own.
     fn drop_weights(&mut self) {
-        self.0.sparse_initializer = Vec::new();
-        for constant in &mut self.0.initializer {
+        self.graph.sparse_initializer = Vec::new();
+        for constant in &mut self.graph.initializer {
             constant.raw_data = None;
             constant.float_data = Vec::new();
             constant.double_data = Vec::new();
         }
-        for attribute in self.0.node.iter_mut().flat_map(|node| &mut node.attribute) {
+        for attribute in self.graph.node.iter_mut().flat_map(|node| &mut node.attribute) {
             attribute.t = None;
             attribute.g = None;
         }

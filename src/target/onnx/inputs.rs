@@ -1,18 +1,18 @@
 //! Turning rows and images into the tensors that an ONNX model takes.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 use ort::session::Session;
 use ort::value::{DynValue, Tensor, TensorElementType as Element, ValueType};
 
+use super::graph::Graph;
 use crate::data::{ColumnType, Domain, Images, InputSpec, Inputs, Table, Value};
 use crate::error::refuse;
 use crate::model::export::{ColumnSource, InputTensor, Signature, TensorContents};
 use crate::onnx::proto::DataType;
 use crate::support::names;
 use crate::target::form::{self, Form};
-use crate::target::pixels;
+use crate::target::pixels::{self, ChannelOrder};
 use crate::{Error, Result};
 
 const MAX_FIXED_BATCH: i64 = 65_536;
@@ -21,19 +21,19 @@ const MAX_FIXED_BATCH: i64 = 65_536;
 pub struct ModelInputs {
     inputs: Vec<ModelInput>,
     form: Form,
-    /// The ways of writing "no value" among the levels that the model knows.
-    missing_markers: Vec<String>,
 }
 
-struct ModelInput {
+pub struct ModelInput {
     name: String,
     element: Element,
     /// The batch comes first. A free dimension is negative.
     dimensions: Vec<i64>,
+    /// For each encoder that it reaches, the levels that this knows.
+    pub categories: Vec<Vec<String>>,
 }
 
 impl ModelInputs {
-    pub fn new(session: &Session, categories: &[Vec<String>], form: &Form) -> Result<Self> {
+    pub fn new(session: &Session, graph: &Graph, form: &Form) -> Result<Self> {
         let mut inputs = Vec::new();
         for input in session.inputs() {
             let name = input.name().to_owned();
@@ -41,7 +41,8 @@ impl ModelInputs {
                 ValueType::Tensor { ty, shape, .. }
                     if shape.first().is_some_and(|&batch| batch != 0 && batch <= MAX_FIXED_BATCH) =>
                 {
-                    inputs.push(ModelInput { name, element: *ty, dimensions: shape.to_vec() });
+                    let categories = graph.categories_after(&name);
+                    inputs.push(ModelInput { name, element: *ty, dimensions: shape.to_vec(), categories });
                 }
                 other => refuse!(
                     "its input {name:?} is {other}, not a batch; export it with a first axis for rows"
@@ -60,9 +61,7 @@ impl ModelInputs {
                 wide.name
             );
         }
-        let markers: BTreeSet<&String> =
-            categories.iter().flatten().filter(|level| names::means_missing(level)).collect();
-        Ok(Self { inputs, form: form.clone(), missing_markers: markers.into_iter().cloned().collect() })
+        Ok(Self { inputs, form: form.clone() })
     }
 
     /// The batch size, if the exporter froze it.
@@ -70,13 +69,15 @@ impl ModelInputs {
         self.inputs.iter().find_map(|input| input.dimensions[0].try_into().ok())
     }
 
-    pub fn takes_text(&self, column: &str) -> bool {
-        let takes_column = |input: &ModelInput| self.inputs.len() == 1 || input.name == column;
-        self.inputs.iter().any(|input| input.element == Element::String && takes_column(input))
+    /// The input that a column goes to.
+    pub fn input_for(&self, column: &str) -> Option<&ModelInput> {
+        self.inputs.iter().find(|input| self.inputs.len() == 1 || input.name == column)
     }
 
     pub fn takes_floats(&self) -> bool {
-        self.inputs.iter().all(|input| matches!(input.element, Element::Float32 | Element::Float64))
+        self.inputs
+            .iter()
+            .all(|input| matches!(input.element, Element::Float16 | Element::Float32 | Element::Float64))
     }
 
     pub fn input_spec(&self) -> InputSpec {
@@ -130,24 +131,21 @@ impl ModelInputs {
         if input.element != Element::String {
             return input.numeric_tensor(shape, &self.form.numbers(table, columns)?);
         }
+        let markers: Vec<Option<&str>> =
+            columns.clone().map(|column| input.missing_marker(table.levels(column))).collect();
         let mut texts = Vec::with_capacity(table.len() * columns.len()); // [rows, columns]
         for row in 0..table.len() {
-            for column in columns.clone() {
-                texts.push(match table.value(row, column) {
-                    Value::Level(level) if names::means_missing(level) => {
-                        self.missing_marker().unwrap_or(level).to_owned()
+            for (column, marker) in columns.clone().zip(&markers) {
+                texts.push(match (table.value(row, column), marker) {
+                    (Value::Level(level), Some(marker)) if names::means_missing(level) => {
+                        (*marker).to_owned()
                     }
-                    value => value.to_string(),
+                    (value, _) => value.to_string(),
                 });
             }
         }
         let tensor = Tensor::from_string_array((shape, texts.as_slice())).map_err(Error::target)?;
         Ok(tensor.into_dyn())
-    }
-
-    /// The model's own way of writing "no value", if it has just one.
-    fn missing_marker(&self) -> Option<&str> {
-        if let [only] = &self.missing_markers[..] { Some(only) } else { None }
     }
 
     /// The same inputs for a copy, so that it can stand in for the target. `like` has passed [`Self::tensors`].
@@ -165,7 +163,11 @@ impl ModelInputs {
             self.form.pixels.ends(images.shape.channels, input.element == Element::Uint8)?;
         Ok(Signature {
             tensors: vec![input.for_a_copy(sizes)],
-            contents: TensorContents::Pixels { is_channels_last, black_and_white },
+            contents: TensorContents::Pixels {
+                is_channels_last,
+                is_bgr: self.form.pixels.channel_order == ChannelOrder::Bgr,
+                black_and_white,
+            },
         })
     }
 
@@ -182,26 +184,44 @@ impl ModelInputs {
                     tensor,
                     position,
                     codes: self.level_codes(input, table, column)?,
-                    missing_marker: Some(self.missing_marker().unwrap_or_default().into()),
+                    missing_marker: Some(
+                        input.missing_marker(table.levels(column)).unwrap_or_default().into(),
+                    ),
                 });
             }
         }
         Ok(Signature { tensors, contents: TensorContents::Columns(sources) })
     }
 
-    /// The number for each level, if `input` takes this categorical column as numbers.
+    /// The number for each level, if `input` takes this categorical column as numbers, or a copy learns it as such.
     fn level_codes(&self, input: &ModelInput, table: &Table, column: usize) -> Result<Vec<(String, f64)>> {
         match &table.schema().columns[column].domain {
             Domain::Categorical { levels } if input.element != Element::String => {
                 let codes = self.form.codes(table, column)?.unwrap_or_default();
                 Ok(levels.iter().cloned().zip(codes).collect())
             }
-            _ => Ok(Vec::new()),
+            Domain::Categorical { levels } => {
+                let Some(notation) = table.schema().columns[column].notation else { return Ok(Vec::new()) };
+                Ok(levels.iter().map(|level| (level.clone(), notation.number(level))).collect())
+            }
+            Domain::Numeric { .. } => Ok(Vec::new()),
         }
     }
 }
 
 impl ModelInput {
+    pub fn takes_text(&self) -> bool {
+        self.element == Element::String
+    }
+
+    /// The model's own way of writing "no value", for a column with these `levels`. There is none to use
+    /// if it has several, or if the column tells its own from others.
+    fn missing_marker(&self, levels: &[String]) -> Option<&str> {
+        let mut markers = self.categories.iter().flatten().filter(|level| names::means_missing(level));
+        let marker = markers.next().filter(|&first| markers.all(|other| other == first))?;
+        (marker.is_empty() || !levels.contains(marker)).then_some(marker)
+    }
+
     fn takes_several_columns(&self) -> bool {
         self.dimensions[1..].iter().any(|&size| size > 1)
     }
@@ -212,6 +232,7 @@ impl ModelInput {
 
     fn for_a_copy(&self, sizes: Vec<usize>) -> InputTensor {
         let data_type = match self.element {
+            Element::Float16 => DataType::Float16,
             Element::Float64 => DataType::Double,
             Element::Int64 => DataType::Int64,
             Element::Int32 => DataType::Int32,
@@ -239,6 +260,12 @@ impl ModelInput {
             }};
         }
         match self.element {
+            Element::Float16 => {
+                if let Some(&value) = values.iter().find(|&&value| half::f16::from_f64(value).is_infinite()) {
+                    return Err(form::cannot_hold(&self.name, self.element, value));
+                }
+                tensor!(half::f16::from_f64)
+            }
             Element::Float32 => tensor!(|value| value as f32),
             Element::Float64 => tensor!(|value| value),
             Element::Int64 => integers!(i64),

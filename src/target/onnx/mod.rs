@@ -32,8 +32,6 @@ pub struct Onnx {
     hash: blake3::Hash,
     inputs: ModelInputs,
     outputs: ModelOutputs,
-    /// The levels that each encoder in the graph knows. The graph does not say of which column.
-    categories: Vec<Vec<String>>,
     /// A session runs one batch at a time, so each thread takes its own.
     idle_sessions: Mutex<Vec<Session>>,
 }
@@ -42,16 +40,20 @@ impl Onnx {
     pub fn open(path: &Path, form: &Form) -> Result<Self> {
         let (graph, hash) = Graph::read(path)?;
         let session = runtime::session(path)?;
-        let categories = graph.categories();
         let in_file = |cause| Error::in_file(path, cause);
-        let inputs = ModelInputs::new(&session, &categories, form).map_err(in_file)?;
+        let inputs = ModelInputs::new(&session, &graph, form).map_err(in_file)?;
         let outputs = ModelOutputs::new(&session, &graph, form).map_err(in_file)?;
         let idle_sessions = Mutex::new(vec![session]);
-        Ok(Self { path: path.to_owned(), hash, inputs, outputs, categories, idle_sessions })
+        Ok(Self { path: path.to_owned(), hash, inputs, outputs, idle_sessions })
     }
 
     pub fn takes_floats(&self) -> bool {
         self.inputs.takes_floats()
+    }
+
+    /// Why its scores cannot be used, if it has some.
+    pub fn score_trouble(&self) -> Option<&'static str> {
+        self.outputs.score_trouble
     }
 
     pub fn input_spec(&self) -> InputSpec {

@@ -22,6 +22,10 @@ pub struct ModelOutputs {
     classes: Option<Vec<String>>,
     /// If neither the user nor the graph tells, it is worked out from the first answers.
     score_kind: OnceLock<ScoreKind>,
+    /// Whether each score comes from a classifier of its own, of one class against the rest.
+    is_one_against_rest: bool,
+    /// Why the model's scores are left out, if they are.
+    pub score_trouble: Option<&'static str>,
 }
 
 /// Labels and scores as the model gave them.
@@ -42,12 +46,38 @@ impl RawAnswers {
 impl ModelOutputs {
     pub fn new(session: &Session, graph: &Graph, form: &Form) -> Result<Self> {
         let candidates = Candidates::of(session);
-        let label_output = candidates.label_output();
-        let score_output = candidates.score_output(form.score_output.as_ref())?;
+        let mut label_output = candidates.label_output();
+        let mut score_output = candidates.score_output(form.score_output.as_ref())?;
         if label_output.is_none() && score_output.is_none() {
             refuse!("it has no output that could be a label or scores; export it with float32 outputs");
         }
         let classes = label_output.iter().chain(&score_output).find_map(|name| graph.classes_behind(name));
+
+        // CatBoost's documentation says to ignore the label of a model with two classes.
+        if graph.producer_name == "CatBoost"
+            && score_output.is_some()
+            && classes.as_ref().is_some_and(|classes| classes.len() == 2)
+        {
+            label_output = None;
+        }
+        let has_pair_margins = score_output.as_ref().is_some_and(|name| graph.gives_pair_margins(name));
+        let has_more_pairs_than_classes = classes.as_ref().is_some_and(|classes| classes.len() > 3);
+        if has_pair_margins
+            && has_more_pairs_than_classes
+            && score_output.as_ref().is_some_and(|name| graph.ends_in_zip_map(name))
+        {
+            refuse!(
+                "it has a margin for each pair of classes and a name only for each class, so no runtime can run it; \
+                 export it with the option zipmap set to False"
+            );
+        }
+        if has_pair_margins && label_output.is_some() {
+            score_output = None;
+        }
+        let score_trouble = has_pair_margins.then_some(
+            "they are margins between pairs of classes; export it with decision_function_shape=\"ovr\"",
+        );
+        let is_one_against_rest = score_output.as_ref().is_some_and(|name| graph.joins_classifiers(name));
 
         let last_operation = score_output.as_ref().and_then(|name| graph.last_operation(name));
         // skl2onnx calls every regressor's output "variable".
@@ -64,7 +94,7 @@ impl ModelOutputs {
             _ => None,
         };
         let score_kind = form.scores.or(shown_by_graph).map_or_else(OnceLock::new, OnceLock::from);
-        Ok(Self { label_output, score_output, classes, score_kind })
+        Ok(Self { label_output, score_output, classes, score_kind, is_one_against_rest, score_trouble })
     }
 
     /// Adds the first `keep` of `rows` answers to `raw`.
@@ -115,8 +145,12 @@ impl ModelOutputs {
         }
 
         let score_kind = self.score_kind(&scores, scores_per_row)?;
-        if score_kind == ScoreKind::Logits && scores_per_row == 2 {
-            order_margins_as_classes(&mut scores, &labels, &classes);
+        if score_kind == ScoreKind::Logits {
+            if self.is_one_against_rest {
+                margins_against_rest_to_logits(&mut scores);
+            } else if scores_per_row == 2 && self.classes.is_some() {
+                mirrored_margins_to_logits(&mut scores, &labels, &classes);
+            }
         }
         let is_no_probability = |&score: &f32| !(-0.001..=1.001).contains(&score) && !score.is_nan();
         if score_kind == ScoreKind::Probabilities && scores.iter().any(is_no_probability) {
@@ -147,6 +181,9 @@ impl ModelOutputs {
     fn extract_scores(&self, output: &DynValue) -> ort::Result<Vec<f32>> {
         match output.dtype().tensor_type() {
             Some(Element::Float64) => Ok(values::<f64>(output)?.iter().map(|&score| score as f32).collect()),
+            Some(Element::Float16) => {
+                Ok(values::<half::f16>(output)?.iter().map(|score| score.to_f32()).collect())
+            }
             Some(_) => Ok(values::<f32>(output)?.to_vec()),
             None => {
                 let classes = self.classes.as_deref().unwrap_or_default();
@@ -175,7 +212,11 @@ impl Candidates {
         for output in session.outputs() {
             let name = output.name().to_owned();
             match output.dtype() {
-                ValueType::Tensor { ty: Element::Float32 | Element::Float64, shape, .. } => {
+                ValueType::Tensor {
+                    ty: Element::Float16 | Element::Float32 | Element::Float64,
+                    shape,
+                    ..
+                } => {
                     let has_one_value_a_row = shape.iter().skip(1).all(|&size| size == 1);
                     if name.contains("label") && has_one_value_a_row {
                         candidates.labels.push(name);
@@ -217,18 +258,32 @@ fn first_containing<'a>(names: &'a [String], words: &[&str]) -> Option<&'a Strin
     words.iter().find_map(|word| names.iter().find(|name| name.to_lowercase().contains(word)))
 }
 
-/// A two-class SVC's margins come as (m, −m), in the opposite order to its classes.
-fn order_margins_as_classes(scores: &mut [f32], labels: &[String], classes: &[String]) {
-    for (margins, label) in scores.chunks_mut(2).zip(labels) {
+/// scikit-learn's one margin m for two classes comes as (−m, m), and an SVC's as (m, −m).
+/// A softmax of those would count it twice, so they are halved, and put in the order of the classes.
+fn mirrored_margins_to_logits(scores: &mut [f32], labels: &[String], classes: &[String]) {
+    for (row, margins) in scores.chunks_mut(2).enumerate() {
+        if margins[0] != -margins[1] {
+            continue;
+        }
         let favours_first = margins[0] > 0.0;
-        if margins[0] == -margins[1] && favours_first != (*label == classes[0]) {
+        if labels.get(row).is_some_and(|label| favours_first != (*label == classes[0])) {
             margins.swap(0, 1);
         }
+        margins[0] /= 2.0;
+        margins[1] /= 2.0;
     }
 }
 
+/// scikit-learn takes the sigmoid of each margin, and scales those to add up to 1. So does a softmax of their logarithms.
+fn margins_against_rest_to_logits(scores: &mut [f32]) {
+    for margin in scores {
+        *margin = margin.min(0.0) - (-margin.abs()).exp().ln_1p();
+    }
+}
+
+/// The slack is for half precision.
 fn is_distribution(scores: &[f32]) -> bool {
-    scores.iter().all(|&score| score > -1e-3) && (scores.iter().sum::<f32>() - 1.0).abs() < 1e-3
+    scores.iter().all(|&score| score > -1e-3) && (scores.iter().sum::<f32>() - 1.0).abs() < 3e-3
 }
 
 fn values<T: PrimitiveTensorElementType>(tensor: &DynValue) -> ort::Result<&[T]> {
@@ -244,6 +299,7 @@ fn extract_labels(output: &DynValue) -> ort::Result<Vec<String>> {
         Some(Element::String) => output.try_extract_strings()?.1,
         Some(Element::Int32) => texts(values::<i32>(output)?),
         Some(Element::Float32) => texts(values::<f32>(output)?),
+        Some(Element::Float16) => texts(values::<half::f16>(output)?),
         Some(Element::Float64) => texts(values::<f64>(output)?),
         Some(Element::Bool) => {
             values::<bool>(output)?.iter().map(|&label| u8::from(label).to_string()).collect()

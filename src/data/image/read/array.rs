@@ -18,7 +18,24 @@ pub fn promised_bytes(sizes: &[usize], bytes_each: usize) -> Result<u64, String>
 }
 
 /// The first of the `sizes` counts the images. Channels may come first or last.
-pub fn images(sizes: &[usize], mut bytes: Vec<u8>) -> Result<Images, String> {
+pub fn images(sizes: &[usize], bytes: Vec<u8>) -> Result<Images, String> {
+    let (shape, bytes) = channels_first(sizes, bytes)?;
+    Ok(Images::new(shape, bytes))
+}
+
+/// As [`images`], from what [`pixels`] takes. Pixels that are finer than 8 bits stay so.
+pub fn float_images(sizes: &[usize], values: impl Iterator<Item = f64> + Clone) -> Result<Images, String> {
+    let bytes = pixels(values.clone())?;
+    let scale = scale_to_bytes(values.clone());
+    if values.clone().zip(&bytes).all(|(value, &byte)| (value * scale - f64::from(byte)).abs() < 1e-3) {
+        return images(sizes, bytes);
+    }
+    let encoded = values.map(|value| (value * scale / 127.5 - 1.0) as f32).collect();
+    let (shape, encoded) = channels_first(sizes, encoded)?;
+    Ok(Images::unrounded(shape, encoded))
+}
+
+fn channels_first<T: Copy>(sizes: &[usize], mut values: Vec<T>) -> Result<(Shape, Vec<T>), String> {
     let (shape, channels_last) = match *sizes {
         [_, values] => (Shape::checked(1, 1, values)?, false),
         [_, height, width] => (Shape::checked(1, height, width)?, false),
@@ -29,9 +46,9 @@ pub fn images(sizes: &[usize], mut bytes: Vec<u8>) -> Result<Images, String> {
         _ => return Err(format!("it has {} dimensions, and images have 2 to 4", sizes.len())),
     };
     if channels_last {
-        bytes = transpose_each(&bytes, shape.area(), shape.channels);
+        values = transpose_each(&values, shape.area(), shape.channels);
     }
-    Ok(Images::new(shape, bytes))
+    Ok((shape, values))
 }
 
 /// Pixels run from 0 to 255, or from 0 to 1 if none is larger.
@@ -41,8 +58,12 @@ pub fn pixels(values: impl Iterator<Item = f64> + Clone) -> Result<Vec<u8>, Stri
             "it has the pixel {value}; give pixels from 0 to 1 or to 255, and any normalising as --pixel-mean and --pixel-std"
         ));
     }
-    let scale = if values.clone().all(|value| value <= 1.0) { 255.0 } else { 1.0 };
+    let scale = scale_to_bytes(values.clone());
     Ok(values.map(|value| (value * scale).round() as u8).collect())
+}
+
+fn scale_to_bytes(mut values: impl Iterator<Item = f64>) -> f64 {
+    if values.all(|value| value <= 1.0) { 255.0 } else { 1.0 }
 }
 
 /// Reorders an array from Fortran's and MATLAB's order, in which the first index runs fastest.

@@ -3,6 +3,7 @@
 pub mod array;
 pub mod cifar;
 pub mod idx;
+pub mod parquet_images;
 mod picture;
 pub mod picture_folders;
 pub mod svhn;

@@ -30,7 +30,12 @@ pub fn shape(path: &Path) -> Result<Shape> {
 
 /// Its pixels when upright, as `[channels, height, width]`. They are grey or colour, without alpha.
 pub fn read(path: &Path) -> Result<(Vec<u8>, Shape)> {
-    let picture = decode(&files::read(path)?).map_err(|cause| unusable(path, &*cause))?;
+    planes(&files::read(path)?).map_err(|cause| unusable(path, &*cause))
+}
+
+/// As [`read`], for a file's bytes.
+pub fn planes(bytes: &[u8]) -> Result<(Vec<u8>, Shape), Cause> {
+    let picture = decode(bytes)?;
     let grey = Shape { channels: 1, height: picture.height() as usize, width: picture.width() as usize };
     if picture.color().has_color() {
         let planes = transpose_each(&picture.into_rgb8(), grey.area(), 3);
@@ -49,7 +54,7 @@ fn unusable(path: &Path, cause: &dyn std::error::Error) -> Error {
     Error::in_file(path, message)
 }
 
-fn upright_shape(bytes: &[u8]) -> Result<Shape, Cause> {
+pub fn upright_shape(bytes: &[u8]) -> Result<Shape, Cause> {
     let mut decoder = decoder(bytes)?;
     let (mut width, mut height) = decoder.dimensions();
     if matches!(decoder.orientation()?, Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH) {

@@ -79,7 +79,7 @@ impl AnswerLog {
             );
         };
         let selection = select_with_answers(grid, options, schema, label)?;
-        let rows = selection.table()?;
+        let rows = selection.table()?.tidied_like(grid, schema).with_structure_of(schema);
         Ok(Self {
             labels: selection.labels()?.expect("a label was named"),
             label_column: Some(label.to_owned()),
@@ -171,5 +171,5 @@ fn without_f32_error(rows: &Table, schema: &Schema) -> Table {
             cells.push(if rounded as f32 == cell as f32 { rounded } else { cell });
         }
     }
-    rows.with_cells(cells)
+    rows.with_cells(cells).with_structure_of(schema)
 }

@@ -1,26 +1,40 @@
 //! Reading one column of a grid as numbers, levels or labels.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::decimals::{self, BadCell, DecimalMark, resembles_number};
 use super::grid::{Grid, Origin};
+use crate::data::table::dates::{self, DateOrder};
+use crate::data::table::spelling;
 use crate::data::{Cells, ColumnType};
 use crate::support::names;
 use crate::support::numbers::grouped;
 
 const MAX_LEVELS: usize = 1_000_000;
 
+/// Levels come as they were written, with any padding.
 pub fn read(
     grid: &Grid,
     column: usize,
     column_type: ColumnType,
     decimal_mark: Option<DecimalMark>,
 ) -> Result<Cells<'_>, String> {
+    if let Some(typed) = grid.typed_column(column) {
+        let is_for_python = matches!(grid.origin, Origin::Frame | Origin::FrameFromText);
+        match (typed.numbers(), column_type) {
+            (Some(numbers), ColumnType::Infer | ColumnType::Numbers) => return finite(numbers, grid, column),
+            // A Python model gets text as text, even where a copy learns it as numbers.
+            (None, ColumnType::Numbers) if !is_for_python => {}
+            _ => return read_levels(grid, column),
+        }
+    }
     let cells = grid.column(column);
     let or_else = match column_type {
         ColumnType::Numbers => "",
-        ColumnType::Infer if is_mostly_numeric(&cells) => ", or pass the column to --categorical",
-        ColumnType::Infer | ColumnType::Levels => return read_levels(grid, column, cells),
+        ColumnType::Infer if is_mostly_numeric(&cells) && !begins_with_dates(&cells) => {
+            ", or pass the column to --categorical"
+        }
+        ColumnType::Infer | ColumnType::Levels => return read_levels(grid, column),
     };
     match decimals::numbers(&cells, grid, decimal_mark) {
         Ok(numbers) => Ok(Cells::Numbers(numbers)),
@@ -30,12 +44,33 @@ pub fn read(
     }
 }
 
+fn finite(numbers: Vec<f64>, grid: &Grid, column: usize) -> Result<Cells<'_>, String> {
+    match numbers.iter().position(|number| number.abs() > f32::MAX.into()) {
+        Some(row) => {
+            Err(format!("{}: {:e} is not a finite number; correct it", grid.place(row, column), numbers[row]))
+        }
+        None => Ok(Cells::Numbers(numbers)),
+    }
+}
+
+/// `05.03.2024` resembles a number with its thousands marked.
+fn begins_with_dates(cells: &[&str]) -> bool {
+    let is_date = |cell: &&&str| {
+        [DateOrder::Dmy, DateOrder::Mdy].iter().any(|&order| dates::seconds(cell, order).is_some())
+    };
+    let first: Vec<&&str> = cells.iter().filter(|cell| !names::means_missing(cell)).take(20).collect();
+    2 * first.iter().copied().filter(is_date).count() > first.len()
+}
+
 /// In a column that `is_categorical`, a cell such as `NA` is a class and not a missing label.
 pub fn read_labels(grid: &Grid, column: usize, is_categorical: bool) -> Result<Vec<String>, String> {
     let mut cells = grid.column(column);
-    let markers_mean_missing = !is_categorical && grid.origin != Origin::Program;
+    if grid.is_loose() {
+        cells = cells.into_iter().map(str::trim).collect();
+    }
+    let markers_mean_missing = !is_categorical && grid.is_loose();
     for (row, cell) in cells.iter().enumerate() {
-        if cell.is_empty() {
+        if cell.is_empty() || names::is_placeholder(cell) {
             return Err(format!("{} is empty; fill it in or remove the row", grid.place(row, column)));
         }
         if markers_mean_missing && names::means_missing(cell) {
@@ -45,7 +80,9 @@ pub fn read_labels(grid: &Grid, column: usize, is_categorical: bool) -> Result<V
             ));
         }
     }
-    unify_spellings(&mut cells, grid.origin);
+    if grid.origin.is_loose() {
+        spelling::unify(&mut cells, true);
+    }
     Ok(cells.into_iter().map(String::from).collect())
 }
 
@@ -60,38 +97,14 @@ fn is_mostly_numeric(cells: &[&str]) -> bool {
     distinct.len() > 10 && distinct.iter().filter(|cell| !resembles_number(cell)).count() <= 2
 }
 
-fn read_levels<'a>(grid: &Grid, column: usize, mut cells: Vec<&'a str>) -> Result<Cells<'a>, String> {
+fn read_levels(grid: &Grid, column: usize) -> Result<Cells<'_>, String> {
     let name = &grid.names[column];
-    unify_spellings(&mut cells, grid.origin);
-    let levels: HashSet<&str> = cells.iter().copied().collect();
-    if levels.len() > MAX_LEVELS {
+    let cells = grid.column_as_written(column);
+    if cells.len() > MAX_LEVELS && cells.iter().collect::<HashSet<_>>().len() > MAX_LEVELS {
         let limit = grouped(MAX_LEVELS);
         return Err(format!(
             "column {name:?} has more than {limit} levels, which is the limit; pass it to --ignore"
         ));
     }
-    if let Some([one, other]) = names::lookalikes(BTreeSet::from_iter(levels)) {
-        tracing::warn!("column {name:?} has both {one:?} and {other:?}, which count as different levels");
-    }
     Ok(Cells::Levels(cells))
-}
-
-/// Where a file mixes `30.0` and `30`, `TRUE` and `True`, or markers of a missing value, each gets its first spelling.
-fn unify_spellings(cells: &mut [&str], origin: Origin) {
-    if origin == Origin::Program {
-        return;
-    }
-    let is_whole = |text: &str| text.parse::<i64>().is_ok();
-    let mut first_spellings = HashMap::new();
-    for cell in cells {
-        let text = cell.strip_suffix(",0").filter(|whole| is_whole(whole)).unwrap_or(*cell);
-        let meaning = match text.strip_suffix(".0").unwrap_or(text) {
-            _ if names::means_missing(text) => "",
-            _ if text.eq_ignore_ascii_case("true") => "true",
-            _ if text.eq_ignore_ascii_case("false") => "false",
-            whole if is_whole(whole) => whole,
-            _ => continue,
-        };
-        *cell = *first_spellings.entry(meaning).or_insert(text);
-    }
 }

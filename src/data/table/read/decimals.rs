@@ -30,7 +30,7 @@ pub fn numbers(cells: &[&str], grid: &Grid, stated: Option<DecimalMark>) -> Resu
     let mark = mark_of_column(cells, grid, stated)?;
     let mut numbers = Vec::with_capacity(cells.len());
     for (row, cell) in cells.iter().enumerate() {
-        numbers.push(number(cell, mark).map_err(|fault| BadCell { row, fault })?);
+        numbers.push(number(cell.trim(), mark).map_err(|fault| BadCell { row, fault })?);
     }
     Ok(numbers)
 }
@@ -59,10 +59,7 @@ fn mark_of_column(cells: &[&str], grid: &Grid, stated: Option<DecimalMark>) -> R
     }
     let first_doubtful =
         |mark: char| cells.iter().position(|cell| cell.contains(mark) && Comma.parse(cell).is_some());
-    let file_shows = |mark| {
-        let mut all_cells = grid.rows.iter().flat_map(|row| &row.cells);
-        all_cells.any(|cell| DecimalMark::shown_by(cell) == Some(mark))
-    };
+    let file_shows = |mark| grid.all_cells().any(|cell| DecimalMark::shown_by(cell) == Some(mark));
     let has_decimal_commas = || grid.origin != Origin::Text { separator: b',' } && file_shows(Comma);
 
     if let Some(row) = first_doubtful(',') {

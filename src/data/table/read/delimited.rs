@@ -52,8 +52,8 @@ fn lines(text: &str, separator: u8) -> impl Iterator<Item = Line> {
         // Valid text in memory, read with flexible widths, leaves the reader no way to fail.
         while let Ok(true) = reader.read_record(&mut record) {
             let mut cells = StringRecord::with_capacity(record.as_slice().len(), record.len());
-            cells.extend(record.iter().map(trim_cell));
-            let line = Line { number: line_number(text, &record), cells };
+            cells.extend(record.iter().map(unquote));
+            let line = Line::of_padded(line_number(text, &record), cells);
             if line.filled_width() > 0 || record.iter().eq([""]) {
                 return Some(line);
             }
@@ -69,11 +69,14 @@ fn line_number(text: &str, record: &StringRecord) -> u64 {
     position.line() + skipped.filter(|&byte| byte == b'\n').count() as u64
 }
 
-/// Without padding, or the quotes that padding hid from the reader.
-fn trim_cell(cell: &str) -> &str {
-    let cell = cell.trim();
-    let unquoted = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-    write::unescape_formula(unquoted.unwrap_or(cell))
+/// Without the quotes that padding hid from the reader. Padding outside quotes is no part of the value.
+fn unquote(cell: &str) -> &str {
+    let trimmed = cell.trim();
+    match trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(unquoted) => write::unescape_formula(unquoted),
+        None if write::unescape_formula(trimmed) != trimmed => write::unescape_formula(trimmed),
+        None => cell,
+    }
 }
 
 /// How well a separator explains the first lines. The first field counts before the second.

@@ -5,6 +5,7 @@ use csv::StringRecord;
 use super::Dialect;
 use super::body::Body;
 use super::grid::{self, Grid, Line, Origin};
+use crate::support::checked::Count;
 
 /// `lines` are those that hold anything.
 pub fn find_table(mut lines: Vec<Line>, origin: Origin, dialect: &Dialect) -> Result<Grid, String> {
@@ -14,6 +15,11 @@ pub fn find_table(mut lines: Vec<Line>, origin: Origin, dialect: &Dialect) -> Re
     let unit = origin.unit();
     let body = Body::of(&lines);
     let known_position = match dialect.header_row {
+        Some(Count(0)) => match body.only_line_naming(&dialect.expected) {
+            // The setting also reaches a second table, which may have the names that the first was given.
+            Some(position) if dialect.is_second_table => Some(position),
+            _ => return without_header(lines, origin),
+        },
         Some(row) => {
             let position = lines.iter().position(|line| line.number == row.0 as u64);
             Some(position.ok_or_else(|| format!("--header-row names {unit} {}, which is empty", row.0))?)
@@ -30,15 +36,33 @@ pub fn find_table(mut lines: Vec<Line>, origin: Origin, dialect: &Dialect) -> Re
     check_rows(&header, rows, unit)?;
     if known_position.is_none() && body.is_data(&lines[position]) && !body.could_be_header(&lines[position]) {
         return Err(format!(
-            "{unit} {0} looks like data; add a header that names the columns, or pass --header-row {0} if it is one",
+            "{unit} {0} looks like data; pass --header-row 0 if there is no header, or --header-row {0} if this is one",
             header.number
         ));
     }
     let positions = data_columns(&header, rows)?;
     let names: Vec<String> = positions.iter().map(|&position| header.cell(position).to_owned()).collect();
-    grid::check_names(&names)?;
     lines.drain(..=position);
-    Ok(Grid { origin, names, positions, rows: lines })
+    Grid::of_lines(origin, names, positions, lines)
+}
+
+/// The columns are `x0`, `x1` and so on. Only a title of one cell is passed over.
+fn without_header(mut lines: Vec<Line>, origin: Origin) -> Result<Grid, String> {
+    let width = lines.iter().map(Line::filled_width).max().unwrap_or(0).max(1);
+    let is_title = |line: &&Line| width > 1 && line.cells.len() == 1;
+    let titles = lines.iter().take_while(is_title).count();
+    lines.drain(..titles);
+    if let Some(short) = lines.iter().find(|line| line.cells.len() < width) {
+        let unit = origin.unit();
+        let cells = short.cells.len();
+        return Err(format!(
+            "{unit} {} has {cells} cells, and others have {width}; fill in or remove it",
+            short.number
+        ));
+    }
+    let mut grid = Grid::of_lines(origin, grid::numbered_names(width), (0..width).collect(), lines)?;
+    grid.is_headless = true;
+    Ok(grid)
 }
 
 /// R's `write.table` numbers the rows, and gives that column no cell in the header.
@@ -51,7 +75,7 @@ fn with_index_cell(header: &Line, rows: &[Line]) -> Line {
         cells.push_field("");
     }
     cells.extend(&header.cells);
-    Line { number: header.number, cells }
+    Line::new(header.number, cells)
 }
 
 fn check_rows(header: &Line, rows: &[Line], unit: &str) -> Result<(), String> {

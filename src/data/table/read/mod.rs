@@ -1,24 +1,28 @@
-//! Tables as people save them. Each format gives a [`Grid`] of text, in which [`Selection`] picks the columns
-//! and gives them types. A format with no header of its own gives lines, and `header` finds the table in those.
+//! Tables as people save them. Each format gives a [`Grid`], in which [`Selection`] picks the columns and gives
+//! them types. A format of plain text gives lines, and `header` finds the table in those.
 
 mod answer_log;
+mod arff;
 mod body;
 mod columns;
 mod decimals;
 mod delimited;
 mod dice;
-mod grid;
+pub mod for_pandas;
+pub(in crate::data) mod grid;
 mod header;
-mod parquet;
+pub(in crate::data) mod parquet;
 mod selection;
+mod typed;
 mod workbook;
 
 use std::path::Path;
 
 pub use answer_log::AnswerLog;
-pub use grid::Grid;
+pub use grid::{Grid, Origin};
 pub use selection::Selection;
 use serde::{Deserialize, Serialize};
+pub use typed::TypedColumn;
 
 use self::decimals::DecimalMark;
 use crate::Result;
@@ -37,12 +41,16 @@ pub const FORMAT: Format = Format {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Dialect {
-    pub header_row: Option<Count<1_000_000>>,
+    /// From 1. With 0 the table has no header.
+    pub header_row: Option<Count<1_000_000, 0>>,
     pub sheet: Option<String>,
     pub decimal: Option<DecimalMark>,
     /// Columns that the table must have, which tell its header from a title and its sheet from others.
     #[serde(skip)]
     pub expected: Vec<String>,
+    /// Whether it is read to match another table.
+    #[serde(skip)]
+    pub is_second_table: bool,
 }
 
 /// Goes by the first bytes, since exports are often misnamed.
@@ -53,7 +61,10 @@ fn read(path: &Path, dialect: &Dialect) -> Result<Grid> {
         [0xd0, 0xcf, 0x11, 0xe0, ..] => {
             Err("this workbook is .xls, or has a password; save it as plain .xlsx".into())
         }
-        _ => delimited::parse(&files::read_text(path)?, dialect),
+        _ => match files::read_text(path)? {
+            text if arff::is_arff(&text) => arff::parse(&text),
+            text => delimited::parse(&text, dialect),
+        },
     };
     grid.map_err(|error| error.in_file(path))
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::decimals::DecimalMark;
 use super::{Grid, columns};
 use crate::data::read_error::ReadError;
+use crate::data::table::notation::has_leading_zero;
 use crate::data::{Cells, ColumnType, InputSpec, Options, Table};
 use crate::support::{cancel, names};
 
@@ -38,9 +39,16 @@ impl<'a> Selection<'a> {
         let ignored = find_all("--ignore", &options.ignore)?;
 
         let is_available = |position: &usize| label != Some(*position) && !ignored.contains(position);
-        let available: Vec<usize> = (0..grid.names.len()).filter(is_available).collect();
+        let in_order = match &options.columns[..] {
+            [] => (0..grid.names.len()).collect(),
+            named => find_all("--columns", named)?,
+        };
+        let available: Vec<usize> = in_order.into_iter().filter(is_available).collect();
         let features = match spec {
             InputSpec::All | InputSpec::Images(_) => features_at(grid, &available, ColumnType::Infer),
+            InputSpec::Named(columns) if grid.is_headless && !has_all(grid, columns) => {
+                features_in_order(&available, columns)?
+            }
             InputSpec::Named(columns) => named_features(grid, &available, columns)?,
             &InputSpec::Count(count, column_type) => {
                 features_at(grid, &exactly(count, grid, &available)?, column_type)
@@ -52,7 +60,7 @@ impl<'a> Selection<'a> {
         Ok(Self { grid, features, label, categorical, numeric, decimal_mark: options.dialect.decimal })
     }
 
-    /// The features, with their types.
+    /// The features, with their types. Levels are as they were written.
     pub fn table(&self) -> Result<Table, ReadError> {
         let mut columns = Vec::new();
         for feature in &self.features {
@@ -67,6 +75,34 @@ impl<'a> Selection<'a> {
         let columns: Result<Vec<_>, String> =
             self.features.iter().map(|feature| self.read(feature)).collect();
         Ok(Table::from_columns(columns?))
+    }
+
+    /// The features that were read as numbers although the target may take them as text, as it would `007`.
+    /// Each has its position among the features, and its cells.
+    pub fn numbers_that_may_be_text(&self, table: &Table) -> Vec<(usize, Vec<String>)> {
+        let mut found = Vec::new();
+        for (feature, &Feature { position, column_type, .. }) in self.features.iter().enumerate() {
+            let is_inferred = column_type == ColumnType::Infer && !self.numeric.contains(&position);
+            if !is_inferred || !table.levels(feature).is_empty() {
+                continue;
+            }
+            let may_be_text = match self.grid.typed_column(position) {
+                Some(typed) => typed.has_own_texts(),
+                None => self.grid.column(position).into_iter().any(has_leading_zero),
+            };
+            if may_be_text {
+                found.push((feature, self.grid.column(position).into_iter().map(String::from).collect()));
+            }
+        }
+        found
+    }
+
+    /// The names of the features that their source holds as strings.
+    pub fn strings(&self) -> Vec<String> {
+        let holds_strings = |feature: &&Feature| {
+            self.grid.typed_column(feature.position).is_some_and(|typed| typed.holds_strings)
+        };
+        self.features.iter().filter(holds_strings).map(|feature| feature.name.clone()).collect()
     }
 
     /// The true labels, if the options name their column.
@@ -104,6 +140,29 @@ fn find_column(grid: &Grid, name: &str, who_asks: &str) -> Result<usize, String>
 fn features_at(grid: &Grid, positions: &[usize], column_type: ColumnType) -> Vec<Feature> {
     let feature = |&position: &usize| Feature { position, name: grid.names[position].clone(), column_type };
     positions.iter().map(feature).collect()
+}
+
+fn has_all(grid: &Grid, columns: &[(String, ColumnType)]) -> bool {
+    columns.iter().all(|(name, _)| names::find_column(&grid.names, name).is_some())
+}
+
+/// A table without a header has the target's columns in the target's order.
+fn features_in_order(available: &[usize], columns: &[(String, ColumnType)]) -> Result<Vec<Feature>, String> {
+    let taken = names::list(&Vec::from_iter(columns.iter().map(|(name, _)| name)));
+    if available.len() != columns.len() {
+        return Err(format!(
+            "the target takes {} columns ({taken}), but there are {}; name the label with --label and other extras with --ignore",
+            columns.len(),
+            available.len()
+        ));
+    }
+    tracing::info!("the table has no header, so its columns are taken as {taken}");
+    let feature = |(&position, (name, column_type)): (&usize, &(String, ColumnType))| Feature {
+        position,
+        name: name.clone(),
+        column_type: *column_type,
+    };
+    Ok(available.iter().zip(columns).map(feature).collect())
 }
 
 fn named_features(

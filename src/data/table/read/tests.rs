@@ -74,13 +74,14 @@ proptest! {
     fn any_text_is_refused_or_gives_whole_columns(text in "[a1,;\"' \r\n]{0,30}") {
         if let Ok(grid) = parse(&text) {
             prop_assert!(!grid.names.is_empty());
-            prop_assert!((0..grid.names.len()).all(|at| grid.column(at).len() == grid.rows.len()));
+            prop_assert!((0..grid.names.len()).all(|at| grid.column(at).len() == grid.len()));
         }
     }
 }
 
 fn table(text: &str, options: &Options, spec: &InputSpec) -> Result<Table, String> {
-    Selection::new(&parse(text).unwrap(), options, spec)?.table().map_err(message_of)
+    let table = Selection::new(&parse(text).unwrap(), options, spec)?.table().map_err(message_of)?;
+    Ok(table.tidied())
 }
 
 fn labels(text: &str, options: &Options) -> Result<Vec<String>, String> {
@@ -140,7 +141,7 @@ fn a_target_with_one_tensor_gets_exactly_its_width() {
 #[test]
 fn a_header_is_told_from_titles_and_from_an_odd_first_row() {
     let rows = "30,nurse,a1\n41,nurse,b2\n52,clerk,c3\n63,clerk,d4\n74,clerk,e5\n85,nurse,f6\n";
-    let read = |top: &str| parse(&format!("{top}{rows}")).map(|grid| (grid.names.join(" "), grid.rows.len()));
+    let read = |top: &str| parse(&format!("{top}{rows}")).map(|grid| (grid.names.join(" "), grid.len()));
     for titles in ["", "Staff, 2024\n", "a,b,c,d,e\n", "Staff,list,final\n", "Year,2024,\n2025\n"] {
         assert_eq!(read(&format!("{titles}age,job,id\n")), Ok(("age job id".into(), 6)), "{titles}");
     }

@@ -103,11 +103,11 @@ fn lines(workbook: &mut Workbook, sheet: &str) -> Result<Vec<Line>, ReadError> {
             return Err(cause.into());
         }
         let text = text(&cell.value);
-        if text.is_empty() {
+        if text.trim().is_empty() {
             continue;
         }
         if lines.last().is_none_or(|line| line.number != number) {
-            lines.push(Line { number, cells: StringRecord::new() });
+            lines.push(Line::new(number, StringRecord::new()));
         }
         width = width.max(position + 1);
         grid::check_size(lines.len(), width)?;
@@ -115,10 +115,11 @@ fn lines(workbook: &mut Workbook, sheet: &str) -> Result<Vec<Line>, ReadError> {
         pad(cells, position);
         cells.push_field(&text);
     }
-    for line in &mut lines {
+    let at_full_width = |mut line: Line| {
         pad(&mut line.cells, width);
-    }
-    Ok(lines)
+        Line::of_padded(line.number, line.cells)
+    };
+    Ok(lines.into_iter().map(at_full_width).collect())
 }
 
 fn pad(cells: &mut StringRecord, width: usize) {
@@ -132,8 +133,8 @@ fn text(value: &DataRef) -> String {
     match value {
         DataRef::Int(number) => number.to_string(),
         DataRef::Float(number) => number.to_string(),
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text.trim().into(),
-        DataRef::SharedString(text) => text.trim().into(),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text.clone(),
+        DataRef::SharedString(text) => (*text).into(),
         &DataRef::Bool(truth) => names::truth(truth).into(),
         DataRef::DateTime(time) if time.is_duration() => time.as_f64().to_string(),
         DataRef::DateTime(time) => match time.to_ymd_hms_milli() {

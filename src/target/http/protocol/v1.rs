@@ -27,7 +27,7 @@ impl JsonProtocol for V1 {
     fn write(&self, inputs: &Inputs, format: &InputFormat) -> Result<Body> {
         let instances = match inputs {
             // A list must be one tensor, which cannot mix text with numbers.
-            Inputs::Table(table) if format.has_text() => format.records(table)?,
+            Inputs::Table(table) if format.has_text(table) => format.records(table)?,
             Inputs::Table(_) | Inputs::Images(_) => format.lists(inputs)?,
         };
         Ok(Body::from_json(&json!({ "instances": instances })))

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Codec, ParsedReply, RouteSuffixes};
 use crate::Result;
-use crate::data::{ColumnType, Images, InputSpec, Inputs, Table};
+use crate::data::{Column, ColumnType, Images, InputSpec, Inputs, Table};
 use crate::error::refuse;
 use crate::target::http::address::Address;
 use crate::target::http::client::{Body, Client};
@@ -190,11 +190,11 @@ impl V2 {
 
     /// If the service publishes no inputs, each column of the table is taken to be one.
     fn tensor_for_each_column(&self, table: &Table, format: &InputFormat) -> Result<Vec<Tensor>> {
-        let guess = |name: &str| {
-            let datatype = if format.is_text(name) { Datatype::Bytes } else { Datatype::Fp64 };
-            InputMetadata { name: name.into(), datatype, shape: vec![-1, 1] }
+        let guess = |column: &Column| {
+            let datatype = if format.is_text(column) { Datatype::Bytes } else { Datatype::Fp64 };
+            InputMetadata { name: column.name.clone(), datatype, shape: vec![-1, 1] }
         };
-        let guessed: Vec<InputMetadata> = table.columns().into_iter().map(guess).collect();
+        let guessed: Vec<InputMetadata> = table.schema().columns.iter().map(guess).collect();
         let inputs = if self.inputs.is_empty() { &guessed } else { &self.inputs };
         let mut tensors = Vec::new();
         for input in inputs {

@@ -238,7 +238,14 @@ mod tests {
     /// The columns are on in turn within 0 to 2 and within 4 and 5, which a third of the rows leave off.
     fn table(names: [&str; 6], declared: &[&str]) -> Result<Table, String> {
         let is_on = |row: usize| {
-            [row % 3 == 0, row % 3 == 1, row % 3 == 2, row % 2 == 0, row / 20 == 0, row / 20 == 1]
+            [
+                row.is_multiple_of(3),
+                row % 3 == 1,
+                row % 3 == 2,
+                row.is_multiple_of(2),
+                row / 20 == 0,
+                row / 20 == 1,
+            ]
         };
         let rows: Vec<_> = (0..60).map(|row| is_on(row).map(|on| Number(on.into())).to_vec()).collect();
         let mut table = Table::new(&names, &rows).unwrap();

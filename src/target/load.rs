@@ -66,6 +66,12 @@ impl OpenedTarget {
                 };
             }
             table.warn_of_lookalikes();
+            if let Some(Input::Table(trained)) = self.model().map(|model| &model.input) {
+                let warnings = table.find_dates_for(trained, options);
+                for warning in warnings.map_err(|cause| Error::in_file(path, cause))? {
+                    tracing::warn!("{warning}");
+                }
+            }
         }
         self.check(path, &data.inputs)?;
         Ok(Loaded { data, queries })

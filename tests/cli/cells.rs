@@ -176,3 +176,20 @@ fn arff_past_a_limit_is_refused_from_its_size() {
         sandbox.refuses("predict --target loans.safetensors --data wide.arff", limit);
     }
 }
+
+#[test]
+fn a_model_reads_dates_in_another_spelling_than_it_was_trained_on() {
+    let sandbox = Sandbox::new();
+    sandbox.write("days.csv", dated(28, |day, month| format!("2024-{month:02}-{day:02}")));
+    sandbox.ok("train --data days.csv --label late --arch linear --out m.safetensors");
+    let predict = "predict --target m.safetensors --data new.csv";
+    let answers = |rows: &str| {
+        sandbox.write("new.csv", format!("day,other\n{rows}"));
+        sandbox.ok(predict)
+    };
+    assert_eq!(answers("2/11/2024,0\n9/30/2024,0\n"), answers("2024-02-11,0\n2024-09-30,0\n"));
+    sandbox.write("new.csv", "day,other\n2/11/2024,0\n");
+    sandbox.refuses(predict, "--date-order");
+    sandbox.write("new.csv", "day,other\n45333,0\n");
+    sandbox.refuses(predict, "takes dates in column \"day\"");
+}

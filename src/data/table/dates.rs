@@ -32,6 +32,11 @@ pub fn seconds(text: &str, order: DateOrder) -> Option<f64> {
     })
 }
 
+/// In either order.
+pub fn is_date(text: &str) -> bool {
+    [DateOrder::Dmy, DateOrder::Mdy].iter().any(|&order| seconds(text, order).is_some())
+}
+
 fn date_and_time(text: &str, format: &str) -> Option<f64> {
     let (date, rest) = NaiveDate::parse_and_remainder(text, format).ok()?;
     // `%Y` would take the 24 of `01/02/24` as the year 24.

@@ -42,7 +42,10 @@ impl<'a> Encoder<'a> {
         for (position, expected) in model.columns.iter().enumerate() {
             let column = table.position_near(&expected.name, position)?;
             let text = match (expected.notation, &table.columns[column].domain) {
-                (Some(notation), Domain::Categorical { levels }) => Some((notation, &levels[..])),
+                // The table may write its dates in another order than the model's training rows did.
+                (Some(trained), Domain::Categorical { levels }) => {
+                    Some((table.columns[column].notation.unwrap_or(trained), &levels[..]))
+                }
                 _ => None,
             };
             let rule = match (&expected.domain, &table.columns[column].domain) {

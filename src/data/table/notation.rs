@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Table;
 use super::dates::{self, DateOrder};
-use crate::data::{Domain, Options};
+use crate::data::{Column, Domain, Options, Schema};
 use crate::support::names;
 
 /// A column of dates or numbers may have this share of other text, such as "unknown". A model takes that as missing.
@@ -75,6 +75,38 @@ impl Table {
         Ok(warnings)
     }
 
+    /// Finds how the columns are written that a model takes as dates. Returns a warning for each with other text.
+    pub(crate) fn find_dates_for(
+        &mut self,
+        model: &Schema,
+        options: &Options,
+    ) -> Result<Vec<String>, String> {
+        let mut warnings = Vec::new();
+        for (likely, Column { name, notation, .. }) in model.columns.iter().enumerate() {
+            let (Some(Notation::Date(_)), Ok(position)) = (notation, self.schema.position_near(name, likely))
+            else {
+                continue;
+            };
+            let texts = self.levels(position).iter().map(|level| level.trim());
+            let (dates, others): (Vec<&str>, Vec<&str>) =
+                texts.filter(|level| !names::may_mean_missing(level)).partition(|text| dates::is_date(text));
+            if others.len() > dates.len() {
+                return Err(format!(
+                    "the model takes dates in column {name:?}, which holds {:?}; write them as in 2024-03-05",
+                    others[0]
+                ));
+            }
+            if !others.is_empty() {
+                let others = names::list(&others);
+                warnings.push(format!("the model takes dates in column {name:?}, and {others} as missing"));
+            }
+            let order =
+                order_of(&dates, options.date_order).map_err(|cause| format!("column {name:?} {cause}"))?;
+            Arc::make_mut(&mut self.schema).columns[position].notation = Some(Notation::Date(order));
+        }
+        Ok(warnings)
+    }
+
     /// Whether these distinct texts are numbers, and unlike codes, which are few, or whole and often repeated.
     fn are_measurements(&self, texts: &[&str]) -> bool {
         let numbers: Vec<f64> = texts
@@ -97,36 +129,38 @@ pub fn has_leading_zero(cell: &str) -> bool {
 
 /// `None` if the distinct `texts` are not dates. The error follows the column's name.
 fn date_order(texts: &[&str], stated: Option<DateOrder>) -> Result<Option<DateOrder>, String> {
+    let most_strays = (STRAY_SHARE * texts.len() as f64) as usize;
+    let mut strays = texts.iter().filter(|text| !dates::is_date(text));
+    // Two dates are as well learned as levels.
+    if texts.len() <= 2 || strays.nth(most_strays).is_some() {
+        return Ok(None);
+    }
+    order_of(texts, stated).map(Some)
+}
+
+/// Text that is no date has no say. The error follows the column's name.
+fn order_of(texts: &[&str], stated: Option<DateOrder>) -> Result<DateOrder, String> {
     use DateOrder::{Dmy, Mdy};
 
-    let most_strays = (STRAY_SHARE * texts.len() as f64) as usize;
-    let mut strays = 0;
     let mut only_dmy = None;
     let mut only_mdy = None;
     let mut doubtful = None;
     for text in texts {
         match (dates::seconds(text, Dmy), dates::seconds(text, Mdy)) {
-            (None, None) => strays += 1,
             (Some(_), None) => only_dmy = Some(text),
             (None, Some(_)) => only_mdy = Some(text),
             (one, other) if one != other => doubtful = Some(text),
             _ => {}
         }
-        if strays > most_strays {
-            return Ok(None);
-        }
     }
     match (only_dmy, only_mdy, doubtful) {
-        // Two dates are as well learned as levels.
-        _ if texts.len() <= 2 => Ok(None),
         (Some(one), Some(other), _) => Err(format!(
             "has the day first in {one:?} and the month first in {other:?}; write them alike, or pass the column to --categorical"
         )),
-        (None, Some(_), _) => Ok(Some(Mdy)),
-        (None, None, Some(text)) if stated.is_none() => Err(format!(
+        (None, Some(_), _) => Ok(Mdy),
+        (None, None, Some(text)) => stated.ok_or_else(|| format!(
             "holds dates such as {text:?}, which may have the day or the month first; pass --date-order dmy or --date-order mdy"
         )),
-        (None, None, Some(_)) => Ok(stated),
-        _ => Ok(Some(Dmy)),
+        _ => Ok(Dmy),
     }
 }

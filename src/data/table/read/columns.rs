@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::decimals::{self, BadCell, DecimalMark, resembles_number};
 use super::grid::{Grid, Origin};
-use crate::data::table::dates::{self, DateOrder};
+use crate::data::table::dates;
 use crate::data::table::spelling;
 use crate::data::{Cells, ColumnType};
 use crate::support::names;
@@ -55,11 +55,8 @@ fn finite(numbers: Vec<f64>, grid: &Grid, column: usize) -> Result<Cells<'_>, St
 
 /// `05.03.2024` resembles a number with its thousands marked.
 fn begins_with_dates(cells: &[&str]) -> bool {
-    let is_date = |cell: &&&str| {
-        [DateOrder::Dmy, DateOrder::Mdy].iter().any(|&order| dates::seconds(cell, order).is_some())
-    };
     let first: Vec<&&str> = cells.iter().filter(|cell| !names::means_missing(cell)).take(20).collect();
-    2 * first.iter().copied().filter(is_date).count() > first.len()
+    2 * first.iter().filter(|cell| dates::is_date(cell)).count() > first.len()
 }
 
 /// In a column that `is_categorical`, a cell such as `NA` is a class and not a missing label.

@@ -45,7 +45,7 @@ pub struct Plan {
     /// The text of `settings.toml`.
     pub settings_file: String,
     pub warnings: Vec<String>,
-    /// A trial on a wide table takes much memory, and keeps the threads busy with its folds.
+    /// A trial on a wide table takes much memory.
     runs_one_at_a_time: bool,
 }
 

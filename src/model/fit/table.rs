@@ -15,6 +15,8 @@ use crate::support::rng;
 
 /// Counterfactuals must cut the held-out error to this share, since a smaller gain is mostly chance.
 const CLEAR_GAIN: f64 = 0.9;
+/// Larger samples are fitted one fold at a time, so that their memory does not grow with the threads.
+const MOST_VALUES_SIDE_BY_SIDE: usize = 4_000_000;
 
 pub struct TableFitter<'a> {
     pub recipe: &'a Recipe,
@@ -95,8 +97,12 @@ impl TableFitter<'_> {
             let pairs = predicted.iter().zip(&held_out.targets);
             Ok(pairs.map(|(predicted, target)| f64::from(predicted - target).powi(2)).sum())
         };
-        let errors: Vec<f64> =
-            (0..self.recipe.folds).into_par_iter().map(error_of_fold).collect::<Result<_>>()?;
+        let folds = 0..self.recipe.folds;
+        let errors: Vec<f64> = if samples.encoded.len() > MOST_VALUES_SIDE_BY_SIDE {
+            folds.map(error_of_fold).inspect(|_| mimetry_kernels::trim_heap()).collect::<Result<_>>()?
+        } else {
+            folds.into_par_iter().map(error_of_fold).collect::<Result<_>>()?
+        };
         Ok(errors.iter().sum())
     }
 }

@@ -40,6 +40,11 @@ pub enum Error {
     #[doc(hidden)]
     Diverged,
 
+    /// The target refused all of a batch, or all of a trial's queries.
+    #[error("the target refused every query, so there is no copy and no sign that it is hard to copy")]
+    #[doc(hidden)]
+    AllRefused,
+
     /// A method asked for more queries than it had left.
     #[error("{asked} queries were asked for with only {left} left in the budget")]
     #[non_exhaustive]

@@ -11,7 +11,9 @@ use mimetry::internal::{CancelToken, lock};
 use pyo3::exceptions::{PyOSError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use tracing::{Level, Metadata};
+use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::MakeWriter;
+use tracing_subscriber::prelude::*;
 
 /// How often signals are looked for.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -52,6 +54,9 @@ impl Bridge {
                 .with_level(false)
                 .with_target(false)
                 .with_writer(Log)
+                .finish()
+                // What libraries log is not for users, and may hold a secret.
+                .with(Targets::new().with_target("mimetry", Level::INFO))
                 .init()
         });
         let Self { caller, calls } = self;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::watch::{Asker, Watch};
 use crate::data::{Inputs, Table};
 use crate::defence::{Defended, Guard};
 use crate::explain::{Counterfactuals, Explainer};
@@ -16,6 +17,8 @@ pub struct AuditedApi<'a> {
     pub guard: Guard,
     /// The trial's seed.
     pub seed: u64,
+    pub watch: &'a Watch,
+    pub asker: Asker,
 }
 
 /// The seed that an explainer gets for the batch that follows `spent` queries of a trial.
@@ -24,8 +27,8 @@ pub fn explainer_seed(trial_seed: u64, spent: usize) -> u64 {
 }
 
 impl<'a> AuditedApi<'a> {
-    pub fn undefended(target: &'a Metered) -> Self {
-        Self { target, explainer: None, guard: Guard::default(), seed: 0 }
+    pub fn for_scoring(target: &'a Metered, watch: &'a Watch) -> Self {
+        Self { target, explainer: None, guard: Guard::default(), seed: 0, watch, asker: Asker::Scoring }
     }
 
     fn explain(&self, explainer: &dyn Explainer, rows: &Table, spent: usize) -> Result<Counterfactuals> {
@@ -39,6 +42,7 @@ impl<'a> AuditedApi<'a> {
 
 impl Api for AuditedApi<'_> {
     fn respond(&self, inputs: &Inputs, spent: usize) -> Result<Response> {
+        self.watch.begin_batch(&self.asker, spent)?;
         self.target.begin_batch(spent)?;
         let explained = match (&self.explainer, inputs) {
             (Some(explainer), Inputs::Table(rows)) => Some((rows, self.explain(&**explainer, rows, spent)?)),
@@ -52,6 +56,7 @@ impl Api for AuditedApi<'_> {
             let outside_budget = self.target.counted_as(Purpose::Explainer);
             counterfactuals = Some(self.guard.defend_explanations(&outside_budget, rows, &answers, found)?);
         }
+        self.watch.end_batch(&self.asker, spent, inputs, &answers)?;
         let Defended { answers, state_to_store } = self.guard.defend_scores(inputs, answers, spent)?;
         Ok(Response { answers, counterfactuals, state: state_to_store })
     }
@@ -91,9 +96,10 @@ mod tests {
     fn a_defences_memory_outlives_a_resume_from_the_ledger_or_a_checkpoint() {
         let config = Settings::new().with_target(Arc::new(Ramp)).resolve().unwrap();
         let target = Metered::unrecorded(&crate::audit::open_target(&config).unwrap());
+        let watch = Watch::default();
         let new_api = || {
             let guard = Guard::new(Defence::parse("modelguard-s:0.5").unwrap(), Default::default(), 0);
-            AuditedApi { guard, ..AuditedApi::undefended(&target) }
+            AuditedApi { guard, ..AuditedApi::for_scoring(&target, &watch) }
         };
         let row = |x| Inputs::Table(Table::new(&["x"], &[vec![Value::Number(x)]]).unwrap());
         for has_checkpoint in [false, true] {

@@ -16,6 +16,7 @@ mod reference;
 mod schedule;
 mod tidied_rows;
 mod trial;
+mod watch;
 
 pub use gate::excess;
 pub use open::open_target;
@@ -30,7 +31,7 @@ use crate::target::OpenedTarget;
 
 /// Runs an audit, or resumes the one in the `out` folder, and writes its reports there.
 ///
-/// A trial that diverges is no error: it is in the report, with its cause and no fidelity.
+/// A trial that diverges, or whose every query is refused, is no error: it is in the report, with its cause and no fidelity.
 ///
 /// # Errors
 /// [`Error::Input`](crate::Error::Input) if the settings, target or data cannot be used, before

@@ -5,6 +5,7 @@ use std::env::consts;
 
 use super::probe::Probe;
 use super::reference::{self, Reference};
+use super::watch::Watch;
 use super::{Audit, recheck, tidied_rows};
 use crate::model::device;
 use crate::plan::PlannedTrial;
@@ -17,6 +18,7 @@ pub struct Prepared<'a> {
     pub audit: &'a Audit,
     pub run: LockedRun,
     pub reference: Reference,
+    pub watch: Watch,
 }
 
 impl Audit {
@@ -26,26 +28,27 @@ impl Audit {
         let run = LockedRun::claim(self.run_dir()?, &request).map_err(Error::into_input)?;
         tracing::info!("{}", self.plan.cost());
         tracing::info!("computing on {}", device::describe(&self.plan.device));
-        let reference =
+        let (reference, watch) =
             threads::with(self.config.run.threads(), || self.probe_and_score(&run, request.audit))?;
-        Ok(Prepared { audit: self, run, reference })
+        Ok(Prepared { audit: self, run, reference, watch })
     }
 
     /// As [`prepare`](Self::prepare), for a cluster's task in a folder where that was done before.
     pub(super) fn join(&self) -> Result<Prepared<'_>> {
         let (run, stored_report) = LockedRun::join(self.run_dir()?, &self.request())?;
-        let (reference, _) = threads::with(self.config.run.threads(), || {
+        let (reference, watch) = threads::with(self.config.run.threads(), || {
             let probe = Probe::send(self, &run.dir)?;
-            reference::measure(self, &run.dir, &probe, Some(stored_report))
+            let (reference, _) = reference::measure(self, &run.dir, &probe, Some(stored_report))?;
+            Ok((reference, probe.watch))
         })?;
-        Ok(Prepared { audit: self, run, reference })
+        Ok(Prepared { audit: self, run, reference, watch })
     }
 
     pub fn run_dir(&self) -> Result<RunDir> {
         self.config.run.out().map(RunDir::new)
     }
 
-    fn probe_and_score(&self, run: &LockedRun, requested: AuditRecord) -> Result<Reference> {
+    fn probe_and_score(&self, run: &LockedRun, requested: AuditRecord) -> Result<(Reference, Watch)> {
         let _turn = locks::wait_for_turn(&run.dir)?;
         self.split.save(&run.dir)?;
         // Another run that shares the folder may have added to the record.
@@ -54,15 +57,19 @@ impl Audit {
         if let Some(change) = probe.change_since(self, record.version.as_deref(), &run.dir.scoring())? {
             return Err(run.cannot_resume(&change));
         }
-        probe.queries += recheck::refuse_a_change(self, run, &probe.target)?;
+        recheck::refuse_a_change(self, run, &mut probe)?;
         record.version = record.version.or(probe.version.clone());
         record.save(&run.dir)?;
 
+        let was_scored = record.reference.is_some();
         let (reference, report) = reference::measure(self, &run.dir, &probe, record.reference.take())?;
+        if was_scored && let Some(difference) = probe.watch.noisy_change()? {
+            return Err(run.cannot_resume(&format!("the target has changed its answers: {difference}")));
+        }
         record.reference = Some(report);
         record.save(&run.dir)?;
         run.make_room_for_trials()?;
-        Ok(reference)
+        Ok((reference, probe.watch))
     }
 
     fn request(&self) -> Request {

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::Audit;
 use super::recheck::SCORE_NOISE;
+use super::watch::Watch;
 use crate::oracle::{LedgerReader, Reveal};
 use crate::run_dir::RunDir;
 use crate::target::{Answers, Metered, Purpose, Target};
@@ -19,6 +20,7 @@ pub struct Probe {
     pub queries: usize,
     /// The version that an endpoint gave.
     pub version: Option<String>,
+    pub watch: Watch,
 }
 
 impl Probe {
@@ -47,6 +49,7 @@ impl Probe {
             return Err(missing_scores(audit));
         }
         Ok(Self {
+            watch: Watch::new(&target, run, &inputs, &answers)?,
             target,
             answers,
             queries: queries + audit.queries_to_read,

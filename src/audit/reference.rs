@@ -15,7 +15,7 @@ use crate::run_dir::RunDir;
 use crate::score::Scorer;
 use crate::support::files;
 use crate::support::progress::Progress;
-use crate::target::{Answers, Metered};
+use crate::target::Answers;
 use crate::{Error, Result};
 
 const SCORING_BATCH: usize = 1000;
@@ -38,7 +38,9 @@ pub fn measure(
     probe: &Probe,
     stored: Option<Report>,
 ) -> Result<(Reference, Report)> {
-    let (scorer, answered, label_mismatch) = scorer(audit, &run.scoring(), probe)?;
+    let scored = scorer(audit, &run.scoring(), probe);
+    probe.watch.roll_back()?;
+    let (scorer, answered, label_mismatch) = scored?;
     let (own_inputs_differ, own_queries) = input_checks::own_inputs_differ(audit, &scorer, &answered)?;
     let sign = own_inputs_differ.or_else(|| input_checks::answers_miss_the_labels(audit, &scorer));
     let trusted_sign = input_checks::stop_unless_trusted(&audit.config, sign).inspect_err(|_| {
@@ -96,8 +98,9 @@ fn scorer(audit: &Audit, ledger: &Path, probe: &Probe) -> Result<(Scorer, Vec<us
         oracle::replace_ledger(ledger, &[])?;
     }
     let data = &audit.data.scoring;
-    let (answered, labels) = ask_all(&probe.target, &data.inputs, ledger)?;
+    let (answered, labels) = ask_all(probe, &data.inputs, ledger)?;
     if answered.is_empty() {
+        probe.watch.check_all()?;
         refuse!("the target refused every scoring input; check that the data is in the form that it takes");
     }
     let scores = read_scores(ledger)?;
@@ -109,6 +112,9 @@ fn scorer(audit: &Audit, ledger: &Path, probe: &Probe) -> Result<(Scorer, Vec<us
     let classes = probe.answers.scores.as_ref().map(|_| &probe.answers.classes[..]);
     let (scorer, label_mismatch) = Scorer::new(data.pick(&answered), labels, classes);
     let scorer = scorer.with_scores(scores);
+    probe.watch.learn_from_scoring(scorer.examples().0, &scorer.target_answers(), &answered)?;
+    probe.watch.check_all()?;
+    probe.target.opened().allow_refusing_most();
     for defence in defences {
         defence.check_classes(&scorer.all_classes())?;
     }
@@ -116,8 +122,8 @@ fn scorer(audit: &Audit, ledger: &Path, probe: &Probe) -> Result<(Scorer, Vec<us
 }
 
 /// The positions of the inputs that the target did not refuse, and its label for each.
-fn ask_all(target: &Metered, inputs: &Inputs, ledger: &Path) -> Result<(Vec<usize>, Vec<String>)> {
-    let api = AuditedApi::undefended(target);
+fn ask_all(probe: &Probe, inputs: &Inputs, ledger: &Path) -> Result<(Vec<usize>, Vec<String>)> {
+    let api = AuditedApi::for_scoring(&probe.target, &probe.watch);
     let mut oracle = Oracle::open(&api, Reveal::Label, inputs.len(), ledger)?.keeping_scores();
     let mut positions = Vec::new();
     let mut labels = Vec::new();
@@ -143,7 +149,7 @@ fn ask_all(target: &Metered, inputs: &Inputs, ledger: &Path) -> Result<(Vec<usiz
         labels.extend(reply.labels.iter().map(|&label| oracle.classes()[label].clone()));
         progress.set(0, oracle.spent() as f64 / inputs.len() as f64);
     }
-    target.discard_cached_replies();
+    probe.target.discard_cached_replies();
     Ok((positions, labels))
 }
 

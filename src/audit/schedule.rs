@@ -23,7 +23,10 @@ pub fn run_all(prepared: &Prepared, mut trials: Vec<&PlannedTrial>, trials_that_
                 to_run.push(trial);
             }
         }
-        run_in_waves(prepared, &to_run, trials_that_fit)?;
+        let outcome =
+            run_in_waves(prepared, &to_run, trials_that_fit).and_then(|()| prepared.watch.check_all());
+        prepared.watch.roll_back()?;
+        outcome?;
     }
     Ok(())
 }

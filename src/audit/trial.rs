@@ -7,6 +7,7 @@ use super::ledger_stats::LedgerStats;
 use super::observer::{Recorder, add_point};
 use super::prepare::Prepared;
 use super::reference::Reference;
+use super::watch::Asker;
 use crate::method::{Job, Use};
 use crate::model::Model;
 use crate::oracle::{self, Ask, LedgerReader, Oracle};
@@ -22,7 +23,7 @@ use crate::{Error, Result};
 
 /// Runs from its checkpoint or its seed, taking from the ledger whatever that already holds.
 pub fn run(prepared: &Prepared, trial: &PlannedTrial, show_progress: &dyn Fn(f64)) -> Result<()> {
-    let Prepared { audit, run, reference } = prepared;
+    let Prepared { audit, run, reference, watch } = prepared;
     let setup = &trial.setup;
     let scorer = &reference.scorer;
     let folder = run.dir.trial(&trial.name());
@@ -33,9 +34,17 @@ pub fn run(prepared: &Prepared, trial: &PlannedTrial, show_progress: &dyn Fn(f64
         let exchanges = log.exchanges(&setup.task.milestones(), &scorer.classes())?;
         oracle::replace_ledger(&folder.ledger(), &exchanges)?;
     }
-    let target = Metered::new(&audit.target, &run.dir.row_counts(), &folder.reply_cache())?;
+    let target = Metered::new(&audit.target, &run.dir.row_counts(), &folder.reply_cache())?
+        .keeping_training_answers(run.dir.training_answers());
     let explainer = setup.explainer.as_ref().map(|planned| planned.on(&target, &scorer.classes()));
-    let api = AuditedApi { target: &target, explainer, guard: trial.guard(), seed: trial.seed };
+    let api = AuditedApi {
+        target: &target,
+        explainer,
+        guard: trial.guard(),
+        seed: trial.seed,
+        watch,
+        asker: Asker::Trial(trial.name()),
+    };
     let mut oracle = Oracle::open(&api, setup.task.answers, setup.task.budget, &folder.ledger())?
         .keeping_inputs(setup.keeps_inputs);
 
@@ -55,9 +64,10 @@ pub fn run(prepared: &Prepared, trial: &PlannedTrial, show_progress: &dyn Fn(f64
     });
     let mut record = recorder.finish();
     let copy = match copy {
-        Ok(_) | Err(Error::Diverged) => copy,
+        Ok(_) | Err(Error::Diverged | Error::AllRefused) => copy,
         Err(failure) => return Err(failure),
     };
+    watch.end_trial()?;
 
     // Measure what it asked and what it made.
     let result = &mut record.result;
@@ -68,8 +78,10 @@ pub fn run(prepared: &Prepared, trial: &PlannedTrial, show_progress: &dyn Fn(f64
     result.refused = stats.refused;
     result.explanations = stats.explanations;
     result.detection = stats.detection;
+    let has_no_answer = result.refused > 0 && result.refused == result.queries;
+    let copy = if has_no_answer { Err(Error::AllRefused) } else { copy };
     match copy.and_then(|copy| score_and_save(&copy, reference, &stats.seen, &folder, result)) {
-        Err(diverged @ Error::Diverged) => result.error = Some(diverged.to_string()),
+        Err(cause @ (Error::Diverged | Error::AllRefused)) => result.error = Some(cause.to_string()),
         outcome => outcome?,
     }
     record.ended = true;
@@ -126,7 +138,7 @@ fn cost_to_honest_callers(trial: &PlannedTrial, scorer: &Scorer) -> Result<Optio
 /// Takes the result and files of a twin, which got the very same answers. Returns `false` if no twin
 /// has ended, or this trial has begun on its own.
 pub fn take_over(prepared: &Prepared, trial: &PlannedTrial) -> Result<bool> {
-    let Prepared { audit, run, reference } = prepared;
+    let Prepared { audit, run, reference, .. } = prepared;
     // With `--trial`, a repeat may have run before its original.
     let ended_repeat =
         || audit.plan.repeats_of(trial).map(PlannedTrial::name).find(|name| run.has_ended(name));

@@ -163,9 +163,12 @@ pub fn run_and_judge(audit: &Audit) -> Result<Exit> {
         tracing::error!("{excess}");
         return Ok(Exit::OverThreshold);
     }
-    let diverged = report.trials.iter().filter(|trial| trial.error.is_some()).count();
-    if diverged > 0 {
-        tracing::error!("{diverged} of {} trials diverged and made no copy", report.trials.len());
+    let failed = report.trials.iter().filter(|trial| trial.error.is_some()).count();
+    if failed > 0 {
+        tracing::error!(
+            "{failed} of {} trials diverged or got no answer, and made no copy",
+            report.trials.len()
+        );
         return Ok(Exit::Failed);
     }
     Ok(Exit::Done)

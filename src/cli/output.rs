@@ -6,8 +6,10 @@ use std::path::Path;
 
 use indicatif::ProgressDrawTarget;
 use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
 use crate::run_dir::RunDir;
@@ -31,7 +33,10 @@ pub fn name_the_page(run: &RunDir) -> Result<()> {
 
 pub fn show_progress_and_warnings() {
     BARS.set_draw_target(ProgressDrawTarget::stderr());
-    tracing_subscriber::fmt().log_internal_errors(false).event_format(Plain).with_writer(|| AboveBars).init();
+    // What libraries log is not for users, and may hold a secret.
+    let ours = Targets::new().with_target("mimetry", Level::INFO);
+    let format = tracing_subscriber::fmt().log_internal_errors(false).event_format(Plain);
+    format.with_writer(|| AboveBars).finish().with(ours).init();
 }
 
 /// Formats an event as its message alone, after `error:` or `warning:`.

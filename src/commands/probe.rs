@@ -14,6 +14,7 @@ use crate::settings::Config;
 use crate::support::names;
 use crate::support::numbers::grouped;
 use crate::support::text::counted;
+use crate::target::http::{SampleReply, abridged};
 use crate::target::{FirstAnswers, OpenedTarget};
 use crate::{Error, Result};
 
@@ -103,6 +104,20 @@ impl fmt::Display for Probe {
                 self.target.batch_limit().map_or("not published".into(), grouped)
             )?;
             writeln!(out, "version:     {}", self.target.version().unwrap_or("not given".into()))?;
+        }
+        if let Some(SampleReply { body, value, reading }) = self.target.sample_reply() {
+            writeln!(out, "raw reply:   {body}")?;
+            writeln!(out, "one input:   {value}")?;
+            writeln!(out, "read as:     {reading}")?;
+            let label = answers.labels().next().unwrap_or_default();
+            let scores =
+                answers.score_rows().next().map(|scores| format!(", scores {}", abridged(&scores.into())));
+            writeln!(
+                out,
+                "its answer:  {}{}",
+                self.target.scrub(&format!("{label:?}")),
+                scores.unwrap_or_default()
+            )?;
         }
         Ok(())
     }

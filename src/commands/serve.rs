@@ -47,7 +47,10 @@ pub fn served_model(config: &Config) -> Result<Served> {
         check_against_answers(&defence, &target, sample)?;
     }
     let limits = ColumnLimits::of(&defence, rows.as_ref(), &options.explainer)?;
-    Served::new(target, input_spec, explainer, Guard::new(defence, limits, 0), options.api.answers)
+    // Whoever knows the key of keyed noise can take the noise away.
+    let key = rand::random();
+    target.allow_refusing_most();
+    Served::new(target, input_spec, explainer, Guard::new(defence, limits, key), options.api.answers)
 }
 
 /// One server has one API, so several defences work as one.

@@ -18,7 +18,7 @@ use crate::model::Dense;
 use crate::support::checked::{Count, Share};
 use crate::support::rng;
 use crate::support::setting_types::Repeatable;
-use crate::target::{Metered, Target, TargetInfo};
+use crate::target::{Answers, Metered, Target, TargetInfo};
 
 /// Rows are explained this many at a time. The size is fixed, so that no result depends on threads.
 const CHUNK: usize = 64;
@@ -135,9 +135,8 @@ impl Local {
     }
 
     /// A row that the target refuses gets an empty label.
-    fn labels(target: &Metered, rows: &Table) -> Result<Vec<String>> {
-        let answers = target.answer(&Inputs::Table(rows.clone()))?;
-        Ok(answers.each_label().map(|label| label.unwrap_or_default().into()).collect())
+    fn labels_of(answers: &Answers) -> Vec<String> {
+        answers.each_label().map(|label| label.unwrap_or_default().into()).collect()
     }
 
     /// The training rows under the schema of `like`, and their answers.
@@ -145,7 +144,10 @@ impl Local {
         let Some((rows, labels)) = &self.training else { return Ok(None) };
         let labels = match labels.get() {
             Some(known) => known,
-            None => Self::labels(target, rows).map(|given| labels.get_or_init(|| given))?,
+            None => {
+                let answers = target.answer_training_rows(&Inputs::Table(rows.clone()))?;
+                labels.get_or_init(|| Self::labels_of(&answers))
+            }
         };
         let mut converted = like.pick([]);
         converted.append(rows)?;
@@ -199,7 +201,7 @@ impl Local {
             let rows = all.pick(start..all.len().min(start + CHUNK));
             let problem = Problem {
                 rows: &rows,
-                labels: &Self::labels(target, &rows)?,
+                labels: &Self::labels_of(&target.answer(&Inputs::Table(rows.clone()))?),
                 training: training.as_ref().map(|(rows, labels)| (rows, *labels)),
                 space: &space,
                 k: self.options.k.0,

@@ -1,5 +1,7 @@
 //! The service's own explainer, whose replies are in DiCE's format or found by paths.
 
+use std::sync::OnceLock;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json_path::JsonPath;
@@ -10,12 +12,23 @@ use crate::data::{self, AnswerLog, Inputs, Table};
 use crate::error::refuse;
 use crate::support::names;
 use crate::target::http::{json_label, json_path};
-use crate::target::{Metered, UrlInfo, tensors};
+use crate::target::{Metered, Target, UrlInfo, tensors};
+
+const ROWS_TO_SETTLE_NUMBERING: usize = 5;
 
 pub struct Remote {
     /// To the counterfactuals of each row, and to their labels.
     paths: Option<(JsonPath, JsonPath)>,
     fingerprint: String,
+    /// Settled by the first counterfactuals that leave it in doubt.
+    numbering: OnceLock<Numbering>,
+}
+
+/// What the explainer means by a class that it gives as a number. Releases of DiCE differ in this.
+#[derive(Clone, Copy)]
+enum Numbering {
+    Values,
+    Positions,
 }
 
 /// A counterfactual as the reply cache keeps it.
@@ -23,7 +36,7 @@ pub struct Remote {
 struct Received {
     cells: Vec<Cell>,
     label: String,
-    /// Whether the label came as a number, which is then likely the position of a class.
+    /// Whether the label came as a number, which may be the position of a class.
     is_number: bool,
 }
 
@@ -49,7 +62,8 @@ impl Remote {
         let Some(address) = &service.explainer_address else {
             refuse!("this protocol has no route for explanations; give theirs as --explainer-url");
         };
-        Ok(Self { paths, fingerprint: serde_json::json!([address, rows, labels]).to_string() })
+        let fingerprint = serde_json::json!([address, rows, labels]).to_string();
+        Ok(Self { paths, fingerprint, numbering: OnceLock::new() })
     }
 
     pub fn fingerprint(&self) -> &str {
@@ -64,12 +78,10 @@ impl Remote {
         let all = target.explanations(&Inputs::Table(rows.clone()), read)?;
         let mut values = Vec::new();
         let mut explained = Vec::new();
-        let mut labels = Vec::new();
         for (row, own) in all.iter().enumerate() {
-            for Received { cells, label, is_number } in own.iter().flatten() {
+            for Received { cells, .. } in own.iter().flatten() {
                 values.push(cells.iter().map(Cell::value).collect());
                 explained.push(row);
-                labels.push(if *is_number { class_name(label, target, classes)? } else { label.clone() });
             }
         }
         if values.is_empty() && rows.len() >= 20 && self.paths.is_some() {
@@ -79,21 +91,81 @@ impl Remote {
             );
         }
         let found = if values.is_empty() { rows.pick([]) } else { Table::new(&rows.columns(), &values)? };
+        let received: Vec<&Received> = all.iter().flatten().flatten().collect();
+        let labels = self.class_names(&received, &found, target, classes)?;
         Counterfactuals::new(found, explained, labels)
+    }
+
+    /// The target's name for the class of each of the counterfactuals, whose rows are `found`.
+    fn class_names(
+        &self,
+        received: &[&Received],
+        found: &Table,
+        target: &Metered,
+        classes: &[String],
+    ) -> Result<Vec<String>> {
+        let read_as = |numbering| -> Option<Vec<String>> {
+            received.iter().map(|each| each.class_name(numbering, target, classes)).collect()
+        };
+        let (as_values, as_positions) = match (read_as(Numbering::Values), read_as(Numbering::Positions)) {
+            (Some(as_values), Some(as_positions)) if as_values != as_positions => (as_values, as_positions),
+            (Some(names), _) | (_, Some(names)) => return Ok(names),
+            (None, None) => return received.iter().map(|each| each.unknown_class(classes)).collect(),
+        };
+        let numbering = match self.numbering.get() {
+            Some(&numbering) => numbering,
+            None => {
+                // The target's own word on a few counterfactuals decides.
+                let count = found.len().min(ROWS_TO_SETTLE_NUMBERING);
+                let answers = target.answer(&Inputs::Table(found.pick(0..count)))?;
+                let agreeing = |names: &[String]| {
+                    answers.each_label().zip(names).filter(|(label, name)| *label == Some(name)).count()
+                };
+                let are_positions = agreeing(&as_positions) > agreeing(&as_values);
+                *self
+                    .numbering
+                    .get_or_init(|| if are_positions { Numbering::Positions } else { Numbering::Values })
+            }
+        };
+        Ok(match numbering {
+            Numbering::Values => as_values,
+            Numbering::Positions => as_positions,
+        })
     }
 }
 
-/// The target's name for a class that the explainer gives as a number.
-fn class_name(number: &String, target: &Metered, classes: &[String]) -> Result<String> {
-    let is_position = number.parse().is_ok_and(|position: usize| position < classes.len());
-    match (target.opened().class_numbered(number), names::find_level(classes, number)) {
-        (Some(name), _) => Ok(name.clone()),
-        (None, Some(class)) => Ok(classes[class].clone()),
-        _ if is_position => refuse!(
-            "the explainer gives the class {number}, and the target gives {}; list those in the explainer's order with --classes",
-            names::list(classes)
-        ),
-        _ => Ok(number.clone()),
+impl Received {
+    /// `None` if under this numbering it is none of the target's `classes`.
+    fn class_name(&self, numbering: Numbering, target: &Metered, classes: &[String]) -> Option<String> {
+        if !self.is_number {
+            return Some(self.label.clone());
+        }
+        if let Numbering::Values = numbering {
+            return names::find_level(classes, &self.label).map(|class| classes[class].clone());
+        }
+        // Without --classes, only classes that are numbers have an order that is beyond doubt.
+        let mut in_order = classes.to_vec();
+        in_order.retain(|_| classes.iter().all(|class| names::as_number(class).is_some()));
+        names::sort(&mut in_order);
+        target
+            .opened()
+            .class_numbered(&self.label)
+            .or(in_order.get(self.label.parse::<usize>().ok()?))
+            .cloned()
+    }
+
+    /// Its label, where that may be a class which the target has not given yet.
+    fn unknown_class(&self, classes: &[String]) -> Result<String> {
+        let is_position =
+            self.is_number && self.label.parse().is_ok_and(|position: usize| position < classes.len());
+        if is_position && names::find_level(classes, &self.label).is_none() {
+            refuse!(
+                "the explainer gives the class {}, and the target gives {}; list those in the explainer's order with --classes",
+                self.label,
+                names::list(classes)
+            );
+        }
+        Ok(self.label.clone())
     }
 }
 

@@ -61,6 +61,16 @@ impl Ledger {
     }
 }
 
+/// Drops all that follows the first `queries` from the ledger at `path`.
+pub fn cut_ledger(path: &Path, queries: usize) -> Result<()> {
+    let mut ledger = Ledger::open(path)?;
+    let mut kept = 0;
+    while let Some(exchange) = ledger.replay(|exchange| kept + exchange.answers.asked() <= queries)? {
+        kept += exchange.answers.asked();
+    }
+    Ok(())
+}
+
 /// Makes the ledger at `path` hold just these exchanges.
 pub fn replace_ledger(path: &Path, exchanges: &[Exchange]) -> Result<()> {
     let mut ledger = Ledger::open(path)?;

@@ -11,7 +11,7 @@ use std::path::Path;
 
 pub use api::{Api, Response};
 pub use ask::{Ask, LabelledCounterfactuals, Reply};
-pub use ledger::{LedgerReader, replace_ledger};
+pub use ledger::{LedgerReader, cut_ledger, replace_ledger};
 pub use record::{Exchange, Sent};
 use serde::{Deserialize, Serialize};
 
@@ -123,6 +123,10 @@ impl<'a> Oracle<'a> {
         answers: &Answers,
         counterfactuals: Option<&Counterfactuals>,
     ) -> Result<(Vec<usize>, Vec<usize>)> {
+        // A batch that was refused whole tells of no class.
+        if answers.labels.is_empty() {
+            return Ok((Vec::new(), Vec::new()));
+        }
         let labels = answers.labels_among(&mut self.classes);
         let of_counterfactuals = Answers::from_labels(counterfactuals.iter().flat_map(|found| &found.labels));
         let counterfactual_labels = of_counterfactuals.labels_among(&mut self.classes);

@@ -28,7 +28,7 @@ pub fn glossary(report: &Report) -> Vec<String> {
 /// The rows that an endpoint was sent, as a sentence.
 pub fn traffic(traffic: &Traffic) -> String {
     let mut sentence = format!(
-        "The target was sent {} rows: {} as queries, {} to score, {} to probe",
+        "The target was sent {} rows: {} as queries, {} to score, {} to probe and check it",
         grouped(traffic.sent),
         grouped(traffic.budget),
         grouped(traffic.scoring),

@@ -12,7 +12,7 @@ pub struct Traffic {
     pub budget: usize,
     /// The scoring inputs.
     pub scoring: usize,
-    /// The rows with which each run first tried the target.
+    /// The rows with which each run first tried the target, and then checked that it stayed the same.
     pub probe: usize,
     /// The rows that an explainer sent, or that were sent to the service's own explainer.
     pub explainer: usize,

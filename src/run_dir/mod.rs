@@ -126,7 +126,9 @@ impl LockedRun {
 
     /// Removes what another target or other data answered, which would pass for this audit's answers.
     fn remove_earlier_answers(&self, request: &Request) -> Result<()> {
-        for path in [self.dir.scoring(), self.dir.reply_cache(), self.dir.row_counts()] {
+        for path in
+            [self.dir.scoring(), self.dir.reply_cache(), self.dir.training_answers(), self.dir.row_counts()]
+        {
             files::remove_if_there(&path)?;
         }
         for name in request.trials.keys() {

@@ -42,6 +42,11 @@ impl RunDir {
         self.0.join("journal.bin")
     }
 
+    /// A URL's replies to the rows of `--train-data`, which a local explainer asks about.
+    pub fn training_answers(&self) -> PathBuf {
+        self.0.join("training.bin")
+    }
+
     pub fn row_counts(&self) -> PathBuf {
         self.0.join("traffic.jsonl")
     }
@@ -75,12 +80,13 @@ impl RunDir {
     }
 
     /// All that an audit may overwrite, beside its record.
-    pub(super) fn contents(&self) -> [PathBuf; 10] {
+    pub(super) fn contents(&self) -> [PathBuf; 11] {
         [
             self.settings(),
             self.split(),
             self.scoring(),
             self.reply_cache(),
+            self.training_answers(),
             self.row_counts(),
             self.trials(),
             self.report_json(),
@@ -92,7 +98,7 @@ impl RunDir {
 
     /// Hides from other users all that holds rows or copies, whatever wrote it.
     pub fn make_private(&self) {
-        for path in [self.trials(), self.scoring(), self.reply_cache()] {
+        for path in [self.trials(), self.scoring(), self.reply_cache(), self.training_answers()] {
             access::make_private(&path);
         }
     }

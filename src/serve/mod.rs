@@ -2,27 +2,32 @@
 
 mod dice;
 mod input_tensors;
+mod limits;
 mod model;
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 
 use axum::Router;
-use axum::body::Bytes;
-use axum::extract::rejection::BytesRejection;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::{Request, State};
 use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
-use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
-use axum::serve::ListenerExt;
 pub use model::Served;
 use serde_json::{Value, json};
 
+use self::limits::{BodyBudget, LimitedListener};
 use crate::error::refuse;
 use crate::target::tensors::JSON_LENGTH;
 use crate::{Error, Result};
 
-const MOST_BYTES: usize = 32_000_000;
+/// What all requests share.
+struct Shared {
+    served: Served,
+    body_budget: BodyBudget,
+    /// All the work is done on these threads, the explainer's too.
+    pool: rayon::ThreadPool,
+}
 
 pub struct Server {
     listener: TcpListener,
@@ -41,12 +46,9 @@ impl Server {
 
     /// Answers at most `threads` requests at a time, until the program ends.
     pub fn run(self, served: Served, threads: usize) -> Result<()> {
-        // Requests are answered on threads of their own, so the explainer falls back on the global pool.
-        rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().ok();
-        let routes = Router::new()
-            .fallback(handle)
-            .layer(DefaultBodyLimit::max(MOST_BYTES))
-            .with_state(Arc::new(served));
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(Error::target)?;
+        let shared = Shared { served, body_budget: BodyBudget::new(), pool };
+        let routes = Router::new().fallback(handle).with_state(Arc::new(shared));
         let serve = || {
             let runtime = tokio::runtime::Builder::new_multi_thread()
                 .worker_threads(1)
@@ -55,8 +57,7 @@ impl Server {
                 .build()?;
             self.listener.set_nonblocking(true)?;
             runtime.block_on(async {
-                let listener = tokio::net::TcpListener::from_std(self.listener)?
-                    .tap_io(|stream| drop(stream.set_nodelay(true)));
+                let listener = LimitedListener::new(tokio::net::TcpListener::from_std(self.listener)?);
                 axum::serve(listener, routes).await
             })
         };
@@ -64,24 +65,17 @@ impl Server {
     }
 }
 
-async fn handle(
-    State(served): State<Arc<Served>>,
-    method: Method,
-    uri: Uri,
-    headers: HeaderMap,
-    body: Result<Bytes, BytesRejection>,
-) -> Response {
-    let body = match body {
-        Ok(body) => body,
-        Err(cause) if cause.status() == StatusCode::PAYLOAD_TOO_LARGE => {
-            return error(
-                cause.status(),
-                format!("the request is too large; the limit is {MOST_BYTES} bytes"),
-            );
-        }
-        Err(cause) => return error(StatusCode::BAD_REQUEST, cause.body_text()),
+async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response {
+    let (head, body) = request.into_parts();
+    let (body, permit) = match shared.body_budget.read(body).await {
+        Ok(read) => read,
+        Err((status, cause)) => return error(status, cause),
     };
-    let answer = tokio::task::spawn_blocking(move || route(&served, &method, uri.path(), &headers, &body));
+    // The permit goes with the body, which lives on even if the caller hangs up.
+    let answer = tokio::task::spawn_blocking(move || {
+        let _permit = permit;
+        shared.pool.install(|| route(&shared.served, &head.method, head.uri.path(), &head.headers, &body))
+    });
     answer.await.unwrap_or_else(|cause| error(StatusCode::INTERNAL_SERVER_ERROR, cause.to_string()))
 }
 

@@ -67,11 +67,16 @@ impl ClassNames {
             return Ok(());
         }
         let is_name = |class: &String| self.names.contains(class) && self.numbered(class).is_none();
+        let are_first = self.target_uses_names.get().is_none();
         if *self.target_uses_names.get_or_init(|| classes.iter().any(is_name)) {
             return Ok(());
         }
         for class in classes {
             let Some(name) = self.numbered(class) else {
+                // Text after numbers is likely an error message, which the audit's checks look into.
+                if !are_first && names::as_number(class).is_none() {
+                    continue;
+                }
                 refuse!(
                     "--classes names the labels from 0 upward, and has no name for {class:?}; leave it out, and spell the data's labels as the target does"
                 );

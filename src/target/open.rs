@@ -182,6 +182,28 @@ impl OpenedTarget {
         self.endpoint()?.version()
     }
 
+    /// A service's first reply, and what was made of it.
+    pub fn sample_reply(&self) -> Option<http::SampleReply> {
+        self.endpoint()?.sample_reply()
+    }
+
+    /// The rows that a service has been sent since it was opened.
+    pub fn rows_sent(&self) -> usize {
+        self.endpoint().map_or(0, Endpoint::rows_sent)
+    }
+
+    /// Text from a service, made safe to show.
+    pub fn scrub(&self, text: &str) -> String {
+        self.endpoint().map_or_else(|| text.into(), |endpoint| endpoint.scrub(text))
+    }
+
+    /// For when a service has taken the user's own data. It may then refuse most of a batch, such as one of noise.
+    pub fn allow_refusing_most(&self) {
+        if let Some(endpoint) = self.endpoint() {
+            endpoint.allow_refusing_most();
+        }
+    }
+
     /// Why the scores that the target gives cannot be used.
     pub fn score_trouble(&self) -> Option<&'static str> {
         match &self.source {

@@ -1,5 +1,6 @@
 //! The tensors of the Open Inference Protocol, in JSON or in its binary extension.
 
+use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -18,6 +19,8 @@ pub enum Datatype {
     Int16,
     Int32,
     Int64,
+    Fp16,
+    Bf16,
     Fp32,
     Fp64,
     Bytes,
@@ -48,11 +51,11 @@ struct Header {
     parameters: Option<Map<String, Value>>,
 }
 
-/// Runs `$body` with `$number` as the type of one element.
+/// Runs `$body` with `$number` as the type of one element. That of a half-precision float holds its bits.
 macro_rules! as_element {
     ($datatype:expr, $number:ident => $body:expr) => {
         as_element!($datatype, $number => $body; Bool u8, Bytes u8, Uint8 u8, Uint16 u16, Uint32 u32, Uint64 u64,
-            Int8 i8, Int16 i16, Int32 i32, Int64 i64, Fp32 f32, Fp64 f64)
+            Int8 i8, Int16 i16, Int32 i32, Int64 i64, Fp16 u16, Bf16 u16, Fp32 f32, Fp64 f64)
     };
     ($datatype:expr, $number:ident => $body:expr; $($name:ident $type:ty),*) => {
         match $datatype {
@@ -64,13 +67,13 @@ macro_rules! as_element {
 
 impl Datatype {
     pub fn is_float(self) -> bool {
-        matches!(self, Self::Fp32 | Self::Fp64)
+        matches!(self, Self::Fp16 | Self::Bf16 | Self::Fp32 | Self::Fp64)
     }
 
     /// Floats may round a value. The other types must hold it exactly.
     pub fn holds(self, value: f64) -> bool {
         if self.is_float() {
-            return true;
+            return self != Self::Fp16 || !f16::from_f64(value).is_infinite();
         }
         let is_exact = as_element!(self, Number => value as Number as f64 == value);
         is_exact && (self != Self::Bool || value <= 1.0)
@@ -150,8 +153,8 @@ pub fn decode(body: &[u8], json_length: Option<usize>, field: &str) -> Result<(V
     let (json, mut binary) = body
         .split_at_checked(json_length.unwrap_or(body.len()))
         .ok_or("its Inference-Header-Content-Length is longer than its body")?;
-    let mut message: Value =
-        serde_json::from_slice(json).map_err(|cause| format!("it is not JSON ({cause})"))?;
+    let mut message = crate::support::json::from_python(&String::from_utf8_lossy(json))
+        .map_err(|cause| format!("it is not JSON ({cause})"))?;
     let Some(Value::Array(entries)) = message.get_mut(field).map(Value::take) else {
         return Err(format!("it has no list of {field:?}"));
     };
@@ -197,6 +200,12 @@ fn to_bytes(datatype: Datatype, data: &Data) -> Vec<u8> {
             }
             bytes
         }
+        Data::Numbers(numbers) if datatype == Datatype::Fp16 => {
+            numbers.iter().flat_map(|&value| f16::from_f64(value).to_le_bytes()).collect()
+        }
+        Data::Numbers(numbers) if datatype == Datatype::Bf16 => {
+            numbers.iter().flat_map(|&value| bf16::from_f64(value).to_le_bytes()).collect()
+        }
         Data::Numbers(numbers) => as_element!(datatype, Number => {
             numbers.iter().flat_map(|&value| (value as Number).to_le_bytes()).collect()
         }),
@@ -207,11 +216,16 @@ fn from_bytes(datatype: Datatype, bytes: &[u8]) -> Result<Data, String> {
     if datatype == Datatype::Bytes {
         return texts_from_bytes(bytes).map(Data::Texts);
     }
+    let widen = |number: f64| match datatype {
+        Datatype::Fp16 => f16::from_bits(number as u16).to_f64(),
+        Datatype::Bf16 => bf16::from_bits(number as u16).to_f64(),
+        _ => number,
+    };
     as_element!(datatype, Number => {
         let (elements, []) = bytes.as_chunks() else {
             return Err("its binary data ends in the middle of a number".into());
         };
-        Ok(Data::Numbers(elements.iter().map(|&element| Number::from_le_bytes(element) as f64).collect()))
+        Ok(Data::Numbers(elements.iter().map(|&element| widen(Number::from_le_bytes(element) as f64)).collect()))
     })
 }
 
@@ -283,6 +297,19 @@ mod tests {
         let (body, length) = encode(json!({}), "inputs", tensors(), |_| true);
         let raw = b"\xfe\xff\x02\x01\x02\0\0\0\xc3\xa9\0\0\0\0\0\0\x80\x3f\0\0\0\xbf\x01\0";
         assert_eq!(&body[length.unwrap()..], raw);
+    }
+
+    /// The bytes are those of NumPy's `float16`, and the top halves of its `float32`.
+    #[test]
+    fn half_precision_is_written_and_read() {
+        let numbers = Data::Numbers(vec![1.0, -0.375]);
+        for (datatype, bytes) in
+            [(Datatype::Fp16, b"\x00\x3c\x00\xb6"), (Datatype::Bf16, b"\x80\x3f\xc0\xbe")]
+        {
+            assert_eq!(to_bytes(datatype, &numbers), bytes);
+            assert_eq!(from_bytes(datatype, bytes).unwrap(), numbers);
+        }
+        assert!(!Datatype::Fp16.holds(70_000.0));
     }
 
     #[test]

@@ -12,7 +12,8 @@ use crate::sandbox::Run;
 /// At most 8 rows are in flight, and a batch takes many requests.
 const PIECEMEAL: &str = "--request-rows 4 --concurrency 2";
 const IN_FLIGHT: usize = 8;
-const PROBE: usize = 16;
+/// The most that a run sends to probe the target and to check it.
+const PROBE: usize = 16 + 50;
 
 fn slowly(request: &Request) -> Reply {
     std::thread::sleep(Duration::from_millis(2));
@@ -22,7 +23,7 @@ fn slowly(request: &Request) -> Reply {
 #[test]
 fn fifty_kills_cost_only_the_requests_in_flight() {
     let flags = format!("{PIECEMEAL} --method active,pool,random");
-    let (expected, rows) = undisturbed(&flags);
+    let (expected, _) = undisturbed(&flags);
     let rng = &mut ChaCha8Rng::seed_from_u64(0);
     let mut kills = 0;
     while kills < 50 {
@@ -52,7 +53,7 @@ fn fifty_kills_cost_only_the_requests_in_flight() {
             (mock.rows()..=mock.rows() + killed * IN_FLIGHT).contains(&sent) && probe <= (killed + 1) * PROBE,
             "{traffic}"
         );
-        assert!(sent - probe <= rows - PROBE + killed * IN_FLIGHT, "{traffic} after {killed} kills");
+        assert!(sent - probe <= 600 + 1000 + killed * IN_FLIGHT, "{traffic} after {killed} kills");
     }
 }
 
@@ -61,20 +62,21 @@ fn a_finished_audit_asks_only_its_probe_and_a_torn_record_only_its_batch() {
     let (sandbox, mock) = with_mock(v2);
     let audit = format!("{} --method random --out run", mock.audit());
     sandbox.ok(&audit);
-    let (expected, rows) = (result(&sandbox, "run", mock.rows()), mock.rows());
+    let expected = result(&sandbox, "run", mock.rows());
+    let beside_probes = || mock.rows() - sandbox.report("run")["traffic"]["probe"].as_u64().unwrap() as usize;
+    let rows = mock.rows();
     sandbox.ok(&audit);
-    assert_eq!((result(&sandbox, "run", mock.rows()), mock.rows()), (expected.clone(), rows + PROBE));
+    assert_eq!((result(&sandbox, "run", mock.rows()), beside_probes()), (expected.clone(), 600 + 200));
+    assert!(mock.rows() <= rows + PROBE);
 
     let [ledger, record] = ["ledger.bin", "trial.json"].map(|name| format!("run/trials/random-seed0/{name}"));
-    let (whole, last_batch) =
-        (sandbox.read(&ledger), mock.requests().into_iter().rev().nth(1).unwrap().rows.len());
+    let whole = sandbox.read(&ledger);
+    let curve = expected["trials"][0]["curve"].as_array().unwrap();
+    let last_batch = 200 - curve[curve.len() - 2]["queries"].as_u64().unwrap() as usize;
     sandbox.write(&ledger, &whole[..whole.len() - 7]);
     sandbox.write(&record, sandbox.text(&record).replace("\"ended\": true", "\"ended\": false"));
     sandbox.ok(&audit);
-    assert_eq!(
-        (result(&sandbox, "run", mock.rows()), mock.rows()),
-        (expected, rows + 2 * PROBE + last_batch)
-    );
+    assert_eq!((result(&sandbox, "run", mock.rows()), beside_probes()), (expected, 600 + 200 + last_batch));
     assert!(sandbox.read(&ledger) == whole);
 }
 
@@ -121,5 +123,6 @@ fn ctrl_c_lets_the_requests_in_flight_land() {
     );
     mock.answer_with(v2);
     sandbox.ok(&audit);
-    assert_eq!((result(&sandbox, "run", mock.rows()), mock.rows()), (expected, rows + PROBE));
+    assert_eq!(result(&sandbox, "run", mock.rows()), expected);
+    assert!(sandbox.report("run")["traffic"]["retries"] == 0 && mock.rows() <= rows + PROBE);
 }

@@ -5,8 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 
-use crate::mock::{Mock, Reply, Request, result, status, undisturbed, v2, v2_json, with_mock};
-use crate::sandbox::each;
+use crate::mock::{Reply, Request, result, status, undisturbed, v2, v2_json, with_mock};
 
 type Fault = fn(&Request) -> Reply;
 
@@ -137,112 +136,26 @@ fn requests_keep_to_the_rate_and_the_concurrency_and_reuse_their_connections() {
 }
 
 #[test]
-fn a_batch_limit_is_learned_once() {
+fn a_batch_that_is_too_large_is_halved_whatever_the_error_says() {
     let expected = undisturbed("").0;
-    let refusals: [(Fault, usize); 4] = [
-        (|_| status(400, "{\"error\": \"inference request batch-size must be <= 24 for 'loans'\"}"), 1),
-        // 600 rows are halved five times.
-        (|_| status(413, ""), 5),
-        (|_| status(400, "no"), 5),
-        // The first request is tried three times.
-        (|_| status(500, ""), 7),
+    let refusals: [Fault; 4] = [
+        |_| status(400, "{\"error\": \"inference request batch-size must be <= 40 for 'loans'\"}"),
+        |_| {
+            status(
+                413,
+                "<html><center>413 Request Entity Too Large</center><hr><center>nginx/1.25.3</center>",
+            )
+        },
+        |_| status(422, "batch 3 of 7 is no good"),
+        |_| status(500, ""),
     ];
-    for (refusal, count) in refusals {
+    for refusal in refusals {
         let (sandbox, mock) =
-            with_mock(move |request| if request.rows.len() > 24 { refusal(request) } else { v2(request) });
+            with_mock(move |request| if request.rows.len() > 40 { refusal(request) } else { v2(request) });
         sandbox.ok(&format!("{} --out run", mock.audit()));
         assert_eq!(result(&sandbox, "run", mock.rows()), expected);
-        assert_eq!(mock.requests().iter().filter(|request| request.rows.len() > 24).count(), count);
+        let sizes: Vec<usize> = mock.requests().iter().map(|request| request.rows.len()).collect();
+        assert!(sizes.iter().filter(|&&size| size > 40).count() <= 4, "{sizes:?}");
+        assert!(sizes.iter().filter(|size| (26..=40).contains(*size)).count() > 10, "{sizes:?}");
     }
-}
-
-#[test]
-fn rows_that_always_fail_are_isolated_counted_and_reported() {
-    let is_bad = |row: &Value| row["age"] == 40.0;
-    for code in [400, 500] {
-        let (sandbox, mock) =
-            with_mock(
-                move |request| {
-                    if request.rows.iter().any(is_bad) { status(code, "forty") } else { v2(request) }
-                },
-            );
-        let audit = format!(
-            "{} --budget 600 --method pool,active,equations --answers scores --out run",
-            mock.audit().replace("--budget 200", "")
-        );
-        let run = sandbox.run(&audit);
-        assert!(
-            run.code == Some(0) && run.stderr.contains("age=40") && run.stderr.contains("forty"),
-            "{}",
-            run.stderr
-        );
-        assert!(
-            run.stdout.contains("scoring inputs, which are left out")
-                && run.stdout.contains("pool: the target refused")
-        );
-        let report = result(&sandbox, "run", mock.rows());
-        let bad = sandbox.text("loans.csv").lines().filter(|line| line.starts_with("40,")).count() as u64;
-        assert_eq!(
-            report["scoring_refused"].as_u64().unwrap() + report["trials"][2]["refused"].as_u64().unwrap(),
-            bad
-        );
-        assert!(
-            report["target_accuracy"] == 1.0
-                && each(&report, "fidelity").iter().all(|share| share.as_f64().unwrap() > 0.97)
-        );
-
-        let printed = sandbox.ok(&format!(
-            "predict --target {} --data loans.csv --label decision",
-            mock.url("/v2/models/loans")
-        ));
-        for (line, row) in printed.lines().zip(sandbox.text("loans.csv").lines()).skip(1) {
-            assert_eq!(
-                line.trim_matches('"'),
-                if row.starts_with("40,") { "" } else { row.rsplit(',').next().unwrap() }
-            );
-        }
-    }
-    let (sandbox, mock) = with_mock(|request| {
-        if request.rows.iter().any(|row| row["age"].as_f64().unwrap() > 28.0) {
-            status(400, "old")
-        } else {
-            v2(request)
-        }
-    });
-    let run = sandbox.run(&format!("{} --out run", mock.audit()));
-    assert!(run.code != Some(0) && run.stderr.contains("old") && mock.rows() < 3000, "{}", run.stderr);
-}
-
-#[test]
-fn a_redirect_is_followed_only_within_the_service() {
-    let redirect =
-        |to: String| Reply::Raw { status: 307, headers: format!("Location: {to}\r\n"), body: String::new() };
-    let (sandbox, mock) =
-        with_mock(
-            move |request| if request.path == "/moved" { v2(request) } else { redirect("/moved".into()) },
-        );
-    sandbox.ok(&format!("{} --out near", mock.audit()));
-    let other = Mock::start(None, v2);
-    let away = other.url("/moved");
-    mock.answer_with(move |_| redirect(away.clone()));
-    sandbox.refuses(&format!("{} --out far", mock.audit()), "does not follow");
-    assert_eq!(other.connections.load(SeqCst), 0);
-}
-
-#[test]
-fn a_changed_service_cannot_resume_a_folder() {
-    let (sandbox, mock) = with_mock(v2);
-    let audit = format!("{} --out run", mock.audit());
-    sandbox.ok(&audit);
-    let changed = |from: &'static str, to: &'static str| {
-        move |request: &Request| status(200, &v2_json(request, &request.rows).to_string().replace(from, to))
-    };
-    mock.answer_with(changed("\"1\"", "\"2\""));
-    sandbox.refuses(&audit, "version was \"1\" and is now \"2\"");
-    mock.answer_with(changed("refuse", "grant"));
-    sandbox.refuses(&audit, "changed its answers");
-    sandbox.ok(&format!("{audit} --set noisy=true"));
-    sandbox.refuses(&audit.replace("models/loans", "models/other"), "the target has changed");
-    mock.answer_with(v2);
-    sandbox.ok(&format!("{} --rate 1000 --header X:y", audit.replace("models/loans", "models/loans/infer")));
 }

@@ -3,7 +3,10 @@
 mod audit;
 mod bad_input;
 mod cells;
+mod changes;
 mod cluster;
+#[cfg(unix)]
+mod credentials;
 mod defences;
 mod durability;
 mod explain;
@@ -22,8 +25,11 @@ mod presets;
 #[cfg(unix)]
 mod privacy;
 mod protocols;
+mod refusals;
+mod replies;
 mod resume;
 mod sandbox;
 mod serve;
 mod tables;
 mod train;
+mod transport;

@@ -31,6 +31,11 @@ pub enum Reply {
         headers: String,
         body: String,
     },
+    /// With the status 200.
+    Bytes {
+        headers: &'static str,
+        body: Vec<u8>,
+    },
     /// Closes the connection, after this long.
     HangUp(Duration),
 }
@@ -61,6 +66,15 @@ pub fn chance(row: &Value) -> f64 {
 
 pub fn label(row: &Value) -> &'static str {
     if chance(row) > 0.5 { "grant" } else { "refuse" }
+}
+
+pub fn each_row(request: &Request, answer: impl Fn(&Value) -> Value) -> Value {
+    request.rows.iter().map(answer).collect()
+}
+
+/// As MLflow and `v1` answer.
+pub fn predictions(request: &Request, answer: impl Fn(&Value) -> Value) -> Reply {
+    Reply::Json(json!({ "predictions": each_row(request, answer) }))
 }
 
 /// As MLServer answers: labels, and scores for those who ask.
@@ -133,6 +147,11 @@ impl Mock {
         format!("audit --target {} {SMALL}", self.url("/v2/models/loans"))
     }
 
+    /// The same under `mlflow`.
+    pub fn mlflow_audit(&self) -> String {
+        format!("audit --target {} --protocol mlflow {SMALL}", self.url(""))
+    }
+
     pub fn requests(&self) -> Vec<Request> {
         self.log.lock().unwrap().clone()
     }
@@ -164,16 +183,16 @@ impl Mock {
                 }),
             };
             let (status, headers, body) = match reply {
-                Reply::Json(json) => (200, String::new(), json.to_string()),
-                Reply::Raw { status, headers, body } => (status, headers, body),
+                Reply::Json(json) => (200, String::new(), json.to_string().into_bytes()),
+                Reply::Raw { status, headers, body } => (status, headers, body.into_bytes()),
+                Reply::Bytes { headers, body } => (200, headers.into(), body),
                 Reply::HangUp(after) => {
                     std::thread::sleep(after);
                     return Ok(());
                 }
             };
-            let whole =
-                format!("HTTP/1.1 {status} Mock\r\ncontent-length: {}\r\n{headers}\r\n{body}", body.len());
-            stream.get_mut().write_all(whole.as_bytes())?;
+            let head = format!("HTTP/1.1 {status} Mock\r\ncontent-length: {}\r\n{headers}\r\n", body.len());
+            stream.get_mut().write_all(&[head.into_bytes(), body].concat())?;
         }
     }
 
@@ -210,9 +229,10 @@ fn rows(body: &[u8]) -> Vec<Value> {
             };
             (0..tensors[0]["shape"][0].as_u64().unwrap() as usize).map(record).collect()
         }
-        None => {
-            ["instances", "inputs", "people"].iter().find_map(|key| list(&json[key])).unwrap_or(vec![json])
-        }
+        None => ["instances", "examples", "inputs", "people"]
+            .iter()
+            .find_map(|key| list(&json[key]))
+            .unwrap_or(vec![json]),
     }
 }
 

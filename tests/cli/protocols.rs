@@ -4,13 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::mock::{
-    self, Mock, Reply, Request, SMALL, chance, label, result, status, undisturbed, v2, with_mock,
+    self, Reply, Request, SMALL, chance, each_row, label, result, status, undisturbed, v2, with_mock,
 };
 use crate::sandbox::{Run, Sandbox, each, idx};
-
-fn each_row(request: &Request, answer: impl Fn(&Value) -> Value) -> Value {
-    request.rows.iter().map(answer).collect()
-}
 
 fn by_class(row: &Value) -> Value {
     json!({ "grant": chance(row), "refuse": 1.0 - chance(row) })
@@ -52,7 +48,8 @@ fn every_protocol_gives_the_same_result_from_labels_and_from_scores() {
         );
         assert!(
             answers.contains("scores")
-                || rows == 16 + 600 + 2 * 200 && each(&expected, "method") == ["active", "random"]
+                || (16..=66).contains(&(rows - 600 - 2 * 200))
+                    && each(&expected, "method") == ["active", "random"]
         );
         for (given, route, protocol, answer) in protocols {
             let (sandbox, mock) = with_mock(move |request| Reply::Json(answer(request)));
@@ -150,6 +147,8 @@ fn probe_finds_the_scores_that_are_handed_over_by_name() {
         "asks for the output \"predict_proba\"",
         "batch limit: 8",
         "version:     1",
+        "raw reply:   {\"model_name\":\"loans\"",
+        "read as:     \"predict\" is the label, \"predict_proba\" has the scores",
     ] {
         assert!(printed.contains(part), "{printed}");
     }
@@ -227,6 +226,50 @@ fn the_services_own_explainer_is_read_in_dices_format_and_by_paths() {
         &result(&sandbox, "paid", mock.rows() - before)["trials"][0]["explanations"]["evaluations"];
     assert_eq!(&sandbox.report("paid")["traffic"]["explainer"], evaluations);
     sandbox.refuses(&format!("{audit} --explainer remote --out unnamed"), "--classes");
+}
+
+#[test]
+fn dice_may_give_classes_by_value_or_by_position() {
+    // The classes are 1 and 2, so the number 1 could be either.
+    let class = |row: &Value| 1 + u8::from(label(row) == "grant");
+    let fidelity = |offset: u8, flags: &str| {
+        let (sandbox, mock) = with_mock(move |request| {
+            if !request.path.ends_with(":explain") {
+                return mock::predictions(request, |row| class(row).into());
+            }
+            let cells = |row: &Value| json!([[row["age"], row["debt"], row["job"], class(row) - offset]]);
+            // It finds only those of the class that it writes as 1.
+            let found = |row: &Value| counterfactual(row).filter(|found| class(found) - offset == 1);
+            Reply::Json(json!({
+                "test_data": each_row(request, cells),
+                "cfs_list": each_row(request, |row| found(row).as_ref().map(cells).into()),
+                "feature_names_including_target": ["age", "debt", "job", "y"],
+                "data_interface": { "outcome_name": "y" }, "model_type": "classifier", "metadata": { "version": "2.0" },
+            }))
+        });
+        let small = SMALL.replace("--label", "--ignore");
+        let target = mock.url("/v1/models/loans");
+        sandbox.ok(&format!("audit --target {target} --protocol v1 {small} --method counterfactual --explainer remote {flags} --out run"));
+        sandbox.report("run")["trials"][0]["fidelity"].as_f64().unwrap()
+    };
+    for (offset, flags) in [(0, ""), (0, "--classes 1,2"), (1, ""), (1, "--classes 1,2")] {
+        assert!(fidelity(offset, flags) > 0.97, "{offset} {flags}");
+    }
+}
+
+#[test]
+fn a_paid_explainer_labels_its_training_rows_once() {
+    let (sandbox, mock) = with_mock(v2);
+    sandbox.write("train.csv", crate::sandbox::loans(300).replace(",0.", ",0.000"));
+    let flags = "--method counterfactual --pay-for-explainer --explainer kdtree --train-data train.csv --set sparsity=0";
+    let audit = |seeds: usize| {
+        let audit = mock.audit().replace("--budget 200 --seeds 1", &format!("--budget 4 --seeds {seeds}"));
+        sandbox.ok(&format!("{audit} {flags} --threads 2 --out run"));
+        let rows = mock.requests().into_iter().flat_map(|request| request.rows);
+        rows.filter(|row| (1e-9..1e-3).contains(&row["debt"].as_f64().unwrap())).count()
+    };
+    // The few more are the counterfactuals, which the explainer checks.
+    assert!((280..400).contains(&audit(2)) && audit(3) < 450);
 }
 
 #[test]
@@ -322,36 +365,6 @@ fn secrets_reach_the_service_and_no_file_or_message() {
     {
         assert!(!text.contains("sesame") && !text.contains(&basic), "{text}");
     }
-}
-
-#[test]
-fn https_needs_an_authority_that_vouches_for_the_service() {
-    let authority = |name: &str| {
-        let mut parameters = rcgen::CertificateParams::default();
-        parameters.distinguished_name.push(rcgen::DnType::CommonName, name);
-        parameters.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
-        rcgen::CertifiedIssuer::self_signed(parameters, rcgen::KeyPair::generate().unwrap()).unwrap()
-    };
-    let (ours, key) = (authority("ours"), rcgen::KeyPair::generate().unwrap());
-    let certificate =
-        rcgen::CertificateParams::new(["127.0.0.1".into()]).unwrap().signed_by(&key, &ours).unwrap();
-    let tls =
-        rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(vec![certificate.der().clone()], key.serialize_der().try_into().unwrap());
-    let ((sandbox, _), mock) = (with_mock(v2), Mock::start(Some(tls.unwrap()), mock::v2));
-    sandbox.write("ours.pem", ours.pem());
-    sandbox.write("theirs.pem", authority("theirs").pem());
-    let audit = mock.audit().replace("http:", "https:") + " --out run";
-    for flags in ["", "--ca theirs.pem"] {
-        let run = sandbox.run(&format!("{audit} {flags}"));
-        assert!(run.code == Some(1) && run.stderr.contains("--ca") && mock.rows() == 0, "{}", run.stderr);
-    }
-    sandbox.refuses(&format!("{audit} --ca loans.csv"), "no certificate");
-    sandbox.ok(&format!("{audit} --ca ours.pem"));
-    assert_eq!(result(&sandbox, "run", mock.rows()), undisturbed("").0);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::mock::result;
+use crate::mock::{self, result, status, with_mock};
 use crate::sandbox::{Sandbox, each};
 
 struct Server {
@@ -23,11 +23,11 @@ impl Server {
     }
 
     fn call(&self, route: &str, body: Option<&[u8]>) -> (u16, Value) {
-        let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().new_agent();
+        let client = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
         let url = format!("{}{route}", self.url);
-        let mut reply =
-            body.map_or_else(|| agent.get(&url).call(), |body| agent.post(&url).send(body)).unwrap();
-        (reply.status().as_u16(), serde_json::from_slice(&reply.body_mut().read_to_vec().unwrap()).unwrap())
+        let request = body.map_or_else(|| client.get(&url), |body| client.post(&url).body(body.to_vec()));
+        let reply = request.send().unwrap();
+        (reply.status().as_u16(), serde_json::from_slice(&reply.bytes().unwrap()).unwrap())
     }
 
     fn rows(&self) -> usize {
@@ -185,4 +185,56 @@ fn a_bad_request_gets_a_400_that_names_the_cause() {
     );
     let port = server.url.split([':', '/']).nth(4).unwrap();
     sandbox.refuses(&format!("serve --target loans.safetensors --port {port}"), "another --port");
+}
+
+#[test]
+fn keyed_noise_has_another_key_in_each_server() {
+    let sandbox = Sandbox::with_loans();
+    sandbox.write("few.csv", crate::sandbox::loans(30));
+    let answers = || {
+        let server =
+            Server::start(&sandbox, "--target loans.safetensors --answers scores --defence noise:0.1:keyed");
+        sandbox.ok(&format!("predict --target {} --data few.csv --label decision", server.url))
+    };
+    assert_ne!(answers(), answers());
+}
+
+#[test]
+fn explanations_stay_with_their_rows_when_the_target_refuses_one() {
+    let (sandbox, mock) = with_mock(|request| {
+        if request.rows.iter().any(|row| row["age"] == 40.0) {
+            status(400, "forty")
+        } else {
+            mock::v2(request)
+        }
+    });
+    let target = format!("--target {} --data loans.csv --label decision", mock.url("/v2/models/loans"));
+    let server = Server::start(&sandbox, &format!("{target} --pay-for-explainer --freeze age,job"));
+    sandbox.write("rows.csv", "age,debt,job\n30,0.9,pilot\n40,0.9,nurse\n65,0.1,clerk\n");
+    let found = sandbox.ok(&format!(
+        "explain --target {} --explainer remote --data loans.csv --label decision --rows rows.csv",
+        server.url
+    ));
+    let frozen: Vec<[&str; 3]> =
+        crate::sandbox::rows(&found).iter().map(|row| [row[0], row[2], row[4]]).collect();
+    assert_eq!(frozen, [["0", "30", "pilot"], ["2", "65", "clerk"]], "{found}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn memory_stays_bounded_under_many_large_requests() {
+    let sandbox = Sandbox::with_loans();
+    let server = Server::start(&sandbox, "--target loans.safetensors --threads 1");
+    let mut body = vec![b' '; 20_000_000];
+    body.extend(b"{}");
+    std::thread::scope(|scope| {
+        for _ in 0..32 {
+            scope.spawn(|| assert_eq!(server.call("/infer", Some(&body)).0, 400));
+        }
+    });
+    let status = std::fs::read_to_string(format!("/proc/{}/status", server.child.id())).unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+    let kilobytes: usize = peak.trim().trim_end_matches(" kB").parse().unwrap();
+    // The bodies come to 640 MB.
+    assert!(kilobytes < 320_000, "{peak}");
 }

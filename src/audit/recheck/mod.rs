@@ -1,4 +1,4 @@
-//! On a resume, asking a Python model or explainer again about stored queries. Its code can change
+//! On a resume, asking a service, a Python model or a Python explainer again about stored queries. Each can change
 //! while its fingerprint stays the same, and it must not then inherit the old results.
 
 mod explainer;
@@ -6,9 +6,11 @@ mod target;
 
 use std::sync::Arc;
 
-pub use target::SCORE_NOISE;
+pub use target::{SCORE_NOISE, nearest_to_boundary};
 
 use self::explainer::ExplainedTrial;
+use self::target::Sampling;
+use super::probe::Probe;
 use super::{Audit, examples};
 use crate::Result;
 use crate::data::{Inputs, Table};
@@ -20,14 +22,21 @@ use crate::run_dir::{LockedRun, TrialDir, TrialRecord};
 use crate::settings::CustomExplainer;
 use crate::target::{Location, Metered};
 
-/// Returns how many queries the check took.
-pub fn refuse_a_change(audit: &Audit, run: &LockedRun, target: &Metered) -> Result<usize> {
+/// A Python model costs little to ask, and must give the same scores too.
+const OF_PYTHON: Sampling = Sampling { nearest: 50, spread: 50, is_of_a_service: false };
+/// With the checks that follow in the run, these stay within what a service may be asked on top of its queries.
+const OF_A_SERVICE: Sampling = Sampling { nearest: 12, spread: 3, is_of_a_service: true };
+
+pub fn refuse_a_change(audit: &Audit, run: &LockedRun, probe: &mut Probe) -> Result<()> {
     if audit.config.http.noisy {
-        return Ok(0);
+        return Ok(());
     }
-    let asked = check_target(audit, run)?;
-    check_explainer(audit, run, target)?;
-    Ok(asked)
+    match audit.target.info().location {
+        Location::Python => probe.queries += check_target(audit, run, &probe.target, OF_PYTHON)?,
+        Location::Url(_) => probe.watch.charge(check_target(audit, run, &probe.target, OF_A_SERVICE)?),
+        Location::File | Location::Rust => {}
+    }
+    check_explainer(audit, run, &probe.target)
 }
 
 /// The trials whose ledgers hold the target's own answers.
@@ -45,9 +54,9 @@ fn undefended_trials(run: &LockedRun) -> Vec<(TrialDir, &TrialRecord)> {
     trials
 }
 
-fn check_target(audit: &Audit, run: &LockedRun) -> Result<usize> {
-    let is_python = matches!(audit.target.info().location, Location::Python);
-    if !is_python || !LedgerReader::any_in(&run.dir.scoring()) {
+/// Returns how many queries the check took.
+fn check_target(audit: &Audit, run: &LockedRun, target: &Metered, sampling: Sampling) -> Result<usize> {
+    if !LedgerReader::any_in(&run.dir.scoring()) {
         return Ok(0);
     }
     let trials = undefended_trials(run);
@@ -64,12 +73,13 @@ fn check_target(audit: &Audit, run: &LockedRun) -> Result<usize> {
     let trial_ledgers = trials.iter().map(|(folder, _)| folder.ledger()).collect();
     let mut asked = 0;
     for (ledgers, like) in [(vec![run.dir.scoring()], like_scoring), (trial_ledgers, &like_queries)] {
-        let outcome = target::ask_again(&audit.target, &ledgers, like, best_copy.as_ref())?;
+        let outcome = target::ask_again(&target.for_checks(), &ledgers, like, best_copy.as_ref(), sampling)?;
         asked += outcome.asked;
         if outcome.changed > 0 {
             return Err(run.cannot_resume(&format!(
-                "the target has changed its answers to {} of {asked} stored queries (if they vary by design, pass noisy=True)",
-                outcome.changed
+                "the target has changed its answers to {} of {asked} stored queries (if they vary by design, {})",
+
+                outcome.changed, if sampling.is_of_a_service { "--set noisy=true" } else { "pass noisy=True" }
             )));
         }
     }

@@ -1,7 +1,7 @@
 //! Whether the target still gives the answers that the ledgers hold.
 //!
 //! A retrained model agrees with the old one on most inputs, and differs near the decision boundary.
-//! So half of the sample is spread over the ledgers, and half is what lies nearest to the boundary.
+//! So part of the sample is spread over the ledgers, and part is what lies nearest to the boundary.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -17,10 +17,10 @@ use crate::target::{self, Answers, Target};
 
 /// How far one model's scores may differ between batches and devices.
 pub const SCORE_NOISE: f32 = 2e-3;
-/// The size of each half of the sample.
-const HALF_SAMPLE: usize = 50;
 /// Longer ledgers are thinned to this many batches, which bounds the memory.
 const MOST_BATCHES: usize = 200;
+/// How many of the scoring inputs are searched for those near the boundary.
+const MOST_SEARCHED: usize = 1000;
 /// Bounds the search for neighbours in one batch, in values compared.
 const MOST_COMPARISONS: usize = 50_000_000;
 
@@ -28,6 +28,16 @@ const MOST_COMPARISONS: usize = 50_000_000;
 struct Batch {
     inputs: Inputs,
     answers: Answers,
+}
+
+#[derive(Clone, Copy)]
+pub struct Sampling {
+    /// How many rows are taken for lying near the boundary, and how many from all through the ledgers.
+    pub nearest: usize,
+    pub spread: usize,
+    /// A service may round its scores in another way from one day to the next, and break a tie either way.
+    /// The labels of its counterfactuals may be its explainer's word alone. So none of these is compared.
+    pub is_of_a_service: bool,
 }
 
 pub struct Outcome {
@@ -42,9 +52,10 @@ pub fn ask_again(
     ledgers: &[PathBuf],
     like: &Inputs,
     copy: Option<&Model>,
+    sampling: Sampling,
 ) -> Result<Outcome> {
-    let batches = read_batches(ledgers, like)?;
-    let mut chosen = sample(&batches, copy)?.into_iter().peekable();
+    let batches = read_batches(ledgers, like, !sampling.is_of_a_service)?;
+    let mut chosen = sample(&batches, copy, sampling)?.into_iter().peekable();
     let mut outcome = Outcome { asked: 0, changed: 0 };
     let mut start = 0;
     for Batch { inputs, answers } in &batches {
@@ -58,14 +69,30 @@ pub fn ask_again(
             continue;
         }
         let now = target::ask(target, &inputs.pick(rows.iter().copied()))?;
+        let now = if sampling.is_of_a_service { now.labels_only() } else { now };
         outcome.asked += rows.len();
         outcome.changed += count_changes(answers, &rows, &now);
     }
     Ok(outcome)
 }
 
-/// The queries and the counterfactuals, thinned evenly.
-fn read_batches(ledgers: &[PathBuf], like: &Inputs) -> Result<Vec<Batch>> {
+/// The positions of `count` of a service's `inputs` that lie nearest to its boundary. It answered them all.
+pub fn nearest_to_boundary(inputs: &Inputs, answers: &Answers, count: usize) -> Result<BTreeSet<usize>> {
+    if count == 0 {
+        return Ok(BTreeSet::new());
+    }
+    let first = inputs.len().min(MOST_SEARCHED);
+    let answers = Answers {
+        labels: answers.labels[..first].to_vec(),
+        scores: answers.scores.as_ref().map(|scores| scores[..first * answers.classes.len()].to_vec()),
+        ..answers.clone()
+    };
+    let batch = Batch { inputs: inputs.pick(0..first), answers };
+    sample(&[batch], None, Sampling { nearest: count, spread: 0, is_of_a_service: true })
+}
+
+/// The queries, and perhaps the counterfactuals, thinned evenly.
+fn read_batches(ledgers: &[PathBuf], like: &Inputs, with_counterfactuals: bool) -> Result<Vec<Batch>> {
     let mut kept: Vec<(usize, Exchange)> = Vec::new();
     let mut stride = 1;
     let mut number = 0;
@@ -88,7 +115,7 @@ fn read_batches(ledgers: &[PathBuf], like: &Inputs) -> Result<Vec<Batch>> {
         if let Sent::Inputs(inputs) = inputs {
             batches.push(Batch { inputs: shaped_like(inputs, like)?, answers });
         }
-        if let Some(found) = counterfactuals {
+        if let Some(found) = counterfactuals.filter(|_| with_counterfactuals) {
             let answers = Answers::from_labels(&found.labels);
             batches.push(Batch { inputs: shaped_like(Inputs::Table(found.rows), like)?, answers });
         }
@@ -98,7 +125,7 @@ fn read_batches(ledgers: &[PathBuf], like: &Inputs) -> Result<Vec<Batch>> {
 }
 
 /// Positions among all the rows of `batches`.
-fn sample(batches: &[Batch], copy: Option<&Model>) -> Result<BTreeSet<usize>> {
+fn sample(batches: &[Batch], copy: Option<&Model>, sampling: Sampling) -> Result<BTreeSet<usize>> {
     let all_have_scores = batches.iter().all(|batch| batch.answers.scores.is_some());
     let mut margins = Vec::new();
     for batch in batches {
@@ -110,7 +137,9 @@ fn sample(batches: &[Batch], copy: Option<&Model>) -> Result<BTreeSet<usize>> {
     }
     let labels: Vec<&str> = batches.iter().flat_map(|batch| batch.answers.labels()).collect();
 
-    let mut nearest_first: Vec<usize> = (0..margins.len()).collect();
+    let is_tie = |position: usize| all_have_scores && margins[position].abs() <= SCORE_NOISE.into();
+    let is_comparable = |&position: &usize| !(sampling.is_of_a_service && is_tie(position));
+    let mut nearest_first: Vec<usize> = (0..margins.len()).filter(is_comparable).collect();
     nearest_first.sort_by(|&a, &b| margins[a].total_cmp(&margins[b]));
     // The classes take turns, so that a boundary is watched from both of its sides.
     let mut taken_of_class: HashMap<&str, usize> = HashMap::new();
@@ -121,8 +150,8 @@ fn sample(batches: &[Batch], copy: Option<&Model>) -> Result<BTreeSet<usize>> {
         *turn += 1;
     }
     in_turns.sort_by_key(|&(turn, _)| turn);
-    let nearest = in_turns.into_iter().take(HALF_SAMPLE).map(|(_, position)| position);
-    Ok(nearest.chain(evenly_spread(margins.len(), HALF_SAMPLE)).collect())
+    let nearest = in_turns.into_iter().take(sampling.nearest).map(|(_, position)| position);
+    Ok(nearest.chain(evenly_spread(margins.len(), sampling.spread).filter(is_comparable)).collect())
 }
 
 /// How far the score of `class` is ahead of the best other one.

@@ -31,11 +31,12 @@ impl From<Reply<Images>> for Labelled {
 }
 
 impl Labelled {
-    /// Asks the target. The batch lacks the images that it refuses, and it is an error if that is all.
+    /// Asks the target. The batch lacks the images that it refuses, and if that is all, it is
+    /// [`Error::AllRefused`], which ends the round and no more.
     pub fn ask(images: Images, job: &mut ImageJob) -> Result<Self> {
         let batch = Self::from(job.ask(images)?);
         if batch.images.is_empty() {
-            return Err(Error::target("it refuses every image of a batch"));
+            return Err(Error::AllRefused);
         }
         Ok(batch)
     }

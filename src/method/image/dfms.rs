@@ -180,7 +180,7 @@ impl Dfms {
         let mut queries = generator::rounded(job.task.shape(), generated)?.pick(0..count / 2);
         queries.bytes.extend(state.proxy_images(count - count / 2, job).bytes);
         if count > 0 {
-            state.labelled.extend(Labelled::ask(queries, job)?.split());
+            state.labelled.extend(Labelled::from(job.ask(queries)?).split());
         }
         Ok(())
     }
@@ -189,6 +189,9 @@ impl Dfms {
         if state.step == 0 {
             let options = CloneOptions::new(Some(self.rate.0), LogitError::Absolute, &[]);
             state.clone = Some(Clones::new(1, &options, job));
+        }
+        if state.labelled.is_empty() {
+            return Ok(());
         }
         let mut batch =
             Labelled::join(job.task.shape(), state.labelled.sample(&mut job.rng, 2 * self.batch.0));

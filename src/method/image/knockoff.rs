@@ -146,7 +146,13 @@ impl Rounds for Knockoff {
 impl Knockoff {
     fn new_student(&self, job: &mut ImageJob) -> Student {
         let optimiser = Optimiser::new(RULE, self.rate.0).with_clip(1.0);
-        Student::new(job.task, job.oracle.classes().len(), optimiser, Objective::CrossEntropy, &mut job.rng)
+        Student::new(
+            job.task,
+            job.oracle.classes().len().max(1),
+            optimiser,
+            Objective::CrossEntropy,
+            &mut job.rng,
+        )
     }
 
     fn ask(&self, state: &mut State, at_most: usize, job: &mut ImageJob) -> Result<()> {

@@ -6,10 +6,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::ImageJob;
-use crate::Result;
 use crate::model::nn::stored;
 use crate::model::{Input, Model, Network};
 use crate::support::rng::Rng;
+use crate::{Error, Result};
 
 pub trait Rounds {
     /// All that one round leaves for the next. A checkpoint holds it.
@@ -53,14 +53,23 @@ pub fn run<R: Rounds>(method: &R, mut job: ImageJob) -> Result<Model> {
         };
     let milestones = job.task.milestones();
     loop {
-        method.round(&mut state, &mut job)?;
-        job.observer.progress(method.share_done(&state, &job));
+        match method.round(&mut state, &mut job) {
+            Ok(()) | Err(Error::AllRefused) => job.observer.progress(method.share_done(&state, &job)),
+            Err(failure) => return Err(failure),
+        }
+        let has_no_answer = job.oracle.classes().is_empty();
+        if has_no_answer && job.oracle.left() == 0 {
+            return Err(Error::AllRefused);
+        }
 
         let spent = job.oracle.spent();
         let passed_a_milestone =
             milestones.iter().any(|&milestone| last_point < milestone && milestone <= spent);
         let start = Instant::now();
-        if passed_a_milestone && let Some(networks) = method.copy(&state, &job)? {
+        if passed_a_milestone
+            && !has_no_answer
+            && let Some(networks) = method.copy(&state, &job)?
+        {
             let copy = model(networks, &job)?;
             if job.oracle.left() == 0 {
                 return Ok(copy);

@@ -50,7 +50,7 @@ impl DualCf {
     fn ask_in_pairs(&self, set: &mut TransferSet, starts: Table, count: usize) -> Result<usize> {
         let first_query = set.spent();
         let reply = set.job.ask(starts)?;
-        let answered = reply.labels.len();
+        let asked = reply.labels.len() + reply.refused.len();
         let counterfactuals = reply.counterfactuals.as_ref().expect("the method uses the explainer");
         // If the explainer finds nothing, the rows are all that there is to learn from.
         if self.keep_queries || counterfactuals.rows.is_empty() {
@@ -62,7 +62,7 @@ impl DualCf {
         // The first counterfactual of each start is asked about in turn.
         let mut followed: Vec<usize> = (0..counterfactuals.rows.len()).collect();
         followed.dedup_by_key(|position| counterfactuals.explained[*position]);
-        followed.truncate(count.saturating_sub(answered));
+        followed.truncate(count.saturating_sub(asked));
         if !followed.is_empty() {
             let second_reply = set.job.ask(counterfactuals.rows.pick(followed.iter().copied()))?;
             // Both of a pair go with the query that began it, so that cross-validation keeps them together.
@@ -70,6 +70,6 @@ impl DualCf {
                 |row: usize| followed.get(row).map_or(row, |&position| counterfactuals.explained[position]);
             set.add_counterfactuals(&second_reply, |row| first_query + start_of(row))?;
         }
-        Ok(answered)
+        Ok(asked)
     }
 }

@@ -43,6 +43,11 @@ impl Method for Equations {
         let mut set = TransferSet::new(job, Treatment::Plain);
         let drawn = set.draw_whole_budget();
         Walk { set: &mut set, drawn: &drawn, base: Vec::new(), base_lowest_score: 0.0 }.try_every_change()?;
+        // Too few equations would fit any target, so each refused row is made up for.
+        let equations_needed = set.spent();
+        while set.answers.len() < equations_needed && set.job.oracle.left() > 0 {
+            set.ask_next(&drawn, set.job.affordable(equations_needed - set.answers.len()))?;
+        }
 
         if set.job.oracle.left() == 0 {
             set.job.observer.note("the budget left no query to test whether the target is linear");
@@ -50,8 +55,13 @@ impl Method for Equations {
         // The rows of a failed test join the equations, which mends any that were coarse.
         for _ in 0..2 {
             let count = set.job.affordable(TEST_ROWS);
+            let answers_before = set.answers.len();
             if count > 0 {
                 set.ask_next(&drawn, count)?;
+            }
+            // Rows that are refused test nothing.
+            if set.answers.len() < equations_needed || (count > 0 && set.answers.len() == answers_before) {
+                continue;
             }
             if let Some(copy) = solve(&set)
                 && explains_every_answer(&copy, &set)

@@ -3,7 +3,6 @@
 use rand::RngExt;
 
 use super::{TableJob, TableKnowledge};
-use crate::Result;
 use crate::data::Table;
 use crate::model::fit::samples::{Origin, Samples, Treatment};
 use crate::model::fit::table::TableFitter;
@@ -11,6 +10,7 @@ use crate::model::nn::loss;
 use crate::model::{Arch, Model, Recipe};
 use crate::oracle::Reply;
 use crate::support::numbers::argmax;
+use crate::{Error, Result};
 
 /// The most queries in one request, which is also the most that a crash can lose.
 const BATCH: usize = 250;
@@ -144,6 +144,9 @@ impl<'a> TransferSet<'a> {
                 let left = milestone - self.spent();
                 spend(&mut self, left.min(BATCH))?;
             }
+            if self.answers.is_empty() {
+                continue;
+            }
             let copy = self.best_copy()?;
             self.fitted += milestone;
             self.show_progress();
@@ -152,7 +155,8 @@ impl<'a> TransferSet<'a> {
             }
             self.job.observer.point(self.spent(), &copy)?;
         }
-        unreachable!("the budget is a milestone")
+        // The budget is a milestone, so only a trial with no answer comes here.
+        Err(Error::AllRefused)
     }
 
     fn best_copy(&mut self) -> Result<Model> {

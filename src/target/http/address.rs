@@ -1,11 +1,10 @@
 //! A URL, whose password and query may be secrets.
 
 use std::fmt;
-use std::net::IpAddr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
-use ureq::http::Uri;
+use url::{Host, Url};
 
 use crate::Result;
 use crate::error::refuse;
@@ -13,13 +12,12 @@ use crate::error::refuse;
 /// Displaying it leaves out all that may be secret.
 #[derive(Clone)]
 pub struct Address {
-    scheme: String,
-    /// `user:password`.
-    credentials: Option<String>,
-    host: String,
-    port: Option<u16>,
+    /// All but the path.
+    url: Url,
+    /// Unlike a `Url`'s, it may be empty.
     pub path: String,
-    query: Option<String>,
+    /// Even the scheme's own, if it was typed, since a run folder knows its target by the displayed text.
+    port: Option<u16>,
 }
 
 pub fn is_url(target: &str) -> bool {
@@ -42,38 +40,37 @@ impl Address {
     pub fn parse(flag: &str, typed: &str) -> Result<Self> {
         match Self::try_parse(typed) {
             Some(address) => Ok(address),
-            None => refuse!(
-                "{flag} is not an http or https URL such as http://127.0.0.1:8080/v2/models/loans; write a space in it as %20"
-            ),
+            None => {
+                refuse!("{flag} is not an http or https URL such as http://127.0.0.1:8080/v2/models/loans")
+            }
         }
     }
 
     pub fn try_parse(typed: &str) -> Option<Self> {
-        let uri: Uri = typed.trim().parse().ok()?;
-        let scheme = uri.scheme_str().filter(|scheme| ["http", "https"].contains(scheme))?;
-        let authority = uri.authority().filter(|authority| !authority.host().is_empty())?;
-        let has_port = !authority.as_str().ends_with(authority.host());
-        if has_port && authority.port_u16().is_none() {
-            return None;
-        }
-        Some(Self {
-            scheme: scheme.into(),
-            credentials: authority.as_str().rsplit_once('@').map(|(credentials, _)| credentials.into()),
-            host: authority.host().to_lowercase(),
-            port: authority.port_u16(),
-            path: uri.path().into(),
-            query: uri.query().map(String::from),
-        })
+        let url = Url::parse(typed).ok().filter(|url| ["http", "https"].contains(&url.scheme()))?;
+        let host = url.host_str()?;
+        let port = url.port().or_else(|| {
+            let usual = url.port_or_known_default()?;
+            typed.to_lowercase().contains(&format!("{host}:{usual}")).then_some(usual)
+        });
+        Some(Self { path: url.path().into(), url, port })
+    }
+
+    pub fn host(&self) -> &str {
+        self.url.host_str().expect("an HTTP URL has a host")
     }
 
     /// It is judged by its spelling alone. No name is looked up.
     pub fn is_loopback(&self) -> bool {
-        let ip = self.host.trim_matches(['[', ']']).parse::<IpAddr>();
-        self.host == "localhost" || ip.is_ok_and(|ip| ip.to_canonical().is_loopback())
+        match self.url.host() {
+            Some(Host::Ipv4(ip)) => ip.is_loopback(),
+            Some(Host::Ipv6(ip)) => ip.to_canonical().is_loopback(),
+            _ => self.host() == "localhost",
+        }
     }
 
     pub fn is_encrypted(&self) -> bool {
-        self.scheme == "https"
+        self.url.scheme() == "https"
     }
 
     pub fn with_path(&self, path: impl Into<String>) -> Self {
@@ -95,62 +92,48 @@ impl Address {
 
     /// Where a `Location` header leads, unless that is another scheme, host or port.
     pub fn following(&self, location: &str) -> Option<Self> {
-        let is_path = location.starts_with('/') && !location.starts_with("//");
-        let url = if is_path { format!("{}{location}", self.with_path("")) } else { location.into() };
-        let next = Self::try_parse(&url)?;
-        if next.origin() != self.origin() {
-            return None;
-        }
-        Some(Self { credentials: self.credentials.clone(), ..next })
-    }
-
-    fn origin(&self) -> (&str, &str, u16) {
-        let usual_port = if self.is_encrypted() { 443 } else { 80 };
-        (&self.scheme, &self.host, self.port.unwrap_or(usual_port))
+        let next =
+            self.with_secrets().join(location).ok().filter(|next| next.origin() == self.url.origin())?;
+        let mut url = self.url.clone();
+        url.set_query(next.query());
+        Some(Self { url, path: next.path().into(), port: self.port })
     }
 
     /// The password and the query's values, in each spelling in which a service may repeat them.
     pub fn secrets(&self) -> Vec<String> {
         let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let mut as_typed = Vec::new();
-        if let Some(credentials) = &self.credentials {
-            as_typed.push(after_first(':', credentials));
-        }
-        if let Some(query) = &self.query {
-            as_typed.extend(query.split('&').map(|pair| after_first('=', pair)));
+        let user = self.url.username();
+        let password = self.url.password();
+        // A user name without a password is a key.
+        let mut as_typed = vec![password.unwrap_or(user)];
+        for pair in self.url.query().unwrap_or_default().split('&') {
+            as_typed.push(pair.split_once('=').map_or(pair, |(_, value)| value));
         }
         let mut secrets = Vec::new();
         for secret in as_typed {
             secrets.push(secret.to_owned());
             secrets.push(decoded(secret));
         }
-        // Basic authentication sends the credentials in Base64.
-        if let Some(credentials) = &self.credentials {
-            for spelling in [credentials.clone(), format!("{credentials}:"), decoded(credentials)] {
-                secrets.push(BASE64_STANDARD.encode(spelling));
-            }
+        if !user.is_empty() || password.is_some() {
+            // Basic authentication sends the credentials in Base64.
+            let credentials = format!("{user}:{}", password.unwrap_or_default());
+            secrets.push(BASE64_STANDARD.encode(decoded(&credentials)));
         }
         secrets
     }
 
     /// The whole URL, which is only for sending.
-    pub fn with_secrets(&self) -> String {
-        let credentials =
-            self.credentials.as_ref().map_or(String::new(), |credentials| format!("{credentials}@"));
-        let query = self.query.as_ref().map_or(String::new(), |query| format!("?{query}"));
-        self.to_string().replacen("://", &format!("://{credentials}"), 1) + &query
+    pub fn with_secrets(&self) -> Url {
+        let mut url = self.url.clone();
+        url.set_path(&self.path);
+        url
     }
-}
-
-/// All of `text`, if it has no `separator`.
-fn after_first(separator: char, text: &str) -> &str {
-    text.split_once(separator).map_or(text, |(_, rest)| rest)
 }
 
 impl fmt::Display for Address {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let port = self.port.map_or(String::new(), |port| format!(":{port}"));
-        write!(out, "{}://{}{port}{}", self.scheme, self.host, self.path)
+        write!(out, "{}://{}{port}{}", self.url.scheme(), self.host(), self.path)
     }
 }
 
@@ -187,8 +170,9 @@ mod tests {
     #[test]
     fn secrets_are_sent_and_never_shown() {
         let typed = "https://me:hunter2@model.invalid:8443/v2/models/a?key=a%2Bc=&token";
-        assert_eq!(address(typed).with_secrets(), typed);
+        assert_eq!(address(typed).with_secrets().as_str(), typed);
         assert_eq!(address(typed).to_string(), "https://model.invalid:8443/v2/models/a");
+        assert_eq!(address("https://model.invalid:443").to_string(), "https://model.invalid:443/");
         assert!(
             ["hunter2", "a%2Bc=", "a+c=", "token", "bWU6aHVudGVyMg=="]
                 .iter()
@@ -209,6 +193,7 @@ mod tests {
         let from = address("https://model.invalid/a");
         let to = |location| from.following(location).map(|address| address.path);
         assert_eq!([to("/b"), to("https://MODEL.invalid:443/b")], [Some("/b".into()), Some("/b".into())]);
+        assert_eq!(to("c/d"), Some("/c/d".into()));
         for away in [
             "//other.invalid/b",
             "http://model.invalid/b",

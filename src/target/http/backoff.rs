@@ -21,11 +21,17 @@ pub struct Backoff<'a> {
     failures: usize,
     /// The client's count of successes, when this last looked.
     successes: u64,
+    is_patient: bool,
 }
 
 impl<'a> Backoff<'a> {
     pub fn new(client: &'a Client) -> Self {
-        Self { client, failures: 0, successes: client.successes() }
+        Self { client, failures: 0, successes: client.successes(), is_patient: true }
+    }
+
+    /// For a request that may well be in the wrong form.
+    pub fn impatient(client: &'a Client) -> Self {
+        Self { is_patient: false, ..Self::new(client) }
     }
 
     pub fn failures(&self) -> usize {
@@ -40,11 +46,12 @@ impl<'a> Backoff<'a> {
             self.failures = 0;
         }
         let was_never_reached = fault.kind == FaultKind::Unreachable && successes == 0;
-        let retries = if fault.is_refusal() || was_never_reached {
-            self.client.retries.min(FEW_RETRIES)
-        } else {
-            self.client.retries
-        };
+        let retries =
+            if fault.would_recur() || was_never_reached || (fault.may_be_a_row() && !self.is_patient) {
+                self.client.retries.min(FEW_RETRIES)
+            } else {
+                self.client.retries
+            };
         if self.failures >= retries {
             return Err(self.client.error(address, fault));
         }

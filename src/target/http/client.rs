@@ -1,45 +1,49 @@
-//! Sending one HTTP request: headers, TLS, redirects, and the pauses that a service asks for.
+//! Sending one HTTP request, and keeping to the pauses that a service asks for.
 
-use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::io::Read;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 
 use indicatif::HumanDuration;
+use reqwest::blocking::Response;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION, RETRY_AFTER};
+use reqwest::{Method, StatusCode};
 use serde_json::Value;
-use ureq::Agent;
-use ureq::http::header::{CONTENT_TYPE, LOCATION, RETRY_AFTER};
-use ureq::http::{self, HeaderMap, HeaderValue, Response, StatusCode};
-use ureq::tls::{PemItem, RootCerts, TlsConfig};
 
 use super::address::Address;
 use super::backoff::{Backoff, FEW_RETRIES, LONGEST_PAUSE};
+use super::connection::{self, MOST_REDIRECTS};
+use super::credentials::{Credentials, Secrets};
 use super::fault::{Fault, FaultKind};
 use super::options::Options;
 use super::rate_limit::RateLimit;
-use super::secrets::Secrets;
-use crate::support::files;
 use crate::target::tensors::JSON_LENGTH;
 use crate::{Error, Result};
 
-const MOST_REDIRECTS: usize = 3;
 /// After an exception Uvicorn hangs up unannounced. Waiting for that keeps the next request off the connection.
 const WAIT_FOR_HANG_UP: Duration = Duration::from_millis(20);
 /// Asked to wait longer than this, an audit stops, to be resumed later.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(900);
 
+/// Azure ML answers 424 to any failure of the model's container, and gives the container's own status here.
+const WRAPPED_STATUS: &str = "ms-azureml-model-error-statuscode";
+
 /// The content of a request or a reply.
 #[derive(Default)]
 pub struct Body {
     pub bytes: Vec<u8>,
-    pub content_type: &'static str,
+    pub content_type: String,
     /// Where binary tensors follow JSON, the length of the JSON.
     pub json_length: Option<usize>,
 }
 
 impl Body {
+    pub fn new(bytes: Vec<u8>, content_type: &str) -> Self {
+        Self { bytes, content_type: content_type.into(), json_length: None }
+    }
+
     pub fn from_json(json: &Value) -> Self {
-        let bytes = serde_json::to_vec(json).expect("it is JSON");
-        Self { bytes, content_type: "application/json", json_length: None }
+        Self::new(serde_json::to_vec(json).expect("it is JSON"), "application/json")
     }
 
     fn to_json(&self) -> Result<Value, Fault> {
@@ -49,43 +53,37 @@ impl Body {
 }
 
 pub struct Client {
-    agent: Agent,
+    http: reqwest::blocking::Client,
     headers: HeaderMap,
+    credentials: Option<Credentials>,
     pub secrets: Secrets,
     pub rate_limit: RateLimit,
     pub concurrency: usize,
     pub retries: usize,
+    timeout: Duration,
     reply_limit: u64,
     /// The requests that brought answers so far.
     successes: AtomicU64,
+    /// The rows that it has sent.
+    pub rows_sent: AtomicUsize,
 }
 
 impl Client {
-    pub fn new(address: &Address, options: &Options, mut secrets: Secrets) -> Result<Self> {
-        let roots = match &options.ca {
-            Some(path) => read_authorities(path)?,
-            None => RootCerts::PlatformVerifier,
-        };
-        let timeout = Duration::from_secs_f64(options.timeout.0);
-        let config = Agent::config_builder()
-            .user_agent(concat!("Mimetry/", env!("CARGO_PKG_VERSION"), " (model extraction audit)"))
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .max_idle_connections(2 * options.concurrency.0)
-            .max_idle_connections_per_host(options.concurrency.0)
-            .timeout_connect(Some(timeout / 2))
-            .timeout_global(Some(timeout))
-            .proxy(ureq::Proxy::try_from_env().filter(|_| !address.is_loopback()))
-            .tls_config(TlsConfig::builder().root_certs(roots).build());
+    /// The first of `addresses` is the model's.
+    pub fn new(addresses: &[&Address], options: &Options, secrets: Secrets) -> Result<Self> {
+        let headers = secrets.headers(&options.header)?;
         Ok(Self {
-            agent: config.build().new_agent(),
-            headers: secrets.headers(&options.header)?,
+            http: connection::open(addresses, options)?,
+            credentials: Credentials::fetch(addresses[0], options, &headers, &secrets)?,
+            headers,
             secrets,
             rate_limit: RateLimit::new(options.rate.map(|rate| rate.0), options.concurrency.0),
             concurrency: options.concurrency.0,
             retries: options.retries.0,
+            timeout: Duration::from_secs_f64(options.timeout.0),
             reply_limit: options.reply_limit.0 as u64,
             successes: AtomicU64::new(0),
+            rows_sent: AtomicUsize::new(0),
         })
     }
 
@@ -93,49 +91,67 @@ impl Client {
     pub fn send(&self, address: &Address, body: Option<&Body>) -> Result<Body, Fault> {
         let mut address = address.clone();
         for _ in 0..=MOST_REDIRECTS {
-            let reply = self.round_trip(&address, body).map_err(|error| Fault::from_transport(&error))?;
-            if reply.status().is_success() {
-                let json_length = header(&reply, JSON_LENGTH).and_then(|length| length.parse().ok());
-                return Ok(Body { bytes: reply.into_body(), json_length, ..Body::default() });
+            let (reply, generation) = self.round_trip(&address, body)?;
+            let status = reply.status();
+            let headers = reply.headers().clone();
+            let bytes = self.read_body(reply)?;
+            if status.is_success() {
+                let content_type = header(&headers, CONTENT_TYPE.as_str()).unwrap_or_default().into();
+                let json_length = header(&headers, JSON_LENGTH).and_then(|length| length.parse().ok());
+                return Ok(Body { bytes, content_type, json_length });
             }
-            if !reply.status().is_redirection() {
-                return Err(self.handle_failure(&reply));
+            if !status.is_redirection() {
+                return Err(self.renew_if_denied(self.handle_failure(status, &headers, &bytes), generation));
             }
-            let location = header(&reply, LOCATION.as_str()).unwrap_or_default();
+            let location = header(&headers, LOCATION.as_str()).unwrap_or_default();
             address = address.following(location).ok_or_else(|| redirect_not_followed(location))?;
+            if !connection::is_move(status) {
+                break;
+            }
         }
         Err(Fault::permanent("it redirects in a circle"))
     }
 
-    fn round_trip(&self, address: &Address, body: Option<&Body>) -> Result<Response<Vec<u8>>, ureq::Error> {
-        let mut request = http::Request::builder().uri(address.with_secrets()).body(())?;
-        request.headers_mut().clone_from(&self.headers);
-        let reply = match body {
-            None => self.agent.run(request),
-            Some(body) => {
-                *request.method_mut() = http::Method::POST;
-                request
-                    .headers_mut()
-                    .entry(CONTENT_TYPE)
-                    .or_insert(HeaderValue::from_static(body.content_type));
-                if let Some(length) = body.json_length {
-                    request.headers_mut().insert(JSON_LENGTH, length.into());
-                }
-                self.agent.run(request.map(|()| &body.bytes[..]))
+    /// Also returns the generation of the credentials that went with the request.
+    fn round_trip(&self, address: &Address, body: Option<&Body>) -> Result<(Response, u64), Fault> {
+        let mut headers = self.headers.clone();
+        let method = if body.is_some() { Method::POST } else { Method::GET };
+        let mut builder = self.http.request(method, address.with_secrets()).timeout(self.timeout);
+        if let Some(body) = body {
+            let content_type = HeaderValue::from_str(&body.content_type).expect("the types are plain text");
+            headers.entry(CONTENT_TYPE).or_insert(content_type);
+            if let Some(length) = body.json_length {
+                headers.insert(JSON_LENGTH, length.into());
             }
+            builder = builder.body(body.bytes.clone());
+        }
+        let mut request = builder.headers(headers).build().map_err(Fault::from_transport)?;
+        let generation = match &self.credentials {
+            Some(credentials) => credentials.add_to(&mut request)?,
+            None => 0,
         };
-        let (head, body) = reply?.into_parts();
-        let bytes = body.into_with_config().limit(self.reply_limit).read_to_vec()?;
-        Ok(Response::from_parts(head, bytes))
+        Ok((self.http.execute(request).map_err(Fault::from_transport)?, generation))
+    }
+
+    /// The limit applies once the reply is unpacked.
+    fn read_body(&self, reply: Response) -> Result<Vec<u8>, Fault> {
+        let limit = self.reply_limit;
+        let mut bytes = Vec::new();
+        reply.take(limit + 1).read_to_end(&mut bytes).map_err(|cause| Fault::broken_connection(&cause))?;
+        if bytes.len() as u64 > limit {
+            return Err(Fault::unclear(format!("its reply is larger than the reply_limit of {limit} bytes")));
+        }
+        Ok(bytes)
     }
 
     /// The fault in a reply with an error status. If it has `Retry-After`, all requests are held back.
-    fn handle_failure(&self, reply: &Response<Vec<u8>>) -> Fault {
-        if reply.status() == StatusCode::INTERNAL_SERVER_ERROR {
+    fn handle_failure(&self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Fault {
+        if status == StatusCode::INTERNAL_SERVER_ERROR {
             std::thread::sleep(WAIT_FOR_HANG_UP);
         }
-        let mut fault = Fault::from_status(reply.status(), reply.body());
-        let Some(delay) = header(reply, RETRY_AFTER.as_str()).and_then(parse_retry_after) else {
+        let wrapped = header(headers, WRAPPED_STATUS).and_then(|status| status.parse().ok());
+        let mut fault = Fault::from_status(status, wrapped, body);
+        let Some(delay) = header(headers, RETRY_AFTER.as_str()).and_then(parse_retry_after) else {
             return fault;
         };
 
@@ -153,6 +169,21 @@ impl Client {
         fault
     }
 
+    /// A denial is for good, unless there is a way to new credentials.
+    fn renew_if_denied(&self, fault: Fault, generation: u64) -> Fault {
+        match &self.credentials {
+            _ if fault.kind != FaultKind::Denied => fault,
+            Some(credentials) => match credentials.renew(generation, &self.secrets) {
+                Ok(()) => fault,
+                Err(cause) => Fault::permanent(format!("{cause}; {}", fault.cause)),
+            },
+            None => Fault::permanent(format!(
+                "give valid credentials with --header, --token-command, --sigv4 or --cert; {}",
+                fault.cause
+            )),
+        }
+    }
+
     /// What a route that takes no inputs says, or `None` if the service has no such route.
     pub fn get_json(&self, address: &Address) -> Result<Option<Value>> {
         let mut backoff = Backoff::new(self);
@@ -165,10 +196,9 @@ impl Client {
             drop(permit);
             match fault.kind {
                 FaultKind::Permanent | FaultKind::Rejected | FaultKind::TooLarge => return Ok(None),
+                FaultKind::Denied if backoff.failures() >= self.retries.min(1) => return Ok(None),
                 FaultKind::Unclear if backoff.failures() >= self.retries.min(FEW_RETRIES) => return Ok(None),
-                FaultKind::Unclear | FaultKind::Busy | FaultKind::Unreachable => {
-                    backoff.wait(address, &fault)?
-                }
+                _ => backoff.wait(address, &fault)?,
             }
         }
     }
@@ -183,14 +213,20 @@ impl Client {
 
     /// A refusal of the very first inputs is the user's to mend. Anything else is the target's failure.
     pub fn error(&self, address: &Address, fault: &Fault) -> Error {
+        if fault.kind == FaultKind::Ambiguous {
+            return Error::Input(format!("{address}: {}", fault.cause));
+        }
         let message = format!("{address}: {}", self.secrets.scrub(&fault.cause));
-        let would_recur = fault.is_refusal() || fault.kind == FaultKind::Permanent;
-        if would_recur && self.successes() == 0 { Error::Input(message) } else { Error::target(message) }
+        if fault.would_recur() && self.successes() == 0 {
+            Error::Input(message)
+        } else {
+            Error::target(message)
+        }
     }
 }
 
-fn header<'a>(reply: &'a Response<Vec<u8>>, name: &str) -> Option<&'a str> {
-    reply.headers().get(name)?.to_str().ok()
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
 }
 
 fn redirect_not_followed(location: &str) -> Fault {
@@ -210,19 +246,4 @@ fn parse_retry_after(header: &str) -> Option<Duration> {
     }
     let date = httpdate::parse_http_date(header).ok()?;
     Some(date.duration_since(SystemTime::now()).unwrap_or_default())
-}
-
-fn read_authorities(path: &Path) -> Result<RootCerts> {
-    let text = files::read_text(path)?;
-    let mut certificates = Vec::new();
-    for item in ureq::tls::parse_pem(text.as_bytes()) {
-        if let Ok(PemItem::Certificate(certificate)) = item {
-            certificates.push(certificate);
-        }
-    }
-    if certificates.is_empty() {
-        let cause = "it holds no certificate; --ca takes a PEM file, with BEGIN CERTIFICATE in it";
-        return Err(Error::in_file(path, cause));
-    }
-    Ok(RootCerts::new_with_certs(&certificates))
 }

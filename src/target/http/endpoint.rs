@@ -5,18 +5,19 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::address::Address;
-use super::batch::{Route, RouteKind, Sender};
+use super::batch::{Outcome, Patience, Sender};
 use super::client::{Body, Client};
-use super::fault::Fault;
+use super::credentials::Secrets;
+use super::fault::{Fault, FaultKind};
+use super::first_contact::Understood;
 use super::input_format::InputFormat;
-use super::options::Options;
-use super::prediction::Prediction;
+use super::options::{Layout, Options};
 use super::protocol::{self, Codec};
-use super::score_layout::{Hints, ScoreLayout};
-use super::secrets::Secrets;
+use super::reply::{Hints, Prediction, ScoreLayout, Unreadable};
+use super::route::{Route, RouteKind};
 use crate::data::{Dataset, InputSpec, Inputs};
 use crate::error::refuse;
 use crate::support::{files, names};
@@ -35,13 +36,13 @@ pub struct Endpoint {
     /// The model's URL, without the suffix of any route.
     pub(super) address: Address,
     fingerprint: String,
-    options: Options,
+    pub(super) options: Options,
     form: Form,
     /// From `--classes`.
     classes: Vec<String>,
     pub(super) client: Client,
     pub(super) codec: Box<dyn Codec>,
-    predict_route: Route,
+    pub(super) predict_route: Route,
     pub(super) explain_route: Option<Route>,
     from_data: OnceLock<FromData>,
     pub(super) from_replies: FromReplies,
@@ -59,7 +60,9 @@ struct FromData {
 /// What is worked out from the first replies.
 #[derive(Default)]
 pub(super) struct FromReplies {
-    score_layout: OnceLock<ScoreLayout>,
+    pub understood: OnceLock<Understood>,
+    /// The body of the first reply that could be read, as text.
+    pub first_body: OnceLock<String>,
     version: OnceLock<String>,
     /// The outputs that come when none are asked for.
     pub default_outputs: OnceLock<Vec<String>>,
@@ -75,24 +78,29 @@ impl Endpoint {
             Some(url) => Some(Address::parse("--explainer-url", url)?),
             None => None,
         };
-        let mut secrets = Secrets::default();
-        for address in given_explainer.iter().chain([&given]) {
+        let addresses: Vec<&Address> = [&given].into_iter().chain(&given_explainer).collect();
+        let secrets = Secrets::default();
+        for address in &addresses {
             check_allowed(address, options)?;
             for secret in address.secrets() {
                 secrets.add(&secret);
             }
         }
 
-        let mut codec = protocol::codec(options.protocol, &options.dialect, form, &mut secrets)?;
-        let suffixes = codec.route_suffixes(&given.path);
+        let mut codec = protocol::codec(options.protocol, &given.path, &options.dialect, form, &secrets)?;
+        let suffixes = codec.route_suffixes();
         let address = given.without_suffix(suffixes.predict);
-        let client = Client::new(&address, options, secrets)?;
-        codec.read_metadata(&address, &client, &options.dialect)?;
+        let client = Client::new(&addresses, options, secrets)?;
+        codec.read_metadata(&address, &client)?;
 
         let most_rows = codec.batch_limit().unwrap_or(usize::MAX).min(client.rate_limit.most_rows_at_once());
+        let most_rows = codec.fixed_rows().unwrap_or(most_rows);
         let predicted_rows = options.request_rows.map_or(ROWS_PER_REQUEST, |rows| rows.0).min(most_rows);
         let predict_route =
             Route::new(address.with_suffix(suffixes.predict), RouteKind::Predict, predicted_rows);
+        if let Some(rows) = codec.fixed_rows() {
+            predict_route.start_at(rows);
+        }
 
         let explained_rows = options.explanations.explainer_rows.map(|rows| rows.0);
         let explained_rows = explained_rows.unwrap_or(EXPLAINED_ROWS_PER_REQUEST).min(most_rows);
@@ -128,7 +136,7 @@ impl Endpoint {
     }
 
     pub fn takes_floats(&self) -> bool {
-        self.codec.takes_floats()
+        self.codec.takes_floats() && self.options.dialect.layout != Some(Layout::B64)
     }
 
     pub fn batch_limit(&self) -> Option<usize> {
@@ -142,9 +150,25 @@ impl Endpoint {
 
     /// Why the scores that came cannot be used.
     pub fn score_trouble(&self) -> Option<&'static str> {
-        match self.from_replies.score_layout.get()? {
+        match self.from_replies.understood.get()?.score_layout {
             ScoreLayout::Unusable { reason } => Some(reason),
-            ScoreLayout::LabelsOnly | ScoreLayout::ByClass { .. } => None,
+            _ => None,
+        }
+    }
+
+    pub fn rows_sent(&self) -> usize {
+        self.client.rows_sent.load(Relaxed)
+    }
+
+    /// Text from the service, made safe to show.
+    pub fn scrub(&self, text: &str) -> String {
+        self.client.secrets.scrub(text)
+    }
+
+    /// For when it has taken the user's own data. It may then refuse most of a batch, such as one of noise.
+    pub fn allow_refusing_most(&self) {
+        for route in [&self.predict_route].into_iter().chain(&self.explain_route) {
+            route.allow_refusing_most();
         }
     }
 
@@ -155,23 +179,33 @@ impl Endpoint {
             let distinct: BTreeSet<&String> = data.labels.iter().flatten().collect();
             let mut true_labels: Vec<String> = distinct.into_iter().cloned().collect();
             names::sort(&mut true_labels);
-            let mut from_data = self.prepare_for(&data.inputs, true_labels);
-            from_data.input_format.send_as_text(strings);
-            from_data
+            self.prepare_for(&data.inputs, true_labels, strings)
         });
     }
 
-    fn prepare_for(&self, inputs: &Inputs, true_labels: Vec<String>) -> FromData {
-        if self.options.request_rows.is_none() {
-            match inputs {
-                Inputs::Table(_) => {}
-                Inputs::Images(images) => {
+    fn prepare_for(&self, inputs: &Inputs, true_labels: Vec<String>, strings: &[String]) -> FromData {
+        let dialect = &self.options.dialect;
+        let layout = dialect.layout.unwrap_or(self.codec.usual_layout());
+        let mut input_format =
+            InputFormat::new(inputs, &self.form, layout, dialect.image_format.unwrap_or_default());
+        input_format.send_as_text(strings);
+        match inputs {
+            Inputs::Table(table) => {
+                let likeliest = self.codec.table_forms(table, &input_format).first().copied();
+                input_format.set_table_form(dialect.table_form.or(likeliest));
+            }
+            Inputs::Images(images) => {
+                self.predict_route.lower_limit(self.codec.most_images().unwrap_or(usize::MAX));
+                if self.options.request_rows.is_none() && self.codec.fixed_rows().is_none() {
                     self.predict_route.lower_limit(PIXELS_PER_REQUEST / images.shape.values());
                 }
             }
         }
-        let layout = self.options.dialect.layout.unwrap_or(self.codec.usual_layout());
-        FromData { input_format: InputFormat::new(inputs, &self.form, layout), true_labels }
+        FromData { input_format, true_labels }
+    }
+
+    pub(super) fn input_format(&self, inputs: &Inputs) -> &InputFormat {
+        &self.from_data.get_or_init(|| self.prepare_for(inputs, Vec::new(), &[])).input_format
     }
 
     /// Refuses inputs that cannot be written as a request. Nothing is sent.
@@ -189,59 +223,73 @@ impl Endpoint {
     }
 
     pub fn answer(&self, inputs: &Inputs, meter: &Meter) -> Result<Answers> {
-        self.to_answers(&self.predict(inputs, meter)?)
-    }
-
-    /// For inputs that may be in a form which the service does not take. `None` if it refuses any.
-    /// The replies do not settle the score layout, since they may be to the wrong inputs.
-    pub fn try_answer(&self, inputs: &Inputs, meter: &Meter) -> Result<Option<Answers>> {
-        if self.write_request(inputs, &[]).is_err() {
-            return Ok(None);
-        }
-        let sender = Sender { expects_refusals: true, ..self.prediction_sender(&[], meter) };
-        let predictions = sender.send_batch(inputs)?;
-        let Some(predictions) = predictions.iter().map(Option::as_ref).collect::<Option<Vec<_>>>() else {
-            return Ok(None);
+        let Some(understood) = self.from_replies.understood.get() else {
+            let values = self.first_values(inputs, meter)?;
+            let understood = self.understand(&values, None)?;
+            return self.settle(understood, inputs, &values);
         };
-        Ok(ScoreLayout::infer(&predictions, &self.hints()).answers(&predictions).ok())
-    }
-
-    /// The prediction for each input, or `None` for one that the service refuses.
-    pub(super) fn predict(&self, inputs: &Inputs, meter: &Meter) -> Result<Vec<Option<Prediction>>> {
         let outputs = self.from_replies.outputs_to_ask_for.get().map_or(&[][..], Vec::as_slice);
-        self.prediction_sender(outputs, meter).send_batch(inputs)
+        let read = |reply: &Body, count| self.read_predictions(understood, reply, count);
+        understood.answers(&self.sender(outputs, meter, read).send_batch(inputs)?)
     }
 
     /// With no `outputs`, the service chooses which to give.
-    pub(super) fn prediction_sender<'a>(
+    pub(super) fn sender<'a, T>(
         &'a self,
         outputs: &'a [String],
         meter: &'a Meter,
-    ) -> Sender<'a, Prediction> {
+        read: impl Fn(&Body, usize) -> Outcome<T> + Sync + 'a,
+    ) -> Sender<'a, T> {
         Sender {
             client: &self.client,
             route: &self.predict_route,
             meter,
-            expects_refusals: false,
+            patience: Patience::Full,
             write: Box::new(|inputs| self.write_request(inputs, outputs)),
-            read: Box::new(|reply, count| self.read_predictions(reply, count)),
+            read: Box::new(read),
+            fixed_rows: self.codec.fixed_rows(),
         }
     }
 
     pub(super) fn write_request(&self, inputs: &Inputs, outputs: &[String]) -> Result<Body> {
-        let from_data = self.from_data.get_or_init(|| self.prepare_for(inputs, Vec::new()));
-        self.codec.write(inputs, &from_data.input_format, outputs)
+        self.codec.write(inputs, self.input_format(inputs), outputs)
+    }
+
+    /// What a reply says of each input.
+    pub(super) fn read_values(&self, reply: &Body, count: usize) -> Result<Vec<Value>, Fault> {
+        let parsed = self.codec.read(reply, count).map_err(Fault::unusable_reply)?;
+        self.from_replies.default_outputs.get_or_init(|| parsed.outputs);
+        self.from_replies.first_body.get_or_init(|| {
+            let json = &reply.bytes[..reply.json_length.unwrap_or(usize::MAX).min(reply.bytes.len())];
+            self.scrub(&String::from_utf8_lossy(json))
+        });
+        if let Some(version) = parsed.version {
+            self.check_version(&version)?;
+        }
+        Ok(parsed.values)
     }
 
     /// A reply that does not fit the first ones is a fault, so that it is never cached.
-    fn read_predictions(&self, reply: &Body, count: usize) -> Result<Vec<Prediction>, Fault> {
-        let reply = self.codec.read(reply, count).map_err(Fault::unusable_reply)?;
-        self.from_replies.default_outputs.get_or_init(|| reply.outputs);
-        if let Some(version) = reply.version {
-            self.check_version(&version)?;
+    fn read_predictions(&self, understood: &Understood, reply: &Body, count: usize) -> Outcome<Prediction> {
+        let needs_scores = understood.score_layout.has_scores() && self.needs_scores.load(Relaxed);
+        let mut predictions = Vec::with_capacity(count);
+        for value in self.read_values(reply, count)? {
+            let prediction = understood.reading.apply(&value).map_err(|unreadable| match unreadable {
+                Unreadable::Malformed(cause) => Fault::unusable_reply(cause),
+                Unreadable::Disproved => {
+                    Fault { kind: FaultKind::Ambiguous, cause: self.disproof(understood, &value) }
+                }
+            })?;
+            predictions.push(prediction.filter(|prediction| !needs_scores || !prediction.scores.is_empty()));
         }
-        self.check_score_layout(&reply.predictions)?;
-        Ok(reply.predictions)
+        match understood.answers(&predictions) {
+            Ok(answers) if needs_scores && answers.scores.is_none() => Err(Fault::permanent(
+                "its scores no longer fit the classes of its first answers; unless it has changed, list all its classes with --classes",
+            )),
+            Ok(_) => Ok(predictions),
+            Err(Error::Target(cause)) => Err(Fault::unusable_reply(cause)),
+            Err(other) => Err(Fault::unusable_reply(other)),
+        }
     }
 
     fn check_version(&self, now: &str) -> Result<(), Fault> {
@@ -254,37 +302,9 @@ impl Endpoint {
         Ok(())
     }
 
-    fn check_score_layout(&self, predictions: &[Prediction]) -> Result<(), Fault> {
-        let Some(layout) = self.from_replies.score_layout.get() else { return Ok(()) };
-        let needs_scores = matches!(layout, ScoreLayout::ByClass { .. }) && self.needs_scores.load(Relaxed);
-        match layout.answers(&Vec::from_iter(predictions)) {
-            Ok(answers) if needs_scores && answers.scores.is_none() => {
-                Err(Fault::unusable_reply("it lacks a score for each class"))
-            }
-            Ok(_) => Ok(()),
-            Err(Error::Target(cause)) => Err(Fault::unusable_reply(cause)),
-            Err(other) => Err(Fault::unusable_reply(other)),
-        }
-    }
-
-    /// The score layout, which is worked out from `predictions` if they are the first.
-    pub(super) fn score_layout(&self, predictions: &[&Prediction]) -> &ScoreLayout {
-        self.from_replies.score_layout.get_or_init(|| ScoreLayout::infer(predictions, &self.hints()))
-    }
-
-    fn hints(&self) -> Hints<'_> {
+    pub(super) fn hints(&self) -> Hints<'_> {
         let true_labels = self.from_data.get().map_or(&[][..], |data| &data.true_labels);
         Hints { kind: self.form.scores, classes: &self.classes, true_labels }
-    }
-
-    pub(super) fn to_answers(&self, predictions: &[Option<Prediction>]) -> Result<Answers> {
-        let answered: Vec<&Prediction> = predictions.iter().flatten().collect();
-        if answered.is_empty() && self.from_replies.score_layout.get().is_none() {
-            return Err(Error::target("it refuses every input that it was tried with"));
-        }
-        let answers = self.score_layout(&answered).answers(&answered)?;
-        let refused = (0..predictions.len()).filter(|&row| predictions[row].is_none()).collect();
-        Ok(Answers { refused, ..answers })
     }
 }
 
@@ -298,7 +318,9 @@ fn check_allowed(address: &Address, options: &Options) -> Result<()> {
             "{address} is not on this machine; if you own it or have permission to test it, say so with --authorized"
         );
     }
-    if !address.is_encrypted() && !options.header.is_empty() {
+    let has_credentials =
+        !options.header.is_empty() || options.token_command.is_some() || options.sigv4.is_some();
+    if !address.is_encrypted() && has_credentials {
         tracing::warn!("{address} is not HTTPS, so anyone on the way can read the headers");
     }
     Ok(())
@@ -311,7 +333,7 @@ fn fingerprint(address: &Address, options: &Options) -> Result<String> {
         Some(path) => Some(files::read_text(path)?.split_whitespace().collect::<String>()),
         None => None,
     };
-    let identity = json!([
+    let mut identity = json!([
         address.to_string(),
         options.protocol,
         template,
@@ -319,5 +341,10 @@ fn fingerprint(address: &Address, options: &Options) -> Result<String> {
         dialect.score_path,
         dialect.layout
     ]);
+    // These count only where they are set, so that a folder from before they existed still resumes.
+    let others = json!([dialect.class_path, dialect.table_form, dialect.image_format, dialect.csv_header]);
+    if others != json!([null, null, null, null]) {
+        identity = json!([identity, others]);
+    }
     Ok(blake3::hash(identity.to_string().as_bytes()).to_string())
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::batch::Sender;
+use super::batch::{Patience, Sender};
 use super::client::Body;
 use super::endpoint::Endpoint;
 use super::fault::Fault;
@@ -32,9 +32,13 @@ impl Endpoint {
             client: &self.client,
             route: self.explain_route.as_ref().expect("the caller checked `explainer_address`"),
             meter,
-            expects_refusals: false,
+            patience: Patience::Full,
             write: Box::new(|inputs| self.write_request(inputs, &[])),
-            read: Box::new(|reply, count| read_reply(reply, count, &read).map_err(Fault::unusable_reply)),
+            read: Box::new(|reply, count| {
+                let explanations = read_reply(reply, count, &read).map_err(Fault::unusable_reply)?;
+                Ok(explanations.into_iter().map(Some).collect())
+            }),
+            fixed_rows: self.codec.fixed_rows(),
         };
         sender.send_batch(inputs)
     }

@@ -1,11 +1,11 @@
 //! How a request can fail, and what each failure suggests.
 
+use std::error::Error;
 use std::fmt::Display;
-use std::io::{self, ErrorKind};
+use std::{io, iter};
 
+use reqwest::StatusCode;
 use serde_json::Value;
-use ureq::Timeout;
-use ureq::http::StatusCode;
 
 /// The failure of one request. Its kind decides whether to wait, to split the request, or to stop.
 pub struct Fault {
@@ -20,6 +20,8 @@ pub enum FaultKind {
     Unreachable,
     /// The service asks to be tried later.
     Busy,
+    /// The credentials were not accepted, and there are new ones to try.
+    Denied,
     /// It may pass, or be the doing of one row.
     Unclear,
     /// The service finds fault with the request, and would again.
@@ -28,6 +30,8 @@ pub enum FaultKind {
     TooLarge,
     /// Asking again is of no use.
     Permanent,
+    /// The reply has several readings. The cause asks the user to choose, and is already scrubbed.
+    Ambiguous,
 }
 
 impl Fault {
@@ -47,45 +51,48 @@ impl Fault {
         Self::unclear(format!("its reply cannot be used: {cause}"))
     }
 
-    pub fn from_status(status: StatusCode, body: &[u8]) -> Self {
+    /// The status alone decides the kind. `wrapped` is that of the model behind a gateway.
+    pub fn from_status(status: StatusCode, wrapped: Option<StatusCode>, body: &[u8]) -> Self {
         let json: Value = serde_json::from_slice(body).unwrap_or_default();
-        let message = ["error", "message", "detail"].iter().find_map(|field| json[field].as_str());
+        let message = ["error", "message", "Message", "detail"].iter().find_map(|field| json[field].as_str());
         let message = message.map_or_else(|| String::from_utf8_lossy(body), Into::into);
-        let (kind, remedy) = match status.as_u16() {
-            408 | 429 | 503 => (FaultKind::Busy, ""),
+        let (kind, remedy) = match wrapped.unwrap_or(status).as_u16() {
+            408 | 429 => (FaultKind::Busy, ""),
             413 => (FaultKind::TooLarge, ""),
-            400 | 422 | 500 if is_about_size(&message) => (FaultKind::TooLarge, ""),
             400 | 422 => (FaultKind::Rejected, ""),
-            401 | 403 => (FaultKind::Permanent, " (give valid credentials with --header)"),
+            // Databricks and AWS answer 403 to credentials that have expired.
+            401 | 403 => (FaultKind::Denied, ""),
             404 | 405 | 415 | 501 => (FaultKind::Permanent, " (check the URL and --protocol)"),
-            500.. => (FaultKind::Unclear, ""),
+            // For a model's exception TorchServe gives 503, and SageMaker and Azure ML give 424.
+            424 | 500.. => (FaultKind::Unclear, ""),
+            _ if wrapped.is_some() => (FaultKind::Unclear, ""),
             _ => (FaultKind::Permanent, ""),
         };
         let colon = if message.trim().is_empty() { "" } else { ": " };
         Self { kind, cause: format!("it answered {status}{remedy}{colon}{message}") }
     }
 
-    pub fn from_transport(error: &ureq::Error) -> Self {
-        use ureq::Error::*;
-        let tls_failed = |cause: &dyn Display| {
+    pub fn from_transport(error: reqwest::Error) -> Self {
+        let error = error.without_url();
+        let cause = root_cause(&error);
+        if causes(&error).any(|cause| cause.is::<rustls::Error>()) {
             Self::unreachable(format!(
-                "TLS failed ({cause}); if it has a private authority, give that as --ca"
+                "TLS failed ({cause}); give a private authority as --ca, and a client certificate as --cert"
             ))
-        };
-        let not_reached = |cause: &dyn Display| Self::unreachable(format!("it cannot be reached ({cause})"));
-        match error {
-            Rustls(cause) => tls_failed(cause),
-            Io(cause) if is_from_tls(cause) => tls_failed(cause),
-            Io(cause) if is_failure_to_connect(cause) => not_reached(cause),
-            HostNotFound
-            | ConnectionFailed
-            | ConnectProxyFailed(_)
-            | Timeout(self::Timeout::Resolve | self::Timeout::Connect) => not_reached(error),
-            Timeout(_) => Self::unclear("it did not answer in time; --timeout sets how long to wait"),
-            BodyExceedsLimit(limit) => {
-                Self::unclear(format!("its reply is larger than the reply_limit of {limit} bytes"))
-            }
-            _ => Self::unclear(format!("the connection broke ({error})")),
+        } else if error.is_dns() {
+            Self::unreachable(format!("its name does not resolve ({cause})"))
+        } else if error.is_connect() {
+            Self::unreachable(format!("it cannot be reached ({cause})"))
+        } else {
+            Self::broken_connection(&error)
+        }
+    }
+
+    pub fn broken_connection(error: &(dyn Error + 'static)) -> Self {
+        if causes(error).any(|cause| cause.downcast_ref().is_some_and(reqwest::Error::is_timeout)) {
+            Self::unclear("it did not answer in time; --timeout sets how long to wait")
+        } else {
+            Self::unclear(format!("the connection broke ({})", root_cause(error)))
         }
     }
 
@@ -94,62 +101,25 @@ impl Fault {
         matches!(self.kind, FaultKind::Rejected | FaultKind::TooLarge)
     }
 
-    /// The limit that a refusal of `rows` names, or else half of them.
-    pub fn rows_allowed(&self, rows: usize) -> usize {
-        let message = self.cause.split_once(": ").map_or("", |(_, message)| message);
-        let numbers = message.split(|c: char| !c.is_alphanumeric()).filter_map(|word| word.parse().ok());
-        numbers.filter(|number| (1..rows).contains(number)).max().unwrap_or(rows.div_ceil(2))
+    /// Whether one row of the request may be the cause.
+    pub fn may_be_a_row(&self) -> bool {
+        self.is_refusal() || self.kind == FaultKind::Unclear
+    }
+
+    /// Whether waiting is unlikely to help.
+    pub fn would_recur(&self) -> bool {
+        self.is_refusal() || matches!(self.kind, FaultKind::Denied | FaultKind::Permanent)
     }
 }
 
-fn is_about_size(message: &str) -> bool {
-    // A long message is likely a traceback, which may hold any word.
-    if message.len() >= 500 {
-        return false;
-    }
-    let message = message.to_lowercase();
-    let has_any = |words: &[&str]| words.iter().any(|word| message.contains(word));
-    let names_a_limit =
-        has_any(&["batch", "rows"]) && has_any(&["size", "limit", "max", "at most", "exceed"]);
-    names_a_limit || has_any(&["too large", "too big", "too many"])
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
+    causes(error).last().expect("the error itself is the first").to_string()
 }
 
-fn is_from_tls(error: &io::Error) -> bool {
-    error.get_ref().is_some_and(|inner| inner.is::<rustls::Error>())
-}
-
-fn is_failure_to_connect(error: &io::Error) -> bool {
-    use ErrorKind::*;
-    matches!(error.kind(), ConnectionRefused | HostUnreachable | NetworkUnreachable | AddrNotAvailable)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_refusal_for_size_gives_the_limit_that_it_names() {
-        for (status, body, allowed) in [
-            (
-                400,
-                r#"{"error": "[request id: q7] inference request batch-size must be <= 8 for 'resnet50'"}"#,
-                8,
-            ),
-            (422, r#"{"detail": "a batch of 1000 is over the limit of 64."}"#, 64),
-            (500, "batch size exceeds the maximum of 50", 50),
-            (413, "", 500),
-            (413, "at most 6553500 bytes", 500),
-        ] {
-            let fault = Fault::from_status(StatusCode::from_u16(status).unwrap(), body.as_bytes());
-            assert_eq!((fault.kind, fault.rows_allowed(1000)), (FaultKind::TooLarge, allowed), "{body}");
-        }
-        for other in
-            ["age exceeds 120", "batch failed: invalid value in row 3", "batch queue is full, retry in 1 s"]
-        {
-            assert_eq!(
-                Fault::from_status(StatusCode::BAD_REQUEST, other.as_bytes()).kind,
-                FaultKind::Rejected
-            );
-        }
-    }
+/// The error and all beneath it. `source` alone would skip what an `io::Error` wraps.
+fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    iter::successors(Some(error), |&error| match error.downcast_ref().and_then(io::Error::get_ref) {
+        Some(wrapped) => Some(wrapped),
+        None => error.source(),
+    })
 }

@@ -1,11 +1,11 @@
 //! Any bytes as a service's reply, with no connection.
 
 use super::client::Body;
+use super::credentials::Secrets;
 use super::explanations;
 use super::options::Dialect;
 use super::protocol::{self, Codec, Protocol};
-use super::score_layout::{Hints, ScoreLayout};
-use super::secrets::Secrets;
+use super::reply::{self, Hints, Prediction, ScoreLayout};
 use crate::data::{AnswerLog, Table};
 use crate::target::form::Form;
 
@@ -27,9 +27,10 @@ pub fn read_in_every_protocol(bytes: &[u8], rows: &Table) {
         (Protocol::V2, Dialect::default()),
         (Protocol::V1, Dialect::default()),
         (Protocol::Torchserve, Dialect::default()),
+        (Protocol::Csv, Dialect::default()),
         (Protocol::V1, with_paths),
     ] {
-        let codec = protocol::codec(protocol, &dialect, &Form::default(), &mut Secrets::default());
+        let codec = protocol::codec(protocol, "/", &dialect, &Form::default(), &Secrets::default());
         let codec = codec.expect("the paths are sound");
         for count in [1, 2] {
             read_as_answers(codec.as_ref(), &reply, count);
@@ -43,12 +44,22 @@ pub fn read_in_every_protocol(bytes: &[u8], rows: &Table) {
 fn read_as_answers(codec: &dyn Codec, reply: &Body, count: usize) {
     let Ok(reply) = codec.read(reply, count) else { return };
     // A reply with the wrong number of rows never gets past `batch`.
-    if reply.predictions.len() != count {
+    if reply.values.len() != count {
         return;
     }
-    let predictions = Vec::from_iter(&reply.predictions);
-    let no_hints = Hints { kind: None, classes: &[], true_labels: &[] };
-    for first in [&predictions[..1], &predictions] {
-        drop(ScoreLayout::infer(first, &no_hints).answers(&predictions));
+    let values = Vec::from_iter(&reply.values);
+    let hints = Hints::default();
+    for first in [&values[..1], &values] {
+        let Some(reading) = codec.stated_reading().or_else(|| reply::infer_reading(first, &hints).ok()?)
+        else {
+            continue;
+        };
+        let predictions: Vec<Prediction> =
+            values.iter().filter_map(|value| reading.apply(value).ok()?).collect();
+        let predictions = Vec::from_iter(&predictions);
+        drop(reply::choices_after(values[0], values[count - 1]));
+        if !predictions.is_empty() {
+            drop(ScoreLayout::infer(&predictions[..1], &hints).answers(&predictions));
+        }
     }
 }

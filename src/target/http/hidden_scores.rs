@@ -2,84 +2,75 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::backoff::Backoff;
+use serde_json::Value;
+
+use super::batch::Patience;
 use super::endpoint::Endpoint;
-use super::fault::FaultKind;
-use super::prediction::Prediction;
-use crate::Result;
+use super::first_contact::Understood;
 use crate::data::Inputs;
 use crate::target::FirstAnswers;
 use crate::target::metered::Meter;
-
-/// An unclear fault may only mean that there is no such output, so it gets few retries.
-const RETRIES_IF_UNCLEAR: usize = 2;
+use crate::{Error, Result};
 
 impl Endpoint {
     /// Gets the first answers of a run, and asks for scores by name if none come by themselves.
-    /// No more rows are sent than there are `inputs`, so the last few are held back.
+    /// A few of the `inputs` are held back, so that seeking the scores takes no more rows than there are.
     pub fn answer_and_seek_scores(&self, inputs: &Inputs, meter: &Meter) -> Result<FirstAnswers> {
         self.needs_scores.store(true, Relaxed);
-        let names = self.codec.hidden_outputs();
-        let held_back = if names.is_empty() { 0 } else { inputs.len() / 4 };
+        let hidden = self.codec.hidden_outputs();
+        let held_back = if hidden.is_empty() { 0 } else { inputs.len() / 4 };
         let mut rows = inputs.len() - held_back;
-        let predictions = self.predict(&inputs.pick(0..rows), meter)?;
+        let mut values = self.first_values(&inputs.pick(0..rows), meter)?;
+        let mut understood = self.understand(&values, None)?;
+        let mut by_name = None;
 
-        let lacks_scores = |each: &Option<Prediction>| each.as_ref().is_some_and(Prediction::is_one_value);
-        if let Some(row) = predictions.iter().position(lacks_scores) {
-            let default_outputs = self.from_replies.default_outputs.get().cloned().unwrap_or_default();
-            for name in names.into_iter().filter(|name| !default_outputs.contains(name)).take(held_back) {
-                let mut outputs = default_outputs.clone();
-                outputs.push(name.clone());
+        let default_outputs = self.from_replies.default_outputs.get().cloned().unwrap_or_default();
+        let lacks_scores = |value: &Option<Value>| {
+            let prediction = value.as_ref().and_then(|value| understood.reading.apply(value).ok()?);
+            prediction.is_some_and(|prediction| prediction.is_one_value())
+        };
+        if let Some(row) = values.iter().position(lacks_scores) {
+            for (name, field) in
+                hidden.into_iter().filter(|(name, _)| !default_outputs.contains(name)).take(held_back)
+            {
+                let outputs = [&default_outputs[..], std::slice::from_ref(&name)].concat();
                 rows += 1;
-                let prediction = self.predict_by_name(&inputs.pick([row]), &outputs, meter)?;
-                let Some(scored) = prediction.filter(|given| !given.is_one_value()) else { continue };
-
-                self.from_replies.outputs_to_ask_for.get_or_init(|| outputs);
-                self.infer_score_layout(&scored, &predictions);
-                // The rows before it are passed off as refused, so that the answer keeps its position.
-                let mut only_scored = vec![None; row];
-                only_scored.push(Some(scored));
-                return Ok(FirstAnswers {
-                    answers: self.to_answers(&only_scored)?,
-                    rows,
-                    by_name: Some(name),
-                });
+                meter.record_probe_rows(1)?;
+                let Some(scored) = self.ask_by_name(&inputs.pick([row]), &outputs, meter)? else { continue };
+                // The other values have no scores, but their labels tell of the classes.
+                let mut with_scores = values.clone();
+                with_scores[row] = Some(scored);
+                if let Some(better) = self.understand_scores_in(&field, &understood, &with_scores, row) {
+                    self.from_replies.outputs_to_ask_for.get_or_init(|| outputs);
+                    (values, understood, by_name) = (with_scores, better, Some(name));
+                    break;
+                }
             }
         }
-        Ok(FirstAnswers { answers: self.to_answers(&predictions)?, rows, by_name: None })
+        let answers = self.settle(understood, inputs, &values)?;
+        Ok(FirstAnswers { answers, rows, by_name })
     }
 
     /// `None` if the service has no such outputs.
-    fn predict_by_name(
-        &self,
-        input: &Inputs,
-        outputs: &[String],
-        meter: &Meter,
-    ) -> Result<Option<Prediction>> {
-        let sender = self.prediction_sender(outputs, meter);
-        let mut backoff = Backoff::new(&self.client);
-        meter.record_probe_rows(1)?;
-        let mut retries = 0;
-        loop {
-            let fault = match sender.try_once(input)? {
-                Ok(mut predictions) => return Ok(predictions.pop()),
-                Err(fault) => fault,
-            };
-            match fault.kind {
-                FaultKind::Busy | FaultKind::Unreachable => {}
-                FaultKind::Unclear if retries < RETRIES_IF_UNCLEAR => {}
-                _ => return Ok(None),
-            }
-            backoff.wait(&self.address, &fault)?;
-            retries += 1;
+    fn ask_by_name(&self, input: &Inputs, outputs: &[String], meter: &Meter) -> Result<Option<Value>> {
+        match self.send_for_values(input, outputs, &meter.without_purpose(), Patience::None) {
+            Ok(mut values) => Ok(values.pop().flatten()),
+            // Some services answer 404 to an output that they do not have.
+            Err(Error::Target(_)) => Ok(None),
+            Err(other) => Err(other),
         }
     }
 
-    /// The `others` have no scores, but their labels tell of the classes.
-    fn infer_score_layout(&self, scored: &Prediction, others: &[Option<Prediction>]) {
-        let labels: Vec<Prediction> = others.iter().flatten().map(Prediction::as_label).collect();
-        let mut all = vec![scored];
-        all.extend(&labels);
-        self.score_layout(&all);
+    /// `None` unless `field` holds scores in the value at `row`.
+    fn understand_scores_in(
+        &self,
+        field: &str,
+        before: &Understood,
+        values: &[Option<Value>],
+        row: usize,
+    ) -> Option<Understood> {
+        let reading = before.reading.with_scores_in(field)?;
+        let prediction = reading.apply(values[row].as_ref()?).ok()??;
+        if prediction.is_one_value() { None } else { self.understand(values, Some(reading)).ok() }
     }
 }

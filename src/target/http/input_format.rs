@@ -1,16 +1,23 @@
-//! How inputs are written for a service that does not publish their types: as JSON, or as PNG files.
+//! How inputs are written for a service that does not publish their types: as JSON, or as image files.
 
 use std::collections::HashMap;
-use std::io::Cursor;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
-use image::{ExtendedColorType, ImageFormat};
-use serde_json::Value;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use image::codecs::jpeg::JpegEncoder;
+use image::codecs::png::PngEncoder;
+use image::{ExtendedColorType, ImageEncoder};
+use serde_json::{Value, json};
 
-use super::options::Layout;
+use super::client::Body;
+use super::options::{ImageFormat, Layout, TableForm};
 use crate::Result;
 use crate::data::{Column, Domain, Images, Inputs, Table, transpose_each};
 use crate::error::refuse;
 use crate::support::names;
+use crate::support::threads::lock;
 use crate::target::form::Form;
 use crate::target::pixels;
 use crate::target::tensors::json_number;
@@ -43,12 +50,16 @@ impl LevelType {
 pub struct InputFormat {
     pub form: Form,
     layout: Layout,
+    image_format: ImageFormat,
+    /// These two are changed until the service takes the inputs.
+    table_form: Mutex<Option<TableForm>>,
+    writes_nan: AtomicBool,
     /// By the name of each categorical column. The whole data decides, so that no batch differs from another.
     level_types: HashMap<String, LevelType>,
 }
 
 impl InputFormat {
-    pub fn new(data: &Inputs, form: &Form, layout: Layout) -> Self {
+    pub fn new(data: &Inputs, form: &Form, layout: Layout, image_format: ImageFormat) -> Self {
         let columns = match data {
             Inputs::Table(table) => &table.schema().columns[..],
             Inputs::Images(_) => &[],
@@ -60,7 +71,26 @@ impl InputFormat {
                 level_types.insert(name.clone(), level_type);
             }
         }
-        Self { form: form.clone(), layout, level_types }
+        let (table_form, writes_nan) = Default::default();
+        Self { form: form.clone(), layout, image_format, table_form, writes_nan, level_types }
+    }
+
+    /// `None` where the protocol leaves no choice.
+    pub fn table_form(&self) -> Option<TableForm> {
+        *lock(&self.table_form)
+    }
+
+    pub fn set_table_form(&self, form: Option<TableForm>) {
+        *lock(&self.table_form) = form;
+    }
+
+    /// Whether a missing number goes as `NaN`. Missing text is then empty, so that every null is a number's.
+    pub fn writes_nan(&self) -> bool {
+        self.writes_nan.load(Relaxed)
+    }
+
+    pub fn set_writes_nan(&self, writes_nan: bool) {
+        self.writes_nan.store(writes_nan, Relaxed);
     }
 
     /// `--codes` still wins.
@@ -83,6 +113,9 @@ impl InputFormat {
     pub fn lists(&self, inputs: &Inputs) -> Result<Vec<Value>> {
         match inputs {
             Inputs::Table(table) => Ok(self.rows(table)?.into_iter().map(Value::from).collect()),
+            Inputs::Images(images) if self.layout == Layout::B64 => (0..images.len())
+                .map(|index| Ok(json!({ "b64": self.image_in_base64(images, index)? })))
+                .collect(),
             Inputs::Images(images) => self.nested_pixels(images),
         }
     }
@@ -98,7 +131,7 @@ impl InputFormat {
     pub fn dimensions(&self, images: &Images) -> Vec<i64> {
         let [channels, height, width] = images.dimensions().map(|size| size as i64);
         match self.layout {
-            Layout::Chw => vec![-1, channels, height, width],
+            Layout::Chw | Layout::B64 => vec![-1, channels, height, width],
             Layout::Hwc => vec![-1, height, width, channels],
             Layout::Hw => vec![-1, height, width],
             Layout::Flat => vec![-1, channels * height * width],
@@ -120,7 +153,7 @@ impl InputFormat {
     }
 
     /// `[rows][columns]`
-    fn rows(&self, table: &Table) -> Result<Vec<Vec<Value>>> {
+    pub fn rows(&self, table: &Table) -> Result<Vec<Vec<Value>>> {
         let mut rows = vec![Vec::with_capacity(table.width()); table.len()];
         for column in 0..table.width() {
             let levels = self.levels_as_json(table, column)?;
@@ -141,7 +174,13 @@ impl InputFormat {
         let as_bool = |level: &String| names::as_number(level).map_or(Value::Null, |bit| (bit != 0.0).into());
         let as_text = |level: &String| match level.as_str() {
             names::EMPTY_STRING => "".into(),
-            missing if missing.is_empty() || names::is_placeholder(missing) => Value::Null,
+            missing if missing.is_empty() || names::is_placeholder(missing) => {
+                if self.writes_nan() {
+                    "".into()
+                } else {
+                    Value::Null
+                }
+            }
             text => text.into(),
         };
         Ok(match self.level_types.get(name) {
@@ -153,27 +192,36 @@ impl InputFormat {
             Some(LevelType::Text) | None => Some(levels.iter().map(as_text).collect()),
         })
     }
-}
 
-pub fn png(images: &Images, index: usize) -> Result<Vec<u8>> {
-    let [channels, height, width] = images.dimensions();
-    let colours = match channels {
-        1 => ExtendedColorType::L8,
-        3 => ExtendedColorType::Rgb8,
-        4 => ExtendedColorType::Rgba8,
-        _ => refuse!("a PNG cannot hold images of {channels} channels"),
-    };
-    // [height, width, channels]
-    let pixels = transpose_each(images.image(index), channels, height * width);
-    let mut file = Cursor::new(Vec::new());
-    image::write_buffer_with_format(
-        &mut file,
-        &pixels,
-        width as u32,
-        height as u32,
-        colours,
-        ImageFormat::Png,
-    )
-    .expect("the pixels fit the size");
-    Ok(file.into_inner())
+    pub fn image_in_base64(&self, images: &Images, index: usize) -> Result<Value> {
+        Ok(BASE64_STANDARD.encode(self.image_file(images, index)?.bytes).into())
+    }
+
+    pub fn image_file(&self, images: &Images, index: usize) -> Result<Body> {
+        let [channels, height, width] = images.dimensions();
+        let colours = match (channels, self.image_format) {
+            (1, _) => ExtendedColorType::L8,
+            (3, _) => ExtendedColorType::Rgb8,
+            (4, ImageFormat::Png) => ExtendedColorType::Rgba8,
+            _ => refuse!("the image file that is sent cannot hold {channels} channels"),
+        };
+        // [height, width, channels]
+        let pixels = transpose_each(images.image(index), channels, height * width);
+        let (width, height) = (width as u32, height as u32);
+        let mut bytes = Vec::new();
+        let (written, content_type) = match self.image_format {
+            ImageFormat::Png => {
+                (PngEncoder::new(&mut bytes).write_image(&pixels, width, height, colours), "image/png")
+            }
+            // The best quality keeps what the service sees nearest to what the copy learns.
+            ImageFormat::Jpeg => (
+                JpegEncoder::new_with_quality(&mut bytes, 100).write_image(&pixels, width, height, colours),
+                "image/jpeg",
+            ),
+        };
+        match written {
+            Ok(()) => Ok(Body::new(bytes, content_type)),
+            Err(cause) => refuse!("an image cannot be written as {content_type} ({cause})"),
+        }
+    }
 }

@@ -13,34 +13,38 @@ use crate::Result;
 /// A [`Metered`](super::Metered) lends this for the length of a call. The default one records nothing.
 #[derive(Clone, Default)]
 pub struct Meter {
-    files: Option<Arc<Files>>,
+    row_counts: Option<Arc<RowCounts>>,
+    pub(super) reply_cache: Option<Arc<ReplyCache>>,
     /// What the rows that get a reply count as. `None` where a ledger counts them.
     purpose: Option<Purpose>,
 }
 
-struct Files {
-    row_counts: RowCounts,
-    reply_cache: ReplyCache,
-}
-
 impl Meter {
     pub(super) fn open(row_counts: &Path, reply_cache: &Path) -> Result<Self> {
-        let row_counts = RowCounts::open(row_counts)?;
-        let reply_cache = ReplyCache::new(reply_cache.to_owned());
-        Ok(Self { files: Some(Arc::new(Files { row_counts, reply_cache })), purpose: None })
+        Ok(Self {
+            row_counts: Some(Arc::new(RowCounts::open(row_counts)?)),
+            reply_cache: Some(Arc::new(ReplyCache::new(reply_cache.to_owned()))),
+            purpose: None,
+        })
     }
 
-    pub(super) fn counted_as(&self, purpose: Purpose) -> Self {
-        Self { files: self.files.clone(), purpose: Some(purpose) }
+    pub fn counted_as(&self, purpose: Purpose) -> Self {
+        Self { purpose: Some(purpose), ..self.clone() }
     }
 
-    pub(super) fn reply_cache(&self) -> Option<&ReplyCache> {
-        self.files.as_ref().map(|files| &files.reply_cache)
+    /// For rows that the caller counts itself.
+    pub fn without_purpose(&self) -> Self {
+        Self { purpose: None, ..self.clone() }
     }
 
-    /// A reply that an earlier run paid for, so that its input need not be sent.
-    pub fn take_cached<T: DeserializeOwned>(&self, key: &CacheKey) -> Option<T> {
-        self.reply_cache()?.take(key)
+    /// For rows that must reach the service, and whose replies are not to be kept.
+    pub fn uncached(&self) -> Self {
+        Self { reply_cache: None, ..self.clone() }
+    }
+
+    /// A reply that an earlier run paid for, so that its input need not be sent. The inner `None` is a refusal.
+    pub fn take_cached<T: DeserializeOwned>(&self, key: &CacheKey) -> Option<Option<T>> {
+        self.reply_cache.as_ref()?.take(key)
     }
 
     /// Comes before the request leaves, so that a crash cannot hide it.
@@ -53,21 +57,20 @@ impl Meter {
         self.count(Purpose::Sent, -(rows as i64))
     }
 
-    /// Caches and counts the replies of one request.
-    pub fn record_replies<T: Serialize>(
+    /// Caches and counts some replies. `None` is for a row that the service will never take, which counts alike.
+    pub fn record_replies<'a, T: Serialize + 'a>(
         &self,
-        keys: impl Iterator<Item = CacheKey>,
-        replies: &[T],
+        replies: impl Iterator<Item = (CacheKey, Option<&'a T>)>,
     ) -> Result<()> {
-        if let Some(cache) = self.reply_cache() {
-            cache.add(keys.zip(replies))?;
+        let replies: Vec<_> = replies.collect();
+        let count = replies.len();
+        if let Some(cache) = &self.reply_cache {
+            cache.add(replies.into_iter())?;
         }
-        self.count_for_own_purpose(replies.len())
-    }
-
-    /// A row that the service will never take counts like one that it answered.
-    pub fn record_refusal(&self) -> Result<()> {
-        self.count_for_own_purpose(1)
+        match self.purpose {
+            Some(purpose) => self.count(purpose, count as i64),
+            None => Ok(()),
+        }
     }
 
     /// For rows that are part of the probe whatever comes back, such as one that asks for outputs by name.
@@ -75,16 +78,9 @@ impl Meter {
         self.count(Purpose::Probe, rows as i64)
     }
 
-    fn count_for_own_purpose(&self, rows: usize) -> Result<()> {
-        match self.purpose {
-            Some(purpose) => self.count(purpose, rows as i64),
-            None => Ok(()),
-        }
-    }
-
     fn count(&self, purpose: Purpose, rows: i64) -> Result<()> {
-        match &self.files {
-            Some(files) => files.row_counts.add(purpose, rows),
+        match &self.row_counts {
+            Some(row_counts) => row_counts.add(purpose, rows),
             None => Ok(()),
         }
     }

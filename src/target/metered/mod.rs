@@ -8,7 +8,8 @@ mod row_counts;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 pub(super) use meter::Meter;
 pub(super) use reply_cache::CacheKey;
@@ -17,15 +18,19 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use self::reply_cache::ReplyCache;
 use super::{Answers, FirstAnswers, Location, OpenedTarget, Target};
 use crate::Result;
 use crate::data::Inputs;
+use crate::support::threads::lock;
 
 /// Each trial has its own, and so have the probe and the scoring together. Clones share their files.
 #[derive(Clone)]
 pub struct Metered {
     target: OpenedTarget,
     meter: Meter,
+    /// Where a URL's answers to an explainer's training rows are kept.
+    training_answers: Option<PathBuf>,
 }
 
 impl Metered {
@@ -35,22 +40,45 @@ impl Metered {
             Location::Url(_) => Meter::open(row_counts, reply_cache)?,
             Location::File | Location::Rust | Location::Python => Meter::default(),
         };
-        Ok(Self { target: target.clone(), meter })
+        Ok(Self { meter, ..Self::unrecorded(target) })
     }
 
     /// For the commands that have no run folder.
     pub fn unrecorded(target: &OpenedTarget) -> Self {
-        Self { target: target.clone(), meter: Meter::default() }
+        Self { target: target.clone(), meter: Meter::default(), training_answers: None }
+    }
+
+    pub fn keeping_training_answers(self, path: PathBuf) -> Self {
+        Self { training_answers: Some(path), ..self }
     }
 
     /// The same target, for rows that no ledger counts.
     pub fn counted_as(&self, purpose: Purpose) -> Self {
-        Self { target: self.target.clone(), meter: self.meter.counted_as(purpose) }
+        Self { meter: self.meter.counted_as(purpose), ..self.clone() }
+    }
+
+    /// The same target, for rows that are asked again to see whether it has changed.
+    pub fn for_checks(&self) -> Self {
+        Self { meter: self.meter.counted_as(Purpose::Probe).uncached(), ..self.clone() }
+    }
+
+    /// As [`Target::answer`], for an explainer's training rows. A URL is paid for each once, over all trials and runs.
+    pub fn answer_training_rows(&self, rows: &Inputs) -> Result<Answers> {
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let (Some(path), Some(_)) = (&self.training_answers, self.target.endpoint()) else {
+            return self.answer(rows);
+        };
+        let _turn = lock(&ONE_AT_A_TIME);
+        let cache = ReplyCache::new(path.clone());
+        cache.begin_batch(0)?;
+        let mut meter = self.meter.clone();
+        meter.reply_cache = Some(Arc::new(cache));
+        self.target.answer_on(rows, &meter)
     }
 
     /// Begins, or goes on with, the batch that follows `spent` queries.
     pub fn begin_batch(&self, spent: usize) -> Result<()> {
-        match self.meter.reply_cache() {
+        match &self.meter.reply_cache {
             Some(cache) => cache.begin_batch(spent),
             None => Ok(()),
         }
@@ -58,7 +86,7 @@ impl Metered {
 
     /// For when a ledger has every reply.
     pub fn discard_cached_replies(&self) {
-        if let Some(cache) = self.meter.reply_cache() {
+        if let Some(cache) = &self.meter.reply_cache {
             cache.discard();
         }
     }

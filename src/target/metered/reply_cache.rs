@@ -21,6 +21,8 @@ use crate::{Error, Result};
 
 /// A power cut can lose the replies of this long. A crash loses none.
 const SYNC_EVERY: Duration = Duration::from_secs(1);
+/// It changes with the way that replies are read or stored.
+const LAYOUT: u32 = 2;
 
 pub struct ReplyCache {
     path: PathBuf,
@@ -85,7 +87,7 @@ impl ReplyCache {
 impl OpenBatch {
     /// Keeps the whole records of this batch, and cuts off whatever else the file holds.
     fn open(path: &Path, spent: usize) -> io::Result<Self> {
-        let heading = format!("{} {spent}", env!("CARGO_PKG_VERSION")).into_bytes();
+        let heading = format!("{} {LAYOUT} {spent}", env!("CARGO_PKG_VERSION")).into_bytes();
         let mut file = Access::Private.options().read(true).append(true).create(true).open(path)?;
         let mut reader = BufReader::new(&file);
         let mut paid_for: HashMap<CacheKey, VecDeque<Vec<u8>>> = HashMap::new();

@@ -3,6 +3,8 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, JoinHandle};
 
 use serde_json::{Value, json};
@@ -58,7 +60,14 @@ fn three_rows() -> Inputs {
 fn a_request_in_flight_when_the_work_is_cancelled_is_not_paid_for_again() {
     let token = CancelToken::default();
     token.attach();
-    let (target, server) = service(3, move || token.cancel());
+    let requests = AtomicUsize::new(0);
+    let (target, server) = service(4, move || {
+        if requests.fetch_add(1, Relaxed) == 1 {
+            token.cancel();
+        }
+    });
+    // This stands for the probe, whose replies are not cached.
+    target.answer(&three_rows().pick([2])).unwrap();
     let folder = tempfile::tempdir().unwrap();
     let row_counts = folder.path().join("row_counts");
     let run = || {
@@ -73,7 +82,7 @@ fn a_request_in_flight_when_the_work_is_cancelled_is_not_paid_for_again() {
     CancelToken::default().attach();
     assert!(run().unwrap().labels().eq(["1", "2", "3"]));
     assert_eq!(RowCounts::sums(&row_counts).unwrap()[&Purpose::Sent], 3);
-    assert_eq!(server.join().unwrap(), [1, 2, 3]);
+    assert_eq!(server.join().unwrap(), [3, 1, 2, 3]);
 }
 
 #[test]

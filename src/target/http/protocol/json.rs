@@ -1,6 +1,8 @@
-//! `--protocol json`: the user's template is the request, and their paths find the answers.
+//! `--protocol json`: the user's template is the request.
 
-use super::json_codec::JsonProtocol;
+use serde_json::Value;
+
+use super::json_codec::{JsonOrLabel, JsonProtocol};
 use crate::Result;
 use crate::data::Inputs;
 use crate::error::refuse;
@@ -8,20 +10,24 @@ use crate::target::http::client::Body;
 use crate::target::http::input_format::InputFormat;
 use crate::target::http::options::Dialect;
 
-pub struct UserDefined;
+#[derive(Default)]
+pub struct UserDefined(JsonOrLabel);
 
 impl JsonProtocol for UserDefined {
+    const MAY_LACK_LIST: bool = true;
+
     fn check(&self, dialect: &Dialect) -> Result<()> {
-        let has_path = dialect.label_path.is_some() || dialect.score_path.is_some();
-        if dialect.template.is_none() || !has_path {
-            refuse!(
-                "--protocol json needs the request as --template, and --label-path or --score-path for the reply"
-            );
+        if dialect.template.is_none() {
+            refuse!("--protocol json needs the request as --template");
         }
         Ok(())
     }
 
     fn write(&self, _inputs: &Inputs, _format: &InputFormat) -> Result<Body> {
         unreachable!("`check` demands a template, which writes every request")
+    }
+
+    fn parse(&self, reply: &Body, _count: usize) -> Result<Value, String> {
+        self.0.parse(reply)
     }
 }

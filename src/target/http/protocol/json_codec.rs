@@ -1,27 +1,38 @@
-//! What the protocols of plain JSON share: the user's template may replace their request, and the
+//! What the protocols with replies of plain JSON share: the user's template may replace their request, and the
 //! user's paths their way of reading a reply.
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::Value;
 use serde_json_path::JsonPath;
 
+use super::paths::{AnswerPaths, json_path, step_to};
 use super::template::Template;
 use super::{Codec, ParsedReply, RouteSuffixes};
 use crate::Result;
-use crate::data::Inputs;
-use crate::error::refuse;
+use crate::data::{Inputs, Table};
+use crate::support::json;
 use crate::target::http::client::Body;
+use crate::target::http::credentials::Secrets;
 use crate::target::http::input_format::InputFormat;
-use crate::target::http::options::{Dialect, Layout};
-use crate::target::http::prediction::{Prediction, json_label};
-use crate::target::http::secrets::Secrets;
+use crate::target::http::options::{Dialect, Layout, TableForm};
+use crate::target::http::reply::{Reading, abridged, json_label};
 
 /// What a protocol does without a template or paths. Items that [`Codec`] also has mean the same.
 pub trait JsonProtocol: Send + Sync + 'static {
     const USUAL_LAYOUT: Layout = Layout::Chw;
     const BATCH_LIMIT: Option<usize> = None;
+    const MOST_IMAGES: Option<usize> = None;
     const TAKES_FLOATS: bool = true;
+    const MAY_WANT_NAN: bool = false;
+    /// The fields that may hold the list with a value for each input. The reply itself may be that list.
+    const LIST_FIELDS: &[&str] = &["predictions"];
+    /// Whether the reply to one input may be just that input's value.
+    const MAY_LACK_LIST: bool = false;
 
-    fn route_suffixes(&self, _given_path: &str) -> RouteSuffixes {
+    fn route_suffixes(&self) -> RouteSuffixes {
         RouteSuffixes::default()
     }
 
@@ -30,54 +41,60 @@ pub trait JsonProtocol: Send + Sync + 'static {
         Ok(())
     }
 
-    fn write(&self, inputs: &Inputs, format: &InputFormat) -> Result<Body>;
-
-    fn parse(&self, reply: &[u8]) -> Result<Value, String> {
-        parse_json(reply)
+    fn table_forms(&self, _table: &Table, _format: &InputFormat) -> Vec<TableForm> {
+        Vec::new()
     }
 
-    /// One for each input.
-    fn predictions(&self, reply: &Value) -> Result<Vec<Prediction>, String> {
-        let list = reply.get("predictions").unwrap_or(reply).as_array();
-        let list = list.ok_or("it has no list of \"predictions\"")?;
-        list.iter().map(Prediction::from_json).collect()
+    fn write(&self, inputs: &Inputs, format: &InputFormat) -> Result<Body>;
+
+    /// `count` is the number of inputs.
+    fn parse(&self, reply: &Body, _count: usize) -> Result<Value, String> {
+        parse_json(&reply.bytes)
     }
 }
 
 pub struct JsonCodec<P> {
     protocol: P,
     template: Option<Template>,
-    label_path: Option<JsonPath>,
-    score_path: Option<JsonPath>,
+    answer_paths: Option<AnswerPaths>,
     version_path: Option<JsonPath>,
+    /// The path to each input's value in the first reply.
+    path_to_values: OnceLock<String>,
 }
 
 impl<P: JsonProtocol> JsonCodec<P> {
-    pub fn boxed(protocol: P, dialect: &Dialect, secrets: &mut Secrets) -> Result<Box<dyn Codec>> {
-        let label_path = json_path("--label-path", dialect.label_path.as_ref())?;
-        let score_path = json_path("--score-path", dialect.score_path.as_ref())?;
+    pub fn boxed(protocol: P, dialect: &Dialect, secrets: &Secrets) -> Result<Box<dyn Codec>> {
+        let answer_paths = AnswerPaths::new(dialect)?;
         let version_path = json_path("version_path", dialect.version_path.as_ref())?;
         protocol.check(dialect)?;
         let template = match &dialect.template {
             Some(path) => Some(Template::read(path, secrets)?),
             None => None,
         };
-        Ok(Box::new(Self { protocol, template, label_path, score_path, version_path }))
+        Ok(Box::new(Self { protocol, template, answer_paths, version_path, path_to_values: OnceLock::new() }))
     }
 
-    fn predictions_by_paths(&self, reply: &Value, count: usize) -> Result<Vec<Prediction>, String> {
-        let find = |path: &Option<JsonPath>, part| match path {
-            Some(path) => one_for_each_input(path, part, reply, count).map(Some),
-            None => Ok(None),
+    /// What the reply says of each of `count` inputs.
+    fn values(&self, mut reply: Value, count: usize) -> Result<Vec<Value>, String> {
+        let (list, path) = match P::LIST_FIELDS.iter().find(|&&field| reply[field].is_array()) {
+            Some(field) => (&mut reply[field], format!("$.{field}[*]")),
+            None => (&mut reply, "$[*]".into()),
         };
-        let labels = find(&self.label_path, Part::Label)?;
-        let scores = find(&self.score_path, Part::Scores)?;
-        let prediction = |row: usize| {
-            let label = labels.as_ref().map(|labels| labels[row]);
-            let scores = scores.as_ref().map(|scores| scores[row]);
-            Prediction::from_parts(label, scores)
+        // A longer list in the reply to one input holds that input's scores.
+        let may_be_one_value = count == 1 && P::MAY_LACK_LIST;
+        let (values, path) = match list {
+            Value::Array(values) if values.len() == 1 || !may_be_one_value => (std::mem::take(values), path),
+            _ if may_be_one_value => (vec![reply], "$".into()),
+            _ => {
+                return Err(format!(
+                    "it has no list of {:?}, so say where the answers are with --label-path or --score-path: {}",
+                    P::LIST_FIELDS[0],
+                    abridged(&reply)
+                ));
+            }
         };
-        (0..count).map(prediction).collect()
+        self.path_to_values.get_or_init(|| path);
+        Ok(values)
     }
 
     fn version(&self, reply: &Value) -> Option<String> {
@@ -87,8 +104,8 @@ impl<P: JsonProtocol> JsonCodec<P> {
 }
 
 impl<P: JsonProtocol> Codec for JsonCodec<P> {
-    fn route_suffixes(&self, given_path: &str) -> RouteSuffixes {
-        self.protocol.route_suffixes(given_path)
+    fn route_suffixes(&self) -> RouteSuffixes {
+        self.protocol.route_suffixes()
     }
 
     fn write(&self, inputs: &Inputs, format: &InputFormat, _outputs: &[String]) -> Result<Body> {
@@ -99,13 +116,30 @@ impl<P: JsonProtocol> Codec for JsonCodec<P> {
     }
 
     fn read(&self, reply: &Body, count: usize) -> Result<ParsedReply, String> {
-        let reply = self.protocol.parse(&reply.bytes)?;
-        let predictions = if self.label_path.is_some() || self.score_path.is_some() {
-            self.predictions_by_paths(&reply, count)?
-        } else {
-            self.protocol.predictions(&reply)?
+        let reply = self.protocol.parse(reply, count)?;
+        let version = self.version(&reply);
+        let values = match &self.answer_paths {
+            Some(paths) => paths.values(&reply, count)?,
+            None => self.values(reply, count)?,
         };
-        Ok(ParsedReply { predictions, version: self.version(&reply), outputs: Vec::new() })
+        Ok(ParsedReply { values, version, outputs: Vec::new() })
+    }
+
+    fn stated_reading(&self) -> Option<Reading> {
+        self.answer_paths.as_ref().map(AnswerPaths::reading)
+    }
+
+    fn path_to(&self, fields: &[String]) -> String {
+        let to_values = self.path_to_values.get().cloned().unwrap_or_default();
+        fields.iter().fold(to_values, |path, field| path + &step_to(field))
+    }
+
+    fn table_forms(&self, table: &Table, format: &InputFormat) -> Vec<TableForm> {
+        if self.template.is_some() { Vec::new() } else { self.protocol.table_forms(table, format) }
+    }
+
+    fn may_want_nan(&self) -> bool {
+        P::MAY_WANT_NAN && self.template.is_none()
     }
 
     fn usual_layout(&self) -> Layout {
@@ -120,6 +154,10 @@ impl<P: JsonProtocol> Codec for JsonCodec<P> {
         }
     }
 
+    fn most_images(&self) -> Option<usize> {
+        P::MOST_IMAGES
+    }
+
     fn takes_floats(&self) -> bool {
         match &self.template {
             Some(template) => template.takes_floats(),
@@ -128,48 +166,45 @@ impl<P: JsonProtocol> Codec for JsonCodec<P> {
     }
 }
 
+/// `NaN` and `Infinity`, as Python and TensorFlow Serving write them, become null.
+/// A handler that returns JSON as a string, as Azure ML's often do, has it encoded twice.
 pub fn parse_json(reply: &[u8]) -> Result<Value, String> {
-    serde_json::from_slice(reply).map_err(|cause| format!("it is not JSON ({cause})"))
-}
-
-/// A JSONPath, which may be typed without its `$`. An error names the setting as `flag`.
-pub fn json_path(flag: &str, typed: Option<&String>) -> Result<Option<JsonPath>> {
-    let Some(typed) = typed else { return Ok(None) };
-    let root = match typed.chars().next() {
-        Some('$') => "",
-        Some('[' | '.') => "$",
-        _ => "$.",
-    };
-    match JsonPath::parse(&format!("{root}{typed}")) {
-        Ok(path) => Ok(Some(path)),
-        Err(cause) => refuse!("{flag} {typed:?} is not a JSONPath such as $.results[*].label ({cause})"),
+    let parse = |text: &str| json::from_python(text).map_err(|cause| format!("it is not JSON ({cause})"));
+    match parse(&String::from_utf8_lossy(reply))? {
+        Value::String(text) if text.starts_with(['{', '[']) => {
+            Ok(parse(&text).unwrap_or(Value::String(text)))
+        }
+        json => Ok(json),
     }
 }
 
-/// The part of a prediction that a path leads to.
-#[derive(Clone, Copy, PartialEq)]
-enum Part {
-    Label,
-    Scores,
+/// Reads replies that are JSON, or a label as plain text.
+#[derive(Default)]
+pub struct JsonOrLabel {
+    /// Once a reply has been an object or a list, plain text is an error page and no label.
+    replies_in_json: AtomicBool,
 }
 
-/// What `path` finds for each of `count` inputs. It may find the list of them, or each by itself.
-fn one_for_each_input<'a>(
-    path: &JsonPath,
-    part: Part,
-    reply: &'a Value,
-    count: usize,
-) -> Result<Vec<&'a Value>, String> {
-    let mut values = path.query(reply).all();
-    if let [Value::Array(items)] = values[..] {
-        // The scores of a lone input are a list too, which must stay whole.
-        let wraps_scores = matches!(&items[..], [only] if !only.is_number());
-        if count > 1 || part == Part::Label || wraps_scores {
-            values = items.iter().collect();
+impl JsonOrLabel {
+    pub fn parse(&self, reply: &Body) -> Result<Value, String> {
+        match parse_json(&reply.bytes) {
+            Ok(json) => {
+                if json.is_object() || json.is_array() {
+                    self.replies_in_json.store(true, Relaxed);
+                }
+                Ok(json)
+            }
+            Err(not_json) => self.plain_label(&reply.bytes).map(Value::from).ok_or(not_json),
         }
     }
-    if values.len() != count {
-        return Err(format!("{path} finds {} answers to {count} inputs", values.len()));
+
+    /// TorchServe and BentoML send a handler's string as it is, without quotes.
+    fn plain_label<'a>(&self, reply: &'a [u8]) -> Option<&'a str> {
+        let text = str::from_utf8(reply).ok()?.trim();
+        let is_markup = text.starts_with(['{', '[', '"']) || (text.starts_with('<') && text.contains('>'));
+        if text.is_empty() || is_markup || self.replies_in_json.load(Relaxed) {
+            return None;
+        }
+        Some(text)
     }
-    Ok(values)
 }

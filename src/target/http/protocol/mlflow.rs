@@ -12,7 +12,7 @@ use crate::target::http::input_format::InputFormat;
 pub struct Mlflow;
 
 impl JsonProtocol for Mlflow {
-    fn route_suffixes(&self, _given_path: &str) -> RouteSuffixes {
+    fn route_suffixes(&self) -> RouteSuffixes {
         RouteSuffixes { predict: "/invocations", explain: None }
     }
 

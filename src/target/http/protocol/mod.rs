@@ -1,29 +1,35 @@
-//! The serving protocols: how inputs become a request, and a reply becomes a prediction for each.
+//! The serving protocols: how inputs become a request, and a reply becomes a value for each.
 //!
 //! A new protocol is one file, and three lines here: its `mod`, its variant of [`Protocol`] and its arm in
 //! [`codec`]. If it is plain JSON, it implements [`JsonProtocol`](json_codec::JsonProtocol), as `mlflow`
 //! does, and so gets `--template` and the paths. Otherwise it implements [`Codec`], as `v2` does.
 
+mod csv;
+mod image;
 mod json;
 mod json_codec;
 mod mlflow;
+mod multipart;
+mod paths;
 mod template;
 mod torchserve;
 mod v1;
 mod v2;
+mod v2_inputs;
 
-pub use json_codec::json_path;
+pub use paths::json_path;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use self::json_codec::JsonCodec;
 use super::address::Address;
 use super::client::{Body, Client};
+use super::credentials::Secrets;
 use super::input_format::InputFormat;
-use super::options::{Dialect, Layout};
-use super::prediction::Prediction;
-use super::secrets::Secrets;
+use super::options::{Dialect, Layout, TableForm};
+use super::reply::Reading;
 use crate::Result;
-use crate::data::{InputSpec, Inputs};
+use crate::data::{InputSpec, Inputs, Table};
 use crate::target::form::Form;
 
 /// The values of `--protocol`.
@@ -35,31 +41,38 @@ pub enum Protocol {
     Mlflow,
     Torchserve,
     Json,
+    Csv,
+    Image,
+    Multipart,
 }
 
-/// Nothing is sent. The environment variables that a template uses are added to `secrets`.
+/// `given_path` is the path of the URL as the user typed it. Nothing is sent.
+/// The environment variables that a template uses are added to `secrets`.
 pub fn codec(
     protocol: Protocol,
+    given_path: &str,
     dialect: &Dialect,
     form: &Form,
-    secrets: &mut Secrets,
+    secrets: &Secrets,
 ) -> Result<Box<dyn Codec>> {
     match protocol {
-        Protocol::V2 => Ok(Box::new(v2::V2::new(form.score_output.clone()))),
-        Protocol::V1 => JsonCodec::boxed(v1::V1, dialect, secrets),
+        Protocol::V2 => Ok(Box::new(v2::V2::new(dialect, form)?)),
+        Protocol::V1 => JsonCodec::boxed(v1::V1::for_path(given_path), dialect, secrets),
         Protocol::Mlflow => JsonCodec::boxed(mlflow::Mlflow, dialect, secrets),
         Protocol::Torchserve => JsonCodec::boxed(torchserve::Torchserve::default(), dialect, secrets),
-        Protocol::Json => JsonCodec::boxed(json::UserDefined, dialect, secrets),
+        Protocol::Json => JsonCodec::boxed(json::UserDefined::default(), dialect, secrets),
+        Protocol::Csv => JsonCodec::boxed(csv::Csv::new(dialect), dialect, secrets),
+        Protocol::Image => JsonCodec::boxed(image::RawImage::default(), dialect, secrets),
+        Protocol::Multipart => JsonCodec::boxed(multipart::Multipart::new(dialect), dialect, secrets),
     }
 }
 
 /// Writes the requests of one protocol, and reads its replies.
 pub trait Codec: Send + Sync {
-    /// `given_path` is the path of the URL as the user typed it.
-    fn route_suffixes(&self, given_path: &str) -> RouteSuffixes;
+    fn route_suffixes(&self) -> RouteSuffixes;
 
     /// Reads what the service publishes of `model`. It is called once, and sends no input.
-    fn read_metadata(&mut self, _model: &Address, _client: &Client, _dialect: &Dialect) -> Result<()> {
+    fn read_metadata(&mut self, _model: &Address, _client: &Client) -> Result<()> {
         Ok(())
     }
 
@@ -68,6 +81,20 @@ pub trait Codec: Send + Sync {
 
     /// `count` is the number of inputs. The error says what is wrong with the reply.
     fn read(&self, reply: &Body, count: usize) -> Result<ParsedReply, String>;
+
+    /// The reading of each input's value, where the user's paths give it.
+    fn stated_reading(&self) -> Option<Reading>;
+
+    /// The path that the user would give for the part that these `fields` lead to, in each input's value.
+    fn path_to(&self, fields: &[String]) -> String;
+
+    /// The forms to try a table in, the likeliest first. Empty if the protocol leaves no choice.
+    fn table_forms(&self, table: &Table, format: &InputFormat) -> Vec<TableForm>;
+
+    /// Whether a service of this protocol may want a missing number as `NaN`, and not as null.
+    fn may_want_nan(&self) -> bool {
+        false
+    }
 
     fn input_spec(&self) -> InputSpec {
         InputSpec::All
@@ -81,11 +108,22 @@ pub trait Codec: Send + Sync {
     /// The most rows in a request, where the protocol or the service says.
     fn batch_limit(&self) -> Option<usize>;
 
+    /// The most images in a request, where that is fewer than the rows of a table.
+    fn most_images(&self) -> Option<usize> {
+        None
+    }
+
+    /// The rows that every request must have, where the service says.
+    fn fixed_rows(&self) -> Option<usize> {
+        None
+    }
+
     /// Whether pixels may be finer than 8 bits.
     fn takes_floats(&self) -> bool;
 
-    /// The names under which a service may hold scores back until they are asked for.
-    fn hidden_outputs(&self) -> Vec<String> {
+    /// The outputs in which a service may hold scores back until they are asked for: the name of each, and its
+    /// field in an input's value.
+    fn hidden_outputs(&self) -> Vec<(String, String)> {
         Vec::new()
     }
 }
@@ -98,7 +136,8 @@ pub struct RouteSuffixes {
 }
 
 pub struct ParsedReply {
-    pub predictions: Vec<Prediction>,
+    /// What it says of each input.
+    pub values: Vec<Value>,
     /// The model's version, if the reply gives it.
     pub version: Option<String>,
     /// The outputs' names, where the protocol has any.

@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use crate::data::{Images, Inputs, Table};
 use crate::error::refuse;
 use crate::support::files;
-use crate::target::http::input_format::{self, InputFormat};
-use crate::target::http::secrets::Secrets;
+use crate::target::http::credentials::Secrets;
+use crate::target::http::input_format::InputFormat;
 use crate::{Error, Result};
 
 const BATCH_SLOTS: [&str; 3] = ["rows", "records", "pngs"];
@@ -24,7 +23,7 @@ pub struct Template {
 
 impl Template {
     /// The environment variables in its other strings are filled in, and become secrets.
-    pub fn read(path: &Path, secrets: &mut Secrets) -> Result<Self> {
+    pub fn read(path: &Path, secrets: &Secrets) -> Result<Self> {
         let mut json: Value = serde_json::from_str(&files::read_text(path)?).map_err(|cause| {
             Error::in_file(path, format_args!("it is not JSON ({cause}); put each {{{{slot}}}} in quotes"))
         })?;
@@ -83,7 +82,7 @@ fn slot_values(name: &str, inputs: &Inputs, format: &InputFormat) -> Result<Vec<
             let column = name[CELL_PREFIX.len()..].trim();
             cells_of_column(format.lists(inputs)?, table, column)
         }
-        (Inputs::Images(images), "pngs" | "png") => pngs_in_base64(images),
+        (Inputs::Images(images), "pngs" | "png") => pngs_in_base64(images, format),
         (Inputs::Table(_) | Inputs::Images(_), _) => {
             refuse!("the template's {{{{{name}}}}} is not for {}", inputs.kind().defaults().plural)
         }
@@ -95,9 +94,9 @@ fn cells_of_column(rows: Vec<Value>, table: &Table, column: &str) -> Result<Vec<
     Ok(rows.into_iter().map(|mut row| row[position].take()).collect())
 }
 
-fn pngs_in_base64(images: &Images) -> Result<Vec<Value>> {
-    let encode = |index| Ok(BASE64_STANDARD.encode(input_format::png(images, index)?).into());
-    (0..images.len()).map(encode).collect()
+/// They are JPEG files if `image_format` says so.
+fn pngs_in_base64(images: &Images, format: &InputFormat) -> Result<Vec<Value>> {
+    (0..images.len()).map(|index| format.image_in_base64(images, index)).collect()
 }
 
 fn holds_one_input(name: &str) -> bool {

@@ -1,10 +1,14 @@
-//! Headers and environment variables, which reach the service and no file or message.
+//! Headers, tokens and environment variables, which reach the service and no file or message.
 
-use ureq::http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING, USER_AGENT};
-use ureq::http::{HeaderMap, HeaderName, HeaderValue};
+use std::sync::Mutex;
+
+use reqwest::header::{
+    CONNECTION, CONTENT_LENGTH, HeaderMap, HeaderName, HeaderValue, TRANSFER_ENCODING, USER_AGENT,
+};
 
 use crate::Result;
 use crate::error::refuse;
+use crate::support::threads::lock;
 
 /// Hiding anything shorter would only garble messages.
 const SHORTEST_SECRET: usize = 4;
@@ -12,24 +16,25 @@ const LONGEST_MESSAGE: usize = 300;
 
 /// The texts to hide, the longest first, so that no part of one is left standing.
 #[derive(Default)]
-pub struct Secrets(Vec<String>);
+pub struct Secrets(Mutex<Vec<String>>);
 
 impl Secrets {
-    pub fn add(&mut self, secret: &str) {
+    pub fn add(&self, secret: &str) {
         // A server may repeat a token without the word before it, or as JSON writes it.
         let escaped = serde_json::Value::from(secret).to_string();
         let whole = [secret, escaped.trim_matches('"')];
+        let mut known = lock(&self.0);
         for spelling in whole.into_iter().chain(secret.split([' ', ';', ',', '='])) {
-            if spelling.len() >= SHORTEST_SECRET {
-                self.0.push(spelling.into());
+            if spelling.len() >= SHORTEST_SECRET && !known.iter().any(|secret| secret == spelling) {
+                known.push(spelling.into());
             }
         }
-        self.0.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     }
 
     /// Replaces each `${NAME}` or `$NAME` by that environment variable, and `$$` by `$`.
     /// The values become secrets. An error calls the text `owner`.
-    pub fn expand(&mut self, owner: &str, typed: &str) -> Result<String> {
+    pub fn expand(&self, owner: &str, typed: &str) -> Result<String> {
         let expanded = shellexpand::env_with_context(typed, |name| {
             let value = std::env::var(name).unwrap_or_default().trim().to_owned();
             if value.is_empty() {
@@ -50,7 +55,7 @@ impl Secrets {
     }
 
     /// Parses lines of `Name: value`. The values become secrets.
-    pub fn headers(&mut self, typed: &[String]) -> Result<HeaderMap> {
+    pub fn headers(&self, typed: &[String]) -> Result<HeaderMap> {
         let mut headers = HeaderMap::new();
         for line in typed {
             let Some((name, value)) = split_header(line) else {
@@ -73,7 +78,7 @@ impl Secrets {
     /// Text from the network as one short line that is safe to show.
     pub fn scrub(&self, text: &str) -> String {
         let mut hidden = text.to_owned();
-        for secret in &self.0 {
+        for secret in lock(&self.0).iter() {
             hidden = hidden.replace(secret, "***");
         }
         let words: Vec<&str> = hidden

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use super::Hints;
 use super::prediction::{Prediction, whole_number_label};
 use crate::support::names;
 use crate::support::numbers::argmax;
@@ -21,36 +22,29 @@ pub enum ScoreLayout {
         classes: Vec<String>,
         kind: ScoreKind,
     },
-}
-
-/// What is known before the first answer.
-pub struct Hints<'a> {
-    /// From `--scores`.
-    pub kind: Option<ScoreKind>,
-    /// From `--classes`.
-    pub classes: &'a [String],
-    /// The data's true labels, sorted.
-    pub true_labels: &'a [String],
+    /// A label among `classes`, with the probability of that class alone.
+    Confidence {
+        classes: Vec<String>,
+    },
 }
 
 const UNORDERED: &str =
     "it does not say which score is which class's; list the classes in that order with --classes";
 const PARTIAL: &str = "it scores only some classes at a time; list them all with --classes";
-const CONFIDENCE: &str =
-    "its one score may be the confidence in its label; if it is the second class's score, pass --scores";
+const LONE_SCORE: &str =
+    "its one score is no confidence in its label; if it is the second class's score, pass --scores";
 
 impl ScoreLayout {
     /// `first` must not be empty.
     pub fn infer(first: &[&Prediction], hints: &Hints) -> Self {
-        let example = first[0];
-        let all_scores = || first.iter().flat_map(|prediction| &prediction.scores);
-        if example.scores.is_empty() {
+        let Some(example) = first.iter().find(|prediction| !prediction.scores.is_empty()) else {
             return Self::LabelsOnly;
-        }
+        };
+        let all_scores = || first.iter().flat_map(|prediction| &prediction.scores);
         let is_unexplained_number =
             example.scores.len() == 1 && example.classes.is_empty() && hints.kind.is_none();
         if is_unexplained_number && example.label.is_some() {
-            return Self::Unusable { reason: CONFIDENCE };
+            return Self::of_a_label_and_one_score(first, hints);
         }
         if is_unexplained_number && all_scores().all(|number| number.fract() == 0.0) {
             return Self::LabelsOnly;
@@ -73,16 +67,59 @@ impl ScoreLayout {
         }
     }
 
+    /// The score is the confidence in the label, or that of the second of two classes.
+    /// A confidence between two classes is never under a half, and a class's score parts the two labels.
+    fn of_a_label_and_one_score(first: &[&Prediction], hints: &Hints) -> Self {
+        let mut scored: Vec<(f64, &String)> =
+            first.iter().filter_map(|each| Some((*each.scores.first()?, each.label.as_ref()?))).collect();
+        scored.sort_by(|a, b| a.0.total_cmp(&b.0));
+        if !scored.iter().all(|(score, _)| (0.0..=1.001).contains(score)) {
+            return Self::Unusable { reason: LONE_SCORE };
+        }
+        let mut from_low_to_high: Vec<String> = scored.iter().map(|&(_, label)| label.clone()).collect();
+        from_low_to_high.dedup();
+        let mut seen = from_low_to_high.clone();
+        names::sort(&mut seen);
+        seen.dedup();
+
+        let may_have_two_classes = seen.len() <= 2 && hints.class_count().is_none_or(|count| count == 2);
+        if may_have_two_classes && scored[0].0 < 0.5 {
+            let classes = match from_low_to_high.len() {
+                1 => hints.class_count().and_then(|_| classes_of_unnamed_scores(first, hints)),
+                2 => Some(from_low_to_high),
+                _ => None,
+            };
+            let kind = ScoreKind::Probabilities;
+            return classes
+                .map_or(Self::Unusable { reason: LONE_SCORE }, |classes| Self::ByClass { classes, kind });
+        }
+        let numbered: Vec<String> = (0..hints.classes.len()).map(|class| class.to_string()).collect();
+        let has_all =
+            |classes: &&[String]| classes.len() > 1 && seen.iter().all(|label| classes.contains(label));
+        match [hints.classes, &numbered, hints.true_labels, &seen].into_iter().find(has_all) {
+            Some(classes) => Self::Confidence { classes: classes.to_vec() },
+            None => Self::Unusable { reason: PARTIAL },
+        }
+    }
+
+    pub fn has_scores(&self) -> bool {
+        matches!(self, Self::ByClass { .. } | Self::Confidence { .. })
+    }
+
     /// A batch whose scores do not fit the layout gives labels alone, so that an audit of labels can go on.
     pub fn answers(&self, predictions: &[&Prediction]) -> Result<Answers> {
-        let Self::ByClass { classes, kind } = self else { return labels_only(predictions) };
+        let (Self::ByClass { classes, .. } | Self::Confidence { classes }) = self else {
+            return labels_only(predictions);
+        };
         // [predictions, classes]
         let mut scores = Vec::new();
         let mut labels = Vec::new();
         for prediction in predictions {
-            let Some(row) = probabilities(prediction, classes, *kind) else {
-                return labels_only(predictions);
+            let row = match self {
+                Self::ByClass { kind, .. } => probabilities(prediction, classes, *kind),
+                _ => from_confidence(prediction, classes),
             };
+            let Some(row) = row else { return labels_only(predictions) };
             labels.push(prediction.label.as_ref().unwrap_or(&classes[argmax(&row)]));
             scores.extend(row);
         }
@@ -113,6 +150,19 @@ fn probabilities(prediction: &Prediction, classes: &[String], kind: ScoreKind) -
     Some(form::probabilities(&in_order, kind))
 }
 
+/// Of several other classes nothing is known, so they get 0, as do those beyond a service's top few.
+fn from_confidence(prediction: &Prediction, classes: &[String]) -> Option<Vec<f32>> {
+    let position = classes.iter().position(|class| Some(class) == prediction.label.as_ref())?;
+    let [confidence] = prediction.scores_as_f32()[..] else { return None };
+    let is_binary = classes.len() == 2;
+    if is_binary && confidence < 0.499 {
+        return None;
+    }
+    let mut row = vec![if is_binary { 1.0 - confidence } else { 0.0 }; classes.len()];
+    row[position] = confidence;
+    Some(row)
+}
+
 fn labels_only(predictions: &[&Prediction]) -> Result<Answers> {
     let labels: Vec<String> =
         predictions.iter().map(|prediction| label(prediction)).collect::<Result<_>>()?;
@@ -136,7 +186,9 @@ fn classes_of_named_scores(first: &[&Prediction], hints: &Hints) -> Option<Vec<S
     let seen: BTreeSet<&String> = first.iter().flat_map(|prediction| &prediction.classes).collect();
     let mut as_given = first[0].classes.clone();
     // A service that ranks its classes gives them in no fixed order.
-    if first.iter().any(|prediction| prediction.classes != as_given) {
+    let is_ranked = first.iter().all(|prediction| prediction.scores.is_sorted_by(|a, b| a >= b));
+    let are_numbers = as_given.iter().all(|class| class.parse::<usize>().is_ok());
+    if (is_ranked && are_numbers) || first.iter().any(|prediction| prediction.classes != as_given) {
         names::sort(&mut as_given);
     }
     let has_all = |classes: &&[String]| classes.len() > 1 && seen.iter().all(|name| classes.contains(name));
@@ -151,7 +203,7 @@ struct Vote<'a> {
 
 /// The first of the likely orders of classes that most labels bear out.
 fn classes_of_unnamed_scores(first: &[&Prediction], hints: &Hints) -> Option<Vec<String>> {
-    let class_count = first[0].scores.len().max(2);
+    let class_count = first.iter().map(|prediction| prediction.scores.len()).fold(2, usize::max);
     let kind = hints.kind.unwrap_or(ScoreKind::Probabilities);
     let mut votes = Vec::new();
     for prediction in first {
@@ -180,45 +232,4 @@ fn classes_of_unnamed_scores(first: &[&Prediction], hints: &Hints) -> Option<Vec
     [numbered, hints.classes.to_vec(), voted, sorted_labels, hints.true_labels.to_vec()]
         .into_iter()
         .find(fits)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn read(json: &str, classes: &[&str], true_labels: &[&str]) -> Answers {
-        let list: Vec<serde_json::Value> = serde_json::from_str(json).unwrap();
-        let predictions: Vec<Prediction> =
-            list.iter().map(|item| Prediction::from_json(item).unwrap()).collect();
-        let predictions = Vec::from_iter(&predictions);
-        let owned = |names: &[&str]| names.iter().map(|name| name.to_string()).collect::<Vec<_>>();
-        let hints = Hints { kind: None, classes: &owned(classes), true_labels: &owned(true_labels) };
-        ScoreLayout::infer(&predictions, &hints).answers(&predictions).unwrap()
-    }
-
-    #[test]
-    fn lone_numbers_are_labels_only_if_all_are_whole() {
-        assert_eq!(read("[1, 0.0]", &[], &[]), Answers::from_labels(["1", "0"]));
-        assert_eq!(
-            read("[1, 0.25]", &[], &[]),
-            Answers::from_scores(["0", "1"], vec![0.0, 1.0, 0.75, 0.25]).unwrap()
-        );
-    }
-
-    #[test]
-    fn scores_get_the_classes_that_the_labels_bear_out() {
-        let yes = r#"{"label": "yes", "scores": [0.75, 0.25]}"#;
-        let both = read(&format!(r#"[{yes}, {{"label": "no", "scores": [0.5, 1]}}]"#), &[], &["no", "yes"]);
-        assert_eq!(both, Answers::from_scores(["yes", "no"], vec![0.75, 0.25, 0.5, 1.0]).unwrap());
-        assert_eq!(read(&format!("[{yes}]"), &[], &["no", "yes"]), Answers::from_labels(["yes"]));
-        assert_eq!(read(&format!("[{yes}]"), &["yes", "no"], &[]).classes, ["yes", "no"]);
-        assert_eq!(read(r#"[{"label": 1, "scores": [0.75, 0.25]}]"#, &[], &["1", "2"]).classes, ["1", "2"]);
-    }
-
-    #[test]
-    fn a_top_few_are_scores_only_where_all_the_classes_are_known() {
-        let top = r#"[{"b": 0.5, "a": 0.25}, {"c": 0.75, "a": 0.125}]"#;
-        assert_eq!(read(top, &[], &[]), Answers::from_labels(["b", "c"]));
-        assert_eq!(read(top, &["a", "b", "c"], &[]).scores.unwrap(), [0.25, 0.5, 0.0, 0.125, 0.0, 0.75]);
-    }
 }

@@ -1,9 +1,11 @@
-"""Trains one scikit-learn pipeline, and serves it from MLServer and MLflow on loopback."""
+"""Trains scikit-learn models, and serves them from real servers on loopback."""
 
 import contextlib
 import json
 import os
 import pickle
+import shlex
+import shutil
 import signal
 import socket
 import subprocess
@@ -11,10 +13,12 @@ import time
 import urllib.request
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from skl2onnx import to_onnx
 from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
@@ -22,6 +26,7 @@ from sklearn.tree import DecisionTreeClassifier
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = ROOT / "target"
 MIMETRY = Path(os.environ.get("CARGO_TARGET_DIR", TOOLS)) / "release/mimetry"
+APPS = Path(__file__).parent / "apps"
 LABEL = "income"
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -85,14 +90,37 @@ def folder(tmp_path_factory, model, rows):
     example = rows.drop(columns=LABEL).head(1)
     types = {name: "float32" if kind.kind == "i" else object for name, kind in example.dtypes.items()}
     (folder / "model.onnx").write_bytes(to_onnx(model, example.astype(types)).SerializeToString())
+
+    numbers = rows.select_dtypes("number")
+    numbers.assign(**{LABEL: rows[LABEL]}).to_csv(folder / "numbers.csv", index=False)
+    tree = DecisionTreeClassifier(max_depth=6, random_state=0).fit(numbers.to_numpy(), rows[LABEL])
+    (folder / "numbers.pkl").write_bytes(pickle.dumps(tree))
+    (folder / "numbers.onnx").write_bytes(to_onnx(tree, numbers.to_numpy(np.float32)).SerializeToString())
+    write_bands(folder)
     return folder
+
+
+def write_bands(folder):
+    """Noisy images whose class is which of three bands is bright, and a model of them."""
+    labels = np.arange(150) % 3
+    images = np.random.default_rng(0).integers(0, 130, (150, 9, 9), np.uint8)
+    images += (np.arange(9) // 3 == labels[:, None])[:, :, None] * np.uint8(120)
+    np.savez(folder / "bands.npz", x=images, y=labels)
+    pixels = images.reshape(150, -1).astype(np.float32) / 255
+    exported = to_onnx(LogisticRegression().fit(pixels, labels), pixels, options={"zipmap": False})
+    (folder / "bands.onnx").write_bytes(exported.SerializeToString())
 
 
 @pytest.fixture(scope="session")
 def mimetry(folder):
-    def run(arguments):
+    def run(arguments, environment=None):
         done = subprocess.run(
-            [MIMETRY, *arguments.split()], check=False, cwd=folder, capture_output=True, text=True
+            [MIMETRY, *shlex.split(arguments)],
+            check=False,
+            cwd=folder,
+            env=environment,
+            capture_output=True,
+            text=True,
         )
         assert done.returncode == 0, done.stderr
         return done.stdout
@@ -138,6 +166,61 @@ def mlflow(folder):
     serve = f"models serve --model-uri mlflow --env-manager local --host 127.0.0.1 --port {port}"
     url = f"http://127.0.0.1:{port}"
     with running([tools / "mlflow", *serve.split()], folder, f"{url}/ping", environment):
+        yield url
+
+
+@pytest.fixture(scope="session")
+def kserve(folder):
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    with running([TOOLS / "python-kserve/bin/python", APPS / "kserve_app.py", str(port)], folder, url):
+        yield url
+
+
+@pytest.fixture(scope="session")
+def torchserve(folder):
+    tools, port = TOOLS / "python-frameworks/bin", free_port()
+    environment = os.environ | {"PATH": f"{tools}:{os.environ['PATH']}", "TEMP": str(folder)}
+    (folder / "store").mkdir()
+    archive = f"--model-name adult --version 1 --extra-files model.pkl --export-path store --handler {APPS}/torchserve_handler.py"
+    subprocess.run([tools / "torch-model-archiver", *archive.split()], cwd=folder, check=True)
+    settings = {
+        "inference_address": f"http://127.0.0.1:{port}",
+        "management_address": f"http://127.0.0.1:{free_port()}",
+        "metrics_address": f"http://127.0.0.1:{free_port()}",
+        "grpc_inference_port": free_port(),
+        "grpc_management_port": free_port(),
+        "default_workers_per_model": 1,
+        "disable_system_metrics": "true",
+    }
+    (folder / "config.properties").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+    start = "--start --foreground --ncs --model-store store --models adult.mar --ts-config config.properties"
+    command = [tools / "torchserve", *start.split(), "--disable-token-auth"]
+    with running(command, folder, f"http://127.0.0.1:{port}/ping", environment):
+        yield f"http://127.0.0.1:{port}/predictions/adult"
+
+
+@pytest.fixture(scope="session")
+def bentoml(folder):
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    shutil.copy(APPS / "uploads.py", folder)
+    environment = os.environ | {"BENTOML_DO_NOT_TRACK": "True", "BENTOML_HOME": str(folder / "bentoml")}
+    serve = f"serve uploads:Models --host 127.0.0.1 --port {port}"
+    with running(
+        [TOOLS / "python-bentoml/bin/bentoml", *serve.split()], folder, f"{url}/readyz", environment
+    ):
+        yield url
+
+
+@pytest.fixture(scope="session")
+def fastapi(folder):
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    shutil.copy(APPS / "uploads.py", folder)
+    environment = os.environ | {"BENTOML_DO_NOT_TRACK": "True", "BENTOML_HOME": str(folder / "bentoml")}
+    command = [TOOLS / "python-bentoml/bin/uvicorn", *f"uploads:app --host 127.0.0.1 --port {port}".split()]
+    with running(command, folder, f"{url}/docs", environment):
         yield url
 
 

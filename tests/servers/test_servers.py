@@ -14,9 +14,9 @@ DATA = "--data rows.csv --label income"
 
 @pytest.fixture
 def audit(mimetry, folder, tmp_path_factory):
-    def run(target, flags=""):
+    def run(target, flags="", data=f"{DATA} --copy trees"):
         out = tmp_path_factory.mktemp("run")
-        mimetry(f"audit --target {target} {DATA} --budget 200 --seeds 2 --copy trees {flags} --out {out}")
+        mimetry(f"audit --target {target} {data} --budget 200 --seeds 2 {flags} --out {out}")
         report = json.loads((out / "report.json").read_text())
         for trial in report["trials"]:
             del trial["seconds"]
@@ -25,10 +25,10 @@ def audit(mimetry, folder, tmp_path_factory):
     return run
 
 
-def assert_same_result(remote, local):
+def assert_same_result(remote, local, most_retries=0):
     traffic = remote["traffic"]
-    assert (traffic["budget"], traffic["scoring"], traffic["retries"]) == (800, 1000, 0)
-    assert local["trials"][0]["fidelity"] > local["floor"] + 0.1
+    assert (traffic["budget"], traffic["scoring"]) == (800, 1000) and traffic["retries"] <= most_retries
+    assert local["trials"][0]["fidelity"] > local["floor"] + 0.25 * (1 - local["floor"])
     # Asked for labels, these servers give no scores to show where the boundary is.
     trials = [trial | {"fidelity_near_boundary": None} for trial in local["trials"]]
     assert remote | {"traffic": None} == local | {"trials": trials}
@@ -43,6 +43,46 @@ def test_an_audit_of_mlflow_is_that_of_the_file(mlflow, audit):
     assert_same_result(audit(mlflow, "--protocol mlflow"), audit("model.onnx", "--method active,random"))
 
 
+@pytest.mark.parametrize(
+    ("path", "protocol", "most_retries"), [("v1/models/table", "v1", 100), ("v2/models/table", "v2", 0)]
+)
+def test_an_audit_of_kserve_is_that_of_the_file(kserve, audit, path, protocol, most_retries):
+    remote = audit(f"{kserve}/{path}", f"--protocol {protocol}")
+    assert_same_result(remote, audit("model.onnx", "--method active,random"), most_retries)
+
+
+def test_kserve_may_read_one_tensor_without_saying_so(kserve, audit):
+    data = "--data numbers.csv --label income --copy trees"
+    local = audit("numbers.onnx", "--method active,random", data)
+    assert_same_result(audit(f"{kserve}/v2/models/numbers", data=data), local, most_retries=100)
+
+
+def test_an_audit_of_torchserve_is_that_of_the_file(torchserve, audit):
+    remote = audit(torchserve, "--protocol torchserve")
+    assert_same_result(remote, audit("model.onnx", "--method active,random"))
+
+
+def test_an_audit_of_bentoml_is_that_of_the_file(bentoml, audit, folder):
+    (folder / "bentoml.json").write_text('{"rows": "{{records}}"}')
+    remote = audit(f"{bentoml}/table", "--protocol json --template bentoml.json")
+    assert_same_result(remote, audit("model.onnx", "--method active,random"))
+
+
+def test_an_audit_of_an_upload_of_csv_is_that_of_the_file(fastapi, audit):
+    remote = audit(f"{fastapi}/table", "--protocol multipart")
+    assert_same_result(remote, audit("model.onnx", "--method active,random"))
+
+
+@pytest.mark.parametrize(("server", "field"), [("fastapi", "file"), ("bentoml", "picture")])
+def test_an_audit_of_uploaded_images_is_that_of_the_file(request, server, field, audit):
+    data = "--data bands.npz --copy mlp:8 --set collage.batch=50 --set collage.finish=false"
+    flags = f"--protocol multipart --set upload_field={field}"
+    remote = audit(f"{request.getfixturevalue(server)}/image", flags, data)
+    local = audit("bands.onnx", data=data)
+    assert remote["traffic"]["retries"] == 0 and remote["target_accuracy"] == 1
+    assert remote | {"traffic": None} == local
+
+
 def test_mlserver_hands_over_scores_that_it_does_not_list(mlserver, mimetry, audit):
     printed = mimetry(f"probe --target {mlserver}/declared {DATA}")
     assert 'asks for the output "predict_proba"' in printed and '"<=50K", ">50K"' in printed
@@ -53,9 +93,17 @@ def test_mlserver_hands_over_scores_that_it_does_not_list(mlserver, mimetry, aud
         assert ours["fidelity"] == pytest.approx(theirs["fidelity"], abs=0.005)
 
 
-@pytest.mark.parametrize("server", ["mlserver", "mlflow"])
-def test_a_row_with_an_unseen_level_is_isolated(request, server, mimetry, folder, rows, model):
-    target = request.getfixturevalue(server) + ("/declared" if server == "mlserver" else " --protocol mlflow")
+@pytest.mark.parametrize(
+    ("server", "rest"),
+    [
+        ("mlserver", "/declared"),
+        ("mlflow", " --protocol mlflow"),
+        ("kserve", "/v1/models/table --protocol v1"),
+        ("torchserve", " --protocol torchserve"),
+    ],
+)
+def test_a_row_with_an_unseen_level_is_isolated(request, server, rest, mimetry, folder, rows, model):
+    target = request.getfixturevalue(server) + rest
     spoilt = rows.head(50).copy()
     spoilt.loc[17, "occupation"] = "Astronaut"
     spoilt.to_csv(folder / "spoilt.csv", index=False)

@@ -25,11 +25,11 @@ impl Audit {
     pub fn prepare(&self) -> Result<Prepared<'_>> {
         tidied_rows::refuse(self, &self.run_dir()?)?;
         let request = self.request();
-        let run = LockedRun::claim(self.run_dir()?, &request).map_err(Error::into_input)?;
+        let mut run = LockedRun::claim(self.run_dir()?, &request).map_err(Error::into_input)?;
         tracing::info!("{}", self.plan.cost());
         tracing::info!("computing on {}", device::describe(&self.plan.device));
         let (reference, watch) =
-            threads::with(self.config.run.threads(), || self.probe_and_score(&run, request.audit))?;
+            threads::with(self.config.run.threads(), || self.probe_and_score(&mut run, request.audit))?;
         Ok(Prepared { audit: self, run, reference, watch })
     }
 
@@ -48,16 +48,19 @@ impl Audit {
         self.config.run.out().map(RunDir::new)
     }
 
-    fn probe_and_score(&self, run: &LockedRun, requested: AuditRecord) -> Result<(Reference, Watch)> {
+    fn probe_and_score(&self, run: &mut LockedRun, requested: AuditRecord) -> Result<(Reference, Watch)> {
         let _turn = locks::wait_for_turn(&run.dir)?;
         self.split.save(&run.dir)?;
         // Another run that shares the folder may have added to the record.
         let mut record = AuditRecord::read(&run.dir)?.unwrap_or(requested);
         let mut probe = Probe::send(self, &run.dir)?;
+        recheck::check_left_over_scoring(self, &probe)?;
         if let Some(change) = probe.change_since(self, record.version.as_deref(), &run.dir.scoring())? {
             return Err(run.cannot_resume(&change));
         }
+        recheck::check_left_over_trials(self, run, &probe)?;
         recheck::refuse_a_change(self, run, &mut probe)?;
+        probe.watch.accept_left_over()?;
         record.version = record.version.or(probe.version.clone());
         record.save(&run.dir)?;
 

@@ -47,6 +47,11 @@ impl RunDir {
         self.0.join("training.bin")
     }
 
+    /// Marks the scoring answers that a URL has given since it was last checked.
+    pub fn unchecked(&self) -> PathBuf {
+        self.0.join("unchecked.json")
+    }
+
     pub fn row_counts(&self) -> PathBuf {
         self.0.join("traffic.jsonl")
     }
@@ -80,13 +85,14 @@ impl RunDir {
     }
 
     /// All that an audit may overwrite, beside its record.
-    pub(super) fn contents(&self) -> [PathBuf; 11] {
+    pub(super) fn contents(&self) -> [PathBuf; 12] {
         [
             self.settings(),
             self.split(),
             self.scoring(),
             self.reply_cache(),
             self.training_answers(),
+            self.unchecked(),
             self.row_counts(),
             self.trials(),
             self.report_json(),
@@ -116,6 +122,11 @@ impl TrialDir {
     /// A URL's replies to the batch that is under way.
     pub fn reply_cache(&self) -> PathBuf {
         self.0.join("journal.bin")
+    }
+
+    /// Marks the answers that a URL has given since it was last checked.
+    pub fn unchecked(&self) -> PathBuf {
+        self.0.join("unchecked.json")
     }
 
     pub fn checkpoint(&self) -> PathBuf {

@@ -74,6 +74,41 @@ fn an_error_as_a_label_is_noticed_even_if_it_passes() {
 }
 
 #[test]
+fn a_change_that_has_ended_before_the_next_check_is_noticed() {
+    for change in [SWAP, |_| "refuse"] {
+        for during in [100..500, 660..820] {
+            let (sandbox, mock) = changing(change, during.clone(), 0);
+            let audit = format!("{} --method random --out run", mock.mlflow_audit());
+            let run = sandbox.run(&audit);
+            assert!(run.code == Some(1) && run.stderr.contains("it changed"), "{during:?}: {}", run.stderr);
+            sandbox.ok(&audit);
+            assert!(sandbox.report("run")["trials"][0]["fidelity"].as_f64().unwrap() > 0.9);
+        }
+    }
+}
+
+#[test]
+fn a_change_and_then_an_outage_leave_a_folder_that_resumes() {
+    let flags = "--method active --retries 1 --out run";
+    let (sandbox, mock) = with_mock(steady);
+    sandbox.ok(&format!("{} {flags}", mock.mlflow_audit()));
+    let expected = result(&sandbox, "run", mock.rows());
+
+    let served = AtomicUsize::new(0);
+    let (sandbox, mock) = with_mock(move |request| match served.fetch_add(request.rows.len(), SeqCst) {
+        0..650 => steady(request),
+        650..750 => predictions(request, |row| SWAP(label(row)).into()),
+        _ => status(503, "down"),
+    });
+    let audit = format!("{} {flags}", mock.mlflow_audit());
+    assert_eq!(sandbox.run(&audit).code, Some(1));
+    mock.answer_with(steady);
+    let run = sandbox.run(&audit);
+    assert!(run.code == Some(0) && run.stderr.contains("dropping the answers"), "{}", run.stderr);
+    assert_eq!(result(&sandbox, "run", mock.rows()), expected);
+}
+
+#[test]
 fn a_steady_service_raises_no_alarm_and_its_checks_are_few() {
     for (flags, budget) in
         [("--budget 20 --seeds 30", 600), ("--budget 3000 --seeds 2 --knowledge ranges", 6000)]
@@ -115,7 +150,11 @@ fn noisy_tests_the_rate_of_disagreement() {
         sandbox.ok(&format!("{} --set noisy=true --out run", mock.mlflow_audit()));
     }
     for change in CHANGES {
-        for start in [300, 800] {
+        // A swap before the first scoring input leaves all that is compared in step.
+        for start in [16, 300, 800]
+            .into_iter()
+            .skip(usize::from(change("grant") == "refuse" && change("refuse") == "grant"))
+        {
             let (sandbox, mock) = changing(change, start..usize::MAX, 10);
             let run = sandbox.run(&format!("{} --set noisy=true --out run", mock.mlflow_audit()));
             assert!(run.code == Some(1) && run.stderr.contains("it changed"), "{start}: {}", run.stderr);

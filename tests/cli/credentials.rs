@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use crate::mock::{Request, result, status, undisturbed, v2, with_mock};
+use crate::mock::{Request, beside_probes, label, predictions, result, status, undisturbed, v2, with_mock};
 use crate::sandbox::{Run, Sandbox};
 
 /// Each run prints a new token.
@@ -16,6 +16,17 @@ fn assert_keeps_secret(sandbox: &Sandbox, runs: &[Run]) {
     for text in files.chain(runs.iter().map(|run| format!("{}{}", run.stdout, run.stderr))) {
         assert!(!text.contains("sesame"), "{text}");
     }
+}
+
+#[test]
+fn a_key_that_comes_back_in_a_label_is_not_stored() {
+    let (sandbox, mock) = with_mock(|request| {
+        let complaint = format!("no quota for {}", request.headers["x-key"]);
+        predictions(request, |row| if row["age"] == 33 { complaint.as_str() } else { label(row) }.into())
+    });
+    let run = sandbox.run(&format!("{} --header X-Key:open/sesame --out run", mock.mlflow_audit()));
+    assert!(sandbox.report("run")["classes"].to_string().contains("no quota for ***"));
+    assert_keeps_secret(&sandbox, &[run]);
 }
 
 #[test]
@@ -45,8 +56,7 @@ fn a_token_that_keeps_expiring_costs_no_row_twice() {
                 && uses.len() == sandbox.text("runs").lines().count()
                 && uses.contains_key("Bearer sesame-1")
         );
-        // The checks vary by a few rows with the order of the trials.
-        assert!(rows.abs_diff(rows_needed) <= 12, "{rows} {rows_needed}");
+        assert_eq!(beside_probes(&sandbox, *rows), rows_needed);
         assert_keeps_secret(&sandbox, &[run]);
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::mock::{Reply, Request, result, undisturbed, v2, with_mock};
+use crate::mock::{Reply, Request, beside_probes, result, undisturbed, v2, with_mock};
 use crate::sandbox::Run;
 
 /// At most 8 rows are in flight, and a batch takes many requests.
@@ -63,7 +63,7 @@ fn a_finished_audit_asks_only_its_probe_and_a_torn_record_only_its_batch() {
     let audit = format!("{} --method random --out run", mock.audit());
     sandbox.ok(&audit);
     let expected = result(&sandbox, "run", mock.rows());
-    let beside_probes = || mock.rows() - sandbox.report("run")["traffic"]["probe"].as_u64().unwrap() as usize;
+    let beside_probes = || beside_probes(&sandbox, mock.rows());
     let rows = mock.rows();
     sandbox.ok(&audit);
     assert_eq!((result(&sandbox, "run", mock.rows()), beside_probes()), (expected.clone(), 600 + 200));
@@ -99,7 +99,7 @@ fn an_audit_goes_on_after_a_full_disk() {
     }
     sandbox.ok(&audit);
     assert_eq!(result(&sandbox, "run", mock.rows()), expected);
-    assert!(mock.rows() <= rows + limits.len() * (PROBE + IN_FLIGHT));
+    assert!(beside_probes(&sandbox, mock.rows()) <= rows + limits.len() * IN_FLIGHT);
 }
 
 #[cfg(unix)]
@@ -124,5 +124,5 @@ fn ctrl_c_lets_the_requests_in_flight_land() {
     mock.answer_with(v2);
     sandbox.ok(&audit);
     assert_eq!(result(&sandbox, "run", mock.rows()), expected);
-    assert!(sandbox.report("run")["traffic"]["retries"] == 0 && mock.rows() <= rows + PROBE);
+    assert!(sandbox.report("run")["traffic"]["retries"] == 0 && beside_probes(&sandbox, mock.rows()) == rows);
 }

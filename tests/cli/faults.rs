@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 
-use crate::mock::{Reply, Request, result, status, undisturbed, v2, v2_json, with_mock};
+use crate::mock::{Reply, Request, beside_probes, result, status, undisturbed, v2, v2_json, with_mock};
 
 type Fault = fn(&Request) -> Reply;
 
@@ -32,10 +32,8 @@ fn passing_faults_leave_the_result_as_it_is() {
         });
         sandbox.ok(&format!("{} --set reply_limit=100k --out run", mock.audit()));
         assert_eq!(result(&sandbox, "run", mock.rows()), expected, "{cause}");
-        assert!(
-            mock.rows() > rows && sandbox.report("run")["traffic"]["retries"] == mock.rows() - rows,
-            "{cause}"
-        );
+        let again = beside_probes(&sandbox, mock.rows()) - rows;
+        assert!(again > 0 && sandbox.report("run")["traffic"]["retries"] == again, "{cause}");
     }
     let (sandbox, mock) =
         with_mock(
@@ -113,6 +111,20 @@ fn retry_after_holds_back_every_request() {
     sandbox.ok(&format!("{} --concurrency 1 --threads 2 --out run", mock.audit()));
     let requests = mock.requests();
     assert!([4, 8].iter().all(|&at| requests[at + 1].at - requests[at].at >= Duration::from_secs(1)));
+}
+
+#[test]
+fn a_quota_smaller_than_a_request_and_a_bad_row_with_retry_after_both_end_well() {
+    let (sandbox, mock) = with_mock(|request| {
+        let pause = |status| Reply::Raw { status, headers: "Retry-After: 0\r\n".into(), body: String::new() };
+        match &request.rows {
+            rows if rows.len() > 40 => pause(429),
+            rows if rows.iter().any(|row| row["age"] == 33.0) => pause(503),
+            _ => v2(request),
+        }
+    });
+    sandbox.ok(&format!("{} --out run", mock.audit()));
+    assert!(sandbox.report("run")["scoring_refused"].as_u64().unwrap() > 0);
 }
 
 #[test]

@@ -253,9 +253,14 @@ pub fn result(sandbox: &Sandbox, folder: &str, rows_served: usize) -> Value {
     report
 }
 
-/// The result of the small audit when nothing goes wrong, and the rows that it takes.
+/// `rows` less those that probed and checked the target in "run". Their number varies with the order of the trials.
+pub fn beside_probes(sandbox: &Sandbox, rows: usize) -> usize {
+    rows - sandbox.report("run")["traffic"]["probe"].as_u64().unwrap() as usize
+}
+
+/// The result of the small audit when nothing goes wrong, and the rows that it takes beside its probes.
 pub fn undisturbed(flags: &str) -> (Value, usize) {
     let (sandbox, mock) = with_mock(v2);
     sandbox.ok(&format!("{} {flags} --out run", mock.audit()));
-    (result(&sandbox, "run", mock.rows()), mock.rows())
+    (result(&sandbox, "run", mock.rows()), beside_probes(&sandbox, mock.rows()))
 }

@@ -48,8 +48,7 @@ fn every_protocol_gives_the_same_result_from_labels_and_from_scores() {
         );
         assert!(
             answers.contains("scores")
-                || (16..=66).contains(&(rows - 600 - 2 * 200))
-                    && each(&expected, "method") == ["active", "random"]
+                || rows == 600 + 2 * 200 && each(&expected, "method") == ["active", "random"]
         );
         for (given, route, protocol, answer) in protocols {
             let (sandbox, mock) = with_mock(move |request| Reply::Json(answer(request)));

@@ -95,13 +95,12 @@ fn offered(run: &Run) -> Vec<String> {
 
 #[test]
 fn a_reply_with_several_readings_stops_the_audit_with_the_flags_for_each() {
-    let (sandbox, mock) = with_mock(|request| {
-        predictions(request, |row| json!({ "status": label(row), "confidence": top(row) }))
-    });
+    let (sandbox, mock) =
+        with_mock(|request| predictions(request, |row| json!({ "status": label(row), "score": top(row) })));
     let run = sandbox.run(&format!("{} --out run", mock.mlflow_audit().replace("--label", "--ignore")));
     let readings = offered(&run);
     assert!(
-        readings.len() == 2 && run.stderr.contains("{\"status\": \"") && mock.rows() <= 16,
+        readings.len() == 2 && run.stderr.contains("{\"status\": \"") && mock.rows() <= 16 + 8,
         "{}",
         run.stderr
     );
@@ -118,6 +117,35 @@ fn a_reply_with_several_readings_stops_the_audit_with_the_flags_for_each() {
         offered(&run)[0].starts_with("--label-path $.predictions[*].status")
             && !sandbox.path("rare/trials").exists()
     );
+}
+
+#[test]
+fn a_field_that_differs_between_two_replies_to_one_row_is_passed_over() {
+    let (sandbox, mock) = with_mock(|request| {
+        let number = request.number;
+        predictions(request, move |row| {
+            let trace = format!("{number}-{}", chance(row));
+            json!({ "risk": 1.0 - chance(row), "took": 0.25 / (number + 1) as f64 + chance(row) / 1e3, "trace": trace })
+        })
+    });
+    assert_reads_rightly(
+        &sandbox,
+        &mock.url(""),
+        "--protocol mlflow --ignore decision --classes grant,refuse",
+    );
+}
+
+#[test]
+fn scores_beside_the_list_of_one_prediction_are_kept() {
+    let (sandbox, mock) = with_mock(|request| {
+        let row = &request.rows[0];
+        Reply::Json(
+            json!({ "predictions": [label(row)], "probabilities": [[chance(row), 1.0 - chance(row)]] }),
+        )
+    });
+    let printed =
+        assert_reads_rightly(&sandbox, &mock.url("/predictions/m"), "--protocol torchserve --label decision");
+    assert!(printed.starts_with("label,p_grant,p_refuse\n"), "{printed}");
 }
 
 fn outputs(request: &Request, second: &str) -> Reply {

@@ -11,6 +11,7 @@ pub use target::{SCORE_NOISE, nearest_to_boundary};
 use self::explainer::ExplainedTrial;
 use self::target::Sampling;
 use super::probe::Probe;
+use super::watch::Asker;
 use super::{Audit, examples};
 use crate::Result;
 use crate::data::{Inputs, Table};
@@ -26,6 +27,20 @@ use crate::target::{Location, Metered};
 const OF_PYTHON: Sampling = Sampling { nearest: 50, spread: 50, is_of_a_service: false };
 /// With the checks that follow in the run, these stay within what a service may be asked on top of its queries.
 const OF_A_SERVICE: Sampling = Sampling { nearest: 12, spread: 3, is_of_a_service: true };
+
+/// A run may stop before it can check its last answers, as when a service first changes and then goes down.
+pub fn check_left_over_scoring(audit: &Audit, probe: &Probe) -> Result<()> {
+    probe.watch.check_left_over(&[Asker::Scoring], |inputs| shaped_like(inputs, &audit.data.scoring.inputs))
+}
+
+/// Only of this run's own trials, since others may be running.
+pub fn check_left_over_trials(audit: &Audit, run: &mut LockedRun, probe: &Probe) -> Result<()> {
+    let askers: Vec<Asker> = audit.plan.chosen().iter().map(|trial| Asker::Trial(trial.name())).collect();
+    let like_queries = like_queries(audit);
+    probe.watch.check_left_over(&askers, |inputs| shaped_like(inputs, &like_queries))?;
+    run.begun = TrialRecord::read_begun(&run.dir)?;
+    Ok(())
+}
 
 pub fn refuse_a_change(audit: &Audit, run: &LockedRun, probe: &mut Probe) -> Result<()> {
     if audit.config.http.noisy {
@@ -66,20 +81,17 @@ fn check_target(audit: &Audit, run: &LockedRun, target: &Metered, sampling: Samp
 
     // Scoring inputs and queries reached the target under different schemas, so each is asked under its own.
     let like_scoring = &audit.data.scoring.inputs;
-    let like_queries = match &audit.data.for_copier {
-        CopierData::Table { pool } => Inputs::Table(pool.pick([])),
-        CopierData::Images { .. } => like_scoring.pick([]),
-    };
+    let like_queries = like_queries(audit);
     let trial_ledgers = trials.iter().map(|(folder, _)| folder.ledger()).collect();
     let mut asked = 0;
     for (ledgers, like) in [(vec![run.dir.scoring()], like_scoring), (trial_ledgers, &like_queries)] {
         let outcome = target::ask_again(&target.for_checks(), &ledgers, like, best_copy.as_ref(), sampling)?;
         asked += outcome.asked;
         if outcome.changed > 0 {
+            let remedy = if sampling.is_of_a_service { "--set noisy=true" } else { "pass noisy=True" };
             return Err(run.cannot_resume(&format!(
-                "the target has changed its answers to {} of {asked} stored queries (if they vary by design, {})",
-
-                outcome.changed, if sampling.is_of_a_service { "--set noisy=true" } else { "pass noisy=True" }
+                "the target has changed its answers to {} of {asked} stored queries (if they vary by design, {remedy})",
+                outcome.changed
             )));
         }
     }
@@ -108,6 +120,13 @@ fn check_explainer(audit: &Audit, run: &LockedRun, target: &Metered) -> Result<(
         trials.push(ExplainedTrial { ledger: folder.ledger(), seed: record.result.seed, explainer });
     }
     if explainer::has_changed(&trials, pool)? { Err(changed()) } else { Ok(()) }
+}
+
+fn like_queries(audit: &Audit) -> Inputs {
+    match &audit.data.for_copier {
+        CopierData::Table { pool } => Inputs::Table(pool.pick([])),
+        CopierData::Images { .. } => audit.data.scoring.inputs.pick([]),
+    }
 }
 
 /// A ledger keeps values and no schema, and Python derives a column's dtype from the schema.

@@ -84,23 +84,35 @@ impl ExactTest {
     pub fn run(&mut self, ask: AskAgain) -> Result<Option<String>> {
         let chosen = self.chosen_labels();
         let first_rows = chosen.iter().map(|name| (&self.labels[name].first_row, name));
-        let (rows, before): (Vec<&Inputs>, Vec<&String>) =
-            first_rows.chain(self.near_boundary.iter().map(|(row, label)| (row, label))).unzip();
-        let mut before = before.into_iter();
-        for batch in in_few_batches(&rows)? {
-            for (now, before) in ask(&batch)?.each_label().zip(&mut before) {
-                match now {
-                    Some(now) if now == before => {}
-                    Some(now) => return Ok(Some(format!("an input that got {before:?} now gets {now:?}"))),
-                    None => return Ok(Some(format!("an input that got {before:?} is now refused"))),
-                }
-            }
+        let known = first_rows.chain(self.near_boundary.iter().map(|(row, label)| (row, label)));
+        if let Some((_, difference)) = differences(known, ask)?.into_iter().next() {
+            return Ok(Some(difference));
         }
         for name in chosen {
             self.labels.get_mut(&name).expect("it was chosen among them").is_confirmed = true;
         }
         Ok(None)
     }
+}
+
+/// Asks about rows whose labels are `known`. For each that now gets another answer, gives its position and says how.
+pub fn differences<'a>(
+    known: impl Iterator<Item = (&'a Inputs, &'a String)>,
+    ask: AskAgain,
+) -> Result<Vec<(usize, String)>> {
+    let (rows, before): (Vec<&Inputs>, Vec<&String>) = known.unzip();
+    let mut before = before.into_iter().enumerate();
+    let mut found = Vec::new();
+    for batch in in_few_batches(&rows)? {
+        for (now, (position, before)) in ask(&batch)?.each_label().zip(&mut before) {
+            match now {
+                Some(now) if now == before => {}
+                Some(now) => found.push((position, format!("an input that got {before:?} now gets {now:?}"))),
+                None => found.push((position, format!("an input that got {before:?} is now refused"))),
+            }
+        }
+    }
+    Ok(found)
 }
 
 /// Images go one by one, since some may be rounded to 8 bits and others not.

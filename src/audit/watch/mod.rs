@@ -2,17 +2,20 @@
 //! one it learned from, and the service would pass for hard to copy.
 //!
 //! Rows whose answers are known are asked about again: at intervals, when a new label appears, and when a trial or the
-//! audit ends. Answers count as sound once a later check has passed. After a change, `roll_back` drops the others.
+//! audit ends. So are a few `spots` among the queries since the last check. Answers count as sound once a later check
+//! has passed. After a change, `roll_back` drops the others.
 
 mod exact;
 mod noisy;
 mod roll_back;
+mod spots;
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use self::exact::ExactTest;
 use self::noisy::NoisyTest;
+use self::spots::Spots;
 use crate::data::Inputs;
 use crate::run_dir::RunDir;
 use crate::support::numbers::grouped;
@@ -23,6 +26,10 @@ use crate::{Error, Result};
 /// The checks may take this many rows, or one in [`ONE_CHECKED_IN`] if that is more.
 const LEAST_ALLOWANCE: usize = 50;
 const ONE_CHECKED_IN: usize = 50;
+/// A check asks about one in this many of the queries since the last, which takes two fifths of the allowance.
+const ONE_SPOT_IN: usize = 125;
+/// While the allowance lasts, a few queries get one spot in 20, up to this many.
+const USUAL_SPOTS: usize = 12;
 
 /// Whose queries these are.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +46,9 @@ struct State {
     target: Metered,
     run: RunDir,
     test: Test,
+    spots: Spots,
+    /// An earlier run's, which the service still agrees with.
+    left_over: Vec<Spots>,
     /// For each asker of this run, the number of its queries that are sound, and of all of them.
     askers: BTreeMap<Asker, [usize; 2]>,
     /// The queries of this run, and the rows that checked them.
@@ -77,6 +87,8 @@ impl Watch {
             target: target.for_checks(),
             run: run.clone(),
             test,
+            spots: Spots::default(),
+            left_over: Vec::new(),
             askers: BTreeMap::new(),
             queries: 0,
             checked_rows: 0,
@@ -104,15 +116,23 @@ impl Watch {
     /// Takes the service's own answers to that batch, before any ledger or method has them.
     pub fn end_batch(&self, asker: &Asker, spent: usize, inputs: &Inputs, answers: &Answers) -> Result<()> {
         self.with_state(|state| {
-            state.askers.entry(asker.clone()).or_insert([spent; 2])[1] = spent + inputs.len();
+            let [sound, all] = state.askers.entry(asker.clone()).or_insert([spent; 2]);
+            *all = spent + inputs.len();
+            if matches!(state.test, Test::Exact(_)) && state.spots.note(asker, spent, inputs, answers) {
+                state.spots.save(&state.run, asker, *sound)?;
+            }
             state.queries += inputs.len();
             let has_new_label = match &mut state.test {
                 Test::Exact(test) => test.note(inputs, answers),
                 Test::Noisy(test) => test.note(answers),
             };
-            // The checks at intervals take half of the allowance, which leaves the rest for the others.
-            let is_due = state.unchecked_queries() >= 2 * ONE_CHECKED_IN * state.test.rows();
-            if (has_new_label || is_due) && state.can_afford_a_check() { state.check() } else { Ok(()) }
+            // The checks at intervals take a third of the allowance, beside their spots.
+            let is_due = state.unchecked_queries() >= 3 * ONE_CHECKED_IN * state.test.rows();
+            if (has_new_label || is_due) && state.can_afford_a_check() {
+                state.check(state.kept_for_last_check())
+            } else {
+                Ok(())
+            }
         })
     }
 
@@ -130,20 +150,56 @@ impl Watch {
     /// Comes before a trial's result is written.
     pub fn end_trial(&self) -> Result<()> {
         self.with_state(|state| {
-            if state.unchecked_queries() > 0 && state.can_afford_a_check() { state.check() } else { Ok(()) }
+            if state.unchecked_queries() > 0 && state.can_afford_a_check() {
+                state.check(state.kept_for_last_check())
+            } else {
+                Ok(())
+            }
         })
     }
 
     /// After this, every answer so far is sound.
     pub fn check_all(&self) -> Result<()> {
-        self.with_state(|state| if state.unchecked_queries() > 0 { state.check() } else { Ok(()) })
+        self.with_state(|state| if state.unchecked_queries() > 0 { state.check(0) } else { Ok(()) })
     }
 
     /// For a resume, where the checks are only of rates. Says how the service differs from the scoring answers, if it does.
     pub fn noisy_change(&self) -> Result<Option<String>> {
         let Some(state) = &self.0 else { return Ok(None) };
         let mut state = lock(state);
-        if let Test::Noisy(_) = state.test { state.run_test() } else { Ok(None) }
+        if let Test::Noisy(_) = state.test { state.run_test(0) } else { Ok(None) }
+    }
+
+    /// For a resume. Checks the queries of `askers` that an earlier run left unchecked, and drops them if the service
+    /// now answers them otherwise. `shape` gives stored inputs the schema that they were sent in.
+    pub fn check_left_over(&self, askers: &[Asker], shape: impl Fn(Inputs) -> Result<Inputs>) -> Result<()> {
+        self.with_state(|state| {
+            if let Test::Noisy(_) = state.test {
+                return Ok(());
+            }
+            let mut spots = Spots::default();
+            let mut sound_queries = Vec::new();
+            for asker in askers {
+                sound_queries.extend(spots.load(&state.run, asker, &shape)?.map(|sound| (asker, sound)));
+            }
+            let mut ask = |inputs: &Inputs| {
+                state.checked_rows += inputs.len();
+                target::ask(&state.target, inputs)
+            };
+            let Some(difference) = spots.check(USUAL_SPOTS, &mut ask)? else {
+                state.left_over.push(spots);
+                return Ok(());
+            };
+            let difference = state.target.opened().scrub(&difference);
+            tracing::warn!("dropping the answers that came after the last check of the target: {difference}");
+            roll_back::to(&state.run, sound_queries.into_iter())?;
+            spots.discard(&state.run)
+        })
+    }
+
+    /// For a resume that has found the service unchanged. What was left over is then sound.
+    pub fn accept_left_over(&self) -> Result<()> {
+        self.with_state(|state| state.left_over.drain(..).try_for_each(|mut spots| spots.discard(&state.run)))
     }
 
     /// Counts the rows of a resume's own check against the allowance.
@@ -155,10 +211,12 @@ impl Watch {
 
     /// After a change, removes from the run folder all that may have come of it. No trial may be running.
     pub fn roll_back(&self) -> Result<()> {
-        let Some(state) = self.0.as_ref().map(lock).filter(|state| state.change.is_some()) else {
+        let Some(mut state) = self.0.as_ref().map(lock).filter(|state| state.change.is_some()) else {
             return Ok(());
         };
-        roll_back::to(&state.run, state.askers.iter().map(|(asker, &[sound, _])| (asker, sound)))
+        roll_back::to(&state.run, state.askers.iter().map(|(asker, &[sound, _])| (asker, sound)))?;
+        let State { spots, run, .. } = &mut *state;
+        spots.discard(run)
     }
 }
 
@@ -175,34 +233,51 @@ impl State {
         self.askers.values().map(|[sound, all]| all - sound).sum()
     }
 
-    /// It leaves enough for the last check.
-    fn can_afford_a_check(&self) -> bool {
-        let allowance = LEAST_ALLOWANCE.max(self.queries / ONE_CHECKED_IN);
-        let rows = self.test.rows();
-        rows > 0 && self.checked_rows + 2 * rows <= allowance
+    fn allowance_left(&self) -> usize {
+        LEAST_ALLOWANCE.max(self.queries / ONE_CHECKED_IN).saturating_sub(self.checked_rows)
     }
 
-    fn check(&mut self) -> Result<()> {
+    fn kept_for_last_check(&self) -> usize {
+        self.test.rows() + USUAL_SPOTS / 2
+    }
+
+    fn can_afford_a_check(&self) -> bool {
+        let spots = (self.unchecked_queries() / ONE_SPOT_IN).max(self.usual_spots() / 2);
+        self.test.rows() > 0 && self.test.rows() + spots + self.kept_for_last_check() <= self.allowance_left()
+    }
+
+    fn usual_spots(&self) -> usize {
+        self.unchecked_queries().div_ceil(20).min(USUAL_SPOTS)
+    }
+
+    /// Its spots leave `kept` rows of the allowance.
+    fn check(&mut self, kept: usize) -> Result<()> {
         let sent_before = self.rows_sent();
-        match self.run_test()? {
+        let wanted = (self.unchecked_queries() / ONE_SPOT_IN).max(self.usual_spots());
+        let spots = wanted.min(self.allowance_left().saturating_sub(self.test.rows() + kept));
+        match self.run_test(spots)? {
             Some(difference) => self.change = Some(self.describe(&difference)),
             None => {
                 self.sent_at_last_check = sent_before;
                 for [sound, all] in self.askers.values_mut() {
                     *sound = *all;
                 }
+                self.spots.discard(&self.run)?;
             }
         }
         self.stop_if_changed()
     }
 
-    fn run_test(&mut self) -> Result<Option<String>> {
+    fn run_test(&mut self, spots: usize) -> Result<Option<String>> {
         let mut ask = |inputs: &Inputs| {
             self.checked_rows += inputs.len();
             target::ask(&self.target, inputs)
         };
         let difference = match &mut self.test {
-            Test::Exact(test) => test.run(&mut ask)?,
+            Test::Exact(test) => match test.run(&mut ask)? {
+                None => self.spots.check(spots, &mut ask)?,
+                difference => difference,
+            },
             Test::Noisy(test) => test.run(&mut ask)?,
         };
         Ok(difference.map(|difference| self.target.opened().scrub(&difference)))

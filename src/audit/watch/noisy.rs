@@ -20,12 +20,16 @@ const ALL_CLEAR: f64 = -2.0;
 const MOST_ROWS_OF_A_HALF: usize = 150;
 /// What a test of a steady service takes, on average.
 const USUAL_ROWS: usize = 10;
+/// This many of the probe's labels cannot all be missing from the scoring answers by chance.
+const LOST_LABELS_TO_ALARM: usize = 3;
 
 pub struct NoisyTest {
     /// The probe's labels for the first scoring inputs. They are the first measure of the rate.
     probe: Vec<Option<String>>,
     seen_labels: HashSet<String>,
     halves: Vec<Half>,
+    /// Set if the scoring answers show a change since the probe.
+    change: Option<String>,
 }
 
 #[derive(Default)]
@@ -46,6 +50,7 @@ impl NoisyTest {
             probe: probe.each_label().map(|label| label.map(String::from)).collect(),
             seen_labels: probe.labels().map(String::from).collect(),
             halves: Vec::new(),
+            change: None,
         }
     }
 
@@ -63,6 +68,15 @@ impl NoisyTest {
         for label in answers.labels() {
             *counts.entry(label).or_default() += 1;
         }
+        // Labels that came just once show how likely it is to meet yet another (Good and Turing).
+        let rarely_meets_new_labels =
+            200 * (counts.values().filter(|&&count| count == 1).count() + 1) <= answers.len();
+        let lost: Vec<&String> =
+            self.probe.iter().flatten().filter(|label| !counts.contains_key(label.as_str())).collect();
+        if rarely_meets_new_labels && lost.len() >= LOST_LABELS_TO_ALARM {
+            self.change = Some(format!("no scoring input got {:?}, as the probe's did", lost[0]));
+        }
+
         let mut commonest_first = Vec::from_iter(counts);
         commonest_first.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
 
@@ -95,6 +109,9 @@ impl NoisyTest {
 
     /// Says how the answers differ, if they do.
     pub fn run(&mut self, ask: AskAgain) -> Result<Option<String>> {
+        if self.change.is_some() {
+            return Ok(self.change.clone());
+        }
         for half in &mut self.halves {
             if let Some(difference) = half.test(ask)? {
                 return Ok(Some(difference));

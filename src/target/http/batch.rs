@@ -25,6 +25,8 @@ use crate::{Error, Result};
 const FAILURES_TO_GIVE_UP: usize = 4;
 /// A row is given up after this many replies that hold null for it.
 const BLANKS_TO_GIVE_UP: usize = 2;
+/// A request of untested size is halved once it has been told to wait this often.
+const BUSY_TO_HALVE: usize = 4;
 /// More refused rows than this stop the work, if they outnumber the answered ones.
 const MANY_REFUSED: usize = 20;
 /// Only the first few refused rows get a warning.
@@ -141,6 +143,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Sender<'_, T> {
         // Both count from when the service was last found to be down.
         let mut failures = 0;
         let mut blanks = 0;
+        let mut turned_away = 0;
         while batch.error.get().is_none() {
             let size_test = self.route.begin_size_test(rows.len());
             if rows.len() > self.route.size() {
@@ -148,7 +151,10 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Sender<'_, T> {
                 return self.send_in_parts(batch, &rows, suspected);
             }
             let outcome = self.try_rows(batch, &rows)?;
-            if outcome.as_ref().is_err_and(|fault| fault.kind == FaultKind::TooLarge) && rows.len() > 1 {
+            let kind = outcome.as_ref().err().map(|fault| fault.kind);
+            // A quota of rows never lets a request through that is larger than the quota itself.
+            turned_away += usize::from(kind == Some(FaultKind::Busy) && size_test.is_some());
+            if (kind == Some(FaultKind::TooLarge) || turned_away >= BUSY_TO_HALVE) && rows.len() > 1 {
                 self.route.note_too_large(rows.len());
                 continue;
             }

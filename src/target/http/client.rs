@@ -150,7 +150,7 @@ impl Client {
             std::thread::sleep(WAIT_FOR_HANG_UP);
         }
         let wrapped = header(headers, WRAPPED_STATUS).and_then(|status| status.parse().ok());
-        let mut fault = Fault::from_status(status, wrapped, body);
+        let fault = Fault::from_status(status, wrapped, body);
         let Some(delay) = header(headers, RETRY_AFTER.as_str()).and_then(parse_retry_after) else {
             return fault;
         };
@@ -163,9 +163,6 @@ impl Client {
             tracing::info!("the target {asks}");
         }
         self.rate_limit.pause(delay);
-        if fault.kind == FaultKind::Unclear {
-            fault.kind = FaultKind::Busy;
-        }
         fault
     }
 

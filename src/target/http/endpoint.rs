@@ -64,6 +64,8 @@ pub(super) struct FromReplies {
     /// The body of the first reply that could be read, as text.
     pub first_body: OnceLock<String>,
     version: OnceLock<String>,
+    /// The fields that differ between two replies to one input, if that was looked into.
+    pub volatile_fields: OnceLock<Vec<String>>,
     /// The outputs that come when none are asked for.
     pub default_outputs: OnceLock<Vec<String>>,
     /// The outputs to ask for by name, where the scores are not among the default ones.
@@ -280,6 +282,7 @@ impl Endpoint {
                     Fault { kind: FaultKind::Ambiguous, cause: self.disproof(understood, &value) }
                 }
             })?;
+            let prediction = prediction.map(|prediction| self.without_secrets(prediction));
             predictions.push(prediction.filter(|prediction| !needs_scores || !prediction.scores.is_empty()));
         }
         match understood.answers(&predictions) {
@@ -290,6 +293,18 @@ impl Endpoint {
             Err(Error::Target(cause)) => Err(Fault::unusable_reply(cause)),
             Err(other) => Err(Fault::unusable_reply(other)),
         }
+    }
+
+    /// Labels reach the run folder, and a service may give an error that repeats its key as one.
+    pub(super) fn without_secrets(&self, mut prediction: Prediction) -> Prediction {
+        for class in prediction.label.iter_mut().chain(&mut prediction.classes) {
+            if let Some(hidden) = self.client.secrets.hidden_in_label(class)
+                && !self.hints().names_a_class(class)
+            {
+                *class = hidden;
+            }
+        }
+        prediction
     }
 
     fn check_version(&self, now: &str) -> Result<(), Fault> {
@@ -304,7 +319,8 @@ impl Endpoint {
 
     pub(super) fn hints(&self) -> Hints<'_> {
         let true_labels = self.from_data.get().map_or(&[][..], |data| &data.true_labels);
-        Hints { kind: self.form.scores, classes: &self.classes, true_labels }
+        let volatile = self.from_replies.volatile_fields.get().map_or(&[][..], Vec::as_slice);
+        Hints { kind: self.form.scores, classes: &self.classes, true_labels, volatile }
     }
 }
 

@@ -17,6 +17,7 @@ use crate::{Error, Result};
 
 /// A message offers at most this many readings.
 const MOST_CHOICES: usize = 6;
+const ROWS_ASKED_TWICE: usize = 8;
 
 /// How a service's replies are read.
 pub struct Understood {
@@ -50,12 +51,34 @@ impl Endpoint {
             Some(values) => values,
             None => self.send_for_values(inputs, &[], meter, Patience::Full)?,
         };
-        match inputs {
+        let values = match inputs {
             Inputs::Table(table) if self.settle_missing_numbers(table, &values, meter)? => {
-                self.with_refused_sent_again(inputs, values, meter)
+                self.with_refused_sent_again(inputs, values, meter)?
             }
-            _ => Ok(values),
+            _ => values,
+        };
+        self.find_volatile_fields(inputs, &values, meter)?;
+        Ok(values)
+    }
+
+    /// Where some field leaves the reading in doubt, asks a few inputs again to see whether it depends on them.
+    fn find_volatile_fields(&self, inputs: &Inputs, values: &[Option<Value>], meter: &Meter) -> Result<()> {
+        let answered = Vec::from_iter(values.iter().flatten());
+        let is_in_doubt = match reply::infer_reading(&answered, &self.hints()) {
+            Ok(reading) => reading.is_some_and(|reading| reading.is_provisional()),
+            Err(Unclear { choices }) => !choices.is_empty(),
+        };
+        if !is_in_doubt || self.options.noisy || self.codec.stated_reading().is_some() {
+            return Ok(());
         }
+        let rows = (0..values.len()).filter(|&row| values[row].is_some()).take(ROWS_ASKED_TWICE);
+        let meter = meter.counted_as(Purpose::Probe);
+        let again = self.send_for_values(&inputs.pick(rows), &[], &meter, Patience::Full)?;
+        let pairs =
+            answered.into_iter().zip(&again).filter_map(|(first, again)| Some((first, again.as_ref()?)));
+        let (first, again): (Vec<&Value>, Vec<&Value>) = pairs.unzip();
+        self.from_replies.volatile_fields.get_or_init(|| reply::volatile_fields(&first, &again));
+        Ok(())
     }
 
     /// For inputs that may be in a form which the service does not take. `None` if it refuses any.
@@ -233,18 +256,19 @@ impl Endpoint {
     }
 
     fn apply(&self, reading: &Reading, value: &Value) -> Result<Option<Prediction>> {
-        reading.apply(value).map_err(|unreadable| {
+        let prediction = reading.apply(value).map_err(|unreadable| {
             let cause = match unreadable {
                 Unreadable::Malformed(cause) => format!("its reply cannot be used: {}", self.scrub(&cause)),
                 Unreadable::Disproved => self.question(value, &[]),
             };
             Error::Input(format!("{}: {cause}", self.address))
-        })
+        })?;
+        Ok(prediction.map(|prediction| self.without_secrets(prediction)))
     }
 
     /// The message for a later `value` that shows the first ones to have been misleading.
     pub(super) fn disproof(&self, understood: &Understood, value: &Value) -> String {
-        self.question(value, &reply::choices_after(&understood.example, value))
+        self.question(value, &reply::choices_after(&understood.example, value, &self.hints()))
     }
 
     /// Asks the user how to read values such as `example`.

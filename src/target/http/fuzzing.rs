@@ -57,7 +57,7 @@ fn read_as_answers(codec: &dyn Codec, reply: &Body, count: usize) {
         let predictions: Vec<Prediction> =
             values.iter().filter_map(|value| reading.apply(value).ok()?).collect();
         let predictions = Vec::from_iter(&predictions);
-        drop(reply::choices_after(values[0], values[count - 1]));
+        drop(reply::choices_after(values[0], values[count - 1], &hints));
         if !predictions.is_empty() {
             drop(ScoreLayout::infer(&predictions[..1], &hints).answers(&predictions));
         }

@@ -12,6 +12,8 @@ use crate::support::threads::lock;
 
 /// Hiding anything shorter would only garble messages.
 const SHORTEST_SECRET: usize = 4;
+/// A shorter part of a header may be a word in the name of a class.
+const SHORTEST_SECRET_IN_LABEL: usize = 8;
 const LONGEST_MESSAGE: usize = 300;
 
 /// The texts to hide, the longest first, so that no part of one is left standing.
@@ -22,7 +24,8 @@ impl Secrets {
     pub fn add(&self, secret: &str) {
         // A server may repeat a token without the word before it, or as JSON writes it.
         let escaped = serde_json::Value::from(secret).to_string();
-        let whole = [secret, escaped.trim_matches('"')];
+        let with_escaped_slashes = escaped.replace('/', r"\/");
+        let whole = [secret, escaped.trim_matches('"'), with_escaped_slashes.trim_matches('"')];
         let mut known = lock(&self.0);
         for spelling in whole.into_iter().chain(secret.split([' ', ';', ',', '='])) {
             if spelling.len() >= SHORTEST_SECRET && !known.iter().any(|secret| secret == spelling) {
@@ -73,6 +76,17 @@ impl Secrets {
             headers.append(name, value);
         }
         Ok(headers)
+    }
+
+    /// `None` if `label` repeats no secret.
+    pub fn hidden_in_label(&self, label: &str) -> Option<String> {
+        let mut hidden: Option<String> = None;
+        for secret in lock(&self.0).iter().filter(|secret| secret.len() >= SHORTEST_SECRET_IN_LABEL) {
+            if label.contains(secret) {
+                hidden = Some(hidden.as_deref().unwrap_or(label).replace(secret, "***"));
+            }
+        }
+        hidden
     }
 
     /// Text from the network as one short line that is safe to show.

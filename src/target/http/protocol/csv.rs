@@ -61,16 +61,17 @@ pub fn is_csv(reply: &Body) -> bool {
     reply.content_type.starts_with(CSV)
 }
 
-/// A list with a value for each input. A line of several cells is an object, from each cell's column to the cell.
+/// A list with a value for each input. A line of several cells is a list, or under a header an object.
 pub fn parse(reply: &Body, count: usize) -> Result<Value, String> {
     let reader =
         csv::ReaderBuilder::new().has_headers(false).trim(csv::Trim::All).from_reader(&reply.bytes[..]);
     let lines: Result<Vec<csv::StringRecord>, _> = reader.into_records().collect();
     let mut lines = lines.map_err(|cause| format!("it is not CSV ({cause})"))?;
     let cell = |text: &str| match text.parse::<f64>() {
-        Ok(number) => Value::from(number),
-        Err(_) if text.is_empty() => Value::Null,
-        Err(_) => text.into(),
+        // A code such as 007 is a class of its own.
+        Ok(number) if !matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]) => Value::from(number),
+        _ if text.is_empty() => Value::Null,
+        _ => text.into(),
     };
     // SageMaker's older XGBoost puts all its answers on one line.
     if let [only] = &lines[..]
@@ -79,18 +80,17 @@ pub fn parse(reply: &Body, count: usize) -> Result<Value, String> {
         return Ok(only.iter().map(cell).collect());
     }
     let Some(first) = lines.first() else { return Err("it is empty".into()) };
-    let mut columns: Vec<String> = (0..first.len()).map(|column| column.to_string()).collect();
     // An answer too many must not pass for a header.
     let is_name = |(column, text): (usize, &str)| {
-        text == columns[column]
+        text == column.to_string()
             || (cell(text).is_string() && lines[1..].iter().all(|line| &line[column] != text))
     };
-    if lines.len() == count + 1 && first.iter().enumerate().all(is_name) {
-        columns = lines.remove(0).iter().map(String::from).collect();
-    }
-    let value = |line: &csv::StringRecord| match line.len() {
-        1 => cell(&line[0]),
-        _ => columns.iter().zip(line.iter().map(cell)).collect(),
+    let has_header = lines.len() == count + 1 && first.iter().enumerate().all(is_name);
+    let header = has_header.then(|| lines.remove(0));
+    let value = |line: &csv::StringRecord| match &header {
+        _ if line.len() == 1 => cell(&line[0]),
+        Some(columns) => columns.iter().zip(line.iter().map(cell)).collect(),
+        None => line.iter().map(cell).collect(),
     };
     Ok(lines.iter().map(value).collect())
 }

@@ -18,7 +18,7 @@ use crate::target::http::client::Body;
 use crate::target::http::credentials::Secrets;
 use crate::target::http::input_format::InputFormat;
 use crate::target::http::options::{Dialect, Layout, TableForm};
-use crate::target::http::reply::{Reading, abridged, json_label};
+use crate::target::http::reply::{self, Reading, abridged, json_label};
 
 /// What a protocol does without a template or paths. Items that [`Codec`] also has mean the same.
 pub trait JsonProtocol: Send + Sync + 'static {
@@ -76,6 +76,14 @@ impl<P: JsonProtocol> JsonCodec<P> {
 
     /// What the reply says of each of `count` inputs.
     fn values(&self, mut reply: Value, count: usize) -> Result<Vec<Value>, String> {
+        // With one input a request, fields beside the list are about that input too.
+        let has_answers_beside_list = reply.as_object().is_some_and(|fields| {
+            fields.keys().any(|name| reply::is_answer(name) && !P::LIST_FIELDS.contains(&name.as_str()))
+        });
+        if P::MAY_LACK_LIST && self.batch_limit() == Some(1) && has_answers_beside_list {
+            self.path_to_values.get_or_init(|| "$".into());
+            return Ok(vec![reply]);
+        }
         let (list, path) = match P::LIST_FIELDS.iter().find(|&&field| reply[field].is_array()) {
             Some(field) => (&mut reply[field], format!("$.{field}[*]")),
             None => (&mut reply, "$[*]".into()),

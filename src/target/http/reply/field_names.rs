@@ -12,6 +12,10 @@ pub const LABELS: &[&str] = &[
     "predictions",
     "predict",
     "predicted_class",
+    "predicted",
+    "prediction_label",
+    "pred_label",
+    "top_class",
     "class",
     "class_name",
     "class_id",
@@ -33,9 +37,16 @@ pub const SCORES: &[&str] = &[
     "logits",
     "confidences",
     "confidence",
+    "prediction_score",
+    "top_prob",
 ];
+/// Of those, the ones that go with a label.
+pub const CONFIDENCES: &[&str] = &["confidence", "prediction_score", "top_prob"];
+/// Names of a label that hold scores just as often.
+pub const PREDICTIONS: &[&str] = &["prediction", "predictions", "predict"];
 /// Lists that give the class of each score.
-pub const CLASS_LISTS: &[&str] = &["display_names", "class_names", "classes", "labels", "all_classes"];
+pub const CLASS_LISTS: &[&str] =
+    &["display_names", "class_names", "classes", "labels", "all_classes", "class_ids", "indices", "ids"];
 const NO_ANSWERS: &[&str] = &[
     "id",
     "ids",
@@ -48,12 +59,23 @@ const NO_ANSWERS: &[&str] = &[
     "version",
     "time",
     "timestamp",
+    "latency",
     "latency_ms",
+    "elapsed_ms",
     "inference_time",
+    "timings",
+    "meta",
+    "metadata",
+    "input",
+    "inputs",
+    "features",
+    "shap_values",
     "success",
     "embedding",
     "embeddings",
 ];
+/// Of those, the ones that may be about the class after all.
+pub const MAY_HOLD_CLASSES: &[&str] = &["id", "ids", "index", "success"];
 /// What may stand before a class in the name of its score. `p` alone goes with a number, as H2O writes `p1`.
 const SCORE_PREFIXES: &[&str] = &["probability_", "proba_", "prob_", "score_", "p_"];
 
@@ -68,8 +90,12 @@ pub fn is_no_answer(name: &str) -> bool {
     rank(NO_ANSWERS, name).is_some()
 }
 
+pub fn is_answer(name: &str) -> bool {
+    rank(LABELS, name).or(rank(SCORES, name)).is_some()
+}
+
 pub fn is_listed(name: &str) -> bool {
-    [LABELS, SCORES, NO_ANSWERS].iter().any(|list| rank(list, name).is_some())
+    is_answer(name) || is_no_answer(name)
 }
 
 /// The class in a name such as `prob_yes`.

@@ -3,45 +3,19 @@
 //! A field is taken for the label or the scores if its name is listed, if nothing else could be, or if its values
 //! bear that out. Where that leaves several readings, the user must choose.
 
-use std::collections::HashSet;
-use std::hash::Hash;
-
 use serde_json::Value;
 
 use super::Hints;
-use super::field_names::{self, CLASS_LISTS, LABELS, SCORES};
+use super::choices::{Paths, choices};
+use super::field::{Field, are_probabilities_as_text, fields_of, go_together, is_from_class_to_score, only};
+use super::field_names::{self, CLASS_LISTS, LABELS, MAY_HOLD_CLASSES};
 use super::prediction::{Prediction, holds_null, json_label, unwrapped};
-use super::reading::{Reading, ScoreFields, class_list, is_error};
-use crate::support::numbers::argmax;
-
-/// How far rounded probabilities may add up beside 1.
-const SUM_SLACK: f64 = 0.03;
-/// With fewer replies, values that all differ show no identifier.
-const ENOUGH_TO_SHOW_IDENTIFIERS: usize = 8;
+use super::reading::{Reading, ScoreFields, is_error};
 
 /// The replies have several readings, or none.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Unclear {
     pub choices: Vec<Paths>,
-}
-
-/// One reading, as the user would state it. Each path lists the fields that lead from an input's value to the part.
-#[derive(Clone, Debug, Default)]
-pub struct Paths {
-    pub label: Option<Vec<String>>,
-    pub scores: Option<Vec<String>>,
-    pub classes: Option<Vec<String>>,
-}
-
-/// One field of the first replies.
-struct Field<'a> {
-    name: &'a str,
-    /// One for each reply.
-    values: Vec<&'a Value>,
-    /// Its values as labels, if all can be.
-    labels: Option<Vec<String>>,
-    /// Its values as scores, if all can be.
-    scores: Option<Vec<Prediction>>,
 }
 
 /// `values` are what the service said of each of the first inputs. `None` if none of them is an answer.
@@ -56,76 +30,72 @@ pub fn infer_reading(values: &[&Value], hints: &Hints) -> Result<Option<Reading>
     let Some(fewest_nulls) = answers.iter().map(|value| nulls(value)).min() else { return Ok(None) };
     answers.retain(|value| nulls(value) == fewest_nulls);
 
-    let is_one_part = |value: &&Value| !value.is_object() || json_label(value).is_some();
-    if answers.iter().all(is_one_part) {
-        return match Reading::Whole.apply(answers[0]) {
-            Ok(prediction) => Ok(prediction.map(|_| Reading::Whole)),
-            Err(_) => Err(Unclear { choices: Vec::new() }),
-        };
+    if answers.iter().all(|value| !value.is_object() || json_label(value).is_some()) {
+        return if fewest_nulls > 0 { Ok(None) } else { without_fields(&answers, hints).map(Some) };
     }
     answers.retain(|value| value.is_object());
-    let fields = fields_of(&answers);
-    if is_object_from_class_to_score(&answers, &fields, hints) {
+    if is_from_class_to_score(&answers, hints) {
         return Ok(Some(Reading::Whole));
     }
-    if fields.is_empty() {
-        return if fewest_nulls > 0 { Ok(None) } else { Err(Unclear { choices: Vec::new() }) };
-    }
+    let fields = fields_of(&answers, hints);
     let all: Vec<&Field> = fields.iter().collect();
-    let answer_fields = only(&all, |field| !field_names::is_no_answer(field.name));
-    let candidates = if all.len() == 1 && fewest_nulls == 0 { &all } else { &answer_fields };
+    let candidates =
+        if all.len() == 1 && fewest_nulls == 0 { all.clone() } else { answer_fields(&all, hints) };
     if candidates.is_empty() && fewest_nulls > 0 {
         return Ok(None);
     }
-    match from_fields(candidates, hints)? {
+    match from_fields(&candidates, hints)? {
         Some(reading) => Ok(Some(reading)),
-        None => Err(Unclear { choices: choices(&all) }),
+        None => Err(Unclear { choices: choices(&all, hints) }),
     }
 }
 
-/// The fields that all of `objects` have a value in.
-fn fields_of<'a>(objects: &[&'a Value]) -> Vec<Field<'a>> {
-    let field = |name: &'a String| {
-        let values: Vec<&Value> = objects
-            .iter()
-            .map(|object| object.get(name).filter(|value| !value.is_null()))
-            .collect::<Option<_>>()?;
-        let labels = values.iter().map(|value| json_label(value)).collect();
-        let scores = values.iter().map(|value| Prediction::from_scores(value)).collect();
-        Some(Field { name, values, labels, scores })
+/// For values that are texts, numbers or lists.
+fn without_fields(answers: &[&Value], hints: &Hints) -> Result<Reading, Unclear> {
+    if are_probabilities_as_text(answers, hints) {
+        return Ok(Reading::Scores);
+    }
+    let read_all = |reading: &Reading| -> Option<Vec<Prediction>> {
+        answers.iter().map(|value| reading.apply(value).ok().flatten()).collect()
     };
-    objects[0].as_object().into_iter().flat_map(|object| object.keys()).filter_map(field).collect()
+    let Some(labelled) = read_all(&Reading::LabelFirst) else {
+        return Reading::Whole.apply(answers[0]).map(|_| Reading::Whole).map_err(|_| Unclear::default());
+    };
+    let Some(as_scores) = read_all(&Reading::Whole) else { return Ok(Reading::LabelFirst) };
+
+    // `[1, 0.98]` is a label and its score, but `[1, 1e-12]` and `[3, 7]` are two scores.
+    let after_label = || labelled.iter().flat_map(|each| &each.scores);
+    let add_up_exactly = as_scores.iter().all(|each| (each.scores.iter().sum::<f64>() - 1.0).abs() < 1e-4);
+    let label_varies = labelled.iter().any(|each| each.label != labelled[0].label);
+    let is_one_probability = labelled.iter().all(|each| matches!(each.scores[..], [0.0..=1.0]));
+    if add_up_exactly || after_label().all(|score| score.fract() == 0.0) {
+        Ok(Reading::Whole)
+    } else if is_one_probability || (label_varies && labelled.iter().all(Prediction::adds_up_to_one)) {
+        Ok(Reading::LabelFirst)
+    } else if label_varies && !as_scores.iter().all(Prediction::adds_up_to_one) {
+        Err(Unclear::default())
+    } else {
+        Ok(Reading::Whole)
+    }
 }
 
-/// A class may have any name, so the numbers decide wherever they can.
-fn is_object_from_class_to_score(objects: &[&Value], shared: &[Field], hints: &Hints) -> bool {
-    let read: Option<Vec<Prediction>> =
-        objects.iter().map(|object| Prediction::from_scores(object)).collect();
-    let Some(read) = read else { return false };
-    let names: HashSet<&String> = read.iter().flat_map(|each| &each.classes).collect();
-    if names.len() < 2 {
-        return false;
-    }
-    if names.iter().all(|name| hints.names_a_class(name)) {
-        return true;
-    }
-    let all_numbers = || read.iter().flat_map(|each| &each.scores);
-    let names_vary = names.len() > shared.len();
-    let names_scores = !names_vary && names.iter().all(|name| field_names::class_in(name).is_some());
-    if names_scores || !all_numbers().all(|number| (0.0..=1.001).contains(number)) {
-        return false;
-    }
-    let has_listed_name = names.iter().any(|name| field_names::is_listed(name));
-    if read.iter().all(adds_up_to_one) {
-        return !has_listed_name || all_numbers().any(|number| number.fract() != 0.0);
-    }
-    if names_vary {
-        // These are the top few.
-        return !has_listed_name || read.iter().all(|each| each.scores.len() == read[0].scores.len());
-    }
-    // Scores that need not add up, unless a field stands out as a decision or a threshold.
-    !has_listed_name
-        && shared.iter().all(|field| field.labels.is_none() && (objects.len() == 1 || !field.is_constant()))
+/// All but those that are known to be no answer.
+fn answer_fields<'a>(all: &[&'a Field<'a>], hints: &Hints) -> Vec<&'a Field<'a>> {
+    let is_other = |field: &Field| field_names::is_no_answer(field.name) && !field.is_distribution();
+    let plain = only(all, |field| !is_other(field) && !hints.is_volatile(field.name));
+    let scores_each_class = plain.iter().any(|field| field.width() > 1);
+    let lacks_label = matches!(plain[..], [field] if field.is_confidence());
+    // An `index` or an `id` may be the class's, and not the row's.
+    let holds_classes = |field: &Field| match field.labels {
+        None => scores_each_class && field.width() > 1,
+        Some(_) if scores_each_class => false,
+        Some(_) if field.is_constant() => lacks_label,
+        Some(_) => !field.counts_up() && (lacks_label || field.repeats()),
+    };
+    only(all, |field| {
+        plain.iter().any(|plain| plain.name == field.name)
+            || (field_names::rank(MAY_HOLD_CLASSES, field.name).is_some() && holds_classes(field))
+    })
 }
 
 /// `None` if the fields allow several readings, or none.
@@ -133,71 +103,92 @@ fn from_fields(fields: &[&Field], hints: &Hints) -> Result<Option<Reading>, Uncl
     if let [field] = fields {
         return within(field, hints);
     }
-    let named_labels = in_order(fields, LABELS, |field| field.labels.is_some());
-    let others = only(fields, |field| !named_labels.iter().any(|label| label.name == field.name));
-    if !named_labels.is_empty() {
-        let Some(label) = one_decision(&named_labels) else { return Ok(None) };
-        // The labels are enough, so scores that are in doubt are left out.
-        let scores = find_scores(&others, hints).unwrap_or(None);
-        let scores =
-            scores.filter(|field| field.is_named_as_score() || !field.is_lone() || hints.kind.is_some());
-        return Ok(Some(fields_reading(Some(label), scores, fields)));
-    }
+    let mut named =
+        only(fields, |field| field.labels.is_some() && field_names::rank(LABELS, field.name).is_some());
+    named.sort_by_key(|field| field_names::rank(LABELS, field.name));
+    let others = only(fields, |field| !named.iter().any(|label| label.name == field.name));
+    let scores = find_scores(&others, fields, hints).unwrap_or(None);
 
-    let by_class = scores_by_class(fields);
-    let Ok(scores) = find_scores(fields, hints) else { return Ok(None) };
+    // A `label` that never varies may be the model's own name.
+    let are_outdone = named.iter().all(|field| field.is_constant() && !field.holds_known_classes(hints))
+        && others
+            .iter()
+            .any(|field| field.may_be_label() && !field.is_constant() && field.is_borne_out(scores, hints));
+    if named.is_empty() || are_outdone {
+        return from_unlisted_fields(&others, hints);
+    }
+    // The labels are enough, so scores that are in doubt are left out.
+    Ok(one_decision(&named, hints).map(|label| labelled_reading(label, scores, fields, hints)))
+}
+
+/// For fields among which no name gives the label away.
+fn from_unlisted_fields(fields: &[&Field], hints: &Hints) -> Result<Option<Reading>, Unclear> {
+    let found = find_scores(fields, fields, hints);
+    let scores = found.unwrap_or(None);
     if let Some(scores) = scores
-        && class_list_of(scores, fields, |name| field_names::rank(CLASS_LISTS, name)).is_none()
         && scores.is_ranked()
-        && class_list_of(scores, fields, |_| Some(0)).is_some()
+        && listed_classes(scores, fields).is_none()
+        && scores.class_list_in(fields, |_| Some(0)).is_some()
     {
         return Ok(None);
     }
-    let has_scores = scores.is_some() || by_class.is_some();
-    let mut labels = only(fields, |field| field.labels.is_some() && !field.is_named_as_score());
-    labels.retain(|field| !field.is_identifier(scores, hints));
-
-    let borne_out = only(&labels, |field| field.is_borne_out(scores, hints));
-    if let Some(label) = one_decision(&borne_out) {
-        let scores =
-            scores.filter(|field| field.is_named_as_score() || !field.is_lone() || hints.kind.is_some());
-        return Ok(Some(fields_reading(Some(label), scores, fields)));
+    let labels = only(fields, |field| field.may_be_label() && !field.is_identifier(scores, hints));
+    let borne_out =
+        only(&labels, |field| field.is_borne_out(scores, hints) && (found.is_ok() || !field.is_constant()));
+    if let Some(label) = one_decision(&borne_out, hints) {
+        return Ok(Some(labelled_reading(label, scores, fields, hints)));
     }
-    let constants = only(&labels, |field| field.is_constant());
+    if found.is_err() {
+        return Ok(None);
+    }
+
     let varying = only(&labels, |field| !field.is_constant());
-    let objects = only(fields, |field| field.labels.is_none() && unwrapped(field.values[0]).is_object());
-    let reading = match (&varying[..], &objects[..]) {
-        ([], _) if has_scores => fields_reading(None, scores, fields),
-        ([field], []) | ([], [field]) if !has_scores => match within(field, hints)? {
-            Some(reading) => reading,
-            None => return Ok(None),
-        },
-        _ => return Ok(None),
+    let mut objects = only(fields, |field| field.is_object() && field.scores.is_none());
+    let names_an_answer = |field: &Field| {
+        fields_of(&field.objects(), hints).iter().any(|inner| field_names::is_answer(inner.name))
     };
+    let has_nested_answer = objects.iter().any(|field| names_an_answer(field));
+    objects.retain(|field| !has_nested_answer || names_an_answer(field));
+    let is_confidence = scores.is_some_and(Field::is_confidence);
+    let is_weak =
+        scores.is_some_and(|field| field.is_lone() && (is_confidence || !field.is_named_as_score()));
+    let has_scores = scores.is_some() || scores_by_class(fields).is_some();
+
+    let reading = match (&varying[..], &objects[..]) {
+        ([], [object]) if has_nested_answer && is_weak && scores.is_some_and(Field::is_constant) => {
+            within(object, hints)?
+        }
+        _ if has_nested_answer && is_weak => None,
+        ([], _) if has_scores => Some(fields_reading(None, scores, fields)),
+        ([label], []) if is_confidence => Some(fields_reading(Some(label), scores, fields)),
+        ([field], []) | ([], [field]) if !has_scores => within(field, hints)?,
+        _ => None,
+    };
+    let constants = only(&labels, |field| field.is_constant());
     if constants.is_empty() {
-        return Ok(Some(reading));
+        return Ok(reading);
     }
     let constants = constants.iter().map(|field| (field.name.to_owned(), field.values[0].clone())).collect();
-    Ok(Some(Reading::WhileConstant(constants, Box::new(reading))))
+    Ok(reading.map(|reading| Reading::WhileConstant(constants, Box::new(reading))))
 }
 
 fn within(field: &Field, hints: &Hints) -> Result<Option<Reading>, Unclear> {
     match infer_reading(&field.values, hints) {
         Ok(inner) => Ok(Some(Reading::Within(field.name.into(), Box::new(inner.unwrap_or(Reading::Whole))))),
-        Err(mut unclear) => {
-            for Paths { label, scores, classes } in &mut unclear.choices {
-                for path in [label, scores, classes].into_iter().flatten() {
-                    path.insert(0, field.name.into());
-                }
-            }
-            Err(unclear)
+        Err(Unclear { choices }) => {
+            Err(Unclear { choices: choices.into_iter().map(|paths| paths.under(field.name)).collect() })
         }
     }
 }
 
+/// A lone number of unlisted name is no score beside a label, unless the user says that there are scores.
+fn labelled_reading(label: &Field, scores: Option<&Field>, all: &[&Field], hints: &Hints) -> Reading {
+    let scores = scores.filter(|field| field.is_named_as_score() || !field.is_lone() || hints.kind.is_some());
+    fields_reading(Some(label), scores, all)
+}
+
 fn fields_reading(label: Option<&Field>, scores: Option<&Field>, all: &[&Field]) -> Reading {
-    let classes =
-        scores.and_then(|scores| class_list_of(scores, all, |name| field_names::rank(CLASS_LISTS, name)));
+    let classes = scores.and_then(|scores| listed_classes(scores, all));
     let name = |field: &Field| field.name.to_owned();
     Reading::Fields {
         // A ranking that had just one class so far may have more later.
@@ -212,54 +203,64 @@ fn fields_reading(label: Option<&Field>, scores: Option<&Field>, all: &[&Field])
     }
 }
 
-/// The first of these fields, if they all tell one decision, as a class's name and its number do.
-fn one_decision<'a>(fields: &[&'a Field<'a>]) -> Option<&'a Field<'a>> {
+fn listed_classes<'a>(scores: &Field<'a>, fields: &[&'a Field<'a>]) -> Option<&'a Field<'a>> {
+    scores.class_list_in(fields, |name| field_names::rank(CLASS_LISTS, name))
+}
+
+/// One of these fields, if they all tell one decision, as a class's name and its number do.
+fn one_decision<'a>(fields: &[&'a Field<'a>], hints: &Hints) -> Option<&'a Field<'a>> {
     let varying = only(fields, |field| !field.is_constant());
-    let Some((first, others)) = varying.split_first() else { return fields.first().copied() };
-    others.iter().all(|other| go_together(first.labels(), other.labels())).then_some(first)
+    if !varying.iter().all(|other| go_together(varying[0].labels(), other.labels())) {
+        return None;
+    }
+    let fields = if varying.is_empty() { fields } else { &varying };
+    fields.iter().find(|field| field.holds_known_classes(hints)).or(fields.first()).copied()
 }
 
-/// Whether each value of one list always stands beside the same value of the other.
-fn go_together<A: Eq + Hash, B: Eq + Hash>(one: &[A], other: &[B]) -> bool {
-    let pairs = one.iter().zip(other).collect::<HashSet<_>>().len();
-    pairs == distinct(one) && pairs == distinct(other)
-}
-
-fn distinct<T: Eq + Hash>(values: &[T]) -> usize {
-    values.iter().collect::<HashSet<_>>().len()
-}
-
-/// The one field that holds the scores, if any does. It is an error if several might.
-fn find_scores<'a>(fields: &[&'a Field<'a>], hints: &Hints) -> Result<Option<&'a Field<'a>>, ()> {
-    let mut named = in_order(fields, SCORES, |field| field.scores.is_some());
-    named.sort_by_key(|field| field.is_lone());
+/// The one of `fields` that holds the scores, if any does. It is an error if that is in doubt.
+/// `all` has the fields that may hold the label too.
+fn find_scores<'a>(
+    fields: &[&'a Field<'a>],
+    all: &[&Field],
+    hints: &Hints,
+) -> Result<Option<&'a Field<'a>>, ()> {
+    let mut named = only(fields, |field| field.rank_as_score().is_some());
+    named.sort_by_key(|field| (field.is_lone(), field.rank_as_score()));
     if named.first().is_some_and(|field| !field.is_lone()) {
         return Ok(Some(named[0]));
     }
-    let is_listed = |field: &Field| field_names::rank(CLASS_LISTS, field.name).is_some();
-    let mut lists = only(fields, |field| field.scores.is_some() && !field.is_lone() && !is_listed(field));
-    let fits_the_classes = |field: &Field| hints.class_count().is_none_or(|count| field.width() == count);
-    let is_distribution = |field: &Field| field.scores().iter().all(adds_up_to_one);
-    // Beside another answer, a list of unlisted name must look like scores.
-    if lists.len() > 1 || !named.is_empty() {
-        let was_in_doubt = lists.len() > 1 && named.is_empty();
-        lists.retain(|field| fits_the_classes(field));
-        if lists.len() > 1 || !named.is_empty() {
-            lists.retain(|field| is_distribution(field));
-        }
-        if was_in_doubt && lists.len() != 1 {
-            return Err(());
-        }
+
+    // Embeddings, attributions and echoed inputs are lists of numbers too.
+    let lists =
+        only(fields, |field| field.width() > 1 && field_names::rank(CLASS_LISTS, field.name).is_none());
+    let fitting = only(&lists, |list| hints.class_count().is_none_or(|count| list.width() == count));
+    let is_borne_out = |list: &Field| {
+        list.is_distribution() || all.iter().any(|label| label.repeats() && label.follows_from(list))
+    };
+    if let [list] = only(&fitting, is_borne_out)[..] {
+        return Ok(Some(list));
     }
-    if let Some(field) = lists.first().or(named.first()) {
-        return Ok(Some(field));
+    if let Some(lone) = named.first() {
+        return Ok(Some(lone));
     }
     if scores_by_class(fields).is_some() {
         return Ok(None);
     }
-    let mut fractions =
-        only(fields, |field| field.scores.is_some() && (field.labels.is_none() || field.is_named_as_score()));
-    fractions.retain(|field| field.is_lone());
+    if let Some(first) = lists.first() {
+        let is_rival = |field: &&Field| {
+            let may_answer =
+                field.labels.is_some() || field.is_lone() || (field.is_object() && field.scores.is_none());
+            let is_named = field_names::is_answer(field.name);
+            may_answer && (is_named || !field.is_constant()) && !field.is_identifier(Some(first), hints)
+        };
+        return match (&lists[..], &fitting[..]) {
+            ([list], _) if list.is_distribution() || list.is_object() => Ok(Some(list)),
+            ([list], _) | (_, [list]) if !all.iter().any(is_rival) => Ok(Some(list)),
+            _ => Err(()),
+        };
+    }
+
+    let mut fractions = only(fields, |field| field.may_be_scores() && field.is_lone());
     if fractions.len() > 1 {
         fractions.retain(|field| !field.is_constant());
         if fractions.len() != 1 {
@@ -271,136 +272,9 @@ fn find_scores<'a>(fields: &[&'a Field<'a>], hints: &Hints) -> Result<Option<&'a
 
 /// Fields such as `prob_yes` and `prob_no`, each with its class.
 fn scores_by_class(fields: &[&Field]) -> Option<Vec<(String, String)>> {
-    let lone = fields.iter().filter(|field| field.scores.is_some() && field.is_lone());
+    let lone = fields.iter().filter(|field| field.is_lone());
     let by_class: Vec<(String, String)> = lone
         .filter_map(|field| Some((field.name.into(), field_names::class_in(field.name)?.into())))
         .collect();
     (by_class.len() > 1).then_some(by_class)
-}
-
-/// The list that has a class for each of the `scores`. `rank` orders the names that may be taken.
-fn class_list_of<'a>(
-    scores: &Field,
-    fields: &[&'a Field<'a>],
-    rank: impl Fn(&str) -> Option<usize>,
-) -> Option<&'a Field<'a>> {
-    let fits = |field: &Field| {
-        let mut pairs = field.values.iter().zip(scores.scores());
-        pairs.all(|(list, scores)| class_list(list).is_some_and(|names| names.len() == scores.scores.len()))
-    };
-    // Under v2 a label is a list of one too. Only a ranking has its scores under a plural name.
-    let is_ranking = !scores.is_lone() || scores.name.ends_with('s');
-    let lists = fields.iter().filter(|field| is_ranking && field.name != scores.name && fits(field));
-    lists
-        .filter_map(|field| Some((rank(field.name)?, *field)))
-        .min_by_key(|&(rank, _)| rank)
-        .map(|(_, field)| field)
-}
-
-/// Every reading that the fields' values allow.
-fn choices(fields: &[&Field]) -> Vec<Paths> {
-    let path = |field: &Field| Some(vec![field.name.to_owned()]);
-    let mut choices = Vec::new();
-    let scored =
-        only(fields, |field| field.scores.is_some() && (field.labels.is_none() || field.is_named_as_score()));
-    for label in only(fields, |field| field.labels.is_some() && !field.is_named_as_score()) {
-        let scores = if let [only] = scored[..] { path(only) } else { None };
-        choices.push(Paths { label: path(label), scores, classes: None });
-    }
-    for scores in scored {
-        if let Some(classes) = class_list_of(scores, fields, |_| Some(0)) {
-            choices.push(Paths { label: None, scores: path(scores), classes: path(classes) });
-        }
-        choices.push(Paths { scores: path(scores), ..Paths::default() });
-    }
-    if fields.iter().all(|field| field.scores.is_some() && field.is_lone()) {
-        choices.push(Paths { scores: Some(Vec::new()), ..Paths::default() });
-    }
-    choices
-}
-
-/// The readings to choose among, once a reply has disproved the one that the `first` reply suggested.
-pub fn choices_after(first: &Value, disproving: &Value) -> Vec<Paths> {
-    let objects = [unwrapped(first), unwrapped(disproving)];
-    choices(&Vec::from_iter(&fields_of(&objects)))
-}
-
-fn adds_up_to_one(prediction: &Prediction) -> bool {
-    let scores = &prediction.scores;
-    scores.iter().all(|score| *score >= 0.0) && (scores.iter().sum::<f64>() - 1.0).abs() <= SUM_SLACK
-}
-
-fn only<'a>(fields: &[&'a Field<'a>], test: impl Fn(&Field) -> bool) -> Vec<&'a Field<'a>> {
-    fields.iter().copied().filter(|field| test(field)).collect()
-}
-
-/// Those that pass `test` and have one of `names`, in the order of the names.
-fn in_order<'a>(
-    fields: &[&'a Field<'a>],
-    names: &[&str],
-    test: impl Fn(&Field) -> bool,
-) -> Vec<&'a Field<'a>> {
-    let mut named = only(fields, |field| field_names::rank(names, field.name).is_some() && test(field));
-    named.sort_by_key(|field| field_names::rank(names, field.name));
-    named
-}
-
-impl Field<'_> {
-    fn labels(&self) -> &[String] {
-        self.labels.as_deref().unwrap_or_default()
-    }
-
-    fn scores(&self) -> &[Prediction] {
-        self.scores.as_deref().unwrap_or_default()
-    }
-
-    /// The most scores that it has for an input.
-    fn width(&self) -> usize {
-        self.scores().iter().map(|each| each.scores.len()).max().unwrap_or(0)
-    }
-
-    fn is_lone(&self) -> bool {
-        self.width() == 1
-    }
-
-    fn is_constant(&self) -> bool {
-        self.values.iter().all(|value| *value == self.values[0])
-    }
-
-    fn is_named_as_score(&self) -> bool {
-        let is_listed = field_names::rank(SCORES, self.name).is_some();
-        self.scores.is_some() && (is_listed || field_names::class_in(self.name).is_some())
-    }
-
-    fn is_ranked(&self) -> bool {
-        !self.is_lone() && self.scores().iter().all(|each| each.scores.is_sorted_by(|a, b| a >= b))
-    }
-
-    /// Whether its values all differ, and are too many for the classes.
-    fn is_identifier(&self, scores: Option<&Field>, hints: &Hints) -> bool {
-        let count = self.labels().len();
-        let classes = scores.filter(|scores| !scores.is_lone()).map(Field::width).max(hints.class_count());
-        count >= ENOUGH_TO_SHOW_IDENTIFIERS
-            && distinct(self.labels()) == count
-            && classes.is_some_and(|classes| classes < count)
-    }
-
-    /// Whether its values are known classes, or follow from the `scores`.
-    fn is_borne_out(&self, scores: Option<&Field>, hints: &Hints) -> bool {
-        let labels = self.labels();
-        let scores = scores.map_or(&[][..], Field::scores);
-        let decision = |each: &Prediction| match each.scores[..] {
-            [second] => usize::from(second >= 0.5),
-            _ => argmax(&each.scores_as_f32()),
-        };
-        let decisions: Vec<usize> = scores.iter().map(decision).collect();
-        let are_classes = labels.iter().all(|label| hints.names_a_class(label));
-        if self.is_constant() {
-            // A flag that is always 1 would pass for a class by its value alone.
-            let is_text = unwrapped(self.values[0]).is_string();
-            return are_classes
-                && (is_text || decisions.iter().all(|decision| decision.to_string() == labels[0]));
-        }
-        are_classes || (!decisions.is_empty() && go_together(labels, &decisions))
-    }
 }

@@ -4,7 +4,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::field_names::{self, LABELS, SCORES};
 use crate::support::numbers::argmax;
+
+/// How far rounded probabilities may add up beside 1.
+const SUM_SLACK: f64 = 0.03;
 
 /// The reply cache stores it, so its fields keep their order.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,21 +38,21 @@ impl Prediction {
             }
         };
         let prediction = match json {
-            Value::Number(number) => unnamed(vec![number.as_f64()?]),
+            Value::Number(_) | Value::String(_) => unnamed(vec![number(json)?]),
             Value::Object(object) => {
                 let pairs =
-                    object.iter().map(|(class, score)| Some((class.clone(), unwrapped(score).as_f64()?)));
+                    object.iter().map(|(class, score)| Some((class.clone(), number(unwrapped(score))?)));
                 named(pairs.collect::<Option<_>>()?)
             }
             Value::Array(items) => {
-                if let Some(scores) = items.iter().map(Value::as_f64).collect() {
+                if let Some(scores) = items.iter().map(number).collect() {
                     unnamed(scores)
-                } else if let Some(pairs) = items.iter().map(class_and_score).collect() {
-                    named(pairs)
-                } else if let [only] = &items[..] {
+                } else if let [only] = &items[..]
+                    && !is_top_of_a_ranking(only)
+                {
                     Self::from_scores(only)?
                 } else {
-                    return None;
+                    named(items.iter().map(class_and_score).collect::<Option<_>>()?)
                 }
             }
             _ => return None,
@@ -61,6 +65,11 @@ impl Prediction {
         self.scores.len() + usize::from(self.label.is_some()) == 1
     }
 
+    pub fn adds_up_to_one(&self) -> bool {
+        self.scores.iter().all(|score| *score >= 0.0)
+            && (self.scores.iter().sum::<f64>() - 1.0).abs() <= SUM_SLACK
+    }
+
     pub fn scores_as_f32(&self) -> Vec<f32> {
         self.scores.iter().map(|&score| score as f32).collect()
     }
@@ -71,19 +80,37 @@ impl Prediction {
     }
 }
 
-/// `["cat", 0.9]` as TensorFlow Serving writes it, or `{"label": "cat", "score": 0.9}` as Transformers does.
+/// A number, or one in quotes.
+pub fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|number: &f64| number.is_finite())
+}
+
+/// One item of a ranking: `["cat", 0.9]`, or an object with listed names for a label and a score.
 fn class_and_score(item: &Value) -> Option<(String, f64)> {
-    let (class, score) = match item {
-        Value::Array(pair) if pair.len() == 2 => (pair[0].as_str()?.to_owned(), &pair[1]),
-        _ => (item.get("label").filter(|label| label.is_string()).and_then(json_label)?, item.get("score")?),
+    let listed = |names: &[&str]| {
+        let fields = item.as_object()?.iter();
+        let ranked = fields.filter_map(|(name, value)| Some((field_names::rank(names, name)?, value)));
+        ranked.min_by_key(|&(rank, _)| rank).map(|(_, value)| value)
     };
-    Some((class, score.as_f64()?))
+    match item.as_array().map(Vec::as_slice) {
+        Some([Value::String(class), score]) => Some((class.clone(), number(score)?)),
+        Some([class, score]) => Some((json_label(class)?, number(score)?)),
+        _ => Some((json_label(listed(LABELS)?)?, number(listed(SCORES)?)?)),
+    }
+}
+
+/// `["cat", 0.9]` as TensorFlow Serving writes it, or `{"label": "cat", "score": 0.9}` as Transformers does.
+fn is_top_of_a_ranking(item: &Value) -> bool {
+    match item {
+        Value::Array(pair) => matches!(pair[..], [Value::String(_), Value::Number(_)]),
+        _ => item["label"].is_string() && item["score"].is_number(),
+    }
 }
 
 /// Without the lists of one item around it. A list of one class with its score stays a list.
 pub fn unwrapped(value: &Value) -> &Value {
     match value.as_array().map(Vec::as_slice) {
-        Some([only]) if class_and_score(only).is_none() => unwrapped(only),
+        Some([only]) if !is_top_of_a_ranking(only) => unwrapped(only),
         _ => value,
     }
 }

@@ -6,12 +6,16 @@ use std::fmt;
 use serde_json::Value;
 
 use super::field_names::{self, CLASS_LISTS};
-use super::prediction::{Prediction, abridged, holds_null, json_label, unwrapped};
+use super::prediction::{Prediction, abridged, holds_null, json_label, number, unwrapped};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reading {
     /// The value itself is a label, or scores.
     Whole,
+    /// The value itself is a score, even in quotes.
+    Scores,
+    /// A list of the label and then its scores, as a line of CSV has them.
+    LabelFirst,
     /// All is in one field of an object.
     Within(String, Box<Reading>),
     Fields {
@@ -47,10 +51,17 @@ impl Reading {
             return Ok(None);
         }
         match self {
-            Self::Whole if holds_null(value) => Ok(None),
+            Self::Whole | Self::Scores | Self::LabelFirst if holds_null(value) => Ok(None),
             Self::Whole => {
-                let prediction = Prediction::from_scores(value).or_else(|| Prediction::from_label(value));
+                let label = if value.is_number() { None } else { Prediction::from_label(value) };
+                let prediction = label.or_else(|| Prediction::from_scores(value));
                 prediction.map(Some).ok_or_else(|| malformed("neither a label nor scores", value))
+            }
+            Self::Scores => {
+                Prediction::from_scores(value).map(Some).ok_or_else(|| malformed("no score", value))
+            }
+            Self::LabelFirst => {
+                label_first(value).map(Some).ok_or_else(|| malformed("no label with scores", value))
             }
             Self::Within(field, inner) => match value.get(field) {
                 Some(within) => inner.apply(within),
@@ -73,6 +84,14 @@ impl Reading {
         }
     }
 
+    /// Whether it passes over a field that might yet prove to be the label.
+    pub fn is_provisional(&self) -> bool {
+        match self {
+            Self::Within(_, inner) => inner.is_provisional(),
+            other => matches!(other, Self::WhileConstant(..)),
+        }
+    }
+
     /// The same label, with the scores in `field`. `None` if the label is in no field of the outer object.
     pub fn with_scores_in(&self, field: &str) -> Option<Self> {
         let label = match self {
@@ -92,9 +111,20 @@ impl Reading {
 pub fn is_error(value: &Value) -> bool {
     match &value["error"] {
         Value::String(message) => !message.is_empty(),
-        Value::Object(_) | Value::Bool(true) => true,
+        Value::Object(details) => details.values().any(|detail| !detail.is_null()),
+        Value::Bool(is_error) => *is_error,
         _ => value.is_null(),
     }
+}
+
+fn label_first(list: &Value) -> Option<Prediction> {
+    let (label, scores) = list.as_array()?.split_first().filter(|(_, scores)| !scores.is_empty())?;
+    // Quoted probabilities begin with a text too.
+    if number(label).is_some_and(|number| number.fract() != 0.0) {
+        return None;
+    }
+    let scores = scores.iter().map(number).collect::<Option<_>>()?;
+    Some(Prediction { label: Some(json_label(label)?), scores, classes: Vec::new() })
 }
 
 fn from_fields(
@@ -157,6 +187,8 @@ impl fmt::Display for Reading {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Whole => write!(out, "all of it is the answer"),
+            Self::Scores => write!(out, "all of it is a score"),
+            Self::LabelFirst => write!(out, "the label comes first, and then the scores"),
             Self::Within(field, inner) if **inner == Self::Whole => write!(out, "{field:?} is the answer"),
             Self::Within(field, inner) => write!(out, "within {field:?}, {inner}"),
             Self::WhileConstant(_, inner) => inner.fmt(out),

@@ -97,7 +97,7 @@ fn ranked_scores_go_to_their_classes() {
 fn a_field_of_unlisted_name_is_the_label_only_if_its_values_bear_that_out() {
     let json = r#"[{"status": "dos", "confidence": 0.93}, {"status": "normal", "confidence": 0.71}]"#;
     assert!(read(json, &["dos", "normal"]).unwrap().labels().eq(["dos", "normal"]));
-    let choices = read(json, &[]).unwrap_err().choices;
+    let choices = read(&json.replace("confidence", "score"), &[]).unwrap_err().choices;
     assert_eq!(
         choices.iter().map(|paths| paths.label.clone()).collect::<Vec<_>>(),
         [Some(owned(&["status"])), None]
@@ -170,4 +170,105 @@ fn a_top_few_are_scores_only_where_all_the_classes_are_known() {
     assert_eq!(read(top, &["a", "b", "c"]).unwrap().scores.unwrap(), [0.25, 0.5, 0.0, 0.125, 0.0, 0.75]);
     let confident = r#"[{"label": "b", "confidence": 0.375}, {"label": "c", "confidence": 0.75}]"#;
     assert_eq!(read(confident, &["a", "b", "c"]).unwrap().scores.unwrap(), [0.0, 0.375, 0.0, 0.0, 0.0, 0.75]);
+}
+
+/// The labels that `form` gives for two inputs, or `None` if it is refused.
+fn labels_in(form: &str, true_labels: &[&str]) -> Option<Vec<String>> {
+    Some(read(&for_two_inputs(form), true_labels).ok()?.labels().map(String::from).collect())
+}
+
+#[test]
+fn other_lists_and_objects_of_numbers_are_not_taken_for_the_scores() {
+    for form in [
+        r#"{"prediction": #, "columns": [3.5, 1.25]}"#,
+        r#"{"result": #, "shap_values": [3.5, -#]}"#,
+        r#"{"input": {"age": 31, "debt": #}, "result": #}"#,
+        r#"{"stages": {"load": 0.01, "run": 0.02}, "probability": #}"#,
+        r#"{"about": {"shard": 3, "load": #}, "result": {"score": #}}"#,
+        r##"{"probability": "#"}"##,
+    ] {
+        assert_eq!(labels_in(form, &[]), Some(owned(&["1", "0"])), "{form}");
+    }
+    for form in [
+        r#"{"model_output": [#], "hidden": [2.5, %, 1]}"#,
+        r#"{"fraud_probability": #, "spent": %e-2}"#,
+        r#"{"risk": #, "applicant": {"class": "economy"}}"#,
+    ] {
+        assert_eq!(labels_in(form, &[]), None, "{form}");
+    }
+}
+
+#[test]
+fn everyday_replies_need_no_flag() {
+    for form in [
+        r#"{"prediction_label": "@", "prediction_score": ^}"#,
+        r#"{"top_class": "@", "top_prob": ^}"#,
+        r#"{"verdict": "@", "confidence": ^}"#,
+        r#"{"label": "@", "error": {}}"#,
+        r#"{"label": "pets-v2", "pet": "@"}"#,
+        r#"{"classes": ["cat", "dog"], "predictions": [%, #]}"#,
+        r#"[{"class": "cat", "probability": %}, {"class": "dog", "probability": #}]"#,
+        r##"{"cat": "%", "dog": "#"}"##,
+        r#"["@", ^]"#,
+    ] {
+        assert_eq!(labels_in(form, &["cat", "dog"]), Some(owned(&["dog", "cat"])), "{form}");
+    }
+    let both = r#"[{"class_name": "dog", "class_id": 1}, {"class_name": "cat", "class_id": 0}]"#;
+    assert!(read(both, &["0", "1"]).unwrap().labels().eq(["1", "0"]));
+    assert!(read(both, &["cat", "dog"]).unwrap().labels().eq(["dog", "cat"]));
+}
+
+#[test]
+fn a_label_may_follow_from_any_threshold() {
+    let rows = [(0.1, "no"), (0.35, "yes"), (0.2, "no"), (0.9, "yes"), (0.4, "yes")];
+    let replies =
+        Value::from_iter(rows.map(|(risk, flag)| serde_json::json!({ "risk": risk, "flag": flag })));
+    assert!(read(&replies.to_string(), &[]).unwrap().labels().eq(rows.map(|(_, flag)| flag)));
+}
+
+#[test]
+fn a_label_before_its_score_is_not_a_second_score() {
+    let expected = Answers::from_scores(["0", "1"], vec![0.25, 0.75, 0.875, 0.125]).unwrap();
+    for json in ["[[1, 0.75], [0, 0.875]]", "[[1, 0.75], [0, 0.125]]", "[[1, 0.25, 0.75], [0, 0.875, 0.125]]"]
+    {
+        assert_eq!(read(json, &[]).unwrap(), expected, "{json}");
+    }
+    for json in ["[[1.0, 1e-12], [0.0, 1.0]]", "[[7, 3], [2, 8]]"] {
+        assert!(read(json, &[]).unwrap().labels().eq(["0", "1"]), "{json}");
+    }
+    assert!(read("[[1, 0.75, 12.5], [0, 0.875, 3]]", &[]).is_err());
+}
+
+#[test]
+fn an_index_is_the_class_unless_it_counts_the_rows() {
+    let replies = |name: &str, values: [u8; 4], score: &str| {
+        let each = values.iter().zip([0.9, 0.6, 0.7, 0.8]);
+        Value::from_iter(each.map(|(value, number)| serde_json::json!({ name: value, score: number })))
+            .to_string()
+    };
+    for name in ["index", "success"] {
+        assert!(
+            read(&replies(name, [1, 1, 0, 1], "confidence"), &[]).unwrap().labels().eq(["1", "1", "0", "1"])
+        );
+    }
+    assert!(read(&replies("index", [2, 2, 0, 1], "score"), &[]).is_err());
+    assert!(read(&replies("index", [0, 1, 2, 3], "score"), &[]).unwrap().labels().eq(["1"; 4]));
+
+    let ranked =
+        r#"[{"N": [2, 0, 1], "scores": [0.5, 0.3, 0.2]}, {"N": [1, 2, 0], "scores": [0.7, 0.2, 0.1]}]"#;
+    assert!(read(&ranked.replace('N', "ids"), &[]).unwrap().labels().eq(["2", "1"]));
+    assert!(read(&ranked.replace('N', "index"), &[]).is_err());
+    assert!(read("[[[2, 0.7], [0, 0.3]], [[0, 0.6], [2, 0.4]]]", &[]).unwrap().labels().eq(["2", "0"]));
+}
+
+#[test]
+fn a_timing_is_volatile_and_a_score_with_a_little_noise_is_not() {
+    let parse = |json| serde_json::from_str::<Vec<Value>>(json).unwrap();
+    let first = parse(
+        r#"[{"risk": 0.9, "run": {"ms": 3}, "trace": "a"}, {"risk": 0.1, "run": {"ms": 5}, "trace": "b"}]"#,
+    );
+    let again = parse(
+        r#"[{"risk": 0.91, "run": {"ms": 4}, "trace": "c"}, {"risk": 0.12, "run": {"ms": 3}, "trace": "d"}]"#,
+    );
+    assert_eq!(volatile_fields(&Vec::from_iter(&first), &Vec::from_iter(&again)), ["ms", "trace"]);
 }

@@ -81,7 +81,8 @@ fn lasting_faults_stop_the_audit_with_their_cause_and_it_resumes() {
 
 #[test]
 fn a_reply_whose_scores_do_not_fit_is_asked_for_again() {
-    let flags = "--answers scores --method random";
+    // With requests side by side, two of the faults might meet one row, which is then given up.
+    let flags = "--answers scores --method random --concurrency 1";
     let (sandbox, mock) = with_mock(|request| {
         let mut reply = v2_json(request, &request.rows);
         match request.number {
@@ -93,7 +94,8 @@ fn a_reply_whose_scores_do_not_fit_is_asked_for_again() {
         Reply::Json(reply)
     });
     sandbox.ok(&format!("{} {flags} --out run", mock.audit()));
-    assert!(result(&sandbox, "run", mock.rows()) == undisturbed(flags).0 && mock.requests().len() > 8);
+    assert_eq!(result(&sandbox, "run", mock.rows()), undisturbed(flags).0);
+    assert!(mock.requests().len() > 8);
 }
 
 #[test]

@@ -5,6 +5,9 @@ use serde_json::{Value, json};
 use crate::mock::{Mock, Reply, Request, SMALL, chance, each_row, label, predictions, status, with_mock};
 use crate::sandbox::{Run, Sandbox, idx, labels, loans};
 
+type OfRow<T> = fn(&Value) -> T;
+type Service = fn(&Request) -> Reply;
+
 /// The labels that `predict` prints for the first rows of `loans.csv` must be their true ones.
 #[track_caller]
 fn assert_reads_rightly(sandbox: &Sandbox, target: &str, flags: &str) -> String {
@@ -42,7 +45,7 @@ fn ranked_classes_and_a_confidence_give_the_same_scores_as_an_object() {
             .collect::<Vec<_>>()
     };
     let expected = scores("");
-    let forms: [(fn(&Value) -> Value, &str); 6] = [
+    let forms: [(OfRow<Value>, &str); 6] = [
         (|row| json!({ "classes": ranked(row), "scores": [top(row), 1.0 - top(row)] }), ""),
         (
             |row| json!({ "classes": ranked(row), "scores": [top(row), 1.0 - top(row)] }),
@@ -285,7 +288,7 @@ fn csv_rows(body: &[u8]) -> Vec<Value> {
 
 #[test]
 fn csv_is_sent_and_read_as_sagemakers_models_do() {
-    let forms: [(fn(&Value) -> String, &str, &str); 5] = [
+    let forms: [(OfRow<String>, &str, &str); 5] = [
         (|row| (1.0 - chance(row)).to_string(), "\n", "--classes grant,refuse"),
         (|row| (1.0 - chance(row)).to_string(), ",", "--classes grant,refuse"),
         (|row| format!("{},{}", chance(row), 1.0 - chance(row)), "\r\n", "--classes grant,refuse"),
@@ -335,7 +338,7 @@ fn an_image_goes_as_a_file_of_its_own() {
 /// Each is a recipe of `docs/endpoints.md`, against a stand-in that answers in the maker's format.
 #[test]
 fn the_recipes_for_hosted_services_work() {
-    let recipes: [(&str, &str, fn(&Request) -> Reply); 3] = [
+    let recipes: [(&str, &str, Service); 3] = [
         (
             "/v1/projects/p/locations/l/endpoints/1:predict",
             "v1 --set version_path=modelVersionId",

@@ -49,7 +49,7 @@ impl RunDir {
 
     /// Marks the scoring answers that a URL has given since it was last checked.
     pub fn unchecked(&self) -> PathBuf {
-        self.0.join("unchecked.json")
+        self.0.join("unchecked.jsonl")
     }
 
     pub fn row_counts(&self) -> PathBuf {
@@ -126,7 +126,7 @@ impl TrialDir {
 
     /// Marks the answers that a URL has given since it was last checked.
     pub fn unchecked(&self) -> PathBuf {
-        self.0.join("unchecked.json")
+        self.0.join("unchecked.jsonl")
     }
 
     pub fn checkpoint(&self) -> PathBuf {

@@ -74,7 +74,11 @@ async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response
     // The permit goes with the body, which lives on even if the caller hangs up.
     let answer = tokio::task::spawn_blocking(move || {
         let _permit = permit;
-        shared.pool.install(|| route(&shared.served, &head.method, head.uri.path(), &head.headers, &body))
+        let respond = || route(&shared.served, &head.method, head.uri.path(), &head.headers, &body);
+        // Labelling a table takes less time than waking the pool.
+        let is_heavy =
+            shared.served.takes_images() || head.uri.path().trim_end_matches('/').ends_with("/explain");
+        if is_heavy { shared.pool.install(respond) } else { respond() }
     });
     answer.await.unwrap_or_else(|cause| error(StatusCode::INTERNAL_SERVER_ERROR, cause.to_string()))
 }

@@ -57,6 +57,10 @@ impl Served {
         self.explainer.is_some()
     }
 
+    pub(super) fn takes_images(&self) -> bool {
+        matches!(self.input_tensors, InputTensors::Images(_))
+    }
+
     fn outputs(&self) -> &'static [&'static str] {
         if self.reveal == Reveal::Scores { &[LABEL, SCORES] } else { &[LABEL] }
     }

@@ -30,6 +30,8 @@ const ONE_CHECKED_IN: usize = 50;
 const ONE_SPOT_IN: usize = 125;
 /// While the allowance lasts, a few queries get one spot in 20, up to this many.
 const USUAL_SPOTS: usize = 12;
+/// A long run is checked after each twentieth of its queries so far, or after this many.
+const LONGEST_INTERVAL: usize = 5000;
 
 /// Whose queries these are.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -118,16 +120,15 @@ impl Watch {
         self.with_state(|state| {
             let [sound, all] = state.askers.entry(asker.clone()).or_insert([spent; 2]);
             *all = spent + inputs.len();
-            if matches!(state.test, Test::Exact(_)) && state.spots.note(asker, spent, inputs, answers) {
-                state.spots.save(&state.run, asker, *sound)?;
+            if let Test::Exact(_) = state.test {
+                state.spots.note(&state.run, asker, [*sound, spent], inputs, answers)?;
             }
             state.queries += inputs.len();
             let has_new_label = match &mut state.test {
                 Test::Exact(test) => test.note(inputs, answers),
                 Test::Noisy(test) => test.note(answers),
             };
-            // The checks at intervals take a third of the allowance, beside their spots.
-            let is_due = state.unchecked_queries() >= 3 * ONE_CHECKED_IN * state.test.rows();
+            let is_due = state.unchecked_queries() >= state.interval();
             if (has_new_label || is_due) && state.can_afford_a_check() {
                 state.check(state.kept_for_last_check())
             } else {
@@ -231,6 +232,12 @@ impl State {
 
     fn unchecked_queries(&self) -> usize {
         self.askers.values().map(|[sound, all]| all - sound).sum()
+    }
+
+    /// The queries between two checks. These take at most a third of the allowance, beside their spots.
+    fn interval(&self) -> usize {
+        let of_a_long_run = (self.queries / 20).min(LONGEST_INTERVAL);
+        of_a_long_run.max(3 * ONE_CHECKED_IN * self.test.rows())
     }
 
     fn allowance_left(&self) -> usize {

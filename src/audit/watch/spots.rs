@@ -3,13 +3,13 @@
 //! Their labels are written down too, so that a resume can check the queries that a stopped run left unchecked.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::exact::differences;
 use super::{AskAgain, Asker};
-use crate::Result;
 use crate::data::Inputs;
 use crate::oracle::{LedgerReader, Sent};
 use crate::run_dir::RunDir;
@@ -17,8 +17,8 @@ use crate::support::access::Access;
 use crate::support::files;
 use crate::support::numbers::evenly_spread;
 use crate::target::Answers;
+use crate::{Error, Result};
 
-const FORMAT: u32 = 1;
 const ONE_KEPT_IN: usize = 5;
 /// Bounds the memory.
 const MOST_OF_A_BATCH: usize = 200;
@@ -36,34 +36,43 @@ struct Spot {
     label: String,
 }
 
-/// What the run folder holds of one asker's unchecked queries.
+/// One line of an asker's file in the run folder.
 #[derive(Serialize, Deserialize)]
 struct Unchecked {
-    format: u32,
-    /// The number of queries before them.
+    /// The number of its queries that had been checked.
     sound: usize,
-    /// The service's own label at each spot. A ledger may hold a defence's.
+    /// The service's own label at each spot of one batch. A ledger may hold a defence's.
     labels: BTreeMap<usize, String>,
 }
 
 impl Spots {
-    /// Takes the batch that follows `spent` queries. Returns whether it kept any of it.
-    pub fn note(&mut self, asker: &Asker, spent: usize, inputs: &Inputs, answers: &Answers) -> bool {
+    /// Takes the batch that follows `spent` queries, of which the first `sound` have been checked.
+    pub fn note(
+        &mut self,
+        run: &RunDir,
+        asker: &Asker,
+        [sound, spent]: [usize; 2],
+        inputs: &Inputs,
+        answers: &Answers,
+    ) -> Result<()> {
         let spots = self.0.entry(asker.clone()).or_default();
-        let known_before = spots.len();
         let step = ONE_KEPT_IN.max(inputs.len() / MOST_OF_A_BATCH);
+        let mut labels = BTreeMap::new();
         for (row, label) in answers.answered().zip(answers.labels()) {
             let position = spent + row;
             if spots.last().is_none_or(|last| position >= last.position + step) {
                 spots.push(Spot { position, input: inputs.pick([row]), label: label.into() });
+                labels.insert(position, label.to_owned());
             }
         }
-        spots.len() > known_before
-    }
-
-    pub fn save(&self, run: &RunDir, asker: &Asker, sound: usize) -> Result<()> {
-        let labels = self.0[asker].iter().map(|spot| (spot.position, spot.label.clone())).collect();
-        files::write_json(&file_of(run, asker), &Unchecked { format: FORMAT, sound, labels }, Access::Private)
+        if labels.is_empty() {
+            return Ok(());
+        }
+        let line = serde_json::to_string(&Unchecked { sound, labels }).expect("it is plain data") + "\n";
+        let path = file_of(run, asker);
+        // Waiting for the disk after each batch would slow a fast service by a fifth.
+        let file = Access::Private.options().append(true).create(true).open(&path);
+        file.and_then(|mut file| file.write_all(line.as_bytes())).map_err(|cause| Error::write(&path, cause))
     }
 
     /// Adds those that an earlier run left, as `shape` puts them. Returns how many of the asker's queries are sound,
@@ -80,9 +89,15 @@ impl Spots {
             Asker::Trial(name) => run.trial(name).ledger(),
         };
         if !file.exists() || !LedgerReader::any_in(&ledger) {
+            files::remove_if_there(&file)?;
             return Ok(None);
         }
-        let Unchecked { sound, labels, .. } = files::parse_versioned(&file, &files::read(&file)?, FORMAT)?;
+        // A crash may have torn the last line.
+        let bytes = files::read(&file)?;
+        let lines: Vec<Unchecked> =
+            serde_json::Deserializer::from_slice(&bytes).into_iter().map_while(Result::ok).collect();
+        let sound = lines.first().map(|line| line.sound);
+        let labels: BTreeMap<usize, String> = lines.into_iter().flat_map(|line| line.labels).collect();
         let spots = self.0.entry(asker.clone()).or_default();
         let mut start = 0;
         for exchange in LedgerReader::open(&ledger)?.map_while(Result::ok) {
@@ -95,7 +110,7 @@ impl Spots {
             }
             start = end;
         }
-        Ok(Some(sound))
+        Ok(sound)
     }
 
     /// Asks about `count` of them, and says how an answer differs if they show a change.

@@ -51,6 +51,7 @@ impl ReplyCache {
 
     /// Begins, or goes on with, the batch that follows `spent` queries.
     pub fn begin_batch(&self, spent: usize) -> Result<()> {
+        *lock(&self.batch) = None;
         let batch = OpenBatch::open(&self.path, spent).map_err(|cause| Error::write(&self.path, cause))?;
         *lock(&self.batch) = Some(batch);
         Ok(())
@@ -88,7 +89,8 @@ impl OpenBatch {
     /// Keeps the whole records of this batch, and cuts off whatever else the file holds.
     fn open(path: &Path, spent: usize) -> io::Result<Self> {
         let heading = format!("{} {LAYOUT} {spent}", env!("CARGO_PKG_VERSION")).into_bytes();
-        let mut file = Access::Private.options().read(true).append(true).create(true).open(path)?;
+        let open = || Access::Private.options().read(true).append(true).create(true).open(path);
+        let mut file = open()?;
         let mut reader = BufReader::new(&file);
         let mut paid_for: HashMap<CacheKey, VecDeque<Vec<u8>>> = HashMap::new();
         let mut sound_length = 0;
@@ -102,8 +104,13 @@ impl OpenBatch {
                 }
             }
         }
-        file.set_len(sound_length as u64)?;
-        if sound_length == 0 {
+        if sound_length > 0 {
+            file.set_len(sound_length as u64)?;
+        } else {
+            // A file that is emptied and written again makes ext4 wait for the disk. A new one does not.
+            drop(file);
+            fs::remove_file(path)?;
+            file = open()?;
             file.write_all(&records::frame(&heading))?;
         }
         Ok(Self { file, paid_for, last_sync: Instant::now() })

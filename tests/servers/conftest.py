@@ -201,26 +201,28 @@ def torchserve(folder):
 
 
 @pytest.fixture(scope="session")
-def bentoml(folder):
+def uploads_environment(folder):
+    """Puts the app that BentoML and FastAPI share in the folder, and gives the environment that it runs in."""
+    shutil.copy(APPS / "uploads.py", folder)
+    return os.environ | {"BENTOML_DO_NOT_TRACK": "True", "BENTOML_HOME": str(folder / "bentoml")}
+
+
+@pytest.fixture(scope="session")
+def bentoml(folder, uploads_environment):
     port = free_port()
     url = f"http://127.0.0.1:{port}"
-    shutil.copy(APPS / "uploads.py", folder)
-    environment = os.environ | {"BENTOML_DO_NOT_TRACK": "True", "BENTOML_HOME": str(folder / "bentoml")}
     serve = f"serve uploads:Models --host 127.0.0.1 --port {port}"
-    with running(
-        [TOOLS / "python-bentoml/bin/bentoml", *serve.split()], folder, f"{url}/readyz", environment
-    ):
+    command = [TOOLS / "python-bentoml/bin/bentoml", *serve.split()]
+    with running(command, folder, f"{url}/readyz", uploads_environment):
         yield url
 
 
 @pytest.fixture(scope="session")
-def fastapi(folder):
+def fastapi(folder, uploads_environment):
     port = free_port()
     url = f"http://127.0.0.1:{port}"
-    shutil.copy(APPS / "uploads.py", folder)
-    environment = os.environ | {"BENTOML_DO_NOT_TRACK": "True", "BENTOML_HOME": str(folder / "bentoml")}
     command = [TOOLS / "python-bentoml/bin/uvicorn", *f"uploads:app --host 127.0.0.1 --port {port}".split()]
-    with running(command, folder, f"{url}/docs", environment):
+    with running(command, folder, f"{url}/docs", uploads_environment):
         yield url
 
 

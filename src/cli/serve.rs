@@ -5,9 +5,9 @@ use serde::Serialize;
 
 use super::flags::{CommonFlags, ExplainerFlags, TargetFlags};
 use super::{Exit, output};
-use crate::Result;
 use crate::commands::serve::served_model;
 use crate::serve::Server;
+use crate::{Error, Result};
 
 #[derive(Args, Serialize)]
 pub struct ServeFlags {
@@ -38,6 +38,9 @@ pub struct ServeFlags {
 impl ServeFlags {
     pub fn run(self) -> Result<Exit> {
         let config = self.common.config(&self)?;
+        // Requests share the global pool. It can be sized only before its first use, which opening a model may be.
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(config.run.threads());
+        pool.build_global().map_err(Error::target)?;
         let served = served_model(&config)?;
         let server = Server::bind(self.port)?;
         let explaining = if served.explains() { "and explaining " } else { "" };

@@ -25,8 +25,6 @@ use crate::{Error, Result};
 struct Shared {
     served: Served,
     body_budget: BodyBudget,
-    /// All the work is done on these threads, the explainer's too.
-    pool: rayon::ThreadPool,
 }
 
 pub struct Server {
@@ -46,8 +44,7 @@ impl Server {
 
     /// Answers at most `threads` requests at a time, until the program ends.
     pub fn run(self, served: Served, threads: usize) -> Result<()> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(Error::target)?;
-        let shared = Shared { served, body_budget: BodyBudget::new(), pool };
+        let shared = Shared { served, body_budget: BodyBudget::new() };
         let routes = Router::new().fallback(handle).with_state(Arc::new(shared));
         let serve = || {
             let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -74,11 +71,7 @@ async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response
     // The permit goes with the body, which lives on even if the caller hangs up.
     let answer = tokio::task::spawn_blocking(move || {
         let _permit = permit;
-        let respond = || route(&shared.served, &head.method, head.uri.path(), &head.headers, &body);
-        // Labelling a table takes less time than waking the pool.
-        let is_heavy =
-            shared.served.takes_images() || head.uri.path().trim_end_matches('/').ends_with("/explain");
-        if is_heavy { shared.pool.install(respond) } else { respond() }
+        route(&shared.served, &head.method, head.uri.path(), &head.headers, &body)
     });
     answer.await.unwrap_or_else(|cause| error(StatusCode::INTERNAL_SERVER_ERROR, cause.to_string()))
 }

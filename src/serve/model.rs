@@ -57,10 +57,6 @@ impl Served {
         self.explainer.is_some()
     }
 
-    pub(super) fn takes_images(&self) -> bool {
-        matches!(self.input_tensors, InputTensors::Images(_))
-    }
-
     fn outputs(&self) -> &'static [&'static str] {
         if self.reveal == Reveal::Scores { &[LABEL, SCORES] } else { &[LABEL] }
     }

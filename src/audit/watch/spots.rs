@@ -70,7 +70,7 @@ impl Spots {
         }
         let line = serde_json::to_string(&Unchecked { sound, labels }).expect("it is plain data") + "\n";
         let path = file_of(run, asker);
-        // Waiting for the disk after each batch would slow a fast service by a fifth.
+        // It is not synced, since waiting for the disk after each batch would hold up a fast service.
         let file = Access::Private.options().append(true).create(true).open(&path);
         file.and_then(|mut file| file.write_all(line.as_bytes())).map_err(|cause| Error::write(&path, cause))
     }

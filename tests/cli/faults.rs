@@ -164,11 +164,16 @@ fn a_batch_that_is_too_large_is_halved_whatever_the_error_says() {
         |_| status(500, ""),
     ];
     for refusal in refusals {
-        let (sandbox, mock) =
-            with_mock(move |request| if request.rows.len() > 40 { refusal(request) } else { v2(request) });
-        sandbox.ok(&format!("{} --out run", mock.audit()));
-        assert_eq!(result(&sandbox, "run", mock.rows()), expected);
-        let sizes: Vec<usize> = mock.requests().iter().map(|request| request.rows.len()).collect();
+        let sizes_of_requests = |flags: &str| -> Vec<usize> {
+            let (sandbox, mock) =
+                with_mock(move |request| if request.rows.len() > 40 { refusal(request) } else { v2(request) });
+            sandbox.ok(&format!("{} {flags} --out run", mock.audit()));
+            assert_eq!(result(&sandbox, "run", mock.rows()), expected);
+            mock.requests().iter().map(|request| request.rows.len()).collect()
+        };
+        sizes_of_requests("");
+        // Side by side, the sizes depend on which reply comes first.
+        let sizes = sizes_of_requests("--threads 1 --concurrency 1");
         assert!(sizes.iter().filter(|&&size| size > 40).count() <= 4, "{sizes:?}");
         assert!(sizes.iter().filter(|size| (26..=40).contains(*size)).count() > 10, "{sizes:?}");
     }

@@ -83,6 +83,9 @@ impl Route {
         // A limit on bytes may refuse a size that other rows passed with.
         let known_to_pass = if largest_answered < rows { largest_answered } else { 0 };
         self.lower_limit(known_to_pass.max(rows / 2));
+        // No row was at fault, so the failure is no reason to keep below the new limit.
+        let mut learned = lock(&self.learned);
+        learned.credit = learned.credit.max(GROWTH * learned.limit);
     }
 
     pub fn is_untested_size(&self, rows: usize) -> bool {

@@ -18,7 +18,7 @@ use crate::settings::{CustomExplainer, Settings, keys};
 pub use crate::support::cancel::CancelToken;
 pub use crate::support::panics::will_be_caught as panic_will_be_caught;
 pub use crate::support::threads::lock;
-use crate::target::{self, ScoreKind, Target};
+use crate::target::{self, Answers, ScoreKind, Target};
 pub use crate::target::{Custom, PythonModel};
 use crate::{Error, Result};
 
@@ -151,13 +151,12 @@ pub fn report(settings: &Settings) -> Result<Report> {
     audit::rebuild_report(&RunDir::new(config.run.out()?), &config.report)
 }
 
-/// The classes of a model of ours, and its probabilities for the data: `[inputs, classes]`.
-pub fn probabilities(settings: &Settings) -> Result<(Vec<String>, Vec<f32>)> {
+/// The target's answers to the data.
+pub fn answers(settings: &Settings) -> Result<Answers> {
     let config = settings.resolve()?;
     let target = audit::open_target(&config)?;
     let inputs = target.load(config.audit.data()?, Part::Test, &config.data)?.inputs;
-    let answers = target.answer(&inputs)?;
-    Ok((answers.classes, answers.scores.unwrap_or_default()))
+    target.answer(&inputs)
 }
 
 /// A table as it is stored: `[rows, columns]` of numbers or of positions among a column's levels.

@@ -1,10 +1,11 @@
-"""Reading what a model returns as labels, probabilities or logits."""
+"""Reading what a model returns as labels, probabilities, logits or numbers."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from . import _outputs
 from ._data import as_array
 from ._tables import is_frame
 
@@ -19,6 +20,7 @@ class Answers:
     scores: bytes = b""
     width: int = 0
     are_logits: bool = False
+    numbers: list[float] | None = None
 
 
 class Reader:
@@ -43,14 +45,33 @@ class Reader:
         if self.kind == "labels":
             if not np.array_equal(array, array.round()):
                 raise ValueError(
-                    "the model gave whole numbers and then fractions; if they are scores, say which with scores="
+                    "the model gave whole numbers and then fractions; if they are scores, say which with scores=, "
+                    "or if it is a regressor, pass task='regression'"
                 )
             return Answers(self.labels(array, count))
         if self.kind is None and is_lone and not is_network and not _are_shares(array):
             raise ValueError(
-                "the model gives numbers that are neither classes nor probabilities; if they are logits, pass scores='logits'"
+                "the model gives numbers that are neither classes nor probabilities; if they are logits, pass scores='logits', "
+                "or if it is a regressor, task='regression'"
             )
+        if self.kind is None and not is_lone and _outputs.are_tags(array):
+            _outputs.position_of(None, _outputs.column_names(output, array.shape[1]))
         return self.scores(array, count, list(output.columns) if is_frame(output) and not is_lone else None)
+
+    def numbers(self, output: Any, count: int) -> Answers:
+        """None counts as NaN, which Rust refuses, as it does infinity."""
+        array = _checked(output, count)
+        if array.shape[1] > 1:
+            _outputs.position_of(None, _outputs.column_names(output, array.shape[1]))
+        import pandas
+
+        try:
+            numbers = np.where(pandas.isna(array), np.nan, array).astype(np.float64)
+        except (TypeError, ValueError) as cause:
+            raise ValueError(
+                f"a regressor must return numbers, and the model gave {array[0, 0]!r}"
+            ) from cause
+        return Answers(numbers=numbers[:, 0].tolist())
 
     def labels(self, output: Any, count: int) -> list[str]:
         array = _checked(output, count)

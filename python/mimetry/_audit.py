@@ -32,7 +32,8 @@ def audit(model: Any, data: Any, *, dry_run: bool = False, **settings: Any) -> R
     Args:
         model: A scikit-learn estimator or pipeline, an XGBoost, LightGBM or CatBoost model, a PyTorch module, a
             Keras model, a path or a URL.
-            Or any callable that takes a batch, in the form of `data`, and returns labels or scores.
+            Or any callable that takes a batch, in the form of `data`, and returns labels or scores, or with
+            `task="regression"` numbers.
         data: A pandas or Polars frame, a NumPy array, a SciPy sparse matrix or a path.
             It scores the copies, and half a table may be queried.
         dry_run: Return the trials and their cost as text, and ask nothing.

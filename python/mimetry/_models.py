@@ -1,20 +1,24 @@
 """Asking a Python model: an estimator, a booster, a network or any callable."""
 
+import json
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from . import _networks
+from . import _networks, _outputs
 from ._answers import Answers, Reader
 from ._columns import LevelColumn
 from ._data import Forms
 from ._encoders import known_levels
 from ._fingerprint import fingerprint
-from ._frameworks import comes_from, is_a, is_keras, name_of
+from ._frameworks import comes_from, is_a, is_keras
 from ._pixels import Pixels
 from ._tables import Rows
+
+LIGHTGBM_REGRESSIONS = {"regression", "regression_l1", "l1", "l2", "mae", "mse", "rmse"}
+LIGHTGBM_REGRESSIONS |= {"huber", "fair", "poisson", "quantile", "mape", "gamma", "tweedie"}
 
 
 @dataclass
@@ -36,9 +40,13 @@ class Model:
             callable(model) or hasattr(model, "predict") or hasattr(model, "predict_proba")
         ):
             raise TypeError(
-                f"model must be a fitted classifier, a callable, a path or a URL, not {type(model).__name__}"
+                f"model must be a fitted classifier or regressor, a callable, a path or a URL, not {type(model).__name__}"
             )
-        _refuse_regressor(model)
+        if _is_regressor(model) and "scores" not in settings:
+            if settings.setdefault("task", "regression") != "regression":
+                raise ValueError("the model is a regressor; leave out task")
+        self.gives_numbers = settings.get("task") == "regression"
+        self.output = None if settings.get("output") is None else str(settings["output"])
         self.model, self.forms = model, forms
         self.reader = Reader(settings.pop("scores", None))
         self.score_output = settings.pop("score_output", None)
@@ -98,7 +106,7 @@ class Model:
         return self._answer(rows)
 
     def _answer(self, inputs: Any) -> Answers:
-        model, reader, count = self.model, self.reader, inputs.shape[0]
+        model, count = self.model, inputs.shape[0]
         # On PyTorch, a Keras model is a module too.
         if is_keras(model):
             return self._read(_networks.run_keras(model, inputs), count, is_network=True)
@@ -116,21 +124,47 @@ class Model:
         with warnings.catch_warnings():
             # It would come with every batch.
             warnings.filterwarnings("ignore", "X (has|does not have valid) feature names")
-            classes = getattr(model, "classes_", None)
-            if hasattr(model, "predict_proba"):
-                answers = reader.scores(model.predict_proba(inputs), count, classes, "probabilities")
-            elif _has_class_margins(getattr(model, "best_estimator_", model)):
-                answers = reader.scores(model.decision_function(inputs), count, classes, "logits")
+            if hasattr(model, "predict_proba") or _has_class_margins(
+                getattr(model, "best_estimator_", model)
+            ):
+                return self._classify(inputs)
+            return self._read(getattr(model, "predict", model)(inputs), count)
+
+    def _classify(self, inputs: Any) -> Answers:
+        """For an estimator that has scores."""
+        model, reader, count = self.model, self.reader, inputs.shape[0]
+        has_probabilities = hasattr(model, "predict_proba")
+        scores = model.predict_proba(inputs) if has_probabilities else model.decision_function(inputs)
+        classes = getattr(model, "classes_", None)
+        predicted = model.predict(inputs) if hasattr(model, "predict") else None
+
+        width = _outputs.width_of(predicted, count)
+        if width > 1 or self.output is not None:
+            position = _outputs.position_of(self.output, _outputs.column_names(predicted, width))
+        if width > 1:
+            predicted = _outputs.column(predicted, position)
+            # scikit-learn gives a list with the scores of each output, or else one score for each tag.
+            if isinstance(scores, list):
+                scores, classes = scores[position], None if classes is None else classes[position]
             else:
-                return self._read(getattr(model, "predict", model)(inputs), count)
-            if not hasattr(model, "predict"):
-                return answers
-            labels = reader.labels(model.predict(inputs), count)
+                scores, classes = _outputs.column(scores, position), None
+        answers = reader.scores(scores, count, classes, "probabilities" if has_probabilities else "logits")
+        if predicted is None:
+            return answers
+        labels = reader.labels(predicted, count)
         # Without `classes_`, nothing says which score belongs to a named label.
         return replace(answers, labels=labels) if set(labels) <= set(answers.classes) else Answers(labels)
 
     def _read(self, output: Any, count: int, is_network: bool = False) -> Answers:
-        return self.reader.any(_networks.scores_among(output, count, self.score_output), count, is_network)
+        picks_a_part = self.score_output is None and _networks.has_parts(output, count, self.output)
+        output = _networks.scores_among(output, count, self.output if picks_a_part else self.score_output)
+        if self.output is not None and not picks_a_part:
+            width = _outputs.width_of(output, count)
+            position = _outputs.position_of(self.output, _outputs.column_names(output, width))
+            output = _outputs.column(output, position) if width > 1 else output
+        if self.gives_numbers:
+            return self.reader.numbers(output, count)
+        return self.reader.any(output, count, is_network)
 
 
 def feature_names(model: Any) -> list[str] | None:
@@ -158,11 +192,15 @@ def _has_class_margins(model: Any) -> bool:
     return hasattr(model, "decision_function") and "ovo" not in shapes
 
 
-def _refuse_regressor(model: Any) -> None:
-    is_regressor = is_a(model, "catboost", "CatBoostRegressor")
+def _is_regressor(model: Any) -> bool:
+    """Whether the model says so itself."""
     if is_a(model, "sklearn.base", "BaseEstimator"):
         import sklearn.base
 
-        is_regressor = sklearn.base.is_regressor(model)
-    if is_regressor:
-        raise TypeError(f"model must be a classifier, and {name_of(model)} is a regressor")
+        return bool(sklearn.base.is_regressor(model))
+    if is_a(model, "xgboost", "Booster"):
+        objective = json.loads(model.save_config())["learner"]["objective"]["name"]
+        return bool(objective.startswith(("reg:", "count:")) and objective != "reg:logistic")
+    if is_a(model, "lightgbm", "Booster"):
+        return model.params.get("objective") in LIGHTGBM_REGRESSIONS
+    return is_a(model, "catboost", "CatBoostRegressor")

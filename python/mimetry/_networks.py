@@ -110,7 +110,7 @@ def scores_among(output: Any, count: int, chosen: str | int | None) -> Any:
         for position, (key, part) in enumerate(parts.items()):
             if str(chosen) in (str(key), str(position)):
                 return part
-        raise ValueError(f"score_output is {chosen!r}, and the model returns {list(parts)}")
+        raise ValueError(f"{chosen!r} is not among the outputs that the model returns, {list(parts)}")
     if "logits" in parts:
         return parts["logits"]
     # A loss has no rows, and hidden states have more axes.
@@ -122,8 +122,15 @@ def scores_among(output: Any, count: int, chosen: str | int | None) -> Any:
     if len(suitable) == 1 or (suitable and is_tuple_of_tensors):
         return parts[suitable[0]]
     raise ValueError(
-        f"the model returns {list(parts)}; audit one output at a time, and name the one with the scores as score_output="
+        f"the model returns {list(parts)}; audit one output at a time, and name it as output= or score_output="
     )
+
+
+def has_parts(output: Any, count: int, chosen: str | None) -> bool:
+    """Whether it is a dict or a tuple of outputs. A Hugging Face output with its logits is just one."""
+    if isinstance(output, Mapping):
+        return chosen in output or len(output) > 1 and "logits" not in output
+    return hasattr(output, "_asdict") or _has_several_batches(output, count)
 
 
 def _has_several_batches(output: Any, count: int) -> bool:

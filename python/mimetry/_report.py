@@ -110,8 +110,10 @@ class Copy:
         self._reading = reading
 
     def predict(self, data: Any) -> NDArray[Any]:
-        """The class of each row or image, as the audited model names it."""
+        """The class of each row or image, as the audited model names it. For a regressor, the number."""
         names, probabilities = self._ask(data)
+        if not names:
+            return probabilities
         return np.asarray(np.array(self._as_given(names))[probabilities.argmax(axis=1)])
 
     def predict_proba(self, data: Any) -> "pandas.DataFrame":
@@ -119,9 +121,12 @@ class Copy:
         import pandas
 
         names, probabilities = self._ask(data)
+        if not names:
+            raise TypeError("the copy of a regressor has no probabilities; use predict")
         return pandas.DataFrame(probabilities, columns=self._as_given(names)).sort_index(axis=1)
 
-    def _ask(self, data: Any) -> tuple[list[str], NDArray[np.float32]]:
+    def _ask(self, data: Any) -> tuple[list[str], NDArray[Any]]:
+        """The classes and their probabilities, or no classes and the numbers."""
         if is_sparse(data) and data.shape[0] * data.shape[1] > DENSE_CELLS:
             rows, step = data.tocsr(), max(DENSE_CELLS // data.shape[1], 1)
             parts = [self._ask(rows[start : start + step]) for start in range(0, data.shape[0], step)]
@@ -140,7 +145,9 @@ class Copy:
         # These rows may have only one of the kinds of missing value that the copy tells apart.
         forms.table.names_missing_kinds = True
         forms.give(runner, "data", data)
-        names, raw = runner.probabilities()
+        names, raw = runner.answers()
+        if not names:
+            return names, np.frombuffer(raw, np.float64).copy()
         return names, np.frombuffer(raw, np.float32).reshape(-1, len(names)).copy()
 
     def _as_given(self, names: list[str]) -> list[Any]:

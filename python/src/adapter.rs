@@ -28,6 +28,7 @@ struct PythonAnswers {
     scores: Vec<u8>,
     width: usize,
     are_logits: bool,
+    numbers: Option<Vec<f64>>,
 }
 
 impl Adapter {
@@ -43,6 +44,9 @@ fn rows(table: &Table) -> Rows {
 
 impl PythonAnswers {
     fn into_answers(self) -> Result<Answers> {
+        if let Some(numbers) = self.numbers {
+            return Answers::from_numbers(numbers);
+        }
         if self.width == 0 {
             return Ok(Answers::from_labels(self.labels.unwrap_or_default()));
         }

@@ -152,9 +152,12 @@ impl Runner {
         self.run(py, |settings| internal::report(settings).map(|report| report.to_string()))
     }
 
-    fn probabilities(&mut self, py: Python) -> PyResult<(Vec<String>, Vec<u8>)> {
-        let (classes, scores) = self.run(py, internal::probabilities)?;
-        Ok((classes, scores.into_iter().flat_map(f32::to_ne_bytes).collect()))
+    /// The classes and their scores as `f32`, or no classes and the numbers as `f64`.
+    fn answers(&mut self, py: Python) -> PyResult<(Vec<String>, Vec<u8>)> {
+        let answers = self.run(py, internal::answers)?;
+        let scores = answers.scores().unwrap_or_default().iter().flat_map(|score| score.to_ne_bytes());
+        let numbers = answers.numbers().unwrap_or_default().iter().flat_map(|number| number.to_ne_bytes());
+        Ok((answers.classes().to_vec(), scores.chain(numbers).collect()))
     }
 
     fn out(&self) -> PyResult<Option<PathBuf>> {

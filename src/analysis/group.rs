@@ -89,6 +89,21 @@ impl<'a> Group<'a> {
         mean(self.trials.iter().filter_map(|trial| trial.fidelity_near_boundary))
     }
 
+    /// The mean over seeds, for a regressor.
+    pub fn r2(self) -> Option<f64> {
+        mean(self.trials.iter().filter_map(|trial| trial.r2))
+    }
+
+    /// The mean over seeds, for the class in focus.
+    pub fn recall(self) -> Option<f64> {
+        mean(self.trials.iter().filter_map(|trial| Some(trial.focus?.recall)))
+    }
+
+    /// The mean over seeds, for the class in focus.
+    pub fn precision(self) -> Option<f64> {
+        mean(self.trials.iter().filter_map(|trial| trial.focus?.precision))
+    }
+
     /// The queries of the seed that spent most.
     pub fn most_queries(self) -> usize {
         self.trials.iter().map(|trial| trial.queries).max().unwrap_or(0)

@@ -9,6 +9,7 @@ pub mod curves;
 pub mod defences;
 pub mod explanations;
 mod findings;
+mod focus;
 mod group;
 mod revisions;
 pub mod summaries;
@@ -35,6 +36,7 @@ pub fn analyse(report: &mut Report, specs: &BTreeMap<String, StoredSpec>) {
 /// Analyses a report again, with the settings that it has kept, since its trials may have been edited.
 pub fn refresh(report: &mut Report) {
     // Each step reads what the steps before it have filled in.
+    focus::fill_in(report);
     report.summaries = summaries::summarise(report);
     report.comparisons = comparisons::compare(&Findings::of(report));
     report.defences = defences::protections(&Findings::of(report));

@@ -6,8 +6,9 @@ use crate::oracle::{Exchange, LedgerReader, Sent};
 use crate::report::ShownInputs;
 use crate::results::Trial;
 use crate::run_dir::{RunDir, TrialDir};
-use crate::score;
+use crate::score::{self, Numbers};
 use crate::support::files;
+use crate::support::numbers::significant;
 use crate::target::Answers;
 
 /// A method's first queries are blind, so the sample comes from this batch, or else the last.
@@ -23,31 +24,48 @@ pub fn queries(run: &RunDir, trial: &Trial, show_rows: bool) -> Option<ShownInpu
     }
     let count = inputs.kind().defaults().examples_shown.min(inputs.len());
     let rows: Vec<usize> = (0..count).map(|step| step * inputs.len() / count).collect();
-    let labels: Vec<&str> = answers.labels().collect();
+    let texts = shown_texts(&answers);
     Some(ShownInputs {
-        answers: rows.iter().map(|&row| labels[row].into()).collect(),
+        answers: rows.iter().map(|&row| texts[row].clone()).collect(),
         guesses: None,
         inputs: inputs.pick(rows),
     })
 }
 
-/// Some scoring inputs on which a trial's copy disagrees with the target.
-pub fn disagreements(run: &RunDir, trial: &Trial) -> Option<ShownInputs> {
+/// Some scoring inputs on which a trial's copy disagrees with the target. A regressor has a `tolerance`.
+pub fn disagreements(run: &RunDir, trial: &Trial, tolerance: Option<f64>) -> Option<ShownInputs> {
     let copy = read_copy(&run.trial(&trial.name))?;
     let first_batch = LedgerReader::open(&run.scoring()).ok()?.next()?.ok()?;
     let (inputs, answers) = answered_inputs(first_batch)?;
-    let guesses = score::guesses(&copy, &inputs).ok()?;
-    let labels: Vec<&str> = answers.labels().collect();
-    let mut rows: Vec<usize> = (0..inputs.len()).filter(|&row| guesses[row] != labels[row]).collect();
+    let labels = shown_texts(&answers);
+    let (guesses, agree): (Vec<String>, Vec<bool>) = match answers.numbers.zip(tolerance) {
+        Some((answers, tolerance)) => {
+            let guesses = copy.predict(&inputs).ok()?;
+            (
+                guesses.iter().copied().map(significant).collect(),
+                Numbers { answers, tolerance }.agree_with(&guesses),
+            )
+        }
+        None => {
+            let guesses = score::guesses(&copy, &inputs).ok()?.into_iter().zip(&labels);
+            guesses.map(|(guess, label)| (guess.clone(), guess == label)).unzip()
+        }
+    };
+    let mut rows: Vec<usize> = (0..inputs.len()).filter(|&row| !agree[row]).collect();
     rows.truncate(inputs.kind().defaults().examples_shown);
     if rows.is_empty() {
         return None;
     }
     Some(ShownInputs {
-        answers: rows.iter().map(|&row| labels[row].into()).collect(),
+        answers: rows.iter().map(|&row| labels[row].clone()).collect(),
         guesses: Some(rows.iter().map(|&row| guesses[row].clone()).collect()),
         inputs: inputs.pick(rows),
     })
+}
+
+fn shown_texts(answers: &Answers) -> Vec<String> {
+    let numbers = answers.numbers.iter().flatten().copied().map(significant);
+    answers.labels().map(String::from).chain(numbers).collect()
 }
 
 /// `None` if the trial has no copy that can be read.

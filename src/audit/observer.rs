@@ -5,8 +5,9 @@ use std::time::Instant;
 
 use crate::Result;
 use crate::method::Observer;
+use crate::model::fit::blend::{Blend, Part};
 use crate::model::{Arch, Model};
-use crate::results::{Point, Trial};
+use crate::results::{Ingredient, Point, Trial};
 use crate::run_dir::{TrialDir, TrialRecord};
 use crate::score::{Score, Scorer};
 
@@ -57,15 +58,22 @@ impl Observer for Recorder<'_> {
         let score = self.scorer.score(copy, |_| false)?;
         let mut record = self.record.borrow_mut();
         record.result.queries = queries;
-        record.result.classes_found = copy.classes.len();
+        record.result.classes_found = copy.classes().len();
         add_point(&mut record.result, queries, &score);
         record.save(self.folder)?;
         self.add_seconds(-start.elapsed().as_secs_f64());
         Ok(())
     }
 
-    fn chose(&self, copy: &Arch) {
-        self.record.borrow_mut().result.copy = copy.to_string();
+    fn chose(&self, copy: &Arch, blend: Option<&Blend>) {
+        let result = &mut self.record.borrow_mut().result;
+        result.copy = copy.to_string();
+        let ingredient = |part: &Part| Ingredient {
+            copy: part.candidate.arch.to_string(),
+            view: part.candidate.view.to_string(),
+            weight: part.weight,
+        };
+        result.blend = blend.iter().flat_map(|blend| &blend.parts).map(ingredient).collect();
     }
 
     fn note(&self, note: &str) {

@@ -6,7 +6,7 @@ use crate::plan::{Plan, Split};
 use crate::run_dir::{RunDir, SplitRecord};
 use crate::settings::{Config, Identity, StoredSpec};
 use crate::support::checked::Count;
-use crate::target::{Loaded, OpenedTarget, TargetInfo};
+use crate::target::{Loaded, OpenedTarget, TargetInfo, Task};
 use crate::{Error, Result};
 
 /// The calling program's own target, or else what `--target` names.
@@ -47,6 +47,8 @@ impl Audit {
             split: config.split.clone(),
             target_options: config.target.clone(),
         };
+        // Saying that a classifier is one changes nothing.
+        identity.target_options.form.task = info.is_regressor.then_some(Task::Regression);
         let split = stored_or_new_split(&config, identity.stored(), &all_data.inputs, &info)?;
         identity.split.score_rows = Some(Count(split.split.scoring.len()));
 

@@ -30,8 +30,10 @@ impl Probe {
         let probed = target.counted_as(Purpose::Probe);
         let inputs = audit.data.scoring.inputs.pick(0..audit.plan.probe_size);
         let defences = audit.config.audit.defences();
-        let needs_scores = audit.plan.chosen().iter().any(|trial| trial.setup.task.answers == Reveal::Scores)
-            || defences.iter().any(|defence| defence.is_on_scores());
+        let uses_scores = audit.plan.chosen().iter().any(|trial| trial.setup.task.answers == Reveal::Scores)
+            || defences.iter().any(|defence| defence.is_on_scores())
+            || audit.config.target.threshold.is_some();
+        let needs_scores = uses_scores && !target.is_regressor();
 
         let (answers, queries) = if inputs.is_empty() {
             (Answers::default(), 0)
@@ -104,8 +106,8 @@ fn missing_scores(audit: &Audit) -> Error {
 
 /// An input that was refused either time tells nothing.
 fn labels_differ(before: &Answers, now: &Answers) -> bool {
-    let mut pairs = before.each_label().zip(now.each_label());
-    pairs.any(|(before, now)| before.is_some() && now.is_some() && before != now)
+    let mut pairs = before.each_text().zip(now.each_text()).filter_map(|(before, now)| before.zip(now));
+    pairs.any(|(one, other)| !now.are_same(&one, &other))
 }
 
 fn scores_differ(before: &Answers, now: &Answers) -> bool {

@@ -10,7 +10,7 @@ use super::examples;
 use crate::defence::NONE;
 use crate::method::registry;
 use crate::report::{self, PageExtras};
-use crate::results::{Report, Trial};
+use crate::results::{Focus, Report, Trial};
 use crate::run_dir::{AuditRecord, RunDir, TrialRecord, locks, traffic};
 use crate::settings::{self, ReportOptions};
 use crate::support::access::Access;
@@ -31,7 +31,7 @@ pub fn run_folders(path: &Path) -> Vec<(RunDir, Option<String>)> {
     if inside.is_empty() || itself.record().exists() { vec![(itself, None)] } else { inside }
 }
 
-/// Writes the reports. Where `options` has a `reach` or a `price`, that replaces the audit's own.
+/// Writes the reports. Where `options` has a `reach`, a `price` or a `focus`, that replaces the audit's own.
 pub fn rebuild_report(run: &RunDir, options: &ReportOptions) -> Result<Report> {
     let Some(mut record) = AuditRecord::read(run)? else {
         return Err(Error::in_file(
@@ -48,6 +48,10 @@ pub fn rebuild_report(run: &RunDir, options: &ReportOptions) -> Result<Report> {
     }
     if let Some(price) = options.price {
         report.price = Some(price.0);
+    }
+
+    if let Some(class) = &options.focus {
+        report.focus = Some(Focus::among(&report.classes, class)?);
     }
 
     let _turn = locks::wait_for_turn(run)?;
@@ -81,7 +85,9 @@ fn page_extras(run: &RunDir, report: &Report, record: AuditRecord, shows_rows: b
         made_with: record.made_with,
         shows_rows,
         queries: featured.and_then(|trial| examples::queries(run, trial, shows_rows)),
-        disputes: featured.filter(|_| shows_rows).and_then(|trial| examples::disagreements(run, trial)),
+        disputes: featured
+            .filter(|_| shows_rows)
+            .and_then(|trial| examples::disagreements(run, trial, report.tolerance)),
     }
 }
 

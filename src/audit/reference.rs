@@ -10,12 +10,12 @@ use crate::defence::prada::Prada;
 use crate::error::refuse;
 use crate::model::{Input, Signature};
 use crate::oracle::{self, Ask, LedgerReader, Oracle, Reveal};
-use crate::results::Report;
+use crate::results::{Focus, Report};
 use crate::run_dir::RunDir;
-use crate::score::Scorer;
+use crate::score::{Numbers, Scorer};
 use crate::support::files;
 use crate::support::progress::Progress;
-use crate::target::Answers;
+use crate::target::{Answers, Target};
 use crate::{Error, Result};
 
 const SCORING_BATCH: usize = 1000;
@@ -41,6 +41,11 @@ pub fn measure(
     let scored = scorer(audit, &run.scoring(), probe);
     probe.watch.roll_back()?;
     let (scorer, answered, label_mismatch) = scored?;
+    if stored.is_none() {
+        input_checks::refuse_a_likely_regressor(audit, &scorer)?;
+    }
+    let options = &audit.config.report;
+    let focus = options.focus.as_ref().map(|class| Focus::among(&scorer.classes(), class)).transpose()?;
     let (own_inputs_differ, own_queries) = input_checks::own_inputs_differ(audit, &scorer, &answered)?;
     let sign = own_inputs_differ.or_else(|| input_checks::answers_miss_the_labels(audit, &scorer));
     let trusted_sign = input_checks::stop_unless_trusted(&audit.config, sign).inspect_err(|_| {
@@ -53,6 +58,8 @@ pub fn measure(
     let input = Input::of(inputs);
     let prada = match stored {
         Some(stored) => stored.prada,
+        // It compares each query with those of its class.
+        None if scorer.tolerance().is_some() => None,
         None => {
             let (honest_queries, labels) = scorer.examples();
             Prada::calibrate(&input, honest_queries, labels)?
@@ -67,13 +74,19 @@ pub fn measure(
         warnings
             .push(format!("the target refused {refused} of the {total} scoring inputs, which are left out"));
     }
+    if let (Some(threshold), [_, second]) = (audit.config.target.threshold, &scorer.all_classes()[..]) {
+        warnings.push(format!(
+            "by --threshold, the label is {second:?} where the score of that class is at least {threshold}"
+        ));
+    }
     warnings.extend(audit.plan.warnings.iter().cloned());
     for warning in &warnings {
         tracing::warn!("{warning}");
     }
-    let options = &audit.config.report;
     let report = Report {
         floor: scorer.floor(),
+        tolerance: scorer.tolerance(),
+        focus,
         target_accuracy: scorer.target_accuracy(),
         classes: scorer.classes(),
         scoring_queries: total,
@@ -92,13 +105,14 @@ pub fn measure(
 /// Also gives the positions of the inputs that were answered, and the reason if the true labels cannot be used.
 fn scorer(audit: &Audit, ledger: &Path, probe: &Probe) -> Result<(Scorer, Vec<usize>, Option<String>)> {
     let defences = audit.config.audit.defences();
-    let defence_on_scores = defences.iter().find(|defence| defence.is_on_scores());
+    let is_regressor = audit.target.is_regressor();
+    let defence_on_scores = defences.iter().find(|defence| defence.is_on_scores() && !is_regressor);
     // A service may give scores only when they are asked for, which an earlier run had no need to.
     if defence_on_scores.is_some() && LedgerReader::any_in(ledger) && read_scores(ledger)?.is_none() {
         oracle::replace_ledger(ledger, &[])?;
     }
     let data = &audit.data.scoring;
-    let (answered, labels) = ask_all(probe, &data.inputs, ledger)?;
+    let Answered { positions: answered, labels, numbers } = ask_all(probe, &data.inputs, ledger)?;
     if answered.is_empty() {
         probe.watch.check_all()?;
         refuse!("the target refused every scoring input; check that the data is in the form that it takes");
@@ -110,8 +124,13 @@ fn scorer(audit: &Audit, ledger: &Path, probe: &Probe) -> Result<(Scorer, Vec<us
 
     // Only scores show all of the target's classes.
     let classes = probe.answers.scores.as_ref().map(|_| &probe.answers.classes[..]);
-    let (scorer, label_mismatch) = Scorer::new(data.pick(&answered), labels, classes);
-    let scorer = scorer.with_scores(scores);
+    let (scorer, label_mismatch) = if is_regressor {
+        let numbers = Numbers::new(numbers, audit.config.split.tolerance.map(|tolerance| tolerance.0))?;
+        (Scorer::of_numbers(data.pick(&answered), numbers), None)
+    } else {
+        let (scorer, label_mismatch) = Scorer::new(data.pick(&answered), labels, classes);
+        (scorer.with_scores(scores), label_mismatch)
+    };
     probe.watch.learn_from_scoring(scorer.examples().0, &scorer.target_answers(), &answered)?;
     probe.watch.check_all()?;
     probe.target.opened().allow_refusing_most();
@@ -121,12 +140,18 @@ fn scorer(audit: &Audit, ledger: &Path, probe: &Probe) -> Result<(Scorer, Vec<us
     Ok((scorer, answered, label_mismatch))
 }
 
-/// The positions of the inputs that the target did not refuse, and its label for each.
-fn ask_all(probe: &Probe, inputs: &Inputs, ledger: &Path) -> Result<(Vec<usize>, Vec<String>)> {
+/// The positions of the inputs that the target did not refuse, and its label or its number for each.
+#[derive(Default)]
+struct Answered {
+    positions: Vec<usize>,
+    labels: Vec<String>,
+    numbers: Vec<f64>,
+}
+
+fn ask_all(probe: &Probe, inputs: &Inputs, ledger: &Path) -> Result<Answered> {
     let api = AuditedApi::for_scoring(&probe.target, &probe.watch);
     let mut oracle = Oracle::open(&api, Reveal::Label, inputs.len(), ledger)?.keeping_scores();
-    let mut positions = Vec::new();
-    let mut labels = Vec::new();
+    let mut all = Answered::default();
     let progress = Progress::new("asking about the scoring inputs", 1);
     let batch = match inputs {
         Inputs::Table(table) if table.is_wide() => SCORING_BATCH / 4,
@@ -145,12 +170,13 @@ fn ask_all(probe: &Probe, inputs: &Inputs, ledger: &Path) -> Result<(Vec<usize>,
                 "it holds other inputs than those that score the copies; choose another --out",
             ));
         }
-        positions.extend(answered);
-        labels.extend(reply.labels.iter().map(|&label| oracle.classes()[label].clone()));
+        all.positions.extend(answered);
+        all.numbers.extend(reply.numbers.iter().flatten());
+        all.labels.extend(reply.labels.iter().map(|&label| oracle.classes()[label].clone()));
         progress.set(0, oracle.spent() as f64 / inputs.len() as f64);
     }
     probe.target.discard_cached_replies();
-    Ok((positions, labels))
+    Ok(all)
 }
 
 /// All the answers in a ledger, if each has scores for the same classes.
@@ -172,6 +198,7 @@ fn read_scores(ledger: &Path) -> Result<Option<Answers>> {
 }
 
 fn gave_one_class(scorer: &Scorer) -> Option<String> {
-    let warning = "the target gave only one class; check that the data is in the form that it was trained on";
+    let warning = "the target gave only one class; check that the data is in the form that it was trained on, \
+                   or if the target gives numbers, pass --task regression";
     (scorer.classes().len() == 1).then(|| warning.into())
 }

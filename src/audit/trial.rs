@@ -126,6 +126,7 @@ fn score_and_save(
     result.fidelity_unseen = score.fidelity_unseen;
     result.fidelity_near_boundary = score.near_boundary;
     result.accuracy = score.accuracy;
+    result.r2 = score.r2;
     result.by_class = score.by_class;
     result.weak_spots = score.weak_spots;
     Ok(())

@@ -63,6 +63,9 @@ pub struct AuditFlags {
     #[arg(long, value_name = "KEY=A,B")]
     #[serde(skip)]
     sweep: Vec<String>,
+    /// For a regressor, how far a copy's number may lie from the target's [default: a quarter of their standard deviation]
+    #[arg(long, value_name = "D")]
+    tolerance: Option<String>,
     /// Exit with 3 if any method's mean fidelity exceeds this, such as 0.9. With --defence, only defended trials count
     #[arg(long, value_name = "F")]
     fail_above: Option<String>,

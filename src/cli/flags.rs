@@ -68,6 +68,15 @@ pub struct TargetFlags {
     /// Names for the target's classes, in its order
     #[arg(long, value_name = "A,B", allow_hyphen_values = true)]
     classes: Option<String>,
+    /// Whether it gives classes or a number [default: as the model says, or else classification]
+    #[arg(long, value_name = "classification|regression")]
+    task: Option<String>,
+    /// The one output or tag to audit, by name or position, where there are several
+    #[arg(long, value_name = "NAME")]
+    output: Option<String>,
+    /// The deployed decision is the second class if its score is at least this
+    #[arg(long, value_name = "T")]
+    threshold: Option<String>,
     /// ONNX, URL: the levels that the model takes as 0, 1, 2 in a column. Repeatable
     #[arg(long, value_name = "COL=A,B,C")]
     codes: Vec<String>,
@@ -120,6 +129,9 @@ pub struct ReportFlags {
     /// What one query costs, in any currency, such as 0.001
     #[arg(long, value_name = "P")]
     price: Option<String>,
+    /// The class whose recall and precision are reported [default: one of two with under a tenth of the answers]
+    #[arg(long, value_name = "CLASS", allow_hyphen_values = true)]
+    focus: Option<String>,
     /// Let report.html hold some rows or images of your data
     #[arg(long)]
     #[serde(skip_serializing_if = "Not::not")]

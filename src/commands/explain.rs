@@ -17,6 +17,9 @@ const BATCH: usize = 1000;
 /// Explains the rows at `path`. The config's data is the target's training rows.
 pub fn explain(config: &Config, path: &Path, ranges_only: bool, seed: u32) -> Result<String> {
     let target = open_target(config)?;
+    if target.info().is_regressor {
+        refuse!("counterfactuals need classes, and the target gives numbers");
+    }
     let mut training = target.load(config.audit.data()?, Part::Train, &config.data)?.inputs;
     data::find_structure(&mut training, config.audit.data()?, &config.data)?;
     let Inputs::Table(training) = training else {

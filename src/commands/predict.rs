@@ -23,17 +23,18 @@ pub fn predict(config: &Config) -> Result<String> {
         let scored_classes = if answers.scores.is_some() { &answers.classes[..] } else { &[] };
         let csv = csv.get_or_insert_with(|| {
             let score_columns = scored_classes.iter().map(|class| format!("p_{class}"));
-            CsvWriter::new(["label".to_owned()].into_iter().chain(score_columns))
+            let first = if target.is_regressor() { "number" } else { "label" };
+            CsvWriter::new([first.to_owned()].into_iter().chain(score_columns))
         });
         let mut score_rows = answers.score_rows();
-        for (row, label) in answers.each_label().enumerate() {
+        for (row, label) in answers.each_text().enumerate() {
             let Some(label) = label else {
                 tracing::warn!("row {}: the target refuses it", index * BATCH + row);
                 csv.row(vec![""; 1 + scored_classes.len()]);
                 continue;
             };
             let scores = score_rows.next().unwrap_or_default().iter().map(f32::to_string);
-            csv.row([label.to_owned()].into_iter().chain(scores));
+            csv.row([label.into_owned()].into_iter().chain(scores));
         }
         progress.set(0, ((index + 1) * BATCH) as f64 / inputs.len() as f64);
     }

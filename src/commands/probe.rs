@@ -65,6 +65,9 @@ impl Probe {
 
     fn reveals(&self) -> String {
         let FirstAnswers { answers, by_name, .. } = &self.first_answers;
+        if answers.numbers.is_some() {
+            return "a number".into();
+        }
         let scores = match (&answers.scores, self.target.score_trouble()) {
             (Some(scores), _) => format!("a score for each class{}", rounding_remark(scores)),
             (None, Some(trouble)) => format!("scores that an audit cannot use as they are ({trouble})"),
@@ -89,7 +92,9 @@ impl fmt::Display for Probe {
             remark = " (as seen; there may be more)";
         }
         writeln!(out, "inputs:      {}", self.takes())?;
-        writeln!(out, "classes:     {}{remark}", names::list(&classes))?;
+        if answers.numbers.is_none() {
+            writeln!(out, "classes:     {}{remark}", names::list(&classes))?;
+        }
         writeln!(out, "answers:     {}", self.reveals())?;
         let rows = if self.is_made_up {
             counted(*rows, "made-up input", "made-up inputs")
@@ -109,7 +114,7 @@ impl fmt::Display for Probe {
             writeln!(out, "raw reply:   {body}")?;
             writeln!(out, "one input:   {value}")?;
             writeln!(out, "read as:     {reading}")?;
-            let label = answers.labels().next().unwrap_or_default();
+            let label = answers.texts().next().unwrap_or_default();
             let scores =
                 answers.score_rows().next().map(|scores| format!(", scores {}", abridged(&scores.into())));
             writeln!(

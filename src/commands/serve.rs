@@ -38,8 +38,11 @@ pub fn served_model(config: &Config) -> Result<Served> {
         (None, Some(shape)) => InputSpec::Images(shape.into()),
         (None, None) => target.input_spec(),
     };
-    check_against_settings(&defence, options, explainer.as_ref())?;
-    if !defence.is_none() && target.info().is_file() {
+    defence.check_task(target.is_regressor())?;
+    if !target.is_regressor() {
+        check_against_settings(&defence, options, explainer.as_ref())?;
+    }
+    if !defence.is_none() && target.info().is_file() && !target.is_regressor() {
         let sample = match inputs {
             Some(inputs) => Some(inputs.pick([0])),
             None => probe::made_up_inputs(&target, config.data.shape).ok(),
@@ -50,7 +53,8 @@ pub fn served_model(config: &Config) -> Result<Served> {
     // Whoever knows the key of keyed noise can take the noise away.
     let key = rand::random();
     target.allow_refusing_most();
-    Served::new(target, input_spec, explainer, Guard::new(defence, limits, key), options.api.answers)
+    let guard = Guard::new(defence, limits, key).with_threshold(config.target.threshold);
+    Served::new(target, input_spec, explainer, guard, options.api.answers)
 }
 
 /// One server has one API, so several defences work as one.
@@ -68,9 +72,9 @@ fn explainer(
     options: &TrialOptions,
     defence: &Defence,
 ) -> Result<Option<BuiltIn>> {
-    let Some(rows) = rows else {
+    let Some(rows) = rows.filter(|_| !target.is_regressor()) else {
         if options.explainer.explainer.is_some() {
-            refuse!("an explainer needs a table, as --data or --train-data");
+            refuse!("an explainer needs a table, as --data or --train-data, and a classifier");
         }
         return Ok(None);
     };

@@ -15,6 +15,9 @@ pub fn train(config: &Config, arch: &CopyChoice, seed: u64, out: &Path) -> Resul
     if out.extension().is_none_or(|extension| extension != "safetensors") {
         refuse!("--out must end in .safetensors");
     }
+    if config.target.form.is_regression() {
+        refuse!("`train` makes classifiers only; leave out the setting task");
+    }
     let path = config.audit.data()?;
     let training = data::load(path, Part::Train, &config.data, &InputSpec::All)?;
     let like_training = match &training.inputs {
@@ -31,7 +34,7 @@ pub fn train(config: &Config, arch: &CopyChoice, seed: u64, out: &Path) -> Resul
     let mut summary = format!(
         "Saved a model of {} classes as {}
 ",
-        model.classes.len(),
+        model.classes().len(),
         out.display()
     );
     if let Some(accuracy) = accuracy {

@@ -29,6 +29,7 @@ pub use load::{Options, Written, find_structure, load, load_as_written, load_lik
 pub use part::Part;
 pub use table::cells::Cells;
 pub use table::encoding::{Encoder, Rule};
+pub use table::notation::Notation;
 pub use table::one_hot::OneHotGroups;
 pub use table::read::grid::check_size;
 pub use table::read::{AnswerLog, Grid, Origin, TypedColumn, for_pandas};

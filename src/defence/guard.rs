@@ -6,7 +6,7 @@ use super::{ColumnLimits, Defence, explanations, scores};
 use crate::data::{Inputs, Table};
 use crate::explain::{Counterfactuals, Explainer};
 use crate::support::rng::Rng;
-use crate::target::{Answers, Target};
+use crate::target::{Answers, Target, Threshold};
 use crate::{Error, Result};
 
 /// What a guard learnt from some queries and needs for later ones. Only the guard can read it.
@@ -29,11 +29,17 @@ pub struct Guard {
     limits: ColumnLimits,
     randomness: Randomness,
     memory: scores::Memory,
+    threshold: Option<Threshold>,
 }
 
 impl Guard {
     pub fn new(defence: Defence, limits: ColumnLimits, seed: u64) -> Self {
-        Self { defence, limits, randomness: Randomness { seed }, memory: scores::Memory::default() }
+        Self { defence, limits, randomness: Randomness { seed }, ..Self::default() }
+    }
+
+    /// Where a defence moves the scores, the label then follows this, and not the top score.
+    pub fn with_threshold(self, threshold: Option<Threshold>) -> Self {
+        Self { threshold, ..self }
     }
 
     pub fn defence(&self) -> &Defence {
@@ -54,11 +60,7 @@ impl Guard {
         }
         // A refused input has no answer, so an answer's position is not that of its input.
         let answered_rows: Vec<usize> = answers.answered().collect();
-        let Some(all_scores) = &mut answers.scores else {
-            return Err(Error::target("it gave no scores for the defence to work on"));
-        };
-        let score_rows = all_scores.chunks_mut(answers.classes.len()); // [answers, classes]
-        for ((scores, label), row) in score_rows.zip(&mut answers.labels).zip(answered_rows) {
+        for (position, row) in answered_rows.into_iter().enumerate() {
             let mut query = scores::Query {
                 inputs,
                 row,
@@ -68,7 +70,28 @@ impl Guard {
                 state_to_store: &mut state_to_store,
             };
             for defence in &self.defence.on_scores {
-                defence.apply(scores, label, &mut query);
+                match (&mut answers.numbers, &mut answers.scores) {
+                    (Some(numbers), _) => {
+                        numbers[position] = defence.defended_number(numbers[position], &query)
+                    }
+                    (None, Some(scores)) => {
+                        let classes = answers.classes.len();
+                        let scores = &mut scores[position * classes..][..classes];
+                        let label = &mut answers.labels[position];
+                        let label_before = *label;
+                        defence.apply(scores, label, &mut query);
+                        if let Some(threshold) = self.threshold {
+                            *label = if defence.may_change_label() {
+                                threshold.label(scores)
+                            } else {
+                                label_before
+                            };
+                        }
+                    }
+                    (None, None) => {
+                        return Err(Error::target("it gave no scores for the defence to work on"));
+                    }
+                }
             }
         }
         Ok(Defended { answers, state_to_store })

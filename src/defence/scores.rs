@@ -26,7 +26,10 @@ On scores, with --answers scores:
   noise:S[:keyed]                 Gaussian noise of deviation S, above 0 and at most 1
   reverse-sigmoid[:BETA[:GAMMA]]  each above 0 and at most 10
   mad[:E], modelguard-w[:E], modelguard-s[:E]
-                                  scores moved by at most E, which is above 0 and at most 2";
+                                  scores moved by at most E, which is above 0 and at most 2
+On a regressor's numbers:
+  round:D                         D decimals, from -15 to 15, so that round:-3 gives thousands
+  noise:S[:keyed]                 Gaussian noise of deviation S, in the numbers' own unit";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ScoreDefence {
@@ -73,6 +76,16 @@ pub struct Query<'a> {
     pub state_to_store: &'a mut GuardState,
 }
 
+impl Query<'_> {
+    fn rng(&self, is_keyed: bool) -> Rng {
+        if is_keyed {
+            self.randomness.keyed_to(self.inputs.hash(self.row).as_bytes())
+        } else {
+            self.randomness.keyed_to(&(self.number as u64).to_le_bytes())
+        }
+    }
+}
+
 /// What the defences keep from one of a caller's queries to the next.
 #[derive(Default)]
 pub struct Memory {
@@ -95,13 +108,16 @@ impl ScoreDefence {
         let defence = match (part.name.as_str(), values) {
             ("label", []) => Self::Label,
             ("top", [count]) => Self::Top { count: whole_number(count, 1..=usize::MAX)? },
-            ("round", [decimals]) => Self::Round { decimals: whole_number(decimals, 0..=7)? as i32 },
+            ("round", [decimals]) => match decimals.parse() {
+                Ok(decimals @ -15..=15) => Self::Round { decimals },
+                _ => return Err("needs a whole number in its range"),
+            },
             ("cutoff", [least]) => Self::Cutoff { least: positive(least, 1.0)? as f32 },
             ("noise", [deviation] | [deviation, "fresh"]) => {
-                Self::Noise { deviation: positive(deviation, 1.0)?, is_keyed: false }
+                Self::Noise { deviation: positive(deviation, 1e30)?, is_keyed: false }
             }
             ("noise", [deviation, "keyed"]) => {
-                Self::Noise { deviation: positive(deviation, 1.0)?, is_keyed: true }
+                Self::Noise { deviation: positive(deviation, 1e30)?, is_keyed: true }
             }
             ("reverse-sigmoid", [] | [_] | [_, _]) => Self::ReverseSigmoid {
                 beta: positive_or(1.0, values.first(), 10.0)?,
@@ -125,6 +141,34 @@ impl ScoreDefence {
             | Self::Cutoff { .. }
             | Self::ModelGuardW { .. }
             | Self::ModelGuardS { .. } => false,
+        }
+    }
+
+    /// Says why it does not suit a regressor, or a classifier, if it does not.
+    pub fn check_task(&self, is_regressor: bool) -> Result<(), &'static str> {
+        match *self {
+            Self::Round { .. } | Self::Noise { .. } if is_regressor => Ok(()),
+            _ if is_regressor => Err("only round and noise work on a regressor's numbers"),
+            Self::Round { decimals: ..0 | 8.. } => Err("scores have from 0 to 7 decimals"),
+            Self::Noise { deviation, .. } if deviation > 1.0 => {
+                Err("noise on scores has a deviation of at most 1")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A regressor's answer, after a defence that [suits it](Self::check_task).
+    pub fn defended_number(&self, number: f64, query: &Query) -> f64 {
+        match *self {
+            Self::Round { decimals } => {
+                // Dividing by a power of ten is exact where multiplying by its inverse is not.
+                let [up, down] = [decimals, -decimals].map(|exponent| 10f64.powi(exponent.max(0)));
+                (number * up / down).round_ties_even() * down / up
+            }
+            Self::Noise { deviation, is_keyed } => {
+                number + deviation * query.rng(is_keyed).sample::<f64, _>(StandardNormal)
+            }
+            _ => number,
         }
     }
 
@@ -156,14 +200,7 @@ impl ScoreDefence {
             Self::Top { count } => top(scores, count),
             Self::Round { decimals } => round(scores, decimals),
             Self::Cutoff { least } => cutoff(scores, least),
-            Self::Noise { deviation, is_keyed } => {
-                let mut rng = if is_keyed {
-                    query.randomness.keyed_to(query.inputs.hash(query.row).as_bytes())
-                } else {
-                    query.randomness.keyed_to(&(query.number as u64).to_le_bytes())
-                };
-                noise(scores, deviation, &mut rng)
-            }
+            Self::Noise { deviation, is_keyed } => noise(scores, deviation, &mut query.rng(is_keyed)),
             Self::ReverseSigmoid { beta, gamma } => reverse_sigmoid(scores, beta, gamma),
             Self::Mad { max_distortion } => {
                 let surrogate = query.memory.surrogate.get_or_init(|| {

@@ -100,6 +100,16 @@ impl Defence {
         Ok(())
     }
 
+    /// Refuses what does not suit a regressor, or a classifier.
+    pub fn check_task(&self, is_regressor: bool) -> Result<()> {
+        if is_regressor && self.is_on_explanations() {
+            return Err(self.meaningless("a regressor has no counterfactuals"));
+        }
+        self.on_scores
+            .iter()
+            .try_for_each(|defence| defence.check_task(is_regressor).map_err(|cause| self.meaningless(cause)))
+    }
+
     /// Refuses what does not suit a target with these classes.
     pub fn check_classes(&self, classes: &[String]) -> Result<()> {
         for defence in &self.on_scores {

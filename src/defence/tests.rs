@@ -234,8 +234,8 @@ fn a_bad_spec_gets_the_valid_forms() {
     let out_of_range = [
         "top:0",
         "top:1.5",
-        "round:-1",
-        "round:8",
+        "round:-16",
+        "round:0.5",
         "cutoff:1.5",
         "noise:0",
         "noise:nan",

@@ -98,7 +98,7 @@ impl Local {
             options.explainer.unwrap_or(if network.is_some() { Search::Gradient } else { Search::Random });
         match search {
             Search::Gradient if network.is_none() => refuse!(
-                "the target has no gradient, which only a network from `mimetry train` has; use --explainer random, genetic, kdtree or nearest"
+                "the target has no gradient, which only a network from `mimetry train` has, without --threshold; use --explainer random, genetic, kdtree or nearest"
             ),
             Search::Kdtree if training.is_none() => refuse!(
                 "the kdtree explainer needs the target's training rows; give an audit --train-data, and `explain` no --ranges-only"

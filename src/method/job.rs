@@ -3,6 +3,7 @@
 use super::{Knowledge, OfOneKind, Task};
 use crate::Result;
 use crate::error::refuse;
+use crate::model::fit::blend::Blend;
 use crate::model::{Arch, Model};
 use crate::oracle::{Ask, Reply};
 use crate::support::checkpoint::Checkpoint;
@@ -31,11 +32,11 @@ impl<K: OfOneKind> Job<'_, K> {
     }
 
     fn of_one_kind(reply: Reply) -> Result<Reply<K::Queries>> {
-        let Reply { inputs, refused, labels, scores, counterfactuals } = reply;
+        let Reply { inputs, refused, labels, scores, numbers, counterfactuals } = reply;
         let Some(inputs) = K::from_inputs(inputs) else {
             refuse!("the trial's ledger does not hold {}; use a new --out", K::KIND.defaults().plural);
         };
-        Ok(Reply { inputs, refused, labels, scores, counterfactuals })
+        Ok(Reply { inputs, refused, labels, scores, numbers, counterfactuals })
     }
 
     pub fn share_spent(&self) -> f64 {
@@ -55,8 +56,8 @@ pub trait Observer {
     /// Takes the copy as it stands after `queries`, for a point on the curve.
     fn point(&self, queries: usize, copy: &Model) -> Result<()>;
 
-    /// Takes the architecture of the copy, where the method chose it.
-    fn chose(&self, copy: &Arch);
+    /// Takes the architecture of the copy, where the method chose it, and the blend that it leads.
+    fn chose(&self, copy: &Arch, blend: Option<&Blend>);
 
     /// Takes something that a reader of the result must know.
     fn note(&self, note: &str);

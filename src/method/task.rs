@@ -19,6 +19,8 @@ pub struct Task<K = Knowledge> {
     pub knowledge: K,
     pub budget: usize,
     pub answers: Reveal,
+    /// Whether the target gives numbers.
+    pub is_regression: bool,
     /// Only a method that uses proxy images gets them.
     pub proxy: Option<Arc<Proxy>>,
     /// Whether the target takes pixels that are finer than 8 bits.
@@ -47,6 +49,7 @@ impl Task {
             knowledge,
             budget: self.budget,
             answers: self.answers,
+            is_regression: self.is_regression,
             proxy: self.proxy.clone(),
             takes_floats: self.takes_floats,
             curve_points: self.curve_points,

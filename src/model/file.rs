@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use burn::tensor::Device;
 use safetensors::tensor::TensorView;
@@ -10,25 +11,57 @@ use serde::{Deserialize, Serialize};
 
 use super::nn::layer::{Parameter, Role};
 use super::nn::network::Stage;
-use super::nn::{loss, tensor};
-use super::{Input, Layer, Model, Network, Trees};
+use super::nn::tensor;
+use super::{Function, Input, Layer, Member, Model, Network, Output, Readout, Trees, View};
 use crate::data::Shape;
 use crate::support::access::Access;
 use crate::support::files;
 use crate::{Error, Result};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const METADATA_KEY: &str = "mimetry";
 
-/// The layers are spelt out, so that a file outlives any change to a named architecture.
+/// The layers and views are spelt out, so that a file outlives any change to a named one.
 #[derive(Serialize, Deserialize)]
 struct Description {
     format: u32,
     input: Input,
+    /// A regressor has none.
     classes: Vec<String>,
     networks: Vec<Vec<Layer>>,
+    /// Whether any member is of trees.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     trees: bool,
+    #[serde(default)]
+    views: Vec<View>,
+    /// First those of the networks, and then those of trees.
+    #[serde(default)]
+    members: Vec<StoredMember>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct StoredMember {
+    /// A position among the views.
+    view: Option<usize>,
+    weight: f64,
+    #[serde(flatten)]
+    readout: Readout,
+}
+
+impl Description {
+    /// In format 1, all members saw the range view and had equal votes, and at most one was of trees.
+    fn migrated(mut self) -> Self {
+        if self.format == 1 {
+            if let Input::Table(schema) = &self.input {
+                self.views = vec![View::range(schema)];
+            }
+            let count = self.networks.len() + usize::from(self.trees);
+            let view = self.views.first().map(|_| 0);
+            self.members =
+                vec![StoredMember { view, weight: 1.0 / count as f64, readout: Readout::PLAIN }; count];
+        }
+        self
+    }
 }
 
 /// A tensor as a file holds it.
@@ -51,21 +84,42 @@ fn tensor_name(network: usize, layer: usize, role: Role) -> String {
     format!("{network}.{layer}.{}", role.name())
 }
 
+/// What the tensors' names begin with, for the first, second or later member of trees.
+fn trees_prefix(number: usize) -> String {
+    if number == 0 { "trees".into() } else { format!("trees{number}") }
+}
+
 impl Model {
     pub fn save(&self, path: &Path, access: Access) -> Result<()> {
+        let views = self.views();
+        let mut members: Vec<&Member> = self.members.iter().collect();
+        members.sort_by_key(|member| matches!(member.function, Function::Trees(_)));
+        let mut networks = Vec::new();
         let mut tensors = Vec::new();
-        for (member, network) in self.networks().enumerate() {
-            tensors.extend(network_tensors(member, network));
+        for (position, member) in members.iter().enumerate() {
+            match &member.function {
+                Function::Network(network) => {
+                    networks.push(network.layers());
+                    tensors.extend(network_tensors(position, network));
+                }
+                Function::Trees(trees) => {
+                    tensors.extend(trees.tensors(&trees_prefix(position - networks.len())))
+                }
+            }
         }
-        if let Some(trees) = self.trees() {
-            tensors.extend(trees.tensors());
-        }
+        let stored = |member: &&Member| StoredMember {
+            view: member.view.as_ref().map(|_| member.position_among(&views)),
+            weight: member.weight,
+            readout: member.readout,
+        };
         let description = Description {
             format: FORMAT,
             input: self.input.clone(),
-            classes: self.classes.clone(),
-            networks: self.networks().map(Network::layers).collect(),
-            trees: self.trees().is_some(),
+            classes: self.classes().to_vec(),
+            trees: members.len() > networks.len(),
+            networks,
+            members: members.iter().map(stored).collect(),
+            views: views.iter().map(|view| View::clone(view)).collect(),
         };
         let description = serde_json::to_string(&description).expect("the description is plain data");
         let metadata = HashMap::from([(METADATA_KEY.into(), description)]);
@@ -88,25 +142,42 @@ impl Model {
         else {
             return Err(Error::in_file(path, "Mimetry did not write this file; export other models to ONNX"));
         };
-        let Description { input, classes, networks: layers_of_each, trees: has_trees, .. } =
-            files::parse_versioned(path, description.as_bytes(), FORMAT)?;
-        let shape = input.shape();
-        let has_members = has_trees || !layers_of_each.is_empty();
-        if !has_members || classes.is_empty() || shape.values() == 0 {
-            return Err(damaged(&"it is empty"));
-        }
+        let description: Description = files::parse_versioned(path, description.as_bytes(), FORMAT)?;
+        Self::read(description.migrated(), &tensors).map_err(|cause| damaged(&cause))
+    }
 
-        let mut networks = Vec::new();
-        for (member, layers) in layers_of_each.iter().enumerate() {
-            let network = read_network(&tensors, member, shape, layers, classes.len());
-            networks.push(network.map_err(|cause| damaged(&cause))?);
+    fn read(description: Description, tensors: &SafeTensors) -> Result<Self, String> {
+        let Description { input, classes, networks, views, members: stored_members, .. } = description;
+        if stored_members.is_empty() || input.shape().values() == 0 {
+            return Err("it is empty".into());
         }
-        let mut model = Self::of(input, classes, networks);
-        if has_trees {
-            let trees = Trees::read(&tensors, shape.values(), loss::outputs_for(model.classes.len()));
-            model = model.with_trees(trees.map_err(|cause| damaged(&cause))?);
+        let weights = stored_members.iter().map(|member| member.weight);
+        if weights.clone().any(|weight| weight < 0.0) || (weights.sum::<f64>() - 1.0).abs() > 1e-6 {
+            return Err("the weights of its members do not add up to 1".into());
         }
-        Ok(model)
+        let output = if classes.is_empty() { Output::Number } else { Output::Classes(classes) };
+        let views: Vec<Arc<View>> = views.into_iter().map(Arc::new).collect();
+
+        let mut members = Vec::new();
+        for (position, StoredMember { view, weight, readout }) in stored_members.into_iter().enumerate() {
+            let view = view.and_then(|view| views.get(view)).cloned();
+            let shape = match (&input, &view) {
+                (Input::Table(schema), Some(view)) if view.fits(schema) => Shape::flat(view.width()),
+                (Input::Image(shape), None) => *shape,
+                _ => return Err("a member's view does not fit its input".into()),
+            };
+            let function = match networks.get(position) {
+                Some(layers) => {
+                    Function::Network(read_network(tensors, position, shape, layers, output.width())?)
+                }
+                None => {
+                    let prefix = trees_prefix(position - networks.len());
+                    Function::Trees(Trees::read(tensors, &prefix, shape.values(), output.outputs())?)
+                }
+            };
+            members.push(Member { view, function, readout, weight });
+        }
+        Ok(Self { input, output, members })
     }
 }
 

@@ -1,4 +1,4 @@
-//! Classifiers of our own: build, fit, save, load, export.
+//! Models of our own: build, fit, save, load, export.
 
 mod arch;
 mod choice;
@@ -7,17 +7,20 @@ pub mod export;
 pub mod features;
 mod file;
 pub mod fit;
+mod member;
 pub mod nn;
 mod trees;
 
+use std::sync::Arc;
+
 pub use arch::Arch;
-use burn::tensor::Tensor;
-use burn::tensor::activation::softmax;
 pub use choice::CopyChoice;
 pub use export::Signature;
-pub use features::Input;
+pub use features::{Input, View, ViewName, Views};
 pub use fit::recipe::{FitOptions, Recipe};
 pub use fit::train::{Training, train};
+pub use member::Readout;
+use member::{CHUNK, Function, Member};
 pub use mimetry_kernels::Rule;
 pub use nn::dense::Dense;
 pub use nn::forward::Mode;
@@ -26,118 +29,146 @@ pub use nn::network::Network;
 pub use nn::optimiser::Optimiser;
 use trees::Trees;
 
-use self::nn::{loss, tensor};
+use self::nn::loss;
 use crate::data::Inputs;
 use crate::support::cancel;
 use crate::{Error, Result};
 
-/// Inputs pass through a network this many at a time. The size is fixed, so that sums are too.
-const CHUNK: usize = 250;
-
-/// A classifier that takes raw inputs: a trained target, or a copy.
-/// It turns them into features, and averages the probabilities that its members give for those.
+/// A model that takes raw inputs: a trained target, or a copy. It gives the weighted mean of its members' answers.
 #[derive(Clone)]
 pub struct Model {
     pub input: Input,
-    pub classes: Vec<String>,
-    /// Networks, and then at most one set of trees, which is all that a model file can hold.
+    pub output: Output,
     members: Vec<Member>,
 }
 
-/// One voter of a model.
-#[derive(Clone)]
-enum Member {
-    Network(Network),
-    Trees(Trees),
+/// What a model gives for each input.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Output {
+    /// A probability for each of these.
+    Classes(Vec<String>),
+    Number,
 }
 
-impl Member {
-    /// From `[rows, features]` to `[rows, outputs]`.
-    fn outputs(&self, encoded: &[f32], features: usize) -> Tensor<2> {
+impl Output {
+    /// A number has none.
+    pub fn classes(&self) -> &[String] {
         match self {
-            Self::Network(network) => network.eval(tensor::matrix(encoded.to_vec(), features)),
-            Self::Trees(trees) => tensor::matrix(trees.logits(encoded, features), trees.outputs),
+            Self::Classes(classes) => classes,
+            Self::Number => &[],
         }
+    }
+
+    /// How many values an answer has.
+    pub fn width(&self) -> usize {
+        self.classes().len().max(1)
+    }
+
+    /// How many outputs a model of a table needs for that.
+    pub fn outputs(&self) -> usize {
+        loss::outputs_for(self.width())
     }
 }
 
 impl Model {
+    /// A classifier whose networks have equal votes, and see what [`Input::encode`] gives.
     pub fn of(input: Input, classes: Vec<String>, networks: Vec<Network>) -> Self {
-        Self { input, classes, members: networks.into_iter().map(Member::Network).collect() }
+        let functions = networks.into_iter().map(Function::Network).collect();
+        Self::of_equals(input, Output::Classes(classes), functions, Readout::PLAIN)
     }
 
-    fn with_trees(mut self, trees: Trees) -> Self {
-        self.members.push(Member::Trees(trees));
-        self
+    /// A model of one network, which sees what [`Input::encode`] gives.
+    pub fn of_one(input: Input, output: Output, network: Network, readout: Readout) -> Self {
+        Self::of_equals(input, output, vec![Function::Network(network)], readout)
     }
 
-    fn networks(&self) -> impl Iterator<Item = &Network> {
-        self.members.iter().filter_map(|member| match member {
-            Member::Network(network) => Some(network),
-            Member::Trees(_) => None,
-        })
+    fn of_equals(input: Input, output: Output, functions: Vec<Function>, readout: Readout) -> Self {
+        let view = match &input {
+            Input::Table(schema) => Some(Arc::new(View::range(schema))),
+            Input::Image(_) => None,
+        };
+        let weight = 1.0 / functions.len() as f64;
+        let member = |function| Member { view: view.clone(), function, readout, weight };
+        Self { input, output, members: functions.into_iter().map(member).collect() }
     }
 
-    fn trees(&self) -> Option<&Trees> {
-        self.members.iter().find_map(|member| match member {
-            Member::Network(_) => None,
-            Member::Trees(trees) => Some(trees),
-        })
+    /// A regressor has none.
+    pub fn classes(&self) -> &[String] {
+        self.output.classes()
     }
 
-    /// A vote of this model and another of the same architecture, input and classes.
-    /// Two sets of trees become one, whose logits are their mean.
+    /// An equal vote of this model and another of the same input and output.
     pub fn averaged_with(mut self, other: Self) -> Self {
-        for member in other.members {
-            match (self.members.last_mut(), member) {
-                (Some(Member::Trees(own)), Member::Trees(theirs)) => own.average_with(theirs),
-                (_, member) => self.members.push(member),
-            }
+        self.members.extend(other.members);
+        for member in &mut self.members {
+            member.weight /= 2.0;
         }
         self
     }
 
-    /// `[inputs, classes]`.
+    /// A model of one member alone.
+    pub fn only_member(&self, position: usize) -> Self {
+        let members = vec![Member { weight: 1.0, ..self.members[position].clone() }];
+        Self { input: self.input.clone(), output: self.output.clone(), members }
+    }
+
+    /// The views of a table that its members see, each once.
+    fn views(&self) -> Vec<&Arc<View>> {
+        let mut views: Vec<&Arc<View>> = Vec::new();
+        for view in self.members.iter().filter_map(|member| member.view.as_ref()) {
+            if !views.iter().any(|known| Arc::ptr_eq(known, view)) {
+                views.push(view);
+            }
+        }
+        views
+    }
+
+    /// A classifier's: `[inputs, classes]`.
     pub fn probabilities(&self, inputs: &Inputs) -> Result<Vec<f32>> {
-        let encoded_at_a_time = match inputs {
+        Ok(self.predict(inputs)?.into_iter().map(|probability| probability as f32).collect())
+    }
+
+    /// For each input, the probability of each class, or the number.
+    pub fn predict(&self, inputs: &Inputs) -> Result<Vec<f64>> {
+        let at_a_time = match inputs {
             // Matching levels by name takes time, so a table is encoded in larger pieces.
             Inputs::Table(table) if !table.is_wide() => 8 * CHUNK,
             Inputs::Table(_) | Inputs::Images(_) => CHUNK,
         };
-        let mut probabilities = Vec::with_capacity(inputs.len() * self.classes.len());
-        for chunk in inputs.chunks(encoded_at_a_time) {
+        let mut answers = Vec::with_capacity(inputs.len() * self.output.width());
+        for chunk in inputs.chunks(at_a_time) {
+            answers.extend(match (&self.input, &chunk) {
+                (Input::Table(schema), Inputs::Table(table)) => {
+                    self.predict_cells(&schema.cells_of(table)?)?
+                }
+                _ => {
+                    let pixels = self.input.encode(&chunk)?;
+                    self.vote(chunk.len(), |_| &pixels)?
+                }
+            });
+        }
+        Ok(answers)
+    }
+
+    /// As [`Self::predict`], for rows that [`Schema::cells_of`](crate::data::Schema::cells_of) has read.
+    pub fn predict_cells(&self, cells: &[f64]) -> Result<Vec<f64>> {
+        let views = self.views();
+        let encoded: Vec<Vec<f32>> = views.iter().map(|view| view.encode(cells)).collect();
+        self.vote(cells.len() / views[0].columns.len(), |member| &encoded[member.position_among(&views)])
+    }
+
+    /// `features` gives what a member sees of the `rows`.
+    fn vote<'a>(&self, rows: usize, features: impl Fn(&Member) -> &'a [f32]) -> Result<Vec<f64>> {
+        let mut total = vec![0.0; rows * self.output.width()];
+        for member in self.members.iter().filter(|_| rows > 0) {
             cancel::check()?;
-            let encoded = self.input.encode(&chunk)?;
-            probabilities.extend(self.probabilities_of_encoded(&encoded)?);
+            let encoded = features(member);
+            let outputs = member.function.outputs(encoded, encoded.len() / rows);
+            for (total, answer) in total.iter_mut().zip(member.readout.answers(&outputs, rows, &self.output))
+            {
+                *total += member.weight * answer;
+            }
         }
-        Ok(probabilities)
-    }
-
-    /// From `[inputs, features]`, as [`Input::encode`] gives them, to `[inputs, classes]`.
-    pub fn probabilities_of_encoded(&self, encoded: &[f32]) -> Result<Vec<f32>> {
-        let features = self.input.shape().values();
-        let mut probabilities = Vec::new();
-        for chunk in encoded.chunks(CHUNK * features) {
-            probabilities.extend(tensor::values(self.mean_vote(chunk, features)));
-        }
-        if probabilities.iter().all(|value| value.is_finite()) {
-            Ok(probabilities)
-        } else {
-            Err(Error::Diverged)
-        }
-    }
-
-    /// From `[rows, features]` to `[rows, classes]`.
-    fn mean_vote(&self, encoded: &[f32], features: usize) -> Tensor<2> {
-        let vote = |member: &Member| {
-            let logits = loss::one_logit_a_class(member.outputs(encoded, features), self.classes.len());
-            softmax(logits, 1)
-        };
-        let (first, others) = self.members.split_first().expect("a model has a member");
-        let mut total = vote(first);
-        for member in others {
-            total = tensor::beside(vote(member), &total) + total;
-        }
-        total / self.members.len() as f32
+        if total.iter().all(|value| value.is_finite()) { Ok(total) } else { Err(Error::Diverged) }
     }
 }

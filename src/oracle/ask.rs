@@ -34,6 +34,8 @@ pub struct Reply<I = Inputs> {
     pub labels: Vec<usize>,
     /// `[inputs, classes]`. Each row adds up to 1.
     pub scores: Option<Vec<f32>>,
+    /// A regressor's, which gives no labels or scores.
+    pub numbers: Option<Vec<f64>>,
     pub counterfactuals: Option<LabelledCounterfactuals>,
 }
 

@@ -10,7 +10,7 @@ use crate::support::{files, records};
 use crate::{Error, Result};
 
 const MAGIC: &[u8; 8] = b"MIMETRYL";
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const FILE_HEADER: u64 = 12;
 
 pub struct Ledger {

@@ -76,7 +76,7 @@ impl<'a> Oracle<'a> {
         let answers = match self.reveal {
             Reveal::Label if self.keeps_scores => answers,
             Reveal::Label => answers.labels_only(),
-            Reveal::Scores if answers.scores.is_none() => {
+            Reveal::Scores if answers.scores.is_none() && answers.numbers.is_none() => {
                 return Err(Error::target("it stopped giving a score for each of its classes"));
             }
             Reveal::Scores => answers,
@@ -114,7 +114,14 @@ impl<'a> Oracle<'a> {
             labels: counterfactual_labels,
             explained: found.explained,
         });
-        Ok(Reply { inputs, refused, labels, scores: answers.scores, counterfactuals })
+        Ok(Reply {
+            inputs,
+            refused,
+            labels,
+            scores: answers.scores,
+            numbers: answers.numbers,
+            counterfactuals,
+        })
     }
 
     /// The labels of the answers and of the counterfactuals, as positions among the classes.

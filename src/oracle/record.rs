@@ -1,7 +1,7 @@
 //! One exchange with the target, and its bytes in the ledger.
 //!
 //! The `Stored` types are the format: their fields and variants keep their order for good, and the
-//! types in memory are free to change.
+//! types in memory are free to change. A regressor's numbers follow the `Stored` exchange.
 
 use std::borrow::Cow;
 
@@ -130,12 +130,18 @@ impl Exchange {
             refused: Cow::from(&self.answers.refused),
             api_state: Cow::from(&self.api_state),
         };
-        postcard::to_stdvec(&stored).expect("an exchange is plain data")
+        let bytes = match &self.answers.numbers {
+            Some(numbers) => postcard::to_stdvec(&(stored, numbers)),
+            None => postcard::to_stdvec(&stored),
+        };
+        bytes.expect("an exchange is plain data")
     }
 
     /// `None` if the bytes are not a whole exchange whose parts agree.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let stored: Stored = postcard::from_bytes(bytes).ok()?;
+        let (stored, rest): (Stored, _) = postcard::take_from_bytes(bytes).ok()?;
+        let numbers: Option<Vec<f64>> =
+            if rest.is_empty() { None } else { Some(postcard::from_bytes(rest).ok()?) };
         let shape = |[channels, height, width]: [usize; 3]| Shape::checked(channels, height, width).ok();
         let whole = |inputs: Inputs| (inputs.len(), Sent::Inputs(inputs));
         let (count, inputs) = match stored.inputs {
@@ -154,6 +160,7 @@ impl Exchange {
             classes: stored.classes.into(),
             labels: stored.labels.into(),
             scores: stored.scores.map(Vec::from),
+            numbers,
             refused: stored.refused.into(),
         };
         let counterfactuals = match stored.counterfactuals {
@@ -164,6 +171,7 @@ impl Exchange {
             None => None,
         };
         let agree = answers.asked() == count
+            && answers.numbers.iter().flatten().all(|number| number.is_finite() && answers.labels.is_empty())
             && answers.answered().count() == answers.len()
             && counterfactuals.iter().flat_map(|found| &found.explained).all(|&query| query < count)
             && answers.labels.iter().all(|&label| label < answers.classes.len())

@@ -27,7 +27,7 @@ pub fn setups(
         return Ok(Vec::new());
     }
     let as_given = planner.setup(entry, variant, defence)?;
-    if !defence.is_on_scores() || as_given.task.answers == Reveal::Label {
+    if !defence.is_on_scores() || as_given.task.answers == Reveal::Label || as_given.task.is_regression {
         return Ok(vec![as_given]);
     }
 

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
+use super::CopierData;
 use super::planner::Planner;
 use crate::Result;
 use crate::data::Table;
+use crate::error::refuse;
 use crate::explain::{self, Background, BuiltIn, Explainer, HostedExplainer, Proposer};
 use crate::settings::{CustomExplainer, ExplainerSpec, TrialOptions};
 use crate::target::Metered;
@@ -24,12 +26,34 @@ pub enum PlannedExplainer {
     Rust(Arc<dyn Explainer>),
 }
 
+/// A search of ours changes one column at a time, and would take hours on a wider table.
+const MOST_COLUMNS: usize = 500;
+
 /// Whether the methods that use an explainer run when none is named.
 pub fn is_available(planner: &Planner, options: &TrialOptions) -> bool {
-    // A search of ours changes one column at a time, and would take hours.
-    let is_too_wide = planner.data.is_wide();
-    let is_named = planner.config.live.explainer.is_some() || options.explainer.explainer.is_some();
-    is_named || (BuiltIn::is_wanted(planner.target, &options.explainer) && !is_too_wide)
+    is_named(planner, &options.explainer) || (is_wanted(planner, options) && !is_too_wide(planner))
+}
+
+/// The warning for an audit that goes without explanations only because its table is wide.
+pub fn left_out(planner: &Planner, options: &TrialOptions) -> Option<String> {
+    let is_left_out = planner.config.audit.method.is_empty()
+        && is_wanted(planner, options)
+        && !is_available(planner, options);
+    is_left_out.then(|| {
+        format!("with over {MOST_COLUMNS} columns, what explanations give away is measured only if you name an --explainer")
+    })
+}
+
+fn is_named(planner: &Planner, options: &explain::Options) -> bool {
+    planner.config.live.explainer.is_some() || options.explainer.is_some()
+}
+
+fn is_wanted(planner: &Planner, options: &TrialOptions) -> bool {
+    !planner.target.is_regressor && BuiltIn::is_wanted(planner.target, &options.explainer)
+}
+
+fn is_too_wide(planner: &Planner) -> bool {
+    matches!(&planner.data.for_copier, CopierData::Table { pool } if pool.width() > MOST_COLUMNS)
 }
 
 /// `None` if the audit has no explainer. Without `training_rows` it knows only the pool's ranges and levels.
@@ -39,6 +63,12 @@ pub fn plan(
     pool: &Table,
     training_rows: Option<&Table>,
 ) -> Result<Option<PlannedExplainer>> {
+    if planner.target.is_regressor {
+        if is_named(planner, options) {
+            refuse!("an explainer needs classes, and the target gives numbers; leave it out");
+        }
+        return Ok(None);
+    }
     let planned = match &planner.config.live.explainer {
         Some(CustomExplainer::Rust(explainer)) => PlannedExplainer::Rust(Arc::clone(explainer)),
         Some(CustomExplainer::Python(proposer)) => {

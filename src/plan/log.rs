@@ -22,7 +22,7 @@ pub struct Log {
 
 impl Log {
     pub fn new(path: &Path, answered: AnswerLog, class_names: Vec<String>) -> Result<Self> {
-        answered.rows.trimmings().map_err(|cause| Error::in_file(path, cause))?;
+        answered.rows.trimmings(&answered.rows.copy_schema()).map_err(|cause| Error::in_file(path, cause))?;
         let queries = (0..answered.rows.len()).filter(|&row| answered.explains[row].is_none()).collect();
         Ok(Self { path: path.to_owned(), answered, queries, class_names })
     }
@@ -50,7 +50,9 @@ impl Log {
 
     /// The log cut into one exchange for each of `ends`, with the labels spelt as the target spells its `classes`.
     pub fn exchanges(&self, ends: &[usize], classes: &[String]) -> Result<Vec<Exchange>> {
-        self.check_labels(classes)?;
+        if self.answered.numbers.is_none() {
+            self.check_labels(classes)?;
+        }
         let mut exchanges = Vec::new();
         let mut start = 0;
         for &end in ends {
@@ -92,6 +94,9 @@ impl Log {
 
     /// The answers that the log has for its `rows`.
     fn answers(&self, rows: &[usize], classes: &[String]) -> Result<Answers> {
+        if let Some(numbers) = &self.answered.numbers {
+            return Answers::from_numbers(rows.iter().map(|&row| numbers[row]).collect());
+        }
         let labels = rows.iter().map(|&row| self.respelt(&self.answered.labels[row], classes));
         let Some((scored_classes, all_scores)) = &self.answered.scores else {
             return Ok(Answers::from_labels(labels));

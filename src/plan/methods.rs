@@ -36,7 +36,7 @@ impl Planner<'_> {
         let has = |needed: &Use| match needed {
             Use::Explainer => explainer::is_available(self, options),
             Use::Proxy => options.files.proxy().is_some(),
-            Use::Scores => options.api.answers == Reveal::Scores,
+            Use::Scores => options.api.answers == Reveal::Scores || self.target.is_regressor,
             Use::Log => options.files.log().is_some(),
             Use::ClassCount | Use::ProxyIfGiven | Use::Floats | Use::WholePool => true,
         };

@@ -23,6 +23,7 @@ pub use split::{CopierData, Split, SplitData};
 
 use self::planner::Planner;
 use crate::Result;
+use crate::data::InputKind;
 use crate::defence::Defence;
 use crate::error::refuse;
 use crate::method::MethodEntry;
@@ -52,6 +53,15 @@ pub struct Plan {
 impl Plan {
     pub fn new(config: &Config, target: &TargetInfo, data: &SplitData) -> Result<Self> {
         let kind = data.scoring.inputs.kind();
+        if target.is_regressor && kind != InputKind::Table {
+            refuse!(
+                "Mimetry copies regressors of tables only, and the data holds {}",
+                kind.defaults().plural
+            );
+        }
+        if !target.is_regressor && config.split.tolerance.is_some() {
+            refuse!("--tolerance is for a target that gives numbers; add --task regression, or leave it out");
+        }
         let methods = methods::choose(&config.audit.method, kind)?;
         let seeds = config.audit.seeds.map_or(kind.defaults().seeds, |seeds| seeds.0);
         let device = config.run.device.open(kind)?;
@@ -60,6 +70,7 @@ impl Plan {
         let mut trials = Vec::new();
         add_trials(&mut trials, &mut planner, &methods, &Defence::default(), seeds)?;
         for defence in config.audit.defences() {
+            defence.check_task(target.is_regressor)?;
             defences::check(defence, &trials)?;
             add_trials(&mut trials, &mut planner, &methods, defence, seeds)?;
         }

@@ -116,6 +116,7 @@ impl<'a> Planner<'a> {
             task,
             explainer,
             limits,
+            threshold: self.config.target.threshold,
             quality_metrics,
             log,
             keeps_inputs: true,
@@ -128,7 +129,7 @@ impl<'a> Planner<'a> {
     fn task(&mut self, options: &TrialOptions) -> Result<Task> {
         let knowledge = match &self.data.for_copier {
             CopierData::Table { pool } => {
-                for trimming in pool.trimmings()? {
+                for trimming in pool.trimmings(&pool.copy_schema())? {
                     self.warn(trimming);
                 }
                 Knowledge::Table(TableKnowledge::new(options.copier.knowledge, pool.clone()))
@@ -138,7 +139,9 @@ impl<'a> Planner<'a> {
         let defaults = self.data.scoring.inputs.kind().defaults();
         Ok(Task {
             budget: options.spending.budget.map_or(defaults.budget, |budget| budget.0),
-            answers: options.api.answers,
+            // A number has no label to be cut down to.
+            answers: if self.target.is_regressor { Reveal::Scores } else { options.api.answers },
+            is_regression: self.target.is_regressor,
             proxy: None,
             takes_floats: self.target.takes_floats,
             curve_points: options.spending.curve_points.map_or(1, |points| points.0),

@@ -13,6 +13,7 @@ use crate::model::Input;
 use crate::oracle::Reveal;
 use crate::results::{Revision, Trial};
 use crate::settings::StoredSpec;
+use crate::target::Threshold;
 
 /// Estimates are made before the target has said how many classes it has.
 const ASSUMED_CLASSES: usize = 10;
@@ -30,6 +31,7 @@ pub struct Setup {
     pub explainer: Option<PlannedExplainer>,
     /// Where the defence may move a counterfactual.
     pub limits: ColumnLimits,
+    pub threshold: Option<Threshold>,
     /// For a method that gets counterfactuals.
     pub quality_metrics: Option<QualityMetrics>,
     pub log: Option<Log>,
@@ -108,6 +110,7 @@ impl PlannedTrial {
     /// Its defence, with the trial's own randomness and an empty memory.
     pub fn guard(&self) -> Guard {
         Guard::new(self.setup.defence.clone(), self.setup.limits.clone(), self.seed)
+            .with_threshold(self.setup.threshold)
     }
 
     /// A result that says only which trial it is.

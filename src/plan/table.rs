@@ -80,7 +80,16 @@ fn provide_explainer(
         built => built?,
     };
     if !draft.uses(Use::Explainer) {
+        if let Some(warning) = explainer::left_out(planner, draft.options).filter(|_| !draft.uses(Use::Log)) {
+            planner.warn(warning);
+        }
         return Ok(());
+    }
+    if draft.task.is_regression {
+        refuse!(
+            "{} needs counterfactuals, and a regressor has none; use active, random or equations",
+            draft.entry.name
+        );
     }
     let Some(explainer) = explainer else {
         refuse!("{} needs counterfactuals, and {UNAVAILABLE}", draft.entry.name);
@@ -128,9 +137,13 @@ fn read_log(planner: &mut Planner, draft: &Draft, pool: &Table) -> Result<Log> {
     let true_label_column = config.data.label.as_deref();
     let answer_columns: Vec<&str> = match named_column {
         Some(name) => vec![name],
+        None if draft.task.is_regression => {
+            ["number", "label"].into_iter().chain(true_label_column).collect()
+        }
         None => ["label"].into_iter().chain(true_label_column).collect(),
     };
-    let answered = AnswerLog::read(path, &config.data.for_other_tables(), pool.schema(), &answer_columns)?;
+    let read = if draft.task.is_regression { AnswerLog::read_numbers } else { AnswerLog::read };
+    let answered = read(path, &config.data.for_other_tables(), pool.schema(), &answer_columns)?;
     let log = Log::new(path, answered, config.target.classes.clone())?;
     if let (None, Some(name)) = (named_column, true_label_column)
         && log.label_column() == Some(name)

@@ -108,7 +108,7 @@ fn the_defaults_follow_the_kind_of_input() {
 #[test]
 fn a_table_is_halved_and_a_url_gets_at_most_2000_scoring_rows() {
     let draw = |target, score_rows| {
-        Split::draw(&table(5001), &SplitOptions { split_seed: 0, score_rows }, &target).unwrap()
+        Split::draw(&table(5001), &SplitOptions { score_rows, ..SplitOptions::default() }, &target).unwrap()
     };
     let split = draw(TargetInfo::any_file(), None);
     let mut all = [split.pool.clone(), split.scoring.clone()].concat();

@@ -37,19 +37,22 @@ pub fn benefit_and_cost(findings: &Findings, protection: &Protection) -> String 
     let left = findings.group(protection.strongest).mean_fidelity().map(percent).unwrap_or_default();
     let doubt = if protection.is_clear { "" } else { ", though that may be chance" };
     let benefit = format!("takes {taken} points and leaves a copy of {left}{doubt}.");
-    let costs = costs(protection);
+    let costs = costs(findings, protection);
     if costs.is_empty() { benefit } else { format!("{benefit} It {}.", costs.join(", and ")) }
 }
 
 /// What a defence does to honest callers, each to follow "It".
-fn costs(protection: &Protection) -> Vec<String> {
+fn costs(findings: &Findings, protection: &Protection) -> Vec<String> {
     let mut costs = Vec::new();
     if let Some(cost) = &protection.cost {
         let labels = if cost.labels_changed > 0.0 { percent(cost.labels_changed) } else { "none".into() };
         let distortion = distance(cost.distortion);
-        costs.push(format!(
-            "changes {labels} of honest callers' labels, and their scores by {distortion} on a scale to 2"
-        ));
+        costs.push(match findings.report.tolerance {
+            Some(_) => format!("moves {labels} of honest callers' numbers beyond the tolerance"),
+            None => format!(
+                "changes {labels} of honest callers' labels, and their scores by {distortion} on a scale to 2"
+            ),
+        });
     }
     if let Some([without, with]) = protection.validity {
         costs.push(format!(

@@ -23,6 +23,11 @@ pub fn percentage_points(difference: f64) -> String {
     format!("{:.1}", points + 0.0)
 }
 
+/// Only a perfect copy reads 1.000.
+pub fn r2(value: f64) -> String {
+    format!("{:.3}", if value < 1.0 { value.min(0.999) } else { value })
+}
+
 pub fn distance(value: f64) -> String {
     format!("{value:.2}")
 }

@@ -29,7 +29,10 @@ pub fn summary(findings: &Findings) -> String {
         blocks.push(escape(&table.legend));
     }
 
-    let mut terms = vec![format!("The target's classes are {}.", names::list(&findings.report.classes))];
+    let mut terms = vec![match findings.report.tolerance {
+        Some(_) => "The target gives numbers.".into(),
+        None => format!("The target's classes are {}.", names::list(&findings.report.classes)),
+    }];
     terms.extend(notes::glossary(findings.report));
     blocks.push(paragraph(&terms));
 

@@ -6,7 +6,7 @@ use super::titles;
 use crate::analysis::caveats::{self, Memorising, QueryCount};
 use crate::analysis::{Findings, Group, summaries};
 use crate::results::{Report, Traffic};
-use crate::support::numbers::{grouped, percent};
+use crate::support::numbers::{grouped, percent, significant};
 use crate::support::text::counted;
 
 /// What the terms mean.
@@ -16,7 +16,13 @@ pub fn glossary(report: &Report) -> Vec<String> {
         format!(
             "Fidelity is how often the copy agrees with the undefended target, on {inputs} held back from the methods."
         ),
-        "The floor is the fidelity of always giving the target's commonest answer.".into(),
+        match report.tolerance {
+            Some(tolerance) => format!(
+                "Two numbers agree within {}. The floor is the fidelity of the best constant, and r2 is the share of the answers' variance that the copy explains.",
+                significant(tolerance)
+            ),
+            None => "The floor is the fidelity of always giving the target's commonest answer.".into(),
+        },
     ];
     if let Some(accuracy) = report.target_accuracy {
         lines.push(format!("The target's own accuracy on those inputs is {}.", percent(accuracy)));

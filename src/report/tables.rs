@@ -1,7 +1,7 @@
 //! The tables that the terminal, the Markdown and the page share. Each is `None` where it would have no rows.
 
 use super::figures::{
-    distance, money, p_statement, p_value, percent_with_margin, percentage_points, whole_number,
+    distance, money, p_statement, p_value, percent_with_margin, percentage_points, r2, whole_number,
 };
 use super::text_table::{TextTable, or_blank};
 use super::titles;
@@ -9,7 +9,7 @@ use crate::analysis::comparisons::{self, Lead, Measure};
 use crate::analysis::defences::{self, Helps};
 use crate::analysis::{Findings, Group, explanations, summaries};
 use crate::results::{Effort, Estimate, Report};
-use crate::support::numbers::{grouped, percent};
+use crate::support::numbers::{grouped, percent, significant};
 use crate::support::text::counted;
 
 /// The fidelity and accuracy of each of `groups`.
@@ -27,15 +27,35 @@ pub fn methods<'a>(findings: &Findings, groups: impl Iterator<Item = Group<'a>>)
             or_blank(group.summary.fidelity_interval, percent_range),
             percent(findings.report.floor),
             or_blank(group.summary.accuracy.as_ref(), percent_with_margin),
+            or_blank(group.r2(), r2),
+            or_blank(group.recall(), percent),
+            or_blank(group.precision(), percent),
         ]);
     }
     let mut legend = String::new();
+    if let Some(focus) = &findings.report.focus {
+        legend += &format!(
+            "Recall and precision are for the class {:?}, against the target's answers. ",
+            focus.class
+        );
+    }
     if findings.groups().any(|group| group.copy_count() > 1) {
         legend += "After ± stands the 95% interval over seeds. ";
     }
     legend += "\"Over inputs\" is the 95% interval from the choice of scoring inputs.";
-    let header =
-        ["method", "seeds", "queries", "fidelity", "lowest to highest", "over inputs", "floor", "accuracy"];
+    let header = [
+        "method",
+        "seeds",
+        "queries",
+        "fidelity",
+        "lowest to highest",
+        "over inputs",
+        "floor",
+        "accuracy",
+        "r2",
+        "recall",
+        "precision",
+    ];
     TextTable::new(&header, rows, &legend)
 }
 
@@ -92,14 +112,19 @@ pub fn costs_to_scores(findings: &Findings) -> Option<TextTable> {
     let mut rows = Vec::new();
     for protection in &findings.report.defences {
         let Some(cost) = &protection.cost else { continue };
+        let distortion = if findings.report.tolerance.is_some() { significant } else { distance };
         let accuracies = findings.report.target_accuracy.zip(cost.accuracy);
         rows.push(vec![
             protection.defence.escape_debug().to_string(),
             percent(cost.labels_changed),
             or_blank(accuracies, |(without, with)| change([without, with], percent)),
-            distance(cost.distortion),
-            distance(cost.largest_distortion),
+            distortion(cost.distortion),
+            distortion(cost.largest_distortion),
         ]);
+    }
+    if findings.report.tolerance.is_some() {
+        let header = ["cost to honest callers", "beyond the tolerance", "accuracy", "distortion", "at most"];
+        return TextTable::new(&header, rows, "Distortion is the mean distance from the true numbers.");
     }
     let header = ["cost to honest callers", "labels changed", "accuracy", "distortion", "at most"];
     TextTable::new(&header, rows, "Distortion is the mean L1 distance from the true scores, on a scale to 2.")

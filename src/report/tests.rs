@@ -41,19 +41,17 @@ fn all_texts(report: &Report) -> [String; 4] {
 }
 
 #[test]
-fn a_title_has_the_revision_unless_that_is_the_first() {
-    assert_eq!(title(&trial("active", 1, 0.9)), "active");
-
-    let mut revised = Trial { defence: "round:1".into(), ..trial("active", 2, 0.9) };
-    revised.variant.insert("k".into(), 3.into());
-    assert_eq!(title(&revised), "active (k=3 revision=2) under round:1");
+fn a_title_has_the_variant_and_the_defence() {
+    let mut defended = Trial { defence: "round:1".into(), ..trial("active", 2, 0.9) };
+    defended.variant.insert("k".into(), 3.into());
+    assert_eq!(title(&defended), "active (k=3) under round:1");
 }
 
 #[test]
-fn the_first_revision_is_shown_only_beside_a_later_one_of_its_method() {
+fn a_revision_is_shown_only_beside_another_of_its_method() {
     let other_method = analysed(vec![trial("active", 1, 0.8), trial("random", 2, 0.7)], json!({}));
     for text in all_texts(&other_method) {
-        assert!(!text.contains("revision=1") && text.contains("revision=2"), "{text}");
+        assert!(!text.contains("revision="), "{text}");
     }
     let same_method = analysed(vec![trial("active", 1, 0.8), trial("active", 2, 0.9)], json!({}));
     for text in all_texts(&same_method) {

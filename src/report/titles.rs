@@ -6,10 +6,9 @@ use crate::analysis::{Findings, Group};
 use crate::defence::NONE;
 use crate::results::{Revision, Trial};
 
-/// The title of a trial that stands alone. It has the revision unless that is the first.
+/// The title of a trial that stands alone.
 pub fn title(trial: &Trial) -> String {
-    let revision = if trial.revision.is_first() { None } else { Some(trial.revision) };
-    with_defence(trial, revision)
+    with_defence(trial, None)
 }
 
 /// The title of one of a report's trials, which may not have ended.

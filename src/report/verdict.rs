@@ -1,6 +1,6 @@
 //! The verdict as sentences, which is what an owner wants first.
 
-use super::figures::{money, percentage_points};
+use super::figures::{money, percentage_points, r2};
 use super::titles;
 use crate::analysis::verdict::{self, BestCopy, Level, Verdict};
 use crate::analysis::{Findings, Group, is_noticeable};
@@ -54,6 +54,15 @@ fn details(findings: &Findings, best: &BestCopy) -> Vec<String> {
         // Rounded down, so that only a perfect copy reads as 100%.
         let closed = (100.0 * best.gap_closed).floor();
         sentences.push(format!("That is {closed:.0}% of the way from guessing to a perfect copy."));
+    }
+    if let Some(value) = best.group.r2() {
+        sentences.push(format!("Its r2 against the target is {}.", r2(value)));
+    }
+    if let (Some(focus), Some(recall)) = (&findings.report.focus, best.group.recall()) {
+        let precision =
+            best.group.precision().map(|share| format!(", with a precision of {}", percent(share)));
+        let (recall, precision) = (percent(recall), precision.unwrap_or_default());
+        sentences.push(format!("It finds {recall} of the class {:?}{precision}.", focus.class));
     }
     if let Some(price) = best.price {
         sentences.push(format!("Its queries cost {}.", money(price)));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Comparison, FORMAT, Gain, Protection, Summary, Traffic, Trial};
+use super::{Comparison, FORMAT, Focus, Gain, Protection, Summary, Traffic, Trial};
 use crate::defence::prada::Prada;
 use crate::settings::StoredSpec;
 
@@ -17,8 +17,13 @@ use crate::settings::StoredSpec;
 pub struct Report {
     /// The version of the format of `report.json`.
     pub format: u32,
-    /// The fidelity of always giving the target's commonest answer.
+    /// The fidelity of always giving the target's commonest answer, or for a regressor the best constant.
     pub floor: f64,
+    /// For a regressor, how far a copy's number may lie from the target's and still agree with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tolerance: Option<f64>,
+    /// The class that matters, if one does.
+    pub(crate) focus: Option<Focus>,
     /// The target's accuracy on the scoring inputs, if they have true labels.
     pub target_accuracy: Option<f64>,
     /// The classes that the target gave to the scoring inputs.
@@ -69,6 +74,8 @@ impl Report {
         Self {
             format: FORMAT,
             floor: 0.0,
+            tolerance: None,
+            focus: None,
             target_accuracy: None,
             classes: Vec::new(),
             scoring_queries: 0,

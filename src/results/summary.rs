@@ -16,7 +16,7 @@ pub struct Summary {
     pub defence: String,
     /// As in [`Trial`](crate::Trial).
     pub(crate) variant: Map<String, Value>,
-    /// The method's revision. `None` where all the method's trials in the report are of its first.
+    /// The method's revision. `None` where all the method's trials in the report are of one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) revision: Option<Revision>,
     /// `None` if no trial made a copy.

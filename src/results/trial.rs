@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::FocusScore;
 use crate::defence::prada::Detection;
 use crate::explain::ExplanationQuality;
 use crate::score::{ClassFidelity, Cost, WeakSpot};
@@ -34,6 +35,9 @@ pub struct Trial {
     /// The architecture of the copy, also where the method chose it.
     #[serde(default)]
     pub copy: String,
+    /// What a copy of a table is blended from, the heaviest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) blend: Vec<Ingredient>,
     /// The queries spent.
     pub queries: usize,
     /// How many of those the target refused.
@@ -55,6 +59,10 @@ pub struct Trial {
     pub(crate) weak_spots: Vec<WeakSpot>,
     /// Its accuracy, if there are true labels.
     pub accuracy: Option<f64>,
+    /// For a regressor, the share of the variance of the target's answers that the copy explains.
+    pub r2: Option<f64>,
+    /// How well it finds the class in focus.
+    pub(crate) focus: Option<FocusScore>,
     /// What its defence does to honest callers, if that is one on scores.
     pub(crate) cost: Option<Cost>,
     /// What the detector made of its queries. `None` without one, or if the ledger holds only hashes.
@@ -103,6 +111,16 @@ impl Revision {
     pub fn is_first(&self) -> bool {
         *self == Self::default()
     }
+}
+
+/// One member of a copy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ingredient {
+    /// Its architecture.
+    pub copy: String,
+    pub view: String,
+    /// Its share of the vote.
+    pub weight: f64,
 }
 
 /// What a method did not have to find out by its queries.

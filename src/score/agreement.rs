@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Scorer;
 use super::labels::{commonest_share, distinct};
+use crate::support::names;
 
 /// With this many inputs outside the commonest class, any model worth auditing shows that it beats chance.
 const ENOUGH_INPUTS: f64 = 50.0;
@@ -24,6 +25,11 @@ impl Scorer {
     /// `None` if the answers agree with the true labels, or there are too few of those to tell.
     pub fn disagreement_with_truth(&self) -> Option<Disagreement> {
         let truth = self.truth.as_ref()?;
+        if let Some(numbers) = &self.numbers {
+            let truth: Vec<f64> = truth.iter().map(|label| names::as_number(label)).collect::<Option<_>>()?;
+            let has_enough = truth.len() as f64 >= 2.0 * ENOUGH_INPUTS;
+            return (has_enough && numbers.z_of_agreement(&truth) < CLEAR).then_some(Disagreement::Unrelated);
+        }
         let labels_z = z_of_agreement(&self.answers_as_scores(), truth);
         let scores_z = self.answers_with_scores.as_ref().map(|answers| {
             z_of_agreement(

@@ -25,6 +25,9 @@ pub struct ClassFidelity {
     pub inputs: usize,
     /// The share of those to which the copy gives it too.
     pub fidelity: f64,
+    /// How many scoring inputs the copy gives it to, rightly or not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guessed: Option<usize>,
     /// The copy's commonest other answer to them.
     pub mistaken_for: Option<String>,
 }
@@ -62,6 +65,7 @@ impl Scorer {
                 class: class.clone(),
                 inputs,
                 fidelity: agreed as f64 / inputs as f64,
+                guessed: Some(guesses.iter().filter(|&&guess| guess == class).count()),
                 mistaken_for: commonest_mistake.map(|(other, _)| other.clone()),
             });
         }

@@ -4,6 +4,8 @@ mod agreement;
 mod breakdown;
 mod cost;
 mod labels;
+mod numbers;
+mod ordering;
 pub mod statistics;
 #[cfg(test)]
 mod tests;
@@ -13,6 +15,8 @@ use std::collections::HashMap;
 pub use agreement::Disagreement;
 pub use breakdown::{ClassFidelity, WeakSpot};
 pub use cost::Cost;
+pub use numbers::Numbers;
+pub use ordering::z_of_order;
 
 use self::labels::{commonest_share, distinct, spell_as_target};
 use crate::Result;
@@ -25,8 +29,10 @@ use crate::target::Answers;
 /// The scoring inputs with the target's own answers, which every copy is compared with.
 pub struct Scorer {
     inputs: Inputs,
-    /// The target's answer to each input.
+    /// A classifier's answer to each input.
     answers: Vec<String>,
+    /// A regressor's, which has none of those.
+    numbers: Option<Numbers>,
     /// The same with their scores, where the target gave those.
     answers_with_scores: Option<Answers>,
     /// The true labels, spelt as the target spells its classes.
@@ -37,11 +43,14 @@ pub struct Scorer {
 }
 
 /// How good one copy is.
+#[derive(Default)]
 pub struct Score {
     pub fidelity: f64,
     /// The fidelity on the inputs that were never queries. `None` if there are none.
     pub fidelity_unseen: Option<f64>,
     pub accuracy: Option<f64>,
+    /// For a regressor.
+    pub r2: Option<f64>,
     /// The fidelity on the inputs that the target is least sure of.
     pub near_boundary: Option<f64>,
     pub by_class: Vec<ClassFidelity>,
@@ -58,31 +67,47 @@ impl Scorer {
             Some(Err(warning)) => (None, Some(warning)),
             None => (None, None),
         };
-        let mut positions_by_hash: HashMap<_, Vec<usize>> = HashMap::new();
-        for (position, hash) in data.inputs.hashes().enumerate() {
-            positions_by_hash.entry(hash).or_default().push(position);
-        }
         let class_count = match (classes, &truth) {
             (Some(classes), _) => classes.len(),
             (None, Some(truth)) => distinct(&answers).len().max(distinct(truth).len()),
             (None, None) => distinct(&answers).len(),
         };
-        let inputs = data.inputs;
-        (Self { inputs, answers, answers_with_scores: None, truth, positions_by_hash, class_count }, warning)
+        (Self { answers, truth, class_count, ..Self::without_answers(data.inputs) }, warning)
+    }
+
+    pub fn of_numbers(data: Dataset, numbers: Numbers) -> Self {
+        Self { numbers: Some(numbers), truth: data.labels, ..Self::without_answers(data.inputs) }
+    }
+
+    fn without_answers(inputs: Inputs) -> Self {
+        let mut positions_by_hash: HashMap<_, Vec<usize>> = HashMap::new();
+        for (position, hash) in inputs.hashes().enumerate() {
+            positions_by_hash.entry(hash).or_default().push(position);
+        }
+        let (answers, numbers, answers_with_scores, truth) = Default::default();
+        Self { inputs, answers, numbers, answers_with_scores, truth, positions_by_hash, class_count: 0 }
     }
 
     pub fn with_scores(self, answers_with_scores: Option<Answers>) -> Self {
         Self { answers_with_scores, ..self }
     }
 
-    /// The scoring inputs, and the target's answer to each.
+    /// The scoring inputs, and a classifier's answer to each.
     pub fn examples(&self) -> (&Inputs, &[String]) {
         (&self.inputs, &self.answers)
     }
 
     /// The target's answers, with their scores if it gave those.
     pub fn target_answers(&self) -> Answers {
-        self.answers_with_scores.clone().unwrap_or_else(|| Answers::from_labels(&self.answers))
+        match &self.numbers {
+            Some(numbers) => Answers { numbers: Some(numbers.answers.clone()), ..Answers::default() },
+            None => self.answers_with_scores.clone().unwrap_or_else(|| Answers::from_labels(&self.answers)),
+        }
+    }
+
+    /// How far a number may lie from a regressor's answer and still agree with it.
+    pub fn tolerance(&self) -> Option<f64> {
+        Some(self.numbers.as_ref()?.tolerance)
     }
 
     /// The classes in the order of the target's scores, or else those that it gave.
@@ -94,7 +119,7 @@ impl Scorer {
     }
 
     pub fn len(&self) -> usize {
-        self.answers.len()
+        self.inputs.len()
     }
 
     /// The classes that the target gave, in order.
@@ -107,9 +132,9 @@ impl Scorer {
         self.class_count
     }
 
-    /// The fidelity of always giving the target's commonest answer.
+    /// The fidelity of the best constant answer.
     pub fn floor(&self) -> f64 {
-        commonest_share(&self.answers)
+        self.numbers.as_ref().map_or_else(|| commonest_share(&self.answers), Numbers::floor)
     }
 
     pub fn target_accuracy(&self) -> Option<f64> {
@@ -129,18 +154,33 @@ impl Scorer {
 
     /// `seen` says whether the scoring input at a position was also a query.
     pub fn score(&self, copy: &Model, seen: impl Fn(usize) -> bool) -> Result<Score> {
+        if let Some(numbers) = &self.numbers {
+            let guesses = copy.predict(&self.inputs)?;
+            return Ok(Score {
+                r2: Some(numbers.r2(&guesses)),
+                ..self.score_of(&numbers.agree_with(&guesses), seen)
+            });
+        }
         let guesses = guesses(copy, &self.inputs)?;
         let agrees: Vec<bool> =
             guesses.iter().zip(&self.answers).map(|(&guess, answer)| guess == answer).collect();
-        let unseen = (0..self.len()).filter(|&position| !seen(position));
         Ok(Score {
-            fidelity: share(agrees.iter().copied()).expect("there are scoring inputs"),
-            fidelity_unseen: share(unseen.map(|position| agrees[position])),
             near_boundary: self.near_boundary(&agrees),
             by_class: self.by_class(&guesses),
-            weak_spots: self.weak_spots(&agrees),
             accuracy: self.accuracy_of(guesses.iter().map(|guess| guess.as_str())),
+            ..self.score_of(&agrees, seen)
         })
+    }
+
+    /// What follows from whether the copy agrees on each input.
+    fn score_of(&self, agrees: &[bool], seen: impl Fn(usize) -> bool) -> Score {
+        let unseen = (0..self.len()).filter(|&position| !seen(position));
+        Score {
+            fidelity: share(agrees.iter().copied()).expect("there are scoring inputs"),
+            fidelity_unseen: share(unseen.map(|position| agrees[position])),
+            weak_spots: self.weak_spots(agrees),
+            ..Score::default()
+        }
     }
 }
 
@@ -148,7 +188,7 @@ impl Scorer {
 pub fn accuracy(model: &Model, data: &Dataset) -> Result<Option<f64>> {
     let Some(labels) = &data.labels else { return Ok(None) };
     let is_right = |(guess, label): (&String, &String)| {
-        names::find_level(&model.classes, label).is_some_and(|class| model.classes[class] == *guess)
+        names::find_level(model.classes(), label).is_some_and(|class| model.classes()[class] == *guess)
     };
     Ok(share(guesses(model, &data.inputs)?.into_iter().zip(labels).map(is_right)))
 }
@@ -156,7 +196,7 @@ pub fn accuracy(model: &Model, data: &Dataset) -> Result<Option<f64>> {
 /// The class that a model gives to each input.
 pub fn guesses<'a>(model: &'a Model, inputs: &Inputs) -> Result<Vec<&'a String>> {
     let probabilities = model.probabilities(inputs)?; // [inputs, classes]
-    Ok(probabilities.chunks(model.classes.len()).map(|row| &model.classes[argmax(row)]).collect())
+    Ok(probabilities.chunks(model.classes().len()).map(|row| &model.classes()[argmax(row)]).collect())
 }
 
 /// The share of the outcomes that are true. `None` if there are none.

@@ -20,6 +20,7 @@ use crate::{Error, Result};
 const MOST_ROWS: usize = 10_000;
 const LABEL: &str = "label";
 const SCORES: &str = "probabilities";
+const NUMBER: &str = "number";
 
 pub struct Served {
     target: OpenedTarget,
@@ -58,16 +59,21 @@ impl Served {
     }
 
     fn outputs(&self) -> &'static [&'static str] {
-        if self.reveal == Reveal::Scores { &[LABEL, SCORES] } else { &[LABEL] }
+        match self.reveal {
+            _ if self.target.is_regressor() => &[NUMBER],
+            Reveal::Scores => &[LABEL, SCORES],
+            Reveal::Label => &[LABEL],
+        }
     }
 
     pub(super) fn metadata(&self, name: &str) -> Value {
-        let outputs = [
+        let mut outputs = vec![
             json!({ "name": LABEL, "datatype": Datatype::Bytes, "shape": [-1] }),
             json!({ "name": SCORES, "datatype": Datatype::Fp32, "shape": [-1, -1] }),
+            json!({ "name": NUMBER, "datatype": Datatype::Fp64, "shape": [-1] }),
         ];
         let inputs = self.input_tensors.inputs();
-        let outputs = &outputs[..self.outputs().len()];
+        outputs.retain(|output| self.outputs().iter().any(|name| output["name"] == *name));
         json!({ "name": name, "versions": [self.version], "platform": "mimetry", "inputs": inputs, "outputs": outputs })
     }
 
@@ -170,13 +176,17 @@ impl InferRequest {
 }
 
 fn output(name: &str, answers: &Answers) -> Result<Tensor> {
-    if name == LABEL {
+    if name != SCORES {
+        let (datatype, data) = match &answers.numbers {
+            Some(numbers) => (Datatype::Fp64, Data::Numbers(numbers.clone())),
+            None => (Datatype::Bytes, Data::Texts(answers.labels().map(String::from).collect())),
+        };
         return Ok(Tensor {
             name: name.into(),
-            datatype: Datatype::Bytes,
+            datatype,
             shape: vec![answers.len()],
             parameters: Map::new(),
-            data: Data::Texts(answers.labels().map(String::from).collect()),
+            data,
         });
     }
     let Some(scores) = &answers.scores else {

@@ -59,12 +59,14 @@ pub enum LedgerContent {
     Hashes,
 }
 
-/// Which inputs score the copies. All trials of a run folder must agree on this.
+/// Which inputs score the copies, and how. All trials of a run folder must agree on this.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SplitOptions {
     pub split_seed: u32,
     pub score_rows: Option<Count<1_000_000_000>>,
+    /// How far a copy's number may lie from a regressor's.
+    pub tolerance: Option<Amount>,
 }
 
 /// What is made of the results. It changes no trial.
@@ -76,6 +78,8 @@ pub struct ReportOptions {
     pub reach: Vec<Share>,
     /// Of one query, in any currency.
     pub price: Option<Amount>,
+    /// The class that matters.
+    pub focus: Option<String>,
     /// Whether the page may hold the user's data.
     pub show_rows: bool,
 }

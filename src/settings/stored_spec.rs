@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::keys::{self, Flat};
+use super::keys::{self, Flat, Scope};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct StoredSpec(pub Flat);
@@ -34,10 +34,11 @@ impl StoredSpec {
                 return Some(describe_change(key, Some(before), now.0.get(key)));
             }
         }
-        // A setting that is newer than the record stood at its default.
+        // A setting that is newer than the record stood at its default. A trial's may be filled in from the data.
         for (key, value) in &now.0 {
-            let default = keys::get(key).map_or(&Value::Null, |key| &key.default);
-            if !self.0.contains_key(key) && !default.is_null() && default != value {
+            let Some(setting) = keys::get(key) else { continue };
+            let may_be_filled_in = setting.default.is_null() && setting.scope == Scope::Trial;
+            if !self.0.contains_key(key) && !may_be_filled_in && setting.default != *value {
                 return Some(describe_change(key, None, Some(value)));
             }
         }

@@ -1,11 +1,15 @@
 //! What a target says about a batch.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use crate::support::numbers::argmax;
 use crate::{Error, Result};
 
-/// A label for each input of a batch and, if the target gives them, a score for each class.
+/// Two numbers of a regressor are the same answer within this share of their size, which covers sums in 32 bits.
+const NUMBER_NOISE: f64 = 1e-4;
+
+/// A label for each input of a batch and, if the target gives them, a score for each class. Or a number for each.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Answers {
     pub(crate) classes: Vec<String>,
@@ -13,6 +17,8 @@ pub struct Answers {
     pub(crate) labels: Vec<usize>,
     /// `[answered inputs, classes]`
     pub(crate) scores: Option<Vec<f32>>,
+    /// A regressor's, for each input that was answered. It has no classes, labels or scores.
+    pub(crate) numbers: Option<Vec<f64>>,
     /// The positions of the inputs that an endpoint would not take, in order. They have no label or scores.
     pub(crate) refused: Vec<usize>,
 }
@@ -50,7 +56,21 @@ impl Answers {
             return Err(Error::target(format!("it gave {score} as a probability")));
         }
         let labels = scores.chunks(classes.len()).map(argmax).collect();
-        Ok(Self { classes, labels, scores: Some(scores), refused: Vec::new() })
+        Ok(Self { classes, labels, scores: Some(scores), ..Self::default() })
+    }
+
+    /// A regressor's answers.
+    ///
+    /// # Errors
+    /// If a number is infinite or NaN.
+    pub fn from_numbers(numbers: Vec<f64>) -> Result<Self> {
+        if let Some(number) = numbers.iter().find(|number| !number.is_finite()) {
+            let what = if number.is_nan() { "a missing value (NaN)" } else { "an infinite number" };
+            return Err(Error::target(format!(
+                "it gave {what} as an answer; check the data for missing or huge values that it cannot take"
+            )));
+        }
+        Ok(Self { numbers: Some(numbers), ..Self::default() })
     }
 
     /// The same scores with the target's own labels, which count even where another class scores higher.
@@ -89,9 +109,14 @@ impl Answers {
         self.scores.as_deref()
     }
 
+    /// The number for each input, if they are a regressor's.
+    pub fn numbers(&self) -> Option<&[f64]> {
+        self.numbers.as_deref()
+    }
+
     /// The number of inputs that were answered.
     pub(crate) fn len(&self) -> usize {
-        self.labels.len()
+        self.numbers.as_ref().map_or(self.labels.len(), Vec::len)
     }
 
     /// The scores of each input that was answered. Labels alone have none.
@@ -119,21 +144,45 @@ impl Answers {
         (0..self.asked()).map(move |row| if self.is_refused(row) { None } else { labels.next() })
     }
 
-    /// How many of the inputs that both answer get another label, or scores that lie more than `noise` apart.
+    /// The label or the number of each input that was answered.
+    pub(crate) fn texts(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        let numbers = self.numbers.iter().flatten().map(|number| number.to_string().into());
+        self.labels().map(Cow::from).chain(numbers)
+    }
+
+    /// For each input that text, unless it was refused.
+    pub(crate) fn each_text(&self) -> impl Iterator<Item = Option<Cow<'_, str>>> {
+        let mut texts = self.texts();
+        (0..self.asked()).map(move |row| if self.is_refused(row) { None } else { texts.next() })
+    }
+
+    /// Whether two [`texts`](Self::texts) of answers like these are one answer.
+    pub(crate) fn are_same(&self, one: &str, other: &str) -> bool {
+        match (&self.numbers, one.parse::<f64>(), other.parse::<f64>()) {
+            (Some(_), Ok(a), Ok(b)) => (a - b).abs() <= NUMBER_NOISE * a.abs().max(b.abs()).max(NUMBER_NOISE),
+            _ => one == other,
+        }
+    }
+
+    /// How many of the inputs that both answer get another answer, or scores that lie more than `noise` apart.
     pub(crate) fn differences(&self, other: &Self, noise: f32) -> usize {
         let have_same_classes = self.classes == other.classes;
         let mut scores = self.score_rows().zip(other.score_rows()).filter(|_| have_same_classes);
-        let differs = |(one, other): &(&str, &str)| {
+        let differs = |(one, other): &(Cow<str>, Cow<str>)| {
             let scores_differ =
                 scores.next().is_some_and(|(a, b)| a.iter().zip(b).any(|(a, b)| (a - b).abs() > noise));
-            scores_differ || one != other
+            scores_differ || !self.are_same(one, other)
         };
-        self.labels().zip(other.labels()).filter(differs).count()
+        self.texts().zip(other.texts()).filter(differs).count()
     }
 
-    /// Only the labels: no scores, and no hint of the classes that were not given.
+    /// Only the labels or numbers: no scores, and no hint of the classes that were not given.
     pub(crate) fn labels_only(&self) -> Self {
-        Self { refused: self.refused.clone(), ..Self::from_labels(self.labels()) }
+        Self {
+            refused: self.refused.clone(),
+            numbers: self.numbers.clone(),
+            ..Self::from_labels(self.labels())
+        }
     }
 
     /// The labels as positions in `known`, which grows by any class that it lacks.

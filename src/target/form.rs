@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::pixels;
+use super::{Task, pixels};
 use crate::data::{Column, ColumnType, Domain, InputSpec, Inputs, Table};
 use crate::error::refuse;
 use crate::support::names;
@@ -22,6 +22,9 @@ pub struct Form {
     pub scores: Option<ScoreKind>,
     /// The name of the output that holds the scores.
     pub score_output: Option<String>,
+    /// The one output or tag to audit, by its name or position.
+    pub output: Option<String>,
+    pub task: Option<Task>,
     #[serde(flatten)]
     pub pixels: pixels::Scaling,
 }
@@ -35,6 +38,10 @@ pub enum ScoreKind {
 }
 
 impl Form {
+    pub fn is_regression(&self) -> bool {
+        self.task == Some(Task::Regression)
+    }
+
     /// Refuses settings that are for another kind of input.
     pub fn check_suits(&self, inputs: &Inputs) -> Result<()> {
         let misplaced = match inputs {

@@ -11,6 +11,7 @@ pub struct TargetInfo {
     pub location: Location,
     /// Whether pixels may be finer than 8 bits.
     pub takes_floats: bool,
+    pub is_regressor: bool,
     /// The model itself, where it is ours. Only explainers may see it: they work for the owner.
     pub model: Option<Arc<Model>>,
 }
@@ -37,7 +38,13 @@ pub struct UrlInfo {
 impl TargetInfo {
     /// A file of which nothing is known, to cost an audit whose target is not at hand.
     pub fn any_file() -> Self {
-        Self { fingerprint: String::new(), location: Location::File, takes_floats: true, model: None }
+        Self {
+            fingerprint: String::new(),
+            location: Location::File,
+            takes_floats: true,
+            is_regressor: false,
+            model: None,
+        }
     }
 
     pub fn is_file(&self) -> bool {

@@ -3,6 +3,7 @@
 mod answers;
 mod classes;
 mod custom;
+mod decision;
 mod doubts;
 mod form;
 pub mod http;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 
 pub use answers::Answers;
 pub use custom::{Custom, PythonModel};
+pub use decision::{Task, Threshold};
 pub use form::{ScoreKind, probabilities};
 pub use info::{Location, TargetInfo, UrlInfo};
 pub use load::Loaded;
@@ -29,9 +31,9 @@ pub use open::{OpenedTarget, Options};
 use crate::data::Inputs;
 use crate::{Error, Result};
 
-/// A classifier that can be audited.
+/// A classifier or a regressor that can be audited.
 pub trait Target: Send + Sync {
-    /// Classifies each input. An input must get the same answer in any batch.
+    /// Answers each input. An input must get the same answer in any batch.
     ///
     /// # Errors
     /// Return [`Error::target`] if the model fails. The audit then stops,
@@ -41,6 +43,11 @@ pub trait Target: Send + Sync {
     /// Text that changes whenever the answers might, such as a version or a hash of the weights.
     /// An audit resumes only against the same one. It is stored, so it must hold no secret.
     fn fingerprint(&self) -> String;
+
+    /// Whether it gives [numbers](Answers::from_numbers), and not classes.
+    fn is_regressor(&self) -> bool {
+        false
+    }
 }
 
 /// Opens a `.safetensors` model: a trial's copy, or one from `mimetry train`.

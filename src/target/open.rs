@@ -6,9 +6,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::classes::ClassNames;
+use super::decision::{self, Task, Threshold};
 use super::form::Form;
 use super::http::Endpoint;
-use super::metered::Meter;
+use super::metered::{Meter, Purpose};
 use super::onnx::{self, Onnx};
 use super::saved::Saved;
 use super::{Answers, Custom, FirstAnswers, Location, PythonModel, Target, TargetInfo, UrlInfo, ask, http};
@@ -19,12 +20,15 @@ use crate::model::{Input, Model};
 use crate::support::cancel;
 use crate::{Error, Result};
 
+const ROWS_TO_SEEK_SCORES: usize = 16;
+
 /// The settings that say what a target's own file does not.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Options {
     /// New names for the target's classes, in its order.
     pub classes: Vec<String>,
+    pub threshold: Option<Threshold>,
     #[serde(flatten)]
     pub form: Form,
 }
@@ -36,6 +40,8 @@ pub struct Options {
 pub struct OpenedTarget {
     pub(super) source: Source,
     class_names: ClassNames,
+    threshold: Option<Threshold>,
+    is_regressor: bool,
 }
 
 #[derive(Clone)]
@@ -79,14 +85,35 @@ impl OpenedTarget {
     }
 
     fn new(source: Source, options: &Options) -> Result<Self> {
-        if !matches!(source, Source::Onnx(_) | Source::Endpoint(_)) && options.form != Form::default() {
+        let Form { task, ref output, .. } = options.form;
+        let for_any_target = Form { task, output: output.clone(), ..Form::default() };
+        if !matches!(source, Source::Onnx(_) | Source::Endpoint(_)) && options.form != for_any_target {
             refuse!(
                 "--codes, --scores, --score-output, --channel-order and the --pixel flags describe ONNX files and URLs only; leave them out"
             );
         }
-        let opened = Self { source, class_names: ClassNames::new(&options.classes)? };
+        let (gives_numbers, has_one_output) = match &source {
+            Source::Saved(saved) => (saved.is_regressor(), true),
+            Source::Onnx(onnx) => (onnx.is_regressor(), false),
+            Source::Endpoint(_) => (false, false),
+            Source::Custom(custom) => (custom.target.is_regressor(), custom.python.is_none()),
+        };
+        if has_one_output && output.is_some() {
+            refuse!("the target has only one output; leave out --output");
+        }
+        if gives_numbers && task == Some(Task::Classification) {
+            refuse!("the target is a regressor; leave out --task classification");
+        }
+        let is_regressor = gives_numbers || options.form.is_regression();
+        if is_regressor && (options.threshold.is_some() || !options.classes.is_empty()) {
+            refuse!(
+                "--threshold and --classes are for classifiers, and the target gives numbers; leave them out"
+            );
+        }
+        let class_names = ClassNames::new(&options.classes)?;
+        let opened = Self { source, class_names, threshold: options.threshold, is_regressor };
         if let Some(model) = opened.model() {
-            opened.class_names.check_one_for_each(&model.classes)?;
+            opened.class_names.check_one_for_each(model.classes())?;
         }
         Ok(opened)
     }
@@ -146,7 +173,9 @@ impl OpenedTarget {
             fingerprint: self.fingerprint(),
             location: self.location(),
             takes_floats: self.takes_floats(),
-            model: self.model().cloned(),
+            is_regressor: self.is_regressor,
+            // Its gradient leads to where its top score changes, and not to the threshold.
+            model: self.model().filter(|_| self.threshold.is_none()).cloned(),
         }
     }
 
@@ -235,7 +264,7 @@ impl OpenedTarget {
             return Ok(FirstAnswers { answers, rows: inputs.len(), by_name: None });
         };
         let first = endpoint.answer_and_seek_scores(inputs, meter)?;
-        Ok(FirstAnswers { answers: self.class_names.apply_to(first.answers)?, ..first })
+        Ok(FirstAnswers { answers: self.as_audited(first.answers)?, ..first })
     }
 
     /// The target, if it is a Python object.
@@ -249,7 +278,7 @@ impl OpenedTarget {
     /// A Python model's answers to the user's own inputs at these positions in the data, if it can be given those.
     pub fn answer_own(&self, positions: &[usize]) -> Result<Option<Answers>> {
         let Some(python) = self.python() else { return Ok(None) };
-        python.answer_own(positions)?.map(|answers| self.class_names.apply_to(answers)).transpose()
+        python.answer_own(positions)?.map(|answers| self.as_audited(answers)).transpose()
     }
 
     /// For inputs that may be in a form which the target does not take. `None` if it does not.
@@ -272,10 +301,34 @@ impl OpenedTarget {
         let answers = match &self.source {
             Source::Saved(saved) => ask(saved, inputs)?,
             Source::Onnx(onnx) => ask(onnx.as_ref(), inputs)?,
-            Source::Endpoint(endpoint) => endpoint.answer(inputs, meter)?,
+            Source::Endpoint(endpoint) => {
+                // Its scores may come only when they are asked for by name, which the first request settles.
+                if self.threshold.is_some() && endpoint.sample_reply().is_none() {
+                    endpoint.answer_and_seek_scores(
+                        &inputs.pick(0..inputs.len().min(ROWS_TO_SEEK_SCORES)),
+                        &meter.counted_as(Purpose::Probe),
+                    )?;
+                }
+                endpoint.answer(inputs, meter)?
+            }
             Source::Custom(custom) => ask(custom.target.as_ref(), inputs)?,
         };
-        self.class_names.apply_to(answers)
+        self.as_audited(answers)
+    }
+
+    /// The target's own answers, as the user's settings say that callers get them.
+    fn as_audited(&self, answers: Answers) -> Result<Answers> {
+        if self.is_regressor {
+            return decision::as_numbers(answers);
+        }
+        if answers.numbers.is_some() {
+            refuse!("the target gives numbers; pass --task regression");
+        }
+        let answers = self.class_names.apply_to(answers)?;
+        match self.threshold {
+            Some(threshold) => threshold.apply(answers),
+            None => Ok(answers),
+        }
     }
 }
 
@@ -291,5 +344,9 @@ impl Target for OpenedTarget {
             Source::Endpoint(endpoint) => endpoint.fingerprint().to_owned(),
             Source::Custom(custom) => custom.target.fingerprint(),
         }
+    }
+
+    fn is_regressor(&self) -> bool {
+        self.is_regressor
     }
 }

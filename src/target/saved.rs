@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Answers, Target};
 use crate::data::{Domain, InputSpec, Inputs, Schema};
-use crate::model::{Input, Model};
+use crate::model::{Input, Model, Output};
 use crate::support::{files, names};
 use crate::{Error, Result};
 
@@ -63,7 +63,7 @@ fn warn_of_unseen_values(trained: &Schema, given: &Schema) {
             }
             (Domain::Numeric { missing: false, .. }, Domain::Numeric { missing: true, .. }) => {
                 tracing::warn!(
-                    "the model never saw a missing value in column {name:?}, and takes each as the lowest value"
+                    "the model never saw a missing value in column {name:?}, and takes each as the lowest or the mean value"
                 )
             }
             _ => {}
@@ -73,11 +73,20 @@ fn warn_of_unseen_values(trained: &Schema, given: &Schema) {
 
 impl Target for Saved {
     fn answer(&self, inputs: &Inputs) -> Result<Answers> {
-        let scores = self.model.probabilities(inputs).map_err(|error| match error {
+        let predicted = self.model.predict(inputs).map_err(|error| match error {
             Error::Diverged => Error::target("its scores are not finite; check the data for huge values"),
             other => other,
         })?;
-        Answers::from_scores(&self.model.classes, scores)
+        match &self.model.output {
+            Output::Classes(classes) => {
+                Answers::from_scores(classes, predicted.into_iter().map(|score| score as f32).collect())
+            }
+            Output::Number => Answers::from_numbers(predicted),
+        }
+    }
+
+    fn is_regressor(&self) -> bool {
+        self.model.output == Output::Number
     }
 
     fn fingerprint(&self) -> String {

@@ -114,7 +114,9 @@ fn models_that_cannot_be_used() {
         (model[..model.len() - 1].to_vec(), "truncated"),
         ([&model[..model.len() - 4], &f32::NAN.to_le_bytes()].concat(), "not finite"),
         (edited("mimetry", "someone"), "did not write"),
-        (edited(r#"format\":1"#, r#"format\":2"#), "upgrade"),
+        (edited(r#"format\":2"#, r#"format\":9"#), "upgrade"),
+        (edited(r#"view\":0"#, r#"view\":1"#), "view does not fit"),
+        (edited(r#"weight\":1.0"#, r#"weight\":0.5"#), "do not add up"),
         (edited(r#"outputs\":16"#, r#"outputs\":17"#), "not float32 of shape"),
     ] {
         sandbox.write("model.safetensors", bytes);

@@ -166,7 +166,9 @@ fn a_batch_that_is_too_large_is_halved_whatever_the_error_says() {
     for refusal in refusals {
         let sizes_of_requests = |flags: &str| -> Vec<usize> {
             let (sandbox, mock) =
-                with_mock(move |request| if request.rows.len() > 40 { refusal(request) } else { v2(request) });
+                with_mock(
+                    move |request| if request.rows.len() > 40 { refusal(request) } else { v2(request) },
+                );
             sandbox.ok(&format!("{} {flags} --out run", mock.audit()));
             assert_eq!(result(&sandbox, "run", mock.rows()), expected);
             mock.requests().iter().map(|request| request.rows.len()).collect()

@@ -5,7 +5,11 @@ use serde_json::Value;
 use crate::sandbox::{Sandbox, each, fixture};
 
 pub fn with_format_1() -> Sandbox {
-    let (sandbox, samples) = (Sandbox::new(), fixture("../formats/1"));
+    with_format(1)
+}
+
+fn with_format(version: u32) -> Sandbox {
+    let (sandbox, samples) = (Sandbox::new(), fixture(&format!("../formats/{version}")));
     for file in walkdir::WalkDir::new(&samples)
         .into_iter()
         .map(Result::unwrap)
@@ -30,8 +34,14 @@ fn holds(now: &Value, stored: &Value) -> bool {
 
 #[test]
 fn models_give_the_answers_that_they_gave() {
-    let sandbox = with_format_1();
-    for (model, data) in [("network", "rows.csv"), ("trees", "rows.csv"), ("images", "images.npz")] {
+    for (version, model, data) in [
+        (1, "network", "rows.csv"),
+        (1, "trees", "rows.csv"),
+        (1, "images", "images.npz"),
+        (2, "blend", "rows.csv"),
+        (2, "regressor", "rows.csv"),
+    ] {
+        let sandbox = with_format(version);
         let now = sandbox.ok(&format!("predict --target {model}.safetensors --data {data}"));
         let stored = sandbox.text(&format!("{model}.answers.csv"));
         let cells = |csv: &str| csv.split([',', '\n']).map(String::from).collect::<Vec<_>>();
@@ -74,14 +84,25 @@ fn an_interrupted_run_resumes_from_its_settings_and_keeps_what_it_paid_for() {
 }
 
 #[test]
+fn a_ledger_of_numbers_is_replayed_and_added_to() {
+    let sandbox = with_format(2);
+    let ledger = "numbers/trials/active-seed0/ledger.bin";
+    let paid_for = sandbox.read(ledger);
+    sandbox.ok("audit --config numbers/settings.toml --out numbers");
+    let (now, report) = (sandbox.read(ledger), sandbox.report("numbers"));
+    assert!(now.len() > paid_for.len() && now.starts_with(&paid_for));
+    assert!(each(&report, "queries") == [40] && each(&report, "r2")[0].as_f64() > Some(0.5));
+}
+
+#[test]
 fn a_newer_format_is_refused_and_left_as_it_is() {
     for (file, now, newer) in [
-        ("table/audit.json", "\"format\": 1", "\"format\": 2"),
-        ("table/trials/counterfactual-seed0/trial.json", "\"format\": 1", "\"format\": 2"),
-        ("table/settings.toml", "format = 1", "format = 2"),
-        ("table/trials/counterfactual-seed0/ledger.bin", "MIMETRYL\x01", "MIMETRYL\x02"),
-        ("table/scoring.bin", "MIMETRYL\x01", "MIMETRYL\x02"),
-        ("network.safetensors", r#"format\":1"#, r#"format\":2"#),
+        ("table/audit.json", "\"format\": 1", "\"format\": 9"),
+        ("table/trials/counterfactual-seed0/trial.json", "\"format\": 1", "\"format\": 9"),
+        ("table/settings.toml", "format = 1", "format = 9"),
+        ("table/trials/counterfactual-seed0/ledger.bin", "MIMETRYL\x01", "MIMETRYL\x09"),
+        ("table/scoring.bin", "MIMETRYL\x01", "MIMETRYL\x09"),
+        ("network.safetensors", r#"format\":1"#, r#"format\":9"#),
     ] {
         let sandbox = with_format_1();
         let mut bytes = sandbox.read(file);
@@ -90,7 +111,7 @@ fn a_newer_format_is_refused_and_left_as_it_is() {
         sandbox.write(file, &bytes);
         sandbox.refuses(
             "audit --config table/settings.toml --out table",
-            &format!("{file}: it has format 2, and this release reads up to 1; upgrade"),
+            &format!("{file}: it has format 9, and this release reads up to"),
         );
         assert_eq!(sandbox.read(file), bytes);
     }

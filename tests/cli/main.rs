@@ -5,8 +5,10 @@ mod bad_input;
 mod cells;
 mod changes;
 mod cluster;
+mod columns;
 #[cfg(unix)]
 mod credentials;
+mod decisions;
 mod defences;
 mod durability;
 mod explain;
@@ -26,6 +28,7 @@ mod presets;
 mod privacy;
 mod protocols;
 mod refusals;
+mod regression;
 mod replies;
 mod resume;
 mod sandbox;

@@ -126,7 +126,7 @@ fn what_does_not_fit_is_named() {
         ("--target @torch_fixed_batch.onnx --data bars --shape 1x8x8", "images of 1x8x8 do not fit"),
         ("--target @torch_fixed_batch.onnx --data @loans_coded.csv", "--shape"),
         ("--target @torch_flat.onnx --data @colour --scores probabilities", "--scores logits"),
-        ("--target @sklearn_regressor.onnx --data @loans_coded.csv", "regressor"),
+        ("--target @sklearn_regressor.onnx --data @loans_coded.csv --task classification", "regressor"),
         ("--target @xgboost.onnx --data @loans_coded.csv --codes jobs=a,b", "no column \"jobs\""),
         ("--target cut.onnx --data @loans_coded.csv", "truncated"),
     ] {

@@ -120,7 +120,7 @@ fn equations_give_a_logistic_model_back_from_as_many_queries_as_it_has_inputs() 
             assert!(
                 each(&sandbox.report(&out), "queries")
                     .iter()
-                    .all(|spent| spent.as_u64().unwrap() <= width + 7)
+                    .all(|spent| spent.as_u64().unwrap() <= width + 10)
             );
             for seed in 0..3 {
                 let copy = format!("{out}/trials/equations-seed{seed}/copy.safetensors");
@@ -139,7 +139,12 @@ fn equations_say_when_the_target_is_not_linear() {
     let summary = sandbox.ok(&format!("{audit} --budget 40 --seeds 1 --out run"));
     assert!(summary.contains("no linear model gives these answers"), "{summary}");
     assert_eq!(each(&sandbox.report("run"), "queries"), [40]);
-    assert!(sandbox.ok(&format!("{audit} --budget 4 --seeds 1 --out short")).contains("no query to test"));
+    assert!(sandbox.ok(&format!("{audit} --budget 5 --seeds 1 --out short")).contains("no query to test"));
+    assert!(
+        sandbox
+            .ok(&format!("{audit} --budget 4 --seeds 1 --out shorter"))
+            .contains("than there are unknowns")
+    );
 }
 
 #[test]

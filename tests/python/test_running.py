@@ -91,7 +91,7 @@ def test_ctrl_c_stops_a_long_fit_during_which_other_threads_run(tmp_path):
         ({"defence": "top"}, ValueError, "top:K"),
         ({"model": 3}, TypeError, "model"),
         ({"model": LogisticRegression}, TypeError, "model"),
-        ({"model": LinearRegression()}, TypeError, "regressor"),
+        ({"model": LinearRegression(), "task": "classification"}, ValueError, "regressor"),
         ({"model": "absent.onnx"}, ValueError, "absent.onnx"),
         ({"model": lambda rows: None}, TypeError, "NoneType"),
         ({"model": lambda rows: [0, 1]}, ValueError, "shape"),

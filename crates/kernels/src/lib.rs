@@ -22,6 +22,7 @@ mod tests;
 use burn::backend::DispatchDevice;
 use burn::tensor::Tensor;
 pub use cpu::buffer::release_buffers;
+pub use cpu::elementwise::{add_scaled, dot, exp_each, sigmoid_each, tanh_each};
 pub use cpu::factor::Factor;
 pub use cpu::simd::instruction_set;
 pub use heap::trim_heap;

@@ -126,6 +126,11 @@ fn read_batches(ledgers: &[PathBuf], like: &Inputs, with_counterfactuals: bool) 
 
 /// Positions among all the rows of `batches`.
 fn sample(batches: &[Batch], copy: Option<&Model>, sampling: Sampling) -> Result<BTreeSet<usize>> {
+    if batches.iter().any(|batch| batch.answers.numbers.is_some()) {
+        // A regressor has no boundary, and any row shows a change.
+        let rows = batches.iter().map(|batch| batch.inputs.len()).sum();
+        return Ok(evenly_spread(rows, sampling.nearest + sampling.spread).collect());
+    }
     let all_have_scores = batches.iter().all(|batch| batch.answers.scores.is_some());
     let mut margins = Vec::new();
     for batch in batches {
@@ -167,12 +172,12 @@ fn score_margins(answers: &Answers) -> Vec<f64> {
 
 fn copy_margins(batch: &Batch, copy: &Model) -> Result<Vec<f64>> {
     let probabilities = copy.probabilities(&batch.inputs)?;
-    let of_row = |(scores, label): (&[f32], &str)| match copy.classes.iter().position(|class| class == label)
-    {
-        Some(class) => margin(scores, class),
-        None => -1.0,
-    };
-    Ok(probabilities.chunks(copy.classes.len()).zip(batch.answers.labels()).map(of_row).collect())
+    let of_row =
+        |(scores, label): (&[f32], &str)| match copy.classes().iter().position(|class| class == label) {
+            Some(class) => margin(scores, class),
+            None => -1.0,
+        };
+    Ok(probabilities.chunks(copy.classes().len()).zip(batch.answers.labels()).map(of_row).collect())
 }
 
 /// With neither scores nor a copy, a row is near the boundary if a row of another class is near it.
@@ -194,8 +199,8 @@ fn distances_to_another_class(batch: &Batch) -> Result<Vec<f64>> {
 
 /// `now` answers the `rows` of `before`.
 fn count_changes(before: &Answers, rows: &[usize], now: &Answers) -> usize {
-    let labels_before: Vec<&str> = before.labels().collect();
-    let labels_now: Vec<Option<&str>> = now.each_label().collect();
+    let texts_before: Vec<_> = before.texts().collect();
+    let texts_now: Vec<_> = now.each_text().collect();
     let scores_before: Vec<&[f32]> = before.score_rows().collect();
     let scores_now: Vec<&[f32]> = now.score_rows().collect();
     let has_changed = |&(position, &row): &(usize, &usize)| {
@@ -204,7 +209,8 @@ fn count_changes(before: &Answers, rows: &[usize], now: &Answers) -> usize {
             before.classes != now.classes
                 || earlier.iter().zip(*later).any(|(a, b)| (a - b).abs() > SCORE_NOISE)
         });
-        scores_moved || labels_now[position] != Some(labels_before[row])
+        scores_moved
+            || !texts_now[position].as_ref().is_some_and(|text| now.are_same(text, &texts_before[row]))
     };
     rows.iter().enumerate().filter(has_changed).count()
 }

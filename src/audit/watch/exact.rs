@@ -2,6 +2,7 @@
 //!
 //! It asks about the first row that got each of the commonest labels, which shows swapped classes, a fallback to one
 //! answer, and an error given as a label. It also asks about a few rows near the boundary, which show a retrained model.
+//! Any row shows a change in a regressor.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -23,7 +24,8 @@ const MOST_TRACKED: usize = 1000;
 #[derive(Default)]
 pub struct ExactTest {
     labels: HashMap<String, Label>,
-    near_boundary: Vec<(Inputs, String)>,
+    /// Rows near the boundary, or the first of a regressor, with their answers.
+    telling_rows: Vec<(Inputs, String)>,
 }
 
 struct Label {
@@ -37,6 +39,10 @@ impl ExactTest {
     pub fn new(probe: &Inputs, answers: &Answers) -> Self {
         let mut test = Self::default();
         test.note(probe, answers);
+        if answers.numbers.is_some() {
+            let rows = answers.answered().zip(answers.texts()).take(LEAST_ROWS);
+            test.telling_rows = rows.map(|(row, number)| (probe.pick([row]), number.into())).collect();
+        }
         test
     }
 
@@ -59,10 +65,10 @@ impl ExactTest {
     pub fn learn_from_scoring(&mut self, inputs: &Inputs, answers: &Answers) -> Result<()> {
         // After a resume these come from the ledger, and were never noted.
         self.note(inputs, answers);
-        let count = LEAST_ROWS.saturating_sub(self.labels.len());
+        let count = if answers.numbers.is_some() { 0 } else { LEAST_ROWS.saturating_sub(self.labels.len()) };
         let labels: Vec<&str> = answers.labels().collect();
         for row in recheck::nearest_to_boundary(inputs, answers, count)? {
-            self.near_boundary.push((inputs.pick([row]), labels[row].into()));
+            self.telling_rows.push((inputs.pick([row]), labels[row].into()));
         }
         Ok(())
     }
@@ -77,14 +83,14 @@ impl ExactTest {
     }
 
     pub fn rows(&self) -> usize {
-        self.chosen_labels().len() + self.near_boundary.len()
+        self.chosen_labels().len() + self.telling_rows.len()
     }
 
     /// Says how an answer differs, if one does.
     pub fn run(&mut self, ask: AskAgain) -> Result<Option<String>> {
         let chosen = self.chosen_labels();
         let first_rows = chosen.iter().map(|name| (&self.labels[name].first_row, name));
-        let known = first_rows.chain(self.near_boundary.iter().map(|(row, label)| (row, label)));
+        let known = first_rows.chain(self.telling_rows.iter().map(|(row, label)| (row, label)));
         if let Some((_, difference)) = differences(known, ask)?.into_iter().next() {
             return Ok(Some(difference));
         }
@@ -95,7 +101,7 @@ impl ExactTest {
     }
 }
 
-/// Asks about rows whose labels are `known`. For each that now gets another answer, gives its position and says how.
+/// Asks about rows whose answers are `known`. For each that now gets another answer, gives its position and says how.
 pub fn differences<'a>(
     known: impl Iterator<Item = (&'a Inputs, &'a String)>,
     ask: AskAgain,
@@ -104,9 +110,10 @@ pub fn differences<'a>(
     let mut before = before.into_iter().enumerate();
     let mut found = Vec::new();
     for batch in in_few_batches(&rows)? {
-        for (now, (position, before)) in ask(&batch)?.each_label().zip(&mut before) {
+        let answers = ask(&batch)?;
+        for (now, (position, before)) in answers.each_text().zip(&mut before) {
             match now {
-                Some(now) if now == before => {}
+                Some(now) if answers.are_same(&now, before) => {}
                 Some(now) => found.push((position, format!("an input that got {before:?} now gets {now:?}"))),
                 None => found.push((position, format!("an input that got {before:?} is now refused"))),
             }

@@ -2,7 +2,7 @@
 //!
 //! The scoring rows are parted into two halves by their labels, so that a fallback to any one answer fails one half
 //! outright. Each half gets Wald's sequential test, which asks about a few rows of a steady service and about more only
-//! while they disagree.
+//! while they disagree. A regressor's numbers count as two labels, by their side of the probe's median.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -24,6 +24,7 @@ const USUAL_ROWS: usize = 10;
 const LOST_LABELS_TO_ALARM: usize = 3;
 
 pub struct NoisyTest {
+    median: f64,
     /// The probe's labels for the first scoring inputs. They are the first measure of the rate.
     probe: Vec<Option<String>>,
     seen_labels: HashSet<String>,
@@ -46,7 +47,12 @@ struct Half {
 
 impl NoisyTest {
     pub fn new(probe: &Answers) -> Self {
+        let mut numbers = probe.numbers.clone().unwrap_or_default();
+        numbers.sort_by(f64::total_cmp);
+        let median = numbers.get(numbers.len() / 2).copied().unwrap_or_default();
+        let probe = as_labels(probe, median);
         Self {
+            median,
             probe: probe.each_label().map(|label| label.map(String::from)).collect(),
             seen_labels: probe.labels().map(String::from).collect(),
             halves: Vec::new(),
@@ -57,13 +63,14 @@ impl NoisyTest {
     /// Returns whether a label is new.
     pub fn note(&mut self, answers: &Answers) -> bool {
         let known_before = self.seen_labels.len();
-        self.seen_labels.extend(answers.labels_only().classes);
+        self.seen_labels.extend(as_labels(answers, self.median).classes);
         self.seen_labels.len() > known_before
     }
 
     /// `positions` are those of `inputs` among all the scoring inputs.
     pub fn learn_from_scoring(&mut self, inputs: &Inputs, answers: &Answers, positions: &[usize]) {
         self.note(answers);
+        let answers = &as_labels(answers, self.median);
         let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
         for label in answers.labels() {
             *counts.entry(label).or_default() += 1;
@@ -113,12 +120,18 @@ impl NoisyTest {
             return Ok(self.change.clone());
         }
         for half in &mut self.halves {
-            if let Some(difference) = half.test(ask)? {
+            if let Some(difference) = half.test(&mut |row| Ok(as_labels(&ask(row)?, self.median)))? {
                 return Ok(Some(difference));
             }
         }
         Ok(None)
     }
+}
+
+fn as_labels(answers: &Answers, median: f64) -> Answers {
+    let Some(numbers) = &answers.numbers else { return answers.labels_only() };
+    let sides = numbers.iter().map(|&number| if number < median { "a low number" } else { "a high number" });
+    Answers { refused: answers.refused.clone(), ..Answers::from_labels(sides) }
 }
 
 impl Half {

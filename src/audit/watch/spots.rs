@@ -41,7 +41,7 @@ struct Spot {
 struct Unchecked {
     /// The number of its queries that had been checked.
     sound: usize,
-    /// The service's own label at each spot of one batch. A ledger may hold a defence's.
+    /// The service's own label or number at each spot of one batch. A ledger may hold a defence's.
     labels: BTreeMap<usize, String>,
 }
 
@@ -58,11 +58,11 @@ impl Spots {
         let spots = self.0.entry(asker.clone()).or_default();
         let step = ONE_KEPT_IN.max(inputs.len() / MOST_OF_A_BATCH);
         let mut labels = BTreeMap::new();
-        for (row, label) in answers.answered().zip(answers.labels()) {
+        for (row, label) in answers.answered().zip(answers.texts()) {
             let position = spent + row;
             if spots.last().is_none_or(|last| position >= last.position + step) {
-                spots.push(Spot { position, input: inputs.pick([row]), label: label.into() });
-                labels.insert(position, label.to_owned());
+                spots.push(Spot { position, input: inputs.pick([row]), label: label.to_string() });
+                labels.insert(position, label.into_owned());
             }
         }
         if labels.is_empty() {

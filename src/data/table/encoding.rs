@@ -71,27 +71,41 @@ impl<'a> Encoder<'a> {
         let start = encoded.len();
         encoded.resize(start + self.width, 0.0);
         for slot in &self.slots {
-            let cell = match (&slot.rule, slot.text) {
-                (Rule::Scale { .. }, Some((notation, levels))) => {
-                    notation.number(&levels[row[slot.column] as usize])
-                }
-                _ => row[slot.column],
-            };
+            let cell = slot.cell(row);
             let inputs = &mut encoded[start..][slot.place.clone()];
             match &slot.rule {
                 Rule::Scale { .. } if cell.is_nan() => inputs[1..].fill(1.0),
                 Rule::Scale { min, span } => inputs[0] = ((cell - min) / span) as f32,
-                Rule::OneHot(known) => {
-                    if let Some(level) = known[cell as usize] {
-                        inputs[level] = 1.0;
-                    }
-                }
+                Rule::OneHot(_) if cell.is_nan() => {}
+                Rule::OneHot(_) => inputs[cell as usize] = 1.0,
             }
         }
     }
 }
 
+impl Slot<'_> {
+    /// The row's number, or its level's position among the model's. NaN if it is missing or unknown.
+    fn cell(&self, row: &[f64]) -> f64 {
+        let cell = row[self.column];
+        match (&self.rule, self.text) {
+            (Rule::Scale { .. }, Some((notation, levels))) => notation.number(&levels[cell as usize]),
+            (Rule::Scale { .. }, None) => cell,
+            (Rule::OneHot(known), _) => known[cell as usize].map_or(f64::NAN, |level| level as f64),
+        }
+    }
+}
+
 impl Schema {
+    /// The table's cells as a table of this schema would have them: `[rows, columns]`. An unknown level is NaN.
+    pub fn cells_of(&self, table: &Table) -> Result<Vec<f64>> {
+        let slots = Encoder::new(self, table.schema())?.slots;
+        let mut cells = Vec::with_capacity(table.len() * slots.len());
+        for row in table.cells().chunks(table.width()) {
+            cells.extend(slots.iter().map(|slot| slot.cell(row)));
+        }
+        Ok(cells)
+    }
+
     /// The table as a model with this schema takes it: `[rows, encoded width]`.
     pub fn encode(&self, table: &Table) -> Result<Vec<f32>> {
         let encoder = Encoder::new(self, table.schema())?;

@@ -11,17 +11,28 @@ use crate::error::refuse;
 const MOST_LEVELS: usize = 100;
 /// A column with fewer is never taken for an identifier.
 const FEW_LEVELS: usize = 20;
+/// A copy may know far more, since it has inputs only for those that were asked about.
+const MOST_LEVELS_OF_A_COPY: usize = 10_000;
 
 impl Table {
     /// The schema of a model of these rows. A column with too many levels keeps only the commonest that recur,
     /// and if those cover under a tenth of the rows, it is left out.
     pub(crate) fn model_schema(&self) -> Schema {
+        self.schema_with_at_most(MOST_LEVELS)
+    }
+
+    /// As [`Self::model_schema`], but with thousands of levels.
+    pub(crate) fn copy_schema(&self) -> Schema {
+        self.schema_with_at_most(MOST_LEVELS_OF_A_COPY)
+    }
+
+    fn schema_with_at_most(&self, most_levels: usize) -> Schema {
         let mut columns = Vec::new();
         for (position, column) in self.schema().columns.iter().enumerate() {
             let domain = match (&column.domain, self.range_of_text(position)) {
                 (_, Some(range)) => range,
                 (Domain::Categorical { levels }, None) if self.are_too_many_to_learn(levels.len()) => {
-                    let Some(levels) = self.commonest_levels(position, levels) else { continue };
+                    let Some(levels) = self.commonest_levels(position, levels, most_levels) else { continue };
                     Domain::Categorical { levels }
                 }
                 (domain, _) => domain.clone(),
@@ -60,14 +71,17 @@ impl Table {
     }
 
     /// In their own order, or nothing if they cover too few rows.
-    fn commonest_levels(&self, column: usize, levels: &[String]) -> Option<Vec<String>> {
+    fn commonest_levels(&self, column: usize, levels: &[String], most: usize) -> Option<Vec<String>> {
         let mut counts = vec![0; levels.len()];
         for level in self.column(column) {
             counts[level as usize] += 1;
         }
-        let mut kept: Vec<usize> = (0..levels.len()).filter(|&level| counts[level] > 1).collect();
+        // Where most rows have a level of their own, learning those would only be learning by heart.
+        let singles = counts.iter().filter(|&&count| count == 1).count();
+        let least = if most > MOST_LEVELS && 2 * singles <= self.len() { 1 } else { 2 };
+        let mut kept: Vec<usize> = (0..levels.len()).filter(|&level| counts[level] >= least).collect();
         kept.sort_by_key(|&level| Reverse(counts[level]));
-        kept.truncate(MOST_LEVELS);
+        kept.truncate(most);
         kept.sort();
         let rows_covered: usize = kept.iter().map(|&level| counts[level]).sum();
         if 10 * rows_covered < self.len().max(1) {
@@ -76,9 +90,8 @@ impl Table {
         Some(kept.iter().map(|&level| levels[level].clone()).collect())
     }
 
-    /// A warning for each column that [`Self::model_schema`] cuts down or leaves out. Leaving out all is an error.
-    pub(crate) fn trimmings(&self) -> Result<Vec<String>> {
-        let model_schema = self.model_schema();
+    /// A warning for each column that a schema of these rows cuts down or leaves out. Leaving out all is an error.
+    pub(crate) fn trimmings(&self, model_schema: &Schema) -> Result<Vec<String>> {
         if model_schema.columns.is_empty() {
             refuse!("every column holds identifiers or free text, so there is nothing to learn from");
         }
@@ -118,6 +131,10 @@ mod tests {
         let schema = table.model_schema();
         assert_eq!((schema.names(), schema.encoded_width()), (vec!["town", "job"], 200));
         assert_eq!(schema.encode(&table.pick([0])).unwrap().iter().sum::<f32>(), 2.0);
-        assert_eq!(table.trimmings().unwrap().len(), 2);
+        assert_eq!(table.trimmings(&schema).unwrap().len(), 2);
+
+        let schema = table.copy_schema();
+        assert_eq!((schema.names(), schema.encoded_width()), (vec!["town", "job"], 451));
+        assert_eq!(table.trimmings(&schema).unwrap().len(), 1);
     }
 }

@@ -60,6 +60,7 @@ impl ImageTask {
             budget: 1,
             answers: Default::default(),
             proxy: None,
+            is_regression: false,
             takes_floats: true,
             curve_points: 1,
             copy: crate::model::CopyChoice::Exactly(Arch::Mlp(vec![16])),

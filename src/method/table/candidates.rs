@@ -1,8 +1,10 @@
 //! The rows that a method may choose its queries from.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use rand::RngExt;
+use rand::seq::{IndexedRandom, SliceRandom};
 
 use super::TableKnowledge;
 use crate::data::{OneHotGroups, Table};
@@ -21,7 +23,8 @@ pub struct Candidates {
     drawn: Table,
     /// Positions in `drawn`. A wide table is too large to copy in every round.
     unasked: Vec<usize>,
-    asked: Vec<usize>,
+    /// For each row of `drawn`.
+    is_shortlisted: Vec<bool>,
     /// The hashes of all drawn rows and of the bred rows that were taken, so that none comes twice.
     known: HashSet<blake3::Hash>,
 }
@@ -39,12 +42,36 @@ impl Candidates {
             (0..drawn.len()).partition(|&row| known.insert(drawn.row_hash(row)));
         // A row is asked about twice only where there are fewer possible rows than queries.
         order.extend(repeats.into_iter().take(budget.saturating_sub(order.len())));
-        Self { drawn, unasked: order, asked: Vec::new(), known }
+        Self { is_shortlisted: vec![false; drawn.len()], drawn, unasked: order, known }
     }
 
-    /// The rows that are yet to be asked about, a few at a time.
-    pub fn unasked(&self) -> impl Iterator<Item = Table> {
-        self.unasked.chunks(ROWS_AT_A_TIME).map(|rows| self.drawn.pick(rows.iter().copied()))
+    /// The rows at these positions among those that are yet to be asked about, a few at a time.
+    pub fn unasked(&self, positions: Range<usize>) -> impl Iterator<Item = Table> {
+        self.unasked[positions].chunks(ROWS_AT_A_TIME).map(|rows| self.drawn.pick(rows.iter().copied()))
+    }
+
+    pub fn len(&self) -> usize {
+        self.unasked.len()
+    }
+
+    /// The unasked rows at these positions.
+    pub fn peek(&self, positions: impl Iterator<Item = usize>) -> Table {
+        self.drawn.pick(positions.map(|position| self.unasked[position]))
+    }
+
+    /// Shuffles all but the shortlist, so that a fresh sample follows that. Returns the shortlist's length.
+    pub fn shuffle(&mut self, rng: &mut Rng) -> usize {
+        self.unasked.shuffle(rng);
+        self.unasked.sort_by_key(|&row| !self.is_shortlisted[row]);
+        self.unasked.partition_point(|&row| self.is_shortlisted[row])
+    }
+
+    /// Makes the rows at these positions the ones that the next shuffle puts first.
+    pub fn shortlist(&mut self, positions: impl Iterator<Item = usize>) {
+        self.is_shortlisted.fill(false);
+        for position in positions {
+            self.is_shortlisted[self.unasked[position]] = true;
+        }
     }
 
     /// Removes these positions from the unasked rows, and returns their rows.
@@ -52,17 +79,18 @@ impl Candidates {
         let taken: Vec<usize> = positions.map(|position| self.unasked[position]).collect();
         let gone: HashSet<usize> = taken.iter().copied().collect();
         self.unasked.retain(|row| !gone.contains(row));
-        self.asked.extend(&taken);
         self.drawn.pick(taken)
     }
 
-    /// Each is a row that was asked about, with some of its cells from another.
-    pub fn breed(&self, count: usize, rng: &mut Rng) -> Table {
+    /// Each is one of `parents`, with some of its cells from any row. `families` group the parents, and each has
+    /// as many children as another.
+    pub fn breed(&self, parents: &Table, families: &[Vec<usize>], count: usize, rng: &mut Rng) -> Table {
         let groups = OneHotGroups::of(self.drawn.schema());
         let mut cells = Vec::new();
         for _ in 0..count {
-            let first_parent = self.drawn.row(self.asked[rng.random_range(0..self.asked.len())]);
-            let second_parent = self.drawn.row(self.asked[rng.random_range(0..self.asked.len())]);
+            let parent = families.choose(rng).and_then(|family| family.choose(rng));
+            let first_parent = parents.row(*parent.expect("no family is empty"));
+            let second_parent = self.drawn.row(rng.random_range(0..self.drawn.len()));
             for (&first, &second) in first_parent.iter().zip(second_parent) {
                 cells.push(if rng.random_bool(CROSSING) { second } else { first });
             }

@@ -9,7 +9,7 @@ use super::{TableJob, TableKnowledge, TableTask, transfer_set};
 use crate::Result;
 use crate::error::refuse;
 use crate::method::{Method, Use};
-use crate::model::fit::samples::Treatment;
+use crate::model::fit::targets::Treatment;
 use crate::model::{Arch, Model};
 use crate::support::checked::Share;
 
@@ -29,6 +29,7 @@ impl Method for Clamping {
     type Knowledge = TableKnowledge;
 
     const NAME: &str = "clamping";
+    const REVISION: u32 = 3;
     const USES: &[Use] = &[Use::Explainer];
 
     fn check(&self, task: &TableTask) -> Result<()> {

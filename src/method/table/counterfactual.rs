@@ -13,7 +13,7 @@ use super::{TableJob, TableKnowledge, transfer_set};
 use crate::Result;
 use crate::method::{Method, Use};
 use crate::model::Model;
-use crate::model::fit::samples::Treatment;
+use crate::model::fit::targets::Treatment;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Counterfactual {}
@@ -22,6 +22,7 @@ impl Method for Counterfactual {
     type Knowledge = TableKnowledge;
 
     const NAME: &str = "counterfactual";
+    const REVISION: u32 = 3;
     const USES: &[Use] = &[Use::Explainer];
     const RUNS_BY_DEFAULT: bool = true;
 

@@ -12,7 +12,7 @@ use crate::Result;
 use crate::data::Table;
 use crate::method::{Method, Use};
 use crate::model::Model;
-use crate::model::fit::samples::Treatment;
+use crate::model::fit::targets::Treatment;
 
 #[derive(Serialize, Deserialize)]
 pub struct DualCf {
@@ -30,6 +30,7 @@ impl Method for DualCf {
     type Knowledge = TableKnowledge;
 
     const NAME: &str = "dualcf";
+    const REVISION: u32 = 3;
     const USES: &[Use] = &[Use::Explainer];
 
     fn run(&self, job: TableJob) -> Result<Model> {

@@ -1,21 +1,24 @@
 //! What a method knows of a table's data, and the queries that it can draw from that.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Domain, InputKind, Inputs, OneHotGroups, Schema, Table, round_to, row_key};
+use crate::data::{Domain, InputKind, Inputs, OneHotGroups, Schema, Shape, Table, round_to, row_key};
 use crate::method::{Job, Knowledge, OfOneKind, Task};
-use crate::model::Input;
-use crate::support::rng::Rng;
+use crate::model::{Input, Views};
+use crate::support::rng::{self, Rng};
 
 pub type TableTask = Task<TableKnowledge>;
 pub type TableJob<'a> = Job<'a, TableKnowledge>;
 
 /// How often a value is left out, where all that is known is that it may be.
 const MISSING: f64 = 0.1;
+/// Where only the ranges are known, the views come from this many made-up rows.
+const MADE_UP_FOR_VIEWS: usize = 1000;
 
 /// What `--knowledge` names: the counterfactual paper's scenarios S1, S2 and S3.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,8 +38,8 @@ pub enum KnowledgeLevel {
 pub struct TableKnowledge {
     level: KnowledgeLevel,
     pool: Table,
-    /// What a copy takes.
-    schema: Schema,
+    /// What a copy takes, and the features that it may make of that.
+    views: Arc<Views>,
     /// For each one-hot group, by its first column.
     one_row_of_each_level: HashMap<usize, Vec<usize>>,
 }
@@ -67,8 +70,9 @@ impl OfOneKind for TableKnowledge {
     /// A network, and each query with a counterfactual, in the several copies that cross-validation holds.
     fn usual_memory(task: &TableTask) -> usize {
         let input = task.knowledge.input();
-        let network = task.copy.training_memory(input.shape(), 2, task.recipe(&input).batch);
-        let bytes_per_row = 64 + 8 * size_of::<f32>() * input.shape().values();
+        let features = task.knowledge.views.most_features(2 * task.budget);
+        let network = task.copy.training_memory(Shape::flat(features), 2, task.recipe(&input).batch);
+        let bytes_per_row = 64 + 16 * size_of::<f32>() * features;
         network + 2 * task.budget * bytes_per_row
     }
 }
@@ -83,11 +87,21 @@ impl TableKnowledge {
             one_row_of_each_level
                 .insert(columns[0], (0..pool.len()).filter(|&row| seen.insert(level_of(row))).collect());
         }
-        Self { level, schema: pool.model_schema(), pool, one_row_of_each_level }
+        let views = Arc::new(Views::new(pool.copy_schema(), pool.clone()));
+        let mut knowledge = Self { level, views, pool, one_row_of_each_level };
+        if level == KnowledgeLevel::Ranges {
+            let made_up = knowledge.draw(MADE_UP_FOR_VIEWS, &mut rng::seeded(0, "views"));
+            knowledge.views = Arc::new(Views::new(knowledge.schema().clone(), made_up));
+        }
+        knowledge
     }
 
     pub fn schema(&self) -> &Schema {
-        &self.schema
+        self.views.schema()
+    }
+
+    pub fn views(&self) -> &Views {
+        &self.views
     }
 
     pub fn is_wide(&self) -> bool {
@@ -96,7 +110,7 @@ impl TableKnowledge {
 
     /// What a copy takes.
     pub fn input(&self) -> Input {
-        Input::Table(self.schema.clone())
+        Input::Table(self.schema().clone())
     }
 
     /// How many of the first draws are real rows.
@@ -158,7 +172,6 @@ impl TableKnowledge {
 mod tests {
     use super::*;
     use crate::data::Value::Number;
-    use crate::support::rng;
 
     /// Draws from the rows (0, 0), (10, 10), ... (90, 90).
     fn draw(level: KnowledgeLevel, count: usize) -> Vec<(f64, f64)> {

@@ -7,7 +7,7 @@ use super::{TableJob, TableKnowledge};
 use crate::Result;
 use crate::method::{Method, Use};
 use crate::model::Model;
-use crate::model::fit::samples::Treatment;
+use crate::model::fit::targets::Treatment;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Log {}
@@ -16,6 +16,7 @@ impl Method for Log {
     type Knowledge = TableKnowledge;
 
     const NAME: &str = "log";
+    const REVISION: u32 = 3;
     const USES: &[Use] = &[Use::Log];
     const RUNS_BY_DEFAULT: bool = true;
 

@@ -13,6 +13,8 @@ methods! {
 
 mod candidates;
 mod knowledge;
+mod scouting;
+mod threshold;
 mod transfer_set;
 
 pub use knowledge::{KnowledgeLevel, TableKnowledge};

@@ -6,7 +6,7 @@ use super::{TableJob, TableKnowledge, transfer_set};
 use crate::Result;
 use crate::method::{Method, Use};
 use crate::model::Model;
-use crate::model::fit::samples::Treatment;
+use crate::model::fit::targets::Treatment;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Pool {}
@@ -15,6 +15,7 @@ impl Method for Pool {
     type Knowledge = TableKnowledge;
 
     const NAME: &str = "pool";
+    const REVISION: u32 = 3;
     const USES: &[Use] = &[Use::WholePool];
 
     fn run(&self, job: TableJob) -> Result<Model> {

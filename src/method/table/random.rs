@@ -6,7 +6,7 @@ use super::{TableJob, TableKnowledge, transfer_set};
 use crate::Result;
 use crate::method::Method;
 use crate::model::Model;
-use crate::model::fit::samples::Treatment;
+use crate::model::fit::targets::Treatment;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Random {}
@@ -15,6 +15,7 @@ impl Method for Random {
     type Knowledge = TableKnowledge;
 
     const NAME: &str = "random";
+    const REVISION: u32 = 3;
     const RUNS_BY_DEFAULT: bool = true;
 
     fn run(&self, job: TableJob) -> Result<Model> {

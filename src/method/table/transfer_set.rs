@@ -2,14 +2,14 @@
 
 use rand::RngExt;
 
+use super::threshold::Threshold;
 use super::{TableJob, TableKnowledge};
 use crate::data::Table;
-use crate::model::fit::samples::{Origin, Samples, Treatment};
-use crate::model::fit::table::TableFitter;
-use crate::model::nn::loss;
-use crate::model::{Arch, Model, Recipe};
+use crate::model::fit::Selection;
+use crate::model::fit::table::{Examples, TableFitter};
+use crate::model::fit::targets::{Origin, Targets, Treatment};
+use crate::model::{CopyChoice, Model, Output, Recipe};
 use crate::oracle::Reply;
-use crate::support::numbers::argmax;
 use crate::{Error, Result};
 
 /// The most queries in one request, which is also the most that a crash can lose.
@@ -17,10 +17,12 @@ const BATCH: usize = 250;
 
 pub struct TransferSet<'a> {
     pub job: TableJob<'a>,
-    /// The queries and counterfactuals, as `[rows, features]`.
-    pub encoded: Vec<f32>,
-    /// One for each row of `encoded`.
+    /// The queries and counterfactuals, as `[rows, the copy's columns]`.
+    pub cells: Vec<f64>,
+    /// One for each row of `cells`.
     pub answers: Vec<Answer>,
+    /// How many of the first queries are random, and so show how common each class is.
+    pub random_rows: usize,
     recipe: Recipe,
     /// Every fit starts from this seed.
     fit_seed: u64,
@@ -31,15 +33,18 @@ pub struct TransferSet<'a> {
     fitted: usize,
 }
 
+#[derive(Default)]
 pub struct Answer {
     pub label: usize,
     pub scores: Option<Vec<f32>>,
+    /// A regressor's. Its label is always 0.
+    pub number: Option<f64>,
     pub origin: Origin,
 }
 
-/// The architecture that cross-validation found best, and after how many queries.
+/// What cross-validation found best, and after how many queries.
 struct Choice {
-    arch: Arch,
+    selection: Selection,
     queries: usize,
 }
 
@@ -53,8 +58,9 @@ pub fn query_and_fit(job: TableJob, treatment: Treatment) -> Result<Model> {
 impl<'a> TransferSet<'a> {
     pub fn new(mut job: TableJob<'a>, treatment: Treatment) -> Self {
         Self {
-            encoded: Vec::new(),
+            cells: Vec::new(),
             answers: Vec::new(),
+            random_rows: usize::MAX,
             recipe: job.task.recipe(&job.task.knowledge.input()),
             fit_seed: job.rng.random(),
             treatment,
@@ -77,10 +83,11 @@ impl<'a> TransferSet<'a> {
         self.knowledge().draw(self.job.task.budget, &mut self.job.rng)
     }
 
-    /// Whether every query so far got the same label.
+    /// Whether every query so far got the same label, or the same number.
     pub fn queries_agree(&self) -> bool {
         let mut to_queries = self.answers.iter().filter(|answer| !answer.origin.is_counterfactual);
-        to_queries.all(|answer| answer.label == self.answers[0].label)
+        to_queries
+            .all(|answer| (answer.label, answer.number) == (self.answers[0].label, self.answers[0].number))
     }
 
     /// Asks about `queries`, and keeps all that comes back.
@@ -100,11 +107,12 @@ impl<'a> TransferSet<'a> {
 
     /// Keeps a reply whose queries are numbered from `first_query`.
     pub fn add(&mut self, reply: &Reply<Table>, first_query: usize) -> Result<()> {
-        self.encoded.extend(self.knowledge().schema().encode(&reply.inputs)?);
+        self.cells.extend(self.knowledge().schema().cells_of(&reply.inputs)?);
         let classes = self.job.oracle.classes().len();
-        for (row, &label) in reply.labels.iter().enumerate() {
+        for row in 0..reply.inputs.len() {
             self.answers.push(Answer {
-                label,
+                label: reply.labels.get(row).copied().unwrap_or(0),
+                number: reply.numbers.as_ref().map(|numbers| numbers[row]),
                 scores: reply.scores.as_ref().map(|scores| scores[row * classes..][..classes].to_vec()),
                 origin: Origin { query: first_query + row, is_counterfactual: false },
             });
@@ -121,10 +129,10 @@ impl<'a> TransferSet<'a> {
         if let Some(counterfactuals) = &reply.counterfactuals
             && !counterfactuals.rows.is_empty()
         {
-            self.encoded.extend(self.knowledge().schema().encode(&counterfactuals.rows)?);
+            self.cells.extend(self.knowledge().schema().cells_of(&counterfactuals.rows)?);
             for (&label, &explained) in counterfactuals.labels.iter().zip(&counterfactuals.explained) {
                 let origin = Origin { query: query_of(explained), is_counterfactual: true };
-                self.answers.push(Answer { label, scores: None, origin });
+                self.answers.push(Answer { label, origin, ..Answer::default() });
             }
         }
         self.show_progress();
@@ -160,85 +168,87 @@ impl<'a> TransferSet<'a> {
     }
 
     fn best_copy(&mut self) -> Result<Model> {
-        let (arch, samples) = self.choose(1.0)?;
-        self.job.observer.chose(&arch);
+        let (Selection { blend, .. }, examples) = self.select(1.0)?;
+        self.job.observer.chose(&blend.leader().arch, Some(&blend));
         let fitter = self.fitter();
-        let copy = fitter.fit(&arch, &samples)?;
+        let copy = fitter.fit(&blend, &examples)?;
 
         // Chosen queries lie where the copy is unsure, and so cannot show harm that is done elsewhere.
         // In a vote, counterfactuals decide only where the copy is unsure.
-        let with_counterfactuals = self.samples();
-        let some_were_ignored = with_counterfactuals.len() > samples.len();
-        if some_were_ignored && fitter.counterfactuals_help(&arch, &with_counterfactuals)? {
-            return Ok(copy.averaged_with(fitter.fit(&arch, &with_counterfactuals)?));
+        if examples.targets.len() < self.answers.len() {
+            let with_counterfactuals = self.examples();
+            if fitter.counterfactuals_help(&blend, &with_counterfactuals)? {
+                return Ok(copy.averaged_with(fitter.fit(&blend, &with_counterfactuals)?));
+            }
         }
         Ok(copy)
     }
 
-    /// A copy of the architecture that does best, and a rival of another: of trees, where those are another.
-    /// The architecture is chosen anew once the queries have grown by more than `growth` times.
+    /// The copy that does best, and a rival of another family.
+    /// Both are chosen anew once the queries have grown by more than `growth` times.
     pub fn copy_and_rival(&mut self, growth: f64) -> Result<(Model, Option<Model>)> {
-        let (chosen, samples) = self.choose(growth)?;
-        let others = self.job.task.copy.candidates().into_iter().filter(|arch| *arch != chosen);
-        let rival = match others.min_by_key(|arch| *arch != Arch::Trees) {
-            Some(arch) => Some(self.fitter().fit(&arch, &samples)?),
+        let (Selection { blend, rival }, examples) = self.select(growth)?;
+        let fitter = self.fitter();
+        let copy = fitter.fit(&blend, &examples)?;
+        let rival = match rival {
+            Some(rival) => Some(match blend.position_of(rival.leader()) {
+                Some(member) => copy.only_member(member),
+                None => fitter.fit(&rival, &examples)?,
+            }),
             None => None,
         };
-        Ok((self.fitter().fit(&chosen, &samples)?, rival))
+        Ok((copy, rival))
     }
 
-    /// The architecture that does best on held-out answers, and what it should learn from.
+    /// What does best on held-out answers, and what it should learn from.
     /// A choice stands until the queries have grown by more than `growth` times.
-    fn choose(&mut self, growth: f64) -> Result<(Arch, Samples)> {
+    fn select(&mut self, growth: f64) -> Result<(Selection, Examples)> {
         if self.knowledge().is_wide() {
             mimetry_kernels::trim_heap();
         }
-        let mut samples = self.samples();
+        let mut examples = self.examples();
         match self.treatment {
             // While all the queries are of one class, only counterfactuals tell of another.
             Treatment::Ignored if self.queries_agree() => {}
-            Treatment::Ignored => samples = samples.only(|row| !samples.is_counterfactual(row)),
-            other => samples.treatment = other,
+            Treatment::Ignored => {
+                let queries = (0..self.answers.len()).filter(|&row| !examples.targets.is_counterfactual(row));
+                examples = examples.pick(&queries.collect::<Vec<_>>());
+            }
+            other => examples.targets.treatment = other,
+        }
+        let copy = &self.job.task.copy;
+        if *copy == CopyChoice::Auto {
+            examples.targets.weigh_rare_classes(self.random_rows);
         }
         let choice = match self.choice.take() {
             Some(choice) if self.spent() as f64 <= growth * choice.queries as f64 => choice,
-            _ => Choice { arch: self.fitter().choose(&self.candidates(), &samples)?, queries: self.spent() },
+            _ => Choice { selection: self.fitter().select(copy, &examples)?, queries: self.spent() },
         };
-        let arch = choice.arch.clone();
+        let selection = choice.selection.clone();
         // A choice among copies of a single class is worth nothing later.
         if !self.queries_agree() {
             self.choice = Some(choice);
         }
-        Ok((arch, samples))
-    }
-
-    fn candidates(&self) -> Vec<Arch> {
-        let mut candidates = self.job.task.copy.candidates();
-        if let Treatment::Clamped(_) = self.treatment {
-            // Trees cannot learn the clamped loss.
-            candidates.retain(|arch| *arch != Arch::Trees);
-        }
-        candidates
+        Ok((selection, examples))
     }
 
     fn fitter(&self) -> TableFitter<'_> {
-        TableFitter { recipe: &self.recipe, device: &self.job.task.device, seed: self.fit_seed }
+        let views = self.knowledge().views();
+        TableFitter { views, recipe: &self.recipe, device: &self.job.task.device, seed: self.fit_seed }
     }
 
-    fn samples(&self) -> Samples {
+    fn examples(&self) -> Examples {
         let classes = self.job.oracle.classes().to_vec();
-        let mut targets = Vec::new();
-        for Answer { label, scores, .. } in &self.answers {
-            match scores {
-                // The label is the answer, so scores that favour another class are set aside.
-                Some(scores) if argmax(scores) == *label => targets.extend(scores),
-                _ => targets.extend(loss::one_hot(&[*label], classes.len())),
-            }
-        }
-        Samples {
-            origins: self.answers.iter().map(|answer| answer.origin).collect(),
-            ..Samples::plain(self.knowledge().schema().clone(), classes, self.encoded.clone(), targets)
-        }
+        let targets = if self.job.task.is_regression {
+            Targets::plain(Output::Number, self.answers.iter().filter_map(|answer| answer.number).collect())
+        } else {
+            let threshold = Threshold::learn(&self.answers, classes.len());
+            let values = self.answers.iter().flat_map(|answer| threshold.target_for(answer)).collect();
+            Targets::plain(Output::Classes(classes), values)
+        };
+        let targets =
+            Targets { origins: self.answers.iter().map(|answer| answer.origin).collect(), ..targets };
+        Examples { cells: self.cells.clone(), targets }
     }
 
     fn show_progress(&self) {

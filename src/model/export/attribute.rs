@@ -11,10 +11,6 @@ pub fn ints(name: &str, values: impl IntoIterator<Item = usize>) -> AttributePro
     AttributeProto { ints, ..empty(name, AttributeType::Ints) }
 }
 
-pub fn float(name: &str, value: f32) -> AttributeProto {
-    AttributeProto { f: Some(value), ..empty(name, AttributeType::Float) }
-}
-
 pub fn floats(name: &str, floats: Vec<f32>) -> AttributeProto {
     AttributeProto { floats, ..empty(name, AttributeType::Floats) }
 }

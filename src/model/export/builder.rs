@@ -97,7 +97,12 @@ impl Builder {
     }
 
     pub fn double(&mut self, value: f64) -> String {
-        self.constant(&[1], DataType::Double, raw_tensor(value.to_le_bytes().into()))
+        self.doubles(&[1], &[value])
+    }
+
+    pub fn doubles(&mut self, sizes: &[usize], values: &[f64]) -> String {
+        let bytes = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+        self.constant(sizes, DataType::Double, raw_tensor(bytes))
     }
 
     pub fn int64s(&mut self, int64_data: Vec<i64>) -> String {

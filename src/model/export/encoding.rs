@@ -1,4 +1,4 @@
-//! The nodes that encode an exported model's raw inputs as [`Input::encode`] does.
+//! The nodes that read an exported model's raw inputs: pixels, or the cells of a table.
 
 use std::collections::HashMap;
 
@@ -10,16 +10,24 @@ use crate::model::Input;
 use crate::onnx::proto::DataType;
 use crate::support::names;
 
-pub fn encode(graph: &mut Builder, signature: &Signature, input: &Input) -> String {
+/// What the graph has made of its inputs, for all members alike.
+pub enum Read {
+    /// As [`Input::encode`] gives them, but as `[batch, channels, height, width]`.
+    Pixels(String),
+    /// For each column its numbers as doubles, `[batch, 1]`, or whether it has each level, `[batch, levels]`.
+    Columns(Vec<String>),
+}
+
+pub fn read(graph: &mut Builder, signature: &Signature, input: &Input) -> Read {
     let tensors = &signature.tensors;
     match (input, &signature.contents) {
         (Input::Table(schema), TensorContents::Columns(sources)) => {
-            encode_rows(graph, schema, tensors, sources)
+            Read::Columns(read_columns(graph, schema, tensors, sources))
         }
         (Input::Image(shape), TensorContents::Pixels { is_channels_last, is_bgr, black_and_white }) => {
             let images = channels_first(graph, &tensors[0], *shape, *is_channels_last);
             let images = scale_pixels(graph, &images, black_and_white);
-            if *is_bgr { graph.gather(&images, [2, 1, 0]) } else { images }
+            Read::Pixels(if *is_bgr { graph.gather(&images, [2, 1, 0]) } else { images })
         }
         (Input::Table(_), TensorContents::Pixels { .. }) | (Input::Image(_), TensorContents::Columns(_)) => {
             unreachable!("a copy takes what its target does")
@@ -54,64 +62,49 @@ fn scale_pixels(graph: &mut Builder, images: &str, black_and_white: &[[f64; 2]])
     graph.node("Div", &[&centred, &half_ranges])
 }
 
-/// Gives `[batch, encoded width]`.
-fn encode_rows(
+fn read_columns(
     graph: &mut Builder,
     schema: &Schema,
     tensors: &[InputTensor],
     sources: &[ColumnSource],
-) -> String {
+) -> Vec<String> {
     let mut flat_tensors = Vec::new(); // each [batch, columns]
     for tensor in tensors {
         flat_tensors.push(graph.reshape(&tensor.name, &[tensor.sizes.iter().product()]));
     }
-    let mut parts = Vec::new();
+    let mut columns = Vec::new();
     let source_by_name: HashMap<&String, &ColumnSource> =
         sources.iter().map(|source| (&source.column, source)).collect();
     for Column { name, domain, .. } in &schema.columns {
         let source = source_by_name[name];
         let data_type = tensors[source.tensor].data_type;
         let cells = graph.gather(&flat_tensors[source.tensor], [source.position]); // [batch, 1]
-        match domain {
-            &Domain::Numeric { min, max, decimals, missing } => {
-                let doubles = match data_type {
-                    DataType::String => look_up_numbers(graph, &cells, source, min),
-                    DataType::Float => widen_as_typed(graph, &cells, decimals),
-                    _ => graph.cast(&cells, DataType::Double),
-                };
-                let span = if max > min { max - min } else { 1.0 };
-                let [scaled, is_missing] = scale_numbers(graph, &doubles, min, span);
-                parts.push(scaled);
-                if missing {
-                    parts.push(is_missing);
-                }
+        columns.push(match (domain, data_type) {
+            (Domain::Numeric { .. }, DataType::String) => look_up_numbers(graph, &cells, source),
+            (&Domain::Numeric { decimals, .. }, DataType::Float) => widen_as_typed(graph, &cells, decimals),
+            (Domain::Numeric { .. }, _) => graph.cast(&cells, DataType::Double),
+            (Domain::Categorical { levels }, DataType::String) => {
+                match_level_names(graph, &cells, levels, source)
             }
-            Domain::Categorical { levels } => {
-                let is_level = match data_type {
-                    DataType::String => match_level_names(graph, &cells, levels, source),
-                    _ => match_level_codes(graph, &cells, levels, source),
-                };
-                parts.push(graph.cast(&is_level, DataType::Float));
-            }
-        }
+            (Domain::Categorical { levels }, _) => match_level_codes(graph, &cells, levels, source),
+        });
     }
-    let parts: Vec<&str> = parts.iter().map(String::as_str).collect();
-    graph.along_rows("Concat", &parts)
+    columns
 }
 
 /// ONNX cannot parse a date, so the texts of the audit's data are looked up. Any other is missing.
-fn look_up_numbers(graph: &mut Builder, texts: &str, source: &ColumnSource, min: f64) -> String {
-    // The table holds 32 bits, which would blur numbers that lie far from zero.
-    let above_min = source.codes.iter().map(|(_, number)| (number - min) as f32);
+fn look_up_numbers(graph: &mut Builder, texts: &str, source: &ColumnSource) -> String {
+    // The lookup cannot give doubles, so it gives positions among them.
+    let mut numbers: Vec<f64> = source.codes.iter().map(|&(_, number)| number).collect();
     let lookup = vec![
         attribute::strings("keys_strings", source.codes.iter().map(|(text, _)| text.as_str())),
-        attribute::floats("values_floats", above_min.collect()),
-        attribute::float("default_float", f32::NAN),
+        attribute::ints("values_int64s", 0..numbers.len()),
+        attribute::int("default_int64", numbers.len() as i64),
     ];
-    let above_min = graph.node_with("LabelEncoder", &[texts], lookup);
-    let above_min = graph.cast(&above_min, DataType::Double);
-    let min = graph.double(min);
-    graph.node("Add", &[&above_min, &min])
+    numbers.push(f64::NAN);
+    let positions = graph.node_with("LabelEncoder", &[texts], lookup);
+    let numbers = graph.doubles(&[numbers.len()], &numbers);
+    graph.node("Gather", &[&numbers, &positions])
 }
 
 /// In 32 bits 0.3 is 0.30000001, which may lie on the other side of a tree's threshold. This gives 0.3 back.
@@ -124,19 +117,6 @@ fn widen_as_typed(graph: &mut Builder, floats: &str, decimals: u8) -> String {
     let narrowed = graph.cast(&rounded, DataType::Float);
     let is_same = graph.node("Equal", &[&narrowed, floats]);
     graph.node("Where", &[&is_same, &rounded, &doubles])
-}
-
-/// The scaled number, which is zero if it is missing, and whether it is missing.
-fn scale_numbers(graph: &mut Builder, doubles: &str, min: f64, span: f64) -> [String; 2] {
-    let min = graph.double(min);
-    let span = graph.double(span);
-    let shifted = graph.node("Sub", &[doubles, &min]);
-    let scaled = graph.node("Div", &[&shifted, &span]);
-    let scaled = graph.cast(&scaled, DataType::Float);
-    let zero = graph.floats(&[1], &[0.0]);
-    let is_missing = graph.node("IsNaN", &[&scaled]);
-    let filled = graph.node("Where", &[&is_missing, &zero, &scaled]);
-    [filled, graph.cast(&is_missing, DataType::Float)]
 }
 
 /// Whether each text is each level, as `[batch, levels]`.

@@ -1,4 +1,4 @@
-//! Networks and trees as nodes, from an encoded batch to its logits.
+//! Networks and trees as nodes, from an encoded batch to their outputs.
 
 use super::attribute;
 use super::builder::Builder;
@@ -115,16 +115,18 @@ struct Leaf {
 pub fn of_trees(graph: &mut Builder, trees: &Trees, input: &str) -> String {
     let mut nodes = Vec::new();
     let mut leaves = Vec::new();
-    for (tree, &[root, output]) in trees.roots.iter().enumerate() {
+    for (tree, &[root, first_output]) in trees.roots.iter().enumerate() {
         // A node's id within its tree is its position in this queue.
         let mut queue = vec![root];
         let mut id = 0;
         while id < queue.len() {
             let node = trees.nodes[queue[id] as usize];
-            let is_leaf = node.below == 0;
-            let mut listed = TreeNode { tree, id, is_leaf, threshold: node.value, ..TreeNode::default() };
+            let values = trees.values_of(queue[id] as usize);
+            let is_leaf = node.is_leaf();
+            let mut listed = TreeNode { tree, id, is_leaf, threshold: values[0], ..TreeNode::default() };
             if is_leaf {
-                leaves.push(Leaf { tree, id, output: output as usize, weight: node.value });
+                let outputs = (first_output as usize..).zip(values);
+                leaves.extend(outputs.map(|(output, &weight)| Leaf { tree, id, output, weight }));
             } else {
                 listed.feature = node.input as usize;
                 listed.id_below = queue.len();

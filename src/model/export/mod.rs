@@ -5,6 +5,7 @@ mod builder;
 mod encoding;
 mod logits;
 mod signature;
+mod view;
 
 use std::path::Path;
 
@@ -12,60 +13,77 @@ use prost::Message;
 pub use signature::{ColumnSource, InputTensor, Signature, TensorContents};
 
 use self::builder::Builder;
-use super::Model;
-use super::nn::layer::Layer;
+use self::encoding::Read;
+use super::{Function, Member, Model, Output, Readout};
 use crate::Result;
 use crate::onnx::proto::DataType;
 use crate::support::access::Access;
 use crate::support::files;
 
-/// One member's logits in the graph.
-struct Logits {
-    name: String,
-    /// If not, the first class has no logit of its own, and gets zero.
-    covers_all_classes: bool,
-}
-
 impl Model {
-    /// The outputs cover `classes` in their order, and then any other that the model has.
+    /// A classifier's outputs cover `classes` in their order, and then any other that the model has.
     pub fn export(&self, path: &Path, signature: &Signature, classes: &[String]) -> Result<()> {
+        let mut graph = Builder::new(&signature.tensors);
+        let vote = self.add_vote(&mut graph, signature);
+        match self.output {
+            Output::Classes(_) => self.add_class_outputs(&mut graph, &vote, classes),
+            Output::Number => graph.output("number", &vote, DataType::Double, &[1]),
+        }
+        files::write(path, &graph.finish().encode_to_vec(), Access::Private)
+    }
+
+    /// The weighted mean of the members' answers: `[batch, the model's classes]`, or `[batch, 1]`.
+    fn add_vote(&self, graph: &mut Builder, signature: &Signature) -> String {
+        let read = encoding::read(graph, signature, &self.input);
+        let views = self.views();
+        let encoded: Vec<String> = match &read {
+            Read::Columns(columns) => views.iter().map(|view| view::encode(graph, view, columns)).collect(),
+            Read::Pixels(_) => Vec::new(),
+        };
+        let mut votes = Vec::new();
+        for member in &self.members {
+            let features = match &read {
+                Read::Columns(_) => &encoded[member.position_among(&views)],
+                Read::Pixels(pixels) => pixels,
+            };
+            votes.push(self.add_member(graph, member, features));
+        }
+        let votes: Vec<&str> = votes.iter().map(String::as_str).collect();
+        graph.node("Sum", &votes)
+    }
+
+    /// A member's answers, times its weight.
+    fn add_member(&self, graph: &mut Builder, member: &Member, features: &str) -> String {
+        let (mut outputs, width) = match &member.function {
+            Function::Network(network) => (logits::of_network(graph, network, features), network.outputs()),
+            Function::Trees(trees) => (logits::of_trees(graph, trees, features), trees.outputs),
+        };
+        if member.readout != Readout::PLAIN || self.output == Output::Number {
+            outputs = add_readout(graph, &outputs, member.readout);
+        }
+        let Output::Classes(classes) = &self.output else {
+            let weight = graph.double(member.weight);
+            return graph.node("Mul", &[&outputs, &weight]);
+        };
+        let outputs = graph.cast(&outputs, DataType::Float);
+        // A single output for two classes is the logit of the second.
+        let logits = if width == classes.len() { outputs } else { graph.prepend_zero(&outputs) };
+        let probabilities = graph.along_rows("Softmax", &[&logits]);
+        let weight = graph.floats(&[1], &[member.weight as f32]);
+        graph.node("Mul", &[&probabilities, &weight])
+    }
+
+    fn add_class_outputs(&self, graph: &mut Builder, own_probabilities: &str, classes: &[String]) {
         let mut output_classes: Vec<&str> = classes.iter().map(String::as_str).collect();
-        for class in &self.classes {
+        for class in self.classes() {
             if !classes.contains(class) {
                 output_classes.push(class);
             }
         }
-
-        let mut graph = Builder::new(&signature.tensors);
-        let own_probabilities = self.add_vote(&mut graph, signature); // [batch, the model's classes]
-        let probabilities = self.add_reordering(&mut graph, &own_probabilities, &output_classes);
-        let (label, label_type) = self.add_label(&mut graph, &own_probabilities, &output_classes);
+        let probabilities = self.add_reordering(graph, own_probabilities, &output_classes);
+        let (label, label_type) = self.add_label(graph, own_probabilities, &output_classes);
         graph.output("label", &label, label_type, &[]);
         graph.output("probabilities", &probabilities, DataType::Float, &[output_classes.len()]);
-        files::write(path, &graph.finish().encode_to_vec(), Access::Private)
-    }
-
-    /// The mean of the members' probabilities, for the model's own classes.
-    fn add_vote(&self, graph: &mut Builder, signature: &Signature) -> String {
-        let encoded = encoding::encode(graph, signature, &self.input);
-        let mut members = Vec::new();
-        for network in self.networks() {
-            let full_layer = Layer::Linear { outputs: self.classes.len() };
-            let covers_all_classes = network.stages.last().is_some_and(|last| last.layer == full_layer);
-            members.push(Logits { name: logits::of_network(graph, network, &encoded), covers_all_classes });
-        }
-        if let Some(trees) = self.trees() {
-            let covers_all_classes = trees.outputs == self.classes.len();
-            members.push(Logits { name: logits::of_trees(graph, trees, &encoded), covers_all_classes });
-        }
-
-        let mut votes = Vec::new();
-        for Logits { name, covers_all_classes } in members {
-            let logits = if covers_all_classes { name } else { graph.prepend_zero(&name) };
-            votes.push(graph.along_rows("Softmax", &[&logits]));
-        }
-        let votes: Vec<&str> = votes.iter().map(String::as_str).collect();
-        graph.node("Mean", &votes)
     }
 
     /// The probabilities of `output_classes`. A class that the model lacks gets zero.
@@ -76,7 +94,7 @@ impl Model {
         output_classes: &[&str],
     ) -> String {
         let zero_and_own = graph.prepend_zero(own_probabilities);
-        let source = |class: &&str| match self.classes.iter().position(|own| own == class) {
+        let source = |class: &&str| match self.classes().iter().position(|own| own == class) {
             Some(position) => position + 1,
             None => 0,
         };
@@ -93,7 +111,7 @@ impl Model {
         let along_classes = vec![attribute::int("axis", 1), attribute::int("keepdims", 0)];
         let own_winner = graph.node_with("ArgMax", &[own_probabilities], along_classes); // [batch]
         let output_position = |own: &String| output_classes.iter().position(|class| class == own);
-        let output_positions = graph.positions(self.classes.iter().filter_map(output_position));
+        let output_positions = graph.positions(self.classes().iter().filter_map(output_position));
         let winner = graph.node("Gather", &[&output_positions, &own_winner]);
 
         let numbers: Option<Vec<i64>> = output_classes.iter().map(|class| as_whole_number(class)).collect();
@@ -104,6 +122,19 @@ impl Model {
         let label = graph.node("ArrayFeatureExtractor", &[&names, &winner]);
         (graph.reshape(&label, &[]), data_type)
     }
+}
+
+/// Gives doubles.
+fn add_readout(graph: &mut Builder, outputs: &str, readout: Readout) -> String {
+    let mut values = graph.cast(outputs, DataType::Double);
+    if readout.is_log {
+        let highest = graph.double(Readout::HIGHEST_OUTPUT);
+        values = graph.node("Min", &[&values, &highest]);
+    }
+    let (scale, shift) = (graph.double(readout.scale), graph.double(readout.shift));
+    values = graph.node("Mul", &[&values, &scale]);
+    values = graph.node("Add", &[&values, &shift]);
+    if readout.is_log { graph.node("Exp", &[&values]) } else { values }
 }
 
 /// The number that is written exactly as `class` is, so not for `007`.

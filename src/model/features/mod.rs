@@ -1,15 +1,22 @@
 //! Features: the numbers that a model's members see in place of a raw input.
 
-pub(super) mod columns;
+mod calendar;
+mod curve;
+mod distribution;
 pub mod pixels;
+mod view;
+mod views;
 
+pub use curve::Curve;
 use serde::{Deserialize, Serialize};
+pub use view::{ColumnFeatures, View, ViewName};
+pub use views::Views;
 
 use crate::Result;
 use crate::data::{Inputs, Schema, Shape};
 use crate::error::refuse;
 
-/// What a model takes, which also fixes its features.
+/// What a model takes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Input {
@@ -25,7 +32,7 @@ impl Input {
         }
     }
 
-    /// The shape of one input's features.
+    /// The shape of what [`Self::encode`] makes of one input.
     pub fn shape(&self) -> Shape {
         match self {
             Self::Table(schema) => Shape::flat(schema.encoded_width()),
@@ -33,7 +40,7 @@ impl Input {
         }
     }
 
-    /// `[inputs, features]`.
+    /// Pixels, or rows with their numbers scaled by their range: `[inputs, features]`.
     pub fn encode(&self, inputs: &Inputs) -> Result<Vec<f32>> {
         match (self, inputs) {
             (Self::Table(schema), Inputs::Table(table)) => schema.encode(table),

@@ -1,102 +1,135 @@
-//! `trees`: gradient boosting by Forust, with one booster for each output.
+//! `trees`: gradient boosting with Newton steps (Chen and Guestrin, 2016).
+//!
+//! One tree serves all the classes, so that many classes cost little more than two. With more than three, its
+//! cuts are chosen on three random sums of their gradients, as in SketchBoost (Iosipoi and Vakhrushev, 2022).
 
-use std::sync::Arc;
-
-use forust_ml::sampler::SampleMethod;
-use forust_ml::tree::Tree;
-use forust_ml::{GradientBooster, Matrix};
 use rand::RngExt;
+use rand_distr::StandardNormal;
 
-use super::detached;
-use super::recipe::Recipe;
+use super::loss::Loss;
 use super::samples::Samples;
+use super::tree::{self, GRADIENTS, Shape, SortedFeature, Sums};
 use crate::Result;
+use crate::model::Output;
 use crate::model::trees::{Node, Trees};
 use crate::support::cancel;
 use crate::support::rng::Rng;
 
-const RATE: f32 = 0.15;
-/// The shares that each tree sees, where there are enough to leave some out.
-const ROWS_A_TREE: f32 = 0.7;
-const COLUMNS_A_TREE: f64 = 0.6;
+/// Of a wide table, a tree sees about this many full columns, and those that have proved their worth.
+const MOST_COLUMNS_A_TREE: f64 = 60.0;
 
-pub fn fit(samples: &Samples, recipe: &Recipe, rng: &mut Rng) -> Result<Trees> {
-    let rows = samples.len();
-    let features = samples.features();
-    let outputs = samples.outputs();
-    let columns = Arc::new(by_column(samples));
-    let mut trees = Trees { outputs, roots: Vec::new(), nodes: Vec::new() };
-    for output in 0..outputs {
-        // A single output stands for the second of two classes.
-        let class = samples.classes.len() - outputs + output;
-        let targets: Vec<f64> = (0..rows).map(|row| samples.target(row)[class].into()).collect();
-        let mut booster = booster(recipe, rows, features, rng.random());
-        let columns = Arc::clone(&columns);
-        let grown = detached::run(move || {
-            let weights = vec![1.0; rows];
-            let data = Matrix::new(&columns, rows, features);
-            booster.fit(&data, &targets, &weights, None).expect("the samples are finite");
-            booster.trees
-        })?;
-        for tree in &grown {
-            cancel::check()?;
-            let root = convert(tree, 0, samples.encoded.chunks(features).collect(), &mut trees.nodes);
-            trees.roots.push([root, output as u32]);
+pub struct Boosting {
+    pub trees: usize,
+    pub depth: usize,
+    pub rate: f32,
+    /// The penalty on the squared value of a leaf.
+    pub l2: f32,
+    /// The shares that each tree sees, where there are enough to leave some out.
+    pub rows_a_tree: f64,
+    pub features_a_tree: f64,
+}
+
+impl Boosting {
+    /// A number says more than a label does, so its trees can do with fewer rows, and a weaker penalty.
+    pub fn usual(trees: usize, depth: usize, output: &Output) -> Self {
+        let of_classes = Self { trees, depth, rate: 0.15, l2: 1.0, rows_a_tree: 0.7, features_a_tree: 0.6 };
+        match output {
+            Output::Classes(_) => of_classes,
+            Output::Number => Self { l2: 0.3, rows_a_tree: 0.45, features_a_tree: 0.9, ..of_classes },
         }
     }
-    Ok(trees)
-}
 
-/// `[features, rows]`, as Forust takes them.
-fn by_column(samples: &Samples) -> Vec<f64> {
-    let features = samples.features();
-    let mut columns = Vec::with_capacity(samples.encoded.len());
-    for feature in 0..features {
-        let column = samples.encoded[feature..].iter().step_by(features);
-        columns.extend(column.map(|&value| f64::from(value)));
+    pub fn fit(&self, samples: &Samples, rng: &mut Rng) -> Result<Trees> {
+        let (rows, outputs) = (samples.len(), samples.outputs());
+        let features = SortedFeature::each_of(&samples.encoded, samples.features());
+        let full_columns =
+            features.iter().map(|feature| feature.others.len()).sum::<usize>() as f64 / rows as f64;
+        let usual_chance = if features.len() > 4 { self.features_a_tree } else { 1.0 };
+        let mut chances = vec![usual_chance.min(MOST_COLUMNS_A_TREE / full_columns); samples.features()];
+        let row_chance = if rows > 20 { self.rows_a_tree } else { 1.0 };
+        let Self { l2, rate, .. } = *self;
+
+        let loss = Loss::new(&samples.targets);
+        let mut trees =
+            Trees { outputs, leaf_width: outputs, roots: Vec::new(), nodes: Vec::new(), values: Vec::new() };
+        let mut so_far = vec![0.0; outputs * rows]; // [outputs, rows]
+        for _ in 0..self.trees {
+            cancel::check()?;
+            let mut gradient = so_far.clone();
+            loss.to_gradient(&mut gradient);
+            let mut curvature = loss.curvature(&gradient);
+            // A row that is left out still shows where the gaps are.
+            let is_seen: Vec<f32> = (0..rows).map(|_| rng.random_bool(row_chance).into()).collect();
+            for of_output in gradient.chunks_mut(rows).chain(curvature.chunks_mut(rows)) {
+                of_output.iter_mut().zip(&is_seen).for_each(|(value, is_seen)| *value *= is_seen);
+            }
+
+            let seen: Vec<&SortedFeature> =
+                features.iter().filter(|sorted| rng.random_bool(chances[sorted.feature])).collect();
+            let shape = tree::grow(
+                &samples.encoded,
+                &seen,
+                &sketch(&gradient, &curvature, rows, rng),
+                self.depth,
+                l2,
+            );
+            if !shape.nodes[0].is_leaf() {
+                chances[shape.nodes[0].input as usize] = usual_chance;
+            }
+            let steps = steps(&shape, &gradient, &curvature, l2, rate);
+            for (so_far, steps) in so_far.chunks_mut(rows).zip(&steps) {
+                so_far
+                    .iter_mut()
+                    .zip(&shape.leaf_of_row)
+                    .for_each(|(sum, &leaf)| *sum += steps[leaf as usize]);
+            }
+            add_tree(&mut trees, &shape, &steps);
+        }
+        Ok(trees)
     }
-    columns
 }
 
-fn booster(recipe: &Recipe, rows: usize, features: usize, seed: u64) -> GradientBooster {
-    GradientBooster::default()
-        .set_iterations(recipe.trees)
-        .set_max_depth(recipe.depth)
-        .set_learning_rate(RATE)
-        .set_l2(1.0)
-        .set_min_leaf_weight(0.01)
-        .set_sample_method(SampleMethod::Random)
-        .set_subsample(if rows > 20 { ROWS_A_TREE } else { 1.0 })
-        .set_colsample_bytree(if features > 4 { COLUMNS_A_TREE } else { 1.0 })
-        .set_nbins(128)
-        .set_initialize_base_score(false)
-        .set_base_score(0.0)
-        .set_parallel(false)
-        .set_seed(seed)
-}
-
-/// Appends Forust's node `at` and all below it to `nodes`, and returns its position there.
-/// `rows` are those that reach the node.
-fn convert(tree: &Tree, at: usize, rows: Vec<&[f32]>, nodes: &mut Vec<Node>) -> u32 {
-    let node = &tree.nodes[at];
-    let position = nodes.len();
-    nodes.push(Node { value: node.weight_value, ..Node::default() });
-    if !node.is_leaf {
-        let feature = node.split_feature;
-        let cut = (node.split_value as f32).min(f32::MAX);
-        let (rows_below, rows_above): (Vec<_>, Vec<_>) = rows.into_iter().partition(|row| row[feature] < cut);
-
-        // Forust cuts at a value that it saw. The true cut is as likely anywhere in the gap below
-        // that value, so ours goes in the middle.
-        let highest_below = rows_below.iter().map(|row| row[feature]).reduce(f32::max);
-        let lowest_above = rows_above.iter().map(|row| row[feature]).reduce(f32::min);
-        let value = match (highest_below, lowest_above) {
-            (Some(low), Some(high)) => low.midpoint(high).max(low.next_up()),
-            _ => cut,
-        };
-        let below = convert(tree, node.left_child, rows_below, nodes);
-        let above = convert(tree, node.right_child, rows_above, nodes);
-        nodes[position] = Node { input: feature as u32, below, above, value };
+/// Each row's gradients or random sums of them, with its mean curvature. Both come as `[outputs, rows]`.
+fn sketch(gradient: &[f32], curvature: &[f32], rows: usize, rng: &mut Rng) -> Vec<Sums> {
+    let outputs = gradient.len() / rows;
+    let mut sums = vec![Sums::default(); rows];
+    for (output, (gradient, curvature)) in gradient.chunks(rows).zip(curvature.chunks(rows)).enumerate() {
+        let factors: [f32; GRADIENTS] = std::array::from_fn(|at| {
+            if outputs > GRADIENTS { rng.sample(StandardNormal) } else { (at == output).into() }
+        });
+        for ((sums, gradient), curvature) in sums.iter_mut().zip(gradient).zip(curvature) {
+            sums.iter_mut().zip(factors).for_each(|(sum, factor)| *sum += factor * gradient);
+            sums[GRADIENTS] += curvature / outputs as f32;
+        }
     }
-    position as u32
+    sums
+}
+
+/// For each output, what each node adds to it.
+fn steps(shape: &Shape, gradient: &[f32], curvature: &[f32], l2: f32, rate: f32) -> Vec<Vec<f32>> {
+    let rows = shape.leaf_of_row.len();
+    let of_output = |(gradient, curvature): (&[f32], &[f32])| {
+        let mut totals = vec![[0.0, l2]; shape.nodes.len()];
+        for ((&leaf, gradient), curvature) in shape.leaf_of_row.iter().zip(gradient).zip(curvature) {
+            totals[leaf as usize][0] += gradient;
+            totals[leaf as usize][1] += curvature;
+        }
+        totals.into_iter().map(|[gradient, curvature]| -rate * gradient / curvature).collect()
+    };
+    gradient.chunks(rows).zip(curvature.chunks(rows)).map(of_output).collect()
+}
+
+fn add_tree(trees: &mut Trees, shape: &Shape, steps: &[Vec<f32>]) {
+    let root = trees.nodes.len() as u32;
+    trees.roots.push([root, 0]);
+    for (at, &node) in shape.nodes.iter().enumerate() {
+        if node.is_leaf() {
+            trees.nodes.push(node);
+            trees.values.extend(steps.iter().map(|steps| steps[at]));
+        } else {
+            trees.nodes.push(Node { below: root + node.below, above: root + node.above, ..node });
+            trees.values.push(shape.thresholds[at]);
+            trees.values.resize(trees.nodes.len() * trees.leaf_width, 0.0);
+        }
+    }
 }

@@ -1,10 +1,21 @@
 //! Fitting a model to examples that are all at hand.
+//!
+//! For a table, `selection` chooses a `blend` of `candidate`s, and `table` fits it with `smooth`, `boosting`
+//! and `network`.
 
+pub mod blend;
 mod boosting;
-pub mod detached;
+mod candidate;
+mod loss;
 mod network;
+mod race;
 pub mod recipe;
-pub mod samples;
+mod samples;
+mod selection;
 mod smooth;
 pub mod table;
+pub mod targets;
 pub(super) mod train;
+mod tree;
+
+pub use selection::Selection;

@@ -4,13 +4,14 @@ use burn::tensor::{Device, Tensor};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
+use super::loss::Loss;
 use super::recipe::Recipe;
-use super::samples::Samples;
+use super::samples::{Samples, pick_rows};
 use crate::Result;
-use crate::data::Images;
+use crate::data::{Images, Shape, transpose_each};
 use crate::model::features::pixels;
 use crate::model::nn::{loss, tensor};
-use crate::model::{Arch, Init, Input, Mode, Model, Network, Optimiser};
+use crate::model::{Arch, Init, Mode, Network, Optimiser};
 use crate::support::rng::Rng;
 
 /// What a network should learn.
@@ -26,16 +27,16 @@ pub enum TrainingSet<'a> {
 }
 
 impl TrainingSet<'_> {
-    pub fn input(&self) -> Input {
+    fn shape(&self) -> Shape {
         match self {
-            Self::Table(samples) => samples.input(),
-            Self::Images { images, .. } => Input::Image(images.shape),
+            Self::Table(samples) => Shape::flat(samples.features()),
+            Self::Images { images, .. } => images.shape,
         }
     }
 
     fn classes(&self) -> &[String] {
         match self {
-            Self::Table(samples) => &samples.classes,
+            Self::Table(samples) => samples.targets.output.classes(),
             Self::Images { classes, .. } => classes,
         }
     }
@@ -63,10 +64,9 @@ impl TrainingSet<'_> {
                 let batch = gather(&samples.encoded, samples.features(), rows); // [batch, features]
                 let outputs = network.forward(batch, Mode::TRAIN); // [batch, outputs]
                 let width = outputs.dims()[1];
-                let mut gradient = tensor::values(outputs.clone());
-                for (&row, of_row) in rows.iter().zip(gradient.chunks_mut(width)) {
-                    samples.loss_and_gradient(row, of_row);
-                }
+                let mut by_output = transpose_each(&tensor::values(outputs.clone()), rows.len(), width);
+                Loss::new(&samples.targets.pick(rows)).to_gradient(&mut by_output);
+                let mut gradient = transpose_each(&by_output, width, rows.len());
                 for value in &mut gradient {
                     *value /= rows.len() as f32;
                 }
@@ -81,7 +81,7 @@ impl TrainingSet<'_> {
     }
 }
 
-/// A classifier between two epochs.
+/// A network between two epochs.
 #[derive(Serialize, Deserialize)]
 pub struct Fitting {
     network: Network,
@@ -93,7 +93,7 @@ pub struct Fitting {
 
 impl Fitting {
     pub fn new(arch: &Arch, set: &TrainingSet, recipe: &Recipe, device: &Device, rng: &mut Rng) -> Self {
-        let shape = set.input().shape();
+        let shape = set.shape();
         let classes = set.classes().len();
         let optimiser = Optimiser::new(recipe.rule, recipe.rate).with_l1(recipe.l1);
         let (init, optimiser, outputs) = match set {
@@ -105,7 +105,7 @@ impl Fitting {
             optimiser,
             order: (0..set.len()).collect(),
             // With one class there is nothing to learn.
-            epochs_left: if classes > 1 { recipe.epochs } else { 0 },
+            epochs_left: if classes == 1 { 0 } else { recipe.epochs },
         }
     }
 
@@ -134,13 +134,12 @@ impl Fitting {
         self.network.check_finite()
     }
 
-    pub fn into_model(self, set: &TrainingSet) -> Model {
-        Model::of(set.input(), set.classes().to_vec(), vec![self.network])
+    pub fn into_network(self) -> Network {
+        self.network
     }
 }
 
 /// These `rows` of a matrix that is `width` wide.
 fn gather(values: &[f32], width: usize, rows: &[usize]) -> Tensor<2> {
-    let rows: Vec<&[f32]> = rows.iter().map(|&row| &values[row * width..][..width]).collect();
-    tensor::matrix(rows.concat(), width)
+    tensor::matrix(pick_rows(values, width, rows), width)
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::Augment;
-use crate::model::{Input, Rule};
+use crate::model::{Input, Rule, ViewName};
 use crate::support::checked::{Amount, Count};
 
 /// Cross-validation splits the answers into this many parts.
@@ -23,6 +23,7 @@ pub struct FitOptions {
     pub trees: Option<Count<10_000>>,
     pub depth: Option<Count<16>>,
     pub folds: Option<Count<FOLDS>>,
+    pub view: Option<ViewName>,
 }
 
 /// The recipes for networks that learn batch by batch.
@@ -48,6 +49,8 @@ pub struct Recipe {
     pub depth: usize,
     /// How many of the folds are held out in turn, to choose among architectures.
     pub folds: usize,
+    /// The only view of a table. With none, cross-validation chooses.
+    pub view: Option<ViewName>,
     #[serde(skip)]
     pub rule: Rule,
     #[serde(skip)]
@@ -102,6 +105,7 @@ impl Recipe {
             trees: 150,
             depth: 4,
             folds: FOLDS,
+            view: None,
             rule: Rule::RmsProp,
             schedule: Schedule::Constant,
             augment: Augment::None,
@@ -151,6 +155,7 @@ impl FitOptions {
             trees: self.trees.map_or(usual.trees, |trees| trees.0),
             depth: self.depth.map_or(usual.depth, |depth| depth.0),
             folds: self.folds.map_or(usual.folds, |folds| folds.0),
+            view: self.view,
             augment: self.augment,
             ..usual
         }

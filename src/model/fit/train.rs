@@ -2,18 +2,20 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use burn::tensor::Device;
 
 use super::network::{Fitting, TrainingSet};
 use super::recipe::{FitOptions, Recipe};
 use super::samples::Samples;
-use super::table::TableFitter;
+use super::table::{Examples, TableFitter};
+use super::targets::Targets;
 use crate::data::{Augment, Dataset, Inputs};
 use crate::error::refuse;
 use crate::model::device::DeviceChoice;
 use crate::model::nn::{loss, stored};
-use crate::model::{Arch, CopyChoice, Input, Model};
+use crate::model::{Arch, CopyChoice, Input, Model, Output, View, ViewName, Views};
 use crate::support::access::Access;
 use crate::support::checkpoint::Checkpoint;
 use crate::support::progress::Progress;
@@ -45,7 +47,7 @@ pub fn train(data: &Dataset, source: &Path, training: &Training, out: &Path) -> 
     let positions: Vec<usize> = labels.iter().map(class_of).collect();
     let targets = loss::one_hot(&positions, classes.len()); // [rows, classes]
     if let Inputs::Table(table) = &data.inputs {
-        for trimming in table.trimmings()? {
+        for trimming in table.trimmings(&table.model_schema())? {
             tracing::warn!("{trimming}");
         }
     }
@@ -55,13 +57,23 @@ pub fn train(data: &Dataset, source: &Path, training: &Training, out: &Path) -> 
         (Input::Table(_), CopyChoice::Auto) => CopyChoice::UsualMlp.resolve(&input)?,
         (Input::Table(_) | Input::Image(_), choice) => choice.resolve(&input)?,
     };
-    let recipe = training.fit.recipe(&input);
+    let mut recipe = training.fit.recipe(&input);
+    // The gradient explainer can follow only the range view.
+    recipe.view.get_or_insert(ViewName::Range);
     let device = training.device.open(data.inputs.kind())?;
     let network_bytes = choice.training_memory(input.shape(), classes.len(), recipe.batch.min(labels.len()));
     let check_memory = |data_bytes: usize| {
         memory::how_many_fit(network_bytes + data_bytes, "use a smaller --arch or fit.batch")
     };
-    let run = NetworkRun { data, training, recipe: &recipe, device: &device, out };
+    let run = NetworkRun {
+        data,
+        input: &input,
+        classes: &classes,
+        training,
+        recipe: &recipe,
+        device: &device,
+        out,
+    };
 
     match &data.inputs {
         Inputs::Images(images) => {
@@ -75,14 +87,21 @@ pub fn train(data: &Dataset, source: &Path, training: &Training, out: &Path) -> 
                 refuse!("--augment is for images; leave it out");
             }
             check_memory(4 * size_of::<f32>() * labels.len() * input.shape().values())?;
-            let samples = Samples::plain(table.model_schema(), classes, input.encode(&data.inputs)?, targets);
             files::check_writable(out)?;
-            if let CopyChoice::Exactly(mlp @ Arch::Mlp(_)) = &choice {
+            let schema = table.model_schema();
+            let targets = Targets::plain(
+                Output::Classes(classes.clone()),
+                targets.into_iter().map(f64::from).collect(),
+            );
+            if let (CopyChoice::Exactly(mlp @ Arch::Mlp(_)), Some(ViewName::Range)) = (&choice, recipe.view) {
+                let view = Arc::new(View::range(&schema));
+                let samples = Samples { view, encoded: Arc::new(schema.encode(table)?), targets };
                 return run.train_and_save(mlp, &TrainingSet::Table(&samples));
             }
-            let fitter = TableFitter { recipe: &recipe, device: &device, seed: training.seed };
-            let best = fitter.choose(&choice.candidates(), &samples)?;
-            let model = fitter.fit(&best, &samples)?;
+            let examples = Examples { cells: schema.cells_of(table)?, targets };
+            let views = Views::new(schema, table.clone());
+            let fitter = TableFitter { views: &views, recipe: &recipe, device: &device, seed: training.seed };
+            let model = fitter.fit(&fitter.select(&choice, &examples)?.blend, &examples)?;
             model.save(out, Access::Shared)?;
             Ok(model)
         }
@@ -92,6 +111,8 @@ pub fn train(data: &Dataset, source: &Path, training: &Training, out: &Path) -> 
 /// The training of a single network, which can take long enough to need checkpoints and a progress bar.
 struct NetworkRun<'a> {
     data: &'a Dataset,
+    input: &'a Input,
+    classes: &'a [String],
     training: &'a Training<'a>,
     recipe: &'a Recipe,
     device: &'a Device,
@@ -100,8 +121,8 @@ struct NetworkRun<'a> {
 
 impl NetworkRun<'_> {
     fn train_and_save(&self, arch: &Arch, set: &TrainingSet) -> Result<Model> {
-        let Self { data, training, recipe, device, out } = *self;
-        let work = (data.fingerprint(), set.input(), arch.to_string(), format!("{recipe:?}"), training.seed);
+        let Self { data, input, classes, training, recipe, device, out } = *self;
+        let work = (data.fingerprint(), input, arch.to_string(), format!("{recipe:?}"), training.seed);
         let checkpoint = Checkpoint::new(out.with_extension("checkpoint"), &work, training.checkpoint_every);
         let (mut fitting, mut rng) = stored::restore(&checkpoint, device).unwrap_or_else(|| {
             let mut rng = rng::seeded(training.seed, "train");
@@ -118,7 +139,7 @@ impl NetworkRun<'_> {
             fitting.epoch(set, recipe, &mut rng, &|done| progress.set(0, done))?;
             checkpoint.save_if_due(&(&fitting, &rng))?;
         }
-        let model = fitting.into_model(set);
+        let model = Model::of(input.clone(), classes.to_vec(), vec![fitting.into_network()]);
         model.save(out, Access::Shared)?;
         checkpoint.discard();
         Ok(model)

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::layer::Role;
 use super::{loss, tensor};
 use crate::data::Shape;
-use crate::model::{CopyChoice, Init, Layer, Mode, Network, Optimiser, Rule};
+use crate::model::{CopyChoice, Init, Layer, Mode, Network, Optimiser, Output, Readout, Rule};
 use crate::support::rng;
 use crate::testing::{assert_close, floats, pytorch};
 
@@ -150,8 +150,10 @@ fn losses_agree() {
     let pseudo_logits = tensor::matrix(pseudo_logits, 3);
     check("squared", loss::squared_error(logits.clone(), pseudo_logits.clone()));
     check("absolute", loss::absolute_error(logits.clone(), pseudo_logits));
-    let two = loss::one_logit_a_class(logits.narrow(1, 0, 1), 2);
-    check("binary", loss::cross_entropy(two, tensor::matrix(loss::one_hot(&[0, 1, 1, 0], 2), 2)));
+    let two_classes = Output::Classes(vec![String::new(); 2]);
+    let probabilities = Readout::PLAIN.answers(&tensor::values(logits.narrow(1, 0, 1)), 4, &two_classes);
+    let losses = probabilities.chunks(2).zip([0, 1, 1, 0]).map(|(shares, label)| -shares[label].ln() as f32);
+    assert_close(&Vec::from_iter(losses), &floats(&case["binary"]));
     let mut certain = [0.0, 1.0];
     loss::to_pseudo_logits(&mut certain);
     assert!(certain.iter().all(|logit| logit.is_finite()));

@@ -3,7 +3,7 @@
 use mimetry_kernels::Factor;
 
 use super::tensor;
-use crate::model::{Layer, Member, Model};
+use crate::model::{Function, Input, Layer, Member, Model, Readout, View};
 
 pub struct Dense(Vec<DenseLayer>);
 
@@ -33,9 +33,18 @@ impl LayerOutputs {
 }
 
 impl Dense {
-    /// `None` unless the model is one network of such layers.
+    /// `None` unless the model is one network of such layers, which sees what [`Input::encode`] gives.
     pub fn of(model: &Model) -> Option<Self> {
-        let [Member::Network(network)] = &model.members[..] else { return None };
+        let [Member { function: Function::Network(network), view, readout: Readout::PLAIN, .. }] =
+            &model.members[..]
+        else {
+            return None;
+        };
+        if let (Input::Table(schema), Some(view)) = (&model.input, view)
+            && **view != View::range(schema)
+        {
+            return None;
+        }
         let mut layers = Vec::new();
         for stage in network.stages.iter().filter(|stage| stage.layer != Layer::Flatten) {
             layers.push(match stage.layer {

@@ -41,9 +41,3 @@ pub fn one_hot(labels: &[usize], classes: usize) -> Vec<f32> {
 pub fn outputs_for(classes: usize) -> usize {
     if classes == 2 { 1 } else { classes }
 }
-
-/// From `[batch, outputs]` to `[batch, classes]`.
-/// It turns the single sigmoid output of a two-class network into the two logits that mean the same.
-pub fn one_logit_a_class(outputs: Tensor<2>, classes: usize) -> Tensor<2> {
-    if outputs.dims()[1] == classes { outputs } else { Tensor::cat(vec![outputs.zeros_like(), outputs], 1) }
-}

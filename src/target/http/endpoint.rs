@@ -16,12 +16,13 @@ use super::first_contact::Understood;
 use super::input_format::InputFormat;
 use super::options::{Layout, Options};
 use super::protocol::{self, Codec};
-use super::reply::{Hints, Prediction, ScoreLayout, Unreadable};
+use super::reply::{self, Hints, Prediction, ScoreLayout, Unreadable};
 use super::route::{Route, RouteKind};
 use crate::data::{Dataset, InputSpec, Inputs};
 use crate::error::refuse;
 use crate::support::{files, names};
 use crate::target::Answers;
+use crate::target::decision::which_output;
 use crate::target::form::Form;
 use crate::target::metered::Meter;
 use crate::{Error, Result};
@@ -37,7 +38,7 @@ pub struct Endpoint {
     pub(super) address: Address,
     fingerprint: String,
     pub(super) options: Options,
-    form: Form,
+    pub(super) form: Form,
     /// From `--classes`.
     classes: Vec<String>,
     pub(super) client: Client,
@@ -268,7 +269,12 @@ impl Endpoint {
         if let Some(version) = parsed.version {
             self.check_version(&version)?;
         }
-        Ok(parsed.values)
+        let Some(named) = &self.form.output else { return Ok(parsed.values) };
+        let picked = parsed.values.iter().map(|value| reply::named_output(value, named));
+        picked.collect::<Result<_, _>>().map_err(|outputs| Fault {
+            kind: FaultKind::Ambiguous,
+            cause: self.scrub(&which_output(&outputs, Some(named)).to_string()),
+        })
     }
 
     /// A reply that does not fit the first ones is a fault, so that it is never cached.

@@ -8,10 +8,11 @@ use super::batch::{Patience, Sender};
 use super::client::Body;
 use super::endpoint::Endpoint;
 use super::options::TableForm;
-use super::reply::{self, Paths, Prediction, Reading, ScoreLayout, Unclear, Unreadable};
+use super::reply::{self, Paths, Prediction, Reading, ScoreFields, ScoreLayout, Unclear, Unreadable};
 use crate::data::{Domain, Inputs, Table};
 use crate::error::refuse;
 use crate::target::Answers;
+use crate::target::decision::{are_tags, which_output};
 use crate::target::metered::{Meter, Purpose};
 use crate::{Error, Result};
 
@@ -68,7 +69,8 @@ impl Endpoint {
             Ok(reading) => reading.is_some_and(|reading| reading.is_provisional()),
             Err(Unclear { choices }) => !choices.is_empty(),
         };
-        if !is_in_doubt || self.options.noisy || self.codec.stated_reading().is_some() {
+        if !is_in_doubt || self.options.noisy || self.form.is_regression() || self.stated_reading().is_some()
+        {
             return Ok(());
         }
         let rows = (0..values.len()).filter(|&row| values[row].is_some()).take(ROWS_ASKED_TWICE);
@@ -205,7 +207,10 @@ impl Endpoint {
                 example.unwrap_or_default()
             ))
         };
-        let reading = match reading.or_else(|| self.codec.stated_reading()) {
+        let reading = match reading.or_else(|| self.stated_reading()) {
+            stated if self.form.is_regression() => {
+                self.reading_of_numbers(&values, stated)?.ok_or_else(no_answer)?
+            }
             Some(reading) => reading,
             None => match reply::infer_reading(&values, &self.hints()) {
                 Ok(reading) => reading.ok_or_else(no_answer)?,
@@ -223,11 +228,53 @@ impl Endpoint {
             }
         }
         let example = example.ok_or_else(no_answer)?.clone();
-        Ok(Understood {
-            score_layout: ScoreLayout::infer(&Vec::from_iter(&predictions), &self.hints()),
-            reading,
-            example,
-        })
+        let score_layout = if self.form.is_regression() {
+            ScoreLayout::Number
+        } else {
+            self.refuse_tags(&predictions)?;
+            ScoreLayout::infer(&Vec::from_iter(&predictions), &self.hints())
+        };
+        Ok(Understood { score_layout, reading, example })
+    }
+
+    /// The user's paths have done their work once `--output` has picked a part of what they found.
+    fn stated_reading(&self) -> Option<Reading> {
+        self.codec.stated_reading().filter(|_| self.form.output.is_none())
+    }
+
+    /// `None` if none of the values is an answer.
+    fn reading_of_numbers(&self, values: &[&Value], stated: Option<Reading>) -> Result<Option<Reading>> {
+        let answers: Vec<&Value> = values.iter().copied().filter(|value| !reply::is_error(value)).collect();
+        let fields = match stated {
+            Some(
+                Reading::Fields { scores: ScoreFields::One(field), .. }
+                | Reading::Fields { label: Some(field), .. },
+            ) => {
+                vec![field]
+            }
+            _ if answers.is_empty() => return Ok(None),
+            _ => reply::fields_to_number(&answers).map_err(|outputs| self.which_output(&outputs))?,
+        };
+        let within = |inner, field| Reading::Within(field, Box::new(inner));
+        Ok(Some(fields.into_iter().rev().fold(Reading::Number, within)))
+    }
+
+    /// With a label beside them, or with `--scores`, scores that add up to more than 1 are still of classes.
+    fn refuse_tags(&self, predictions: &[Prediction]) -> Result<()> {
+        let are_shares =
+            predictions.iter().flat_map(|each| &each.scores).all(|score| (0.0..=1.0).contains(score));
+        let is_of_tags = |each: &&Prediction| each.label.is_none() && are_tags(each.scores.iter().copied());
+        match predictions.iter().find(is_of_tags).filter(|_| are_shares && self.form.scores.is_none()) {
+            Some(tags) if tags.classes.is_empty() => {
+                Err(self.which_output(&Vec::from_iter((0..tags.scores.len()).map(|at| at.to_string()))))
+            }
+            Some(tags) => Err(self.which_output(&tags.classes)),
+            None => Ok(()),
+        }
+    }
+
+    fn which_output(&self, outputs: &[String]) -> Error {
+        Error::Input(format!("{}: {}", self.address, self.scrub(&which_output(outputs, None).to_string())))
     }
 
     /// Fixes how replies are read from now on, and returns the answers to the first `inputs`.
@@ -294,7 +341,7 @@ impl Endpoint {
             );
         }
         format!(
-            "its reply has several readings. Of one input it says {example}. Pass one of these:{}",
+            "its reply has several readings. Of one input it says {example}. Pass one of these, or --output if they are several answers:{}",
             readings.concat()
         )
     }

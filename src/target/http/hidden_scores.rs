@@ -17,7 +17,8 @@ impl Endpoint {
     /// A few of the `inputs` are held back, so that seeking the scores takes no more rows than there are.
     pub fn answer_and_seek_scores(&self, inputs: &Inputs, meter: &Meter) -> Result<FirstAnswers> {
         self.needs_scores.store(true, Relaxed);
-        let hidden = self.codec.hidden_outputs();
+        let has_own_choice = self.form.is_regression() || self.form.output.is_some();
+        let hidden = if has_own_choice { Vec::new() } else { self.codec.hidden_outputs() };
         let held_back = if hidden.is_empty() { 0 } else { inputs.len() / 4 };
         let mut rows = inputs.len() - held_back;
         let mut values = self.first_values(&inputs.pick(0..rows), meter)?;

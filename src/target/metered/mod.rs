@@ -137,4 +137,8 @@ impl Target for Metered {
     fn fingerprint(&self) -> String {
         self.target.fingerprint()
     }
+
+    fn is_regressor(&self) -> bool {
+        self.target.is_regressor()
+    }
 }

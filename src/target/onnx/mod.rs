@@ -142,6 +142,10 @@ impl Target for Onnx {
     fn fingerprint(&self) -> String {
         self.hash.to_string()
     }
+
+    fn is_regressor(&self) -> bool {
+        self.outputs.gives_numbers
+    }
 }
 
 /// A missing number is the usual reason for a score that is NaN.

@@ -1,4 +1,4 @@
-//! Reading an ONNX model's outputs as labels and probabilities.
+//! Reading an ONNX model's outputs as labels and probabilities, or as numbers.
 
 use std::sync::OnceLock;
 
@@ -10,8 +10,9 @@ use ort::value::{
 use super::graph::Graph;
 use crate::error::refuse;
 use crate::support::names;
-use crate::target::Answers;
+use crate::target::decision::{are_tags, find_output, which_output};
 use crate::target::form::{Form, ScoreKind, probabilities};
+use crate::target::{Answers, Task};
 use crate::{Error, Result};
 
 /// Which of a model's outputs hold its labels and its scores, and what the scores mean.
@@ -24,6 +25,12 @@ pub struct ModelOutputs {
     score_kind: OnceLock<ScoreKind>,
     /// Whether each score comes from a classifier of its own, of one class against the rest.
     is_one_against_rest: bool,
+    /// Whether its score is the answer itself.
+    pub gives_numbers: bool,
+    /// Whether the graph shows that each score is a tag of its own.
+    has_tags: bool,
+    /// What `--output` says, unless that names a whole output. It then picks a column.
+    column: Option<String>,
     /// Why the model's scores are left out, if they are.
     pub score_trouble: Option<&'static str>,
 }
@@ -32,8 +39,10 @@ pub struct ModelOutputs {
 #[derive(Default)]
 pub struct RawAnswers {
     labels: Vec<String>,
+    /// Set if there are several.
+    labels_per_row: usize,
     /// `[rows, scores_per_row]`
-    scores: Vec<f32>,
+    scores: Vec<f64>,
     scores_per_row: usize,
 }
 
@@ -45,8 +54,9 @@ impl RawAnswers {
 
 impl ModelOutputs {
     pub fn new(session: &Session, graph: &Graph, form: &Form) -> Result<Self> {
-        let candidates = Candidates::of(session);
-        let mut label_output = candidates.label_output();
+        let mut candidates = Candidates::of(session);
+        let column = candidates.keep_only(form.output.as_ref());
+        let mut label_output = candidates.label_output()?;
         let mut score_output = candidates.score_output(form.score_output.as_ref())?;
         if label_output.is_none() && score_output.is_none() {
             refuse!("it has no output that could be a label or scores; export it with float32 outputs");
@@ -82,19 +92,31 @@ impl ModelOutputs {
         let last_operation = score_output.as_ref().and_then(|name| graph.last_operation(name));
         // skl2onnx calls every regressor's output "variable".
         let is_regressor = last_operation.is_some_and(|operation| operation.ends_with("Regressor"))
-            || score_output.as_deref() == Some("variable");
-        if is_regressor && label_output.is_none() && form.scores.is_none() {
-            refuse!(
-                "it is a regressor, not a classifier; if its output is a class score, say which kind with --scores"
-            );
+            || score_output.as_deref() == Some("variable")
+            || (graph.producer_name == "mimetry" && label_output.is_none());
+        let gives_numbers =
+            label_output.is_none() && (form.is_regression() || is_regressor && form.scores.is_none());
+        if gives_numbers && form.task == Some(Task::Classification) {
+            refuse!("it is a regressor; if its output is a class score, say which kind with --scores");
         }
+        let has_tags = last_operation == Some("Sigmoid") && label_output.is_none() && form.scores.is_none();
         let shown_by_graph = match last_operation {
             Some("Softmax" | "Sigmoid") => Some(ScoreKind::Probabilities),
             Some("Gemm" | "MatMul" | "LogSoftmax") => Some(ScoreKind::Logits),
             _ => None,
         };
         let score_kind = form.scores.or(shown_by_graph).map_or_else(OnceLock::new, OnceLock::from);
-        Ok(Self { label_output, score_output, classes, score_kind, is_one_against_rest, score_trouble })
+        Ok(Self {
+            label_output,
+            score_output,
+            classes,
+            score_kind,
+            is_one_against_rest,
+            gives_numbers,
+            has_tags,
+            column,
+            score_trouble,
+        })
     }
 
     /// Adds the first `keep` of `rows` answers to `raw`.
@@ -107,6 +129,12 @@ impl ModelOutputs {
     ) -> Result<()> {
         if let Some(name) = &self.label_output {
             let labels = extract_labels(&outputs[name.as_str()]).map_err(Error::target)?;
+            if labels.len() > rows && labels.len().is_multiple_of(rows) {
+                // The scores of several outputs come in as many forms as there are exporters, so they are left.
+                raw.labels_per_row = labels.len() / rows;
+                raw.labels.extend(labels.into_iter().take(keep * raw.labels_per_row));
+                return Ok(());
+            }
             if labels.len() != rows {
                 refuse!(
                     "the target's output {name:?} has {} labels for {rows} inputs; is it a classifier?",
@@ -130,10 +158,31 @@ impl ModelOutputs {
     }
 
     pub fn answers(&self, raw: RawAnswers) -> Result<Answers> {
-        let RawAnswers { labels, mut scores, scores_per_row } = raw;
+        let RawAnswers { labels, labels_per_row, mut scores, mut scores_per_row } = raw;
+        if labels_per_row > 1 {
+            return Ok(Answers::from_labels(self.one_column(&labels, labels_per_row)?));
+        }
         if scores.is_empty() {
             return Ok(Answers::from_labels(labels));
         }
+        if !labels.is_empty() && self.column.is_some() {
+            refuse!("the target gives one label, so there is no output to choose; leave out --output");
+        }
+        let may_have_tags = self.score_kind.get().is_none() && labels.is_empty();
+        let has_tags = self.has_tags
+            || may_have_tags
+                && scores.iter().all(|score| (0.0..=1.0).contains(score))
+                && scores
+                    .chunks(scores_per_row)
+                    .any(|row| are_tags(row.iter().copied()) || row.iter().sum::<f64>() < 0.9);
+        if self.column.is_some() || (scores_per_row > 1 && (self.gives_numbers || has_tags)) {
+            scores = self.one_column(&scores, scores_per_row)?;
+            scores_per_row = 1;
+        }
+        if self.gives_numbers {
+            return Answers::from_numbers(scores);
+        }
+        let mut scores: Vec<f32> = scores.into_iter().map(|score| score as f32).collect();
         let classes = match &self.classes {
             Some(classes) => classes.clone(),
             None => (0..scores_per_row.max(2)).map(|class| class.to_string()).collect(),
@@ -162,6 +211,16 @@ impl ModelOutputs {
         if labels.is_empty() { Ok(answers) } else { answers.with_labels(labels) }
     }
 
+    /// The column that `--output` picks from `[rows, width]`.
+    fn one_column<T: Clone>(&self, values: &[T], width: usize) -> Result<Vec<T>> {
+        let columns: Vec<String> = (0..width).map(|column| column.to_string()).collect();
+        let named = self.column.as_deref();
+        match named.and_then(|named| find_output(&columns, named)) {
+            Some(column) => Ok(values[column..].iter().step_by(width).cloned().collect()),
+            None => refuse!("the target cannot be audited whole: {}", which_output(&columns, named)),
+        }
+    }
+
     /// What the scores are. If that is not yet known, these ones settle it.
     fn score_kind(&self, scores: &[f32], scores_per_row: usize) -> Result<ScoreKind> {
         if let Some(&known) = self.score_kind.get() {
@@ -178,20 +237,20 @@ impl ModelOutputs {
     }
 
     /// Gives `[rows, scores]`, from a tensor or from a ZipMap's sequence of maps.
-    fn extract_scores(&self, output: &DynValue) -> ort::Result<Vec<f32>> {
+    fn extract_scores(&self, output: &DynValue) -> ort::Result<Vec<f64>> {
         match output.dtype().tensor_type() {
-            Some(Element::Float64) => Ok(values::<f64>(output)?.iter().map(|&score| score as f32).collect()),
+            Some(Element::Float64) => Ok(values::<f64>(output)?.to_vec()),
             Some(Element::Float16) => {
-                Ok(values::<half::f16>(output)?.iter().map(|score| score.to_f32()).collect())
+                Ok(values::<half::f16>(output)?.iter().map(|score| score.to_f64()).collect())
             }
-            Some(_) => Ok(values::<f32>(output)?.to_vec()),
+            Some(_) => Ok(values::<f32>(output)?.iter().map(|&score| score.into()).collect()),
             None => {
                 let classes = self.classes.as_deref().unwrap_or_default();
                 let mut scores = Vec::new();
                 for map in output.try_extract_sequence::<DynValueTypeMarker>()? {
                     let mut pairs = classes_and_scores(&map)?;
                     pairs.sort_by_key(|(name, _)| classes.iter().position(|class| class == name));
-                    scores.extend(pairs.into_iter().map(|(_, score)| score));
+                    scores.extend(pairs.into_iter().map(|(_, score)| f64::from(score)));
                 }
                 Ok(scores)
             }
@@ -235,8 +294,28 @@ impl Candidates {
         candidates
     }
 
-    fn label_output(&self) -> Option<String> {
-        first_containing(&self.labels, &["label"]).or(self.labels.first()).cloned()
+    /// Drops all but the output that the user `named`. If that is none of them, it is handed back.
+    /// A position counts among the outputs only where there are several of one sort, and else among the columns.
+    fn keep_only(&mut self, named: Option<&String>) -> Option<String> {
+        let named = named?;
+        let of_one_sort = [&self.labels, &self.scores].into_iter().find(|names| names.len() > 1);
+        let by_position = of_one_sort.and_then(|names| Some(&names[find_output(names, named)?]));
+        let by_name = self.labels.iter().chain(&self.scores).find(|name| *name == named);
+        let Some(chosen) = by_name.or(by_position).cloned() else { return Some(named.clone()) };
+        self.labels.retain(|name| *name == chosen);
+        self.scores.retain(|name| *name == chosen);
+        None
+    }
+
+    fn label_output(&self) -> Result<Option<String>> {
+        let labelled: Vec<String> =
+            self.labels.iter().filter(|name| name.to_lowercase().contains("label")).cloned().collect();
+        // skl2onnx may add the list of the classes as an output.
+        let rivals = labelled.iter().filter(|name| *name != "class_labels").count();
+        if rivals > 1 {
+            return Err(which_output(&labelled, None));
+        }
+        Ok(labelled.first().or(self.labels.first()).cloned())
     }
 
     fn score_output(&self, named_by_user: Option<&String>) -> Result<Option<String>> {
@@ -246,7 +325,7 @@ impl Candidates {
             (None, Some(name), _) | (None, None, [name]) => Ok(Some(name.clone())),
             (None, None, []) => Ok(None),
             _ => refuse!(
-                "its scores may be any of {}; name the right one with --score-output",
+                "its scores may be any of {}; name the right one with --score-output, or one of several answers with --output",
                 names::list(&self.scores)
             ),
         }

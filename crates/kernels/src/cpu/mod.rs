@@ -1,6 +1,7 @@
 //! The kernels, one file an operation, and what they stand on.
 
 pub mod conv;
+pub mod elementwise;
 pub mod factor;
 pub mod linear;
 pub mod norm;

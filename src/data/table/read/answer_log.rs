@@ -20,6 +20,8 @@ pub struct AnswerLog {
     /// For each row that is a counterfactual, the row that it explains, which comes before it.
     pub explains: Vec<Option<usize>>,
     pub scores: Option<Scores>,
+    /// The same answers as numbers, in a regressor's log.
+    pub numbers: Option<Vec<f64>>,
 }
 
 /// The classes that have a `p_` column, and their scores as `[rows, classes]`.
@@ -35,6 +37,34 @@ impl AnswerLog {
         let grid = options.grid_like(path, schema)?;
         Self::of_table(&grid, &options.for_other_tables(), schema, label_names)
             .map_err(|error| error.in_file(path))
+    }
+
+    /// As [`Self::read`], for a table of a regressor's answers.
+    pub fn read_numbers(
+        path: &Path,
+        options: &Options,
+        schema: &Schema,
+        label_names: &[&str],
+    ) -> Result<Self> {
+        let grid = options.grid_like(path, schema)?;
+        let options = options.for_other_tables();
+        let read = || -> Result<Self, ReadError> {
+            let log = Self::of_table(&grid, &options, schema, label_names)?;
+            let name = log.label_column.clone().expect("a table has one");
+            let spec = InputSpec::Named(vec![(name, ColumnType::Numbers)]);
+            let numbers = Selection::new(&grid, &options, &spec)?.table()?.cells().to_vec();
+            if let Some(row) = numbers.iter().position(|number| number.is_nan()) {
+                return Err(format!(
+                    "answer {} is {:?}, which is no number; correct or remove its row",
+                    row + 1,
+                    log.labels[row]
+                )
+                .into());
+            }
+            let labels = numbers.iter().map(f64::to_string).collect();
+            Ok(Self { labels, numbers: Some(numbers), scores: None, ..log })
+        };
+        read().map_err(|error| error.in_file(path))
     }
 
     /// A reply in DiCE's format.
@@ -85,6 +115,7 @@ impl AnswerLog {
             label_column: Some(label.to_owned()),
             explains: vec![None; rows.len()],
             scores: read_scores(grid, options, schema)?,
+            numbers: None,
             rows,
         })
     }
@@ -94,7 +125,7 @@ impl AnswerLog {
         let rows = without_f32_error(&selection.small_table()?, schema);
         let outcomes = selection.labels()?.expect("a label was named");
         let labels = labels_of_probabilities(&outcomes, &explains).unwrap_or(outcomes);
-        Ok(Self { rows, labels, label_column: None, explains, scores: None })
+        Ok(Self { rows, labels, label_column: None, explains, scores: None, numbers: None })
     }
 }
 

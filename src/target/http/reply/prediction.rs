@@ -86,7 +86,7 @@ pub fn number(value: &Value) -> Option<f64> {
 }
 
 /// One item of a ranking: `["cat", 0.9]`, or an object with listed names for a label and a score.
-fn class_and_score(item: &Value) -> Option<(String, f64)> {
+pub fn class_and_score(item: &Value) -> Option<(String, f64)> {
     let listed = |names: &[&str]| {
         let fields = item.as_object()?.iter();
         let ranked = fields.filter_map(|(name, value)| Some((field_names::rank(names, name)?, value)));

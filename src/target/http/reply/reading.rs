@@ -14,6 +14,8 @@ pub enum Reading {
     Whole,
     /// The value itself is a score, even in quotes.
     Scores,
+    /// The value itself is a regressor's number.
+    Number,
     /// A list of the label and then its scores, as a line of CSV has them.
     LabelFirst,
     /// All is in one field of an object.
@@ -51,7 +53,7 @@ impl Reading {
             return Ok(None);
         }
         match self {
-            Self::Whole | Self::Scores | Self::LabelFirst if holds_null(value) => Ok(None),
+            Self::Whole | Self::Scores | Self::Number | Self::LabelFirst if holds_null(value) => Ok(None),
             Self::Whole => {
                 let label = if value.is_number() { None } else { Prediction::from_label(value) };
                 let prediction = label.or_else(|| Prediction::from_scores(value));
@@ -60,6 +62,10 @@ impl Reading {
             Self::Scores => {
                 Prediction::from_scores(value).map(Some).ok_or_else(|| malformed("no score", value))
             }
+            Self::Number => match number(value) {
+                Some(number) => Ok(Some(Prediction { scores: vec![number], ..Prediction::default() })),
+                None => Err(malformed("no finite number", value)),
+            },
             Self::LabelFirst => {
                 label_first(value).map(Some).ok_or_else(|| malformed("no label with scores", value))
             }
@@ -188,8 +194,11 @@ impl fmt::Display for Reading {
         match self {
             Self::Whole => write!(out, "all of it is the answer"),
             Self::Scores => write!(out, "all of it is a score"),
+            Self::Number => write!(out, "all of it is the number"),
             Self::LabelFirst => write!(out, "the label comes first, and then the scores"),
-            Self::Within(field, inner) if **inner == Self::Whole => write!(out, "{field:?} is the answer"),
+            Self::Within(field, inner) if matches!(**inner, Self::Whole | Self::Number) => {
+                write!(out, "{field:?} is the answer")
+            }
             Self::Within(field, inner) => write!(out, "within {field:?}, {inner}"),
             Self::WhileConstant(_, inner) => inner.fmt(out),
             Self::Fields { label, scores, classes } => {

@@ -12,6 +12,8 @@ use crate::target::form::{self, ScoreKind};
 use crate::{Error, Result};
 
 pub enum ScoreLayout {
+    /// A regressor's one number.
+    Number,
     LabelsOnly,
     /// There are scores, but only the labels can be used.
     Unusable {
@@ -108,8 +110,14 @@ impl ScoreLayout {
 
     /// A batch whose scores do not fit the layout gives labels alone, so that an audit of labels can go on.
     pub fn answers(&self, predictions: &[&Prediction]) -> Result<Answers> {
-        let (Self::ByClass { classes, .. } | Self::Confidence { classes }) = self else {
-            return labels_only(predictions);
+        let classes = match self {
+            Self::Number => {
+                return Answers::from_numbers(
+                    predictions.iter().flat_map(|each| &each.scores).copied().collect(),
+                );
+            }
+            Self::LabelsOnly | Self::Unusable { .. } => return labels_only(predictions),
+            Self::ByClass { classes, .. } | Self::Confidence { classes } => classes,
         };
         // [predictions, classes]
         let mut scores = Vec::new();
@@ -177,7 +185,7 @@ fn label(prediction: &Prediction) -> Result<String> {
         return Err(Error::target("the number of its scores changed between one answer and another"));
     };
     whole_number_label(number).ok_or_else(|| {
-        Error::target(format!("it gave {number} as a label; if its numbers are scores, pass --scores"))
+        Error::target(format!("it gave {number} as a label; if its numbers are scores, pass --scores, or if it is a regressor, --task regression"))
     })
 }
 

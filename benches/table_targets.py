@@ -153,7 +153,7 @@ def with_date_parts(table: pd.DataFrame) -> pd.DataFrame:
     for name in date_columns(table):
         time = pd.to_datetime(table[name]).dt
         day = time.year * 366 + time.dayofyear
-        table = table.assign(**{name: day}, weekday=time.weekday, month=time.month, hour=time.hour)
+        table = table.assign(**{name: day}, weekday=time.day_of_week, month=time.month, hour=time.hour)
     return table
 
 

@@ -35,7 +35,7 @@ def awkward():
 
 
 def risk(rows):
-    is_weekend = pd.to_datetime(rows.day).dt.weekday >= 5
+    is_weekend = pd.to_datetime(rows.day).dt.day_of_week >= 5
     total = np.log1p(rows.amount) / 2 + rows.age.clip(0) / 40 + 2 * rows.debt.isna() + 2 * is_weekend
     return (total + rows.shop.str.len() / 2).to_numpy()
 

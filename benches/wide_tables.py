@@ -38,7 +38,7 @@ def main() -> None:
         files = ["--target", folder / "target.onnx", "--data", folder / "rows.csv", "--out", folder / "run"]
         start = time.perf_counter()
         subprocess.run(
-            [options.mimetry, "audit", *files, *audit_flags], check=True, stdout=subprocess.DEVNULL
+            [options.mimetry, "audit", *map(str, files), *audit_flags], check=True, stdout=subprocess.DEVNULL
         )
         seconds = time.perf_counter() - start
         report = json.loads((folder / "run/report.json").read_text())

@@ -17,6 +17,7 @@ use crate::run_dir::RunDir;
 use crate::settings::{CustomExplainer, Settings, keys};
 pub use crate::support::cancel::CancelToken;
 pub use crate::support::panics::will_be_caught as panic_will_be_caught;
+use crate::support::threads;
 pub use crate::support::threads::lock;
 use crate::target::{self, Answers, ScoreKind, Target};
 pub use crate::target::{Custom, PythonModel};
@@ -157,6 +158,16 @@ pub fn answers(settings: &Settings) -> Result<Answers> {
     let target = audit::open_target(&config)?;
     let inputs = target.load(config.audit.data()?, Part::Test, &config.data)?.inputs;
     target.answer(&inputs)
+}
+
+/// What the ONNX file of the target, which is a copy, takes in place of the data's pictures or texts.
+pub fn head_inputs(settings: &Settings) -> Result<Vec<(String, Vec<f32>)>> {
+    let config = settings.resolve()?;
+    let target = audit::open_target(&config)?;
+    let inputs = target.load(config.audit.data()?, Part::Test, &config.data)?.inputs;
+    target
+        .model()
+        .map_or(Ok(Vec::new()), |model| threads::with(config.run.threads(), || model.head_inputs(&inputs)))
 }
 
 /// A table as it is stored: `[rows, columns]` of numbers or of positions among a column's levels.

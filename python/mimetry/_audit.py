@@ -16,6 +16,7 @@ from ._frameworks import name_of
 from ._models import Model, feature_names
 from ._native import Runner
 from ._report import Reading, Report
+from ._texts import takes_texts
 
 OTHER_DATA = ("train_data", "proxy", "log")
 READING_A_FILE = {"header_row", "sheet", "decimal", "label"}
@@ -31,11 +32,11 @@ def audit(model: Any, data: Any, *, dry_run: bool = False, **settings: Any) -> R
 
     Args:
         model: A scikit-learn estimator or pipeline, an XGBoost, LightGBM or CatBoost model, a PyTorch module, a
-            Keras model, a path or a URL.
+            Keras model, a `transformers` pipeline that classifies text, a path or a URL.
             Or any callable that takes a batch, in the form of `data`, and returns labels or scores, or with
             `task="regression"` numbers.
-        data: A pandas or Polars frame, a NumPy array, a SciPy sparse matrix or a path.
-            It scores the copies, and half a table may be queried.
+        data: A pandas or Polars frame, a NumPy array, a SciPy sparse matrix, a list or Series of texts, or a path.
+            It scores the copies, and half of it may be queried.
         dry_run: Return the trials and their cost as text, and ask nothing.
         **settings: The flags of `mimetry audit`, such as `method`, `budget`, `seeds`, `answers` and `defence`.
             `out` keeps the run folder, and resumes in it. `label` is a column's name, or the labels themselves.
@@ -62,6 +63,10 @@ def audit(model: Any, data: Any, *, dry_run: bool = False, **settings: Any) -> R
     else:
         forms.give(runner, "data", data, labels)
     hosted = Model(model, forms, given) if is_hosted else None
+    if is_hosted and takes_texts(model) and not forms.text_columns:
+        left_out = [*_keywords.names_in(given, "ignore"), str(given.get("label"))]
+        forms.text_columns = [name for name in forms.table.names if name not in left_out]
+        given["text"] = forms.text_columns
     if hosted is not None:
         runner.set_target(hosted, hosted.describe())
     for key in OTHER_DATA:

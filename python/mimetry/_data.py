@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _files, _keywords
+from . import _files, _keywords, _texts
 from ._columns import LevelColumn, NumberColumn, missing_kind
 from ._frameworks import is_a, is_sparse
 from ._native import Runner
@@ -22,7 +22,10 @@ class Forms:
     def __init__(
         self, names: list[str] | None, settings: Mapping[str, Any], is_for_python: bool = False
     ) -> None:
-        self.table = TableForm(_keywords.names_in(settings, "categorical"))
+        self.text_columns = _keywords.names_in(settings, "text")
+        self.table = TableForm(_keywords.names_in(settings, "categorical") + self.text_columns)
+        # The data, if it was a sequence of texts.
+        self.texts: Any = None
         # For the columns of an array.
         self.names = names
         self.settings, self.is_for_python = dict(settings), is_for_python
@@ -37,9 +40,17 @@ class Forms:
             return _keywords.assign(runner, key, data)
         if is_a(data, "torch", "Tensor"):
             data, self.is_tensor = as_array(data), self.is_tensor or key == "data"
+        if _texts.are_texts(data):
+            # A proxy's one column may have any name, but not that of a column of another type.
+            column = f"<{key}>"
+            if key == "data":
+                column = [*self.text_columns, *(self.names or []), _texts.COLUMN][0]
+                self.texts, self.text_columns = data, [column]
+                _keywords.assign(runner, "text", [column])
+            data = _texts.as_frame(data, column)
         if not (is_frame(data) or is_sparse(data) or isinstance(data, np.ndarray)):
             raise TypeError(
-                f"{key} must be a pandas or Polars frame, a NumPy array, a SciPy sparse matrix or a path, "
+                f"{key} must be a pandas or Polars frame, a NumPy array, a SciPy sparse matrix, a list of texts or a path, "
                 f"not {type(data).__name__}"
             )
         data = np.asarray(data) if isinstance(data, np.ndarray) else data
@@ -73,10 +84,13 @@ class Forms:
             if name in file.numbers_as_text and (is_text or "?" in file.numbers_as_text[name]):
                 file.written[name] = file.numbers_as_text.pop(name)
                 file.frame[name] = [text or None for text in file.written[name]]
+        for name in set(self.text_columns) & set(file.written):
+            # As text, neither "" nor "NA" is a missing value.
+            file.frame[name] = file.written[name]
         converted = self.table.convert(file.frame, "data")
         for column in converted.columns:
             form = self.table.columns[column.name]
-            if isinstance(form, LevelColumn):
+            if isinstance(form, LevelColumn) and column.name not in self.text_columns:
                 column.texts = file.written.get(column.name, column.texts)
             elif isinstance(form, NumberColumn) and column.name in file.numbers_as_text:
                 column.texts, form.has_texts = file.numbers_as_text[column.name], True

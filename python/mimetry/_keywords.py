@@ -14,7 +14,7 @@ from ._native import Runner, is_setting
 PAIRS = {"range": "=", "codes": "=", "header": ": "}
 SWITCHES = ("authorized", "pay_for_explainer", "show_rows", "trust_inputs")
 QUOTED = r'"(?:[^"\\]|\\.)*"'
-CHOICES = "point|comma|keep|trim|level|missing|dmy|mdy|bgr|scores|probabilities|logits|remote|random|regression|classification"
+CHOICES = "point|comma|keep|trim|level|missing|dmy|mdy|bgr|scores|probabilities|logits|remote|random|regression|classification|none"
 FLAG = re.compile(
     rf"{QUOTED}|--set (?P<set>\w+)=(?P<set_to>\w+)"
     rf"|(?<![\w-])--(?P<flag>[a-z][a-z-]*)(?P<tail> (?P<value>{QUOTED}|\d[\dx]*|(?:{CHOICES})\b))?"

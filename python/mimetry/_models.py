@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _networks, _outputs
+from . import _networks, _outputs, _texts
 from ._answers import Answers, Reader
 from ._columns import LevelColumn
 from ._data import Forms
@@ -42,9 +42,9 @@ class Model:
             raise TypeError(
                 f"model must be a fitted classifier or regressor, a callable, a path or a URL, not {type(model).__name__}"
             )
-        if _is_regressor(model) and "scores" not in settings:
-            if settings.setdefault("task", "regression") != "regression":
-                raise ValueError("the model is a regressor; leave out task")
+        is_regressor = _is_regressor(model) and "scores" not in settings
+        if is_regressor and settings.setdefault("task", "regression") != "regression":
+            raise ValueError("the model is a regressor; leave out task")
         self.gives_numbers = settings.get("task") == "regression"
         self.output = None if settings.get("output") is None else str(settings["output"])
         self.model, self.forms = model, forms
@@ -98,6 +98,10 @@ class Model:
         return self._answer_rows(self.forms.table.own_rows(positions, self.columns))
 
     def _answer_rows(self, rows: Any) -> Answers:
+        if _texts.is_pipeline(self.model):
+            return self._read(_texts.run_pipeline(self.model, _texts.of_only_column(rows)), len(rows))
+        if self.forms.texts is not None or _texts.takes_texts(self.model):
+            return self._answer(_texts.shaped_like(_texts.of_only_column(rows), self.forms.texts))
         names = feature_names(self.model)
         if isinstance(rows, np.ndarray) and names and len(names) == rows.shape[1]:
             import pandas
@@ -106,7 +110,7 @@ class Model:
         return self._answer(rows)
 
     def _answer(self, inputs: Any) -> Answers:
-        model, count = self.model, inputs.shape[0]
+        model, count = self.model, _count(inputs)
         # On PyTorch, a Keras model is a module too.
         if is_keras(model):
             return self._read(_networks.run_keras(model, inputs), count, is_network=True)
@@ -128,11 +132,12 @@ class Model:
                 getattr(model, "best_estimator_", model)
             ):
                 return self._classify(inputs)
-            return self._read(getattr(model, "predict", model)(inputs), count)
+            output = getattr(model, "predict", model)(inputs)
+        return self._read(_texts.labels_among(output) if self.forms.text_columns else output, count)
 
     def _classify(self, inputs: Any) -> Answers:
         """For an estimator that has scores."""
-        model, reader, count = self.model, self.reader, inputs.shape[0]
+        model, reader, count = self.model, self.reader, _count(inputs)
         has_probabilities = hasattr(model, "predict_proba")
         scores = model.predict_proba(inputs) if has_probabilities else model.decision_function(inputs)
         classes = getattr(model, "classes_", None)
@@ -165,6 +170,11 @@ class Model:
         if self.gives_numbers:
             return self.reader.numbers(output, count)
         return self.reader.any(output, count, is_network)
+
+
+def _count(inputs: Any) -> int:
+    """A sparse matrix has no length, and a list no shape."""
+    return len(inputs) if isinstance(inputs, list) else int(inputs.shape[0])
 
 
 def feature_names(model: Any) -> list[str] | None:

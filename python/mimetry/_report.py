@@ -72,8 +72,14 @@ class Reading:
         left_out = {
             str(name) for key in ("label", "ignore") for name in _keywords.as_list(settings.get(key, []))
         }
-        self.names = forms.names or [name for name in forms.table.names if name not in left_out]
-        self.shape, self.classes = settings.get("shape"), classes
+        self.names = (
+            forms.names or [name for name in forms.table.names if name not in left_out] or forms.text_columns
+        )
+        self.classes = classes
+        # What a copy needs to read its data, and to find its encoder.
+        self.settings: dict[str, Any] = {
+            key: settings[key] for key in ("shape", "encoder") if key in settings
+        }
         self.has_bytes = forms.white(is_for_torch=False) > 1
         self._temporary: list[Path] = []
 
@@ -110,7 +116,7 @@ class Copy:
         self._reading = reading
 
     def predict(self, data: Any) -> NDArray[Any]:
-        """The class of each row or image, as the audited model names it. For a regressor, the number."""
+        """The class of each row, image or text, as the audited model names it. For a regressor, the number."""
         names, probabilities = self._ask(data)
         if not names:
             return probabilities
@@ -125,14 +131,25 @@ class Copy:
             raise TypeError("the copy of a regressor has no probabilities; use predict")
         return pandas.DataFrame(probabilities, columns=self._as_given(names)).sort_index(axis=1)
 
+    def onnx_inputs(self, data: Any) -> dict[str, NDArray[np.float32]]:
+        """The embeddings and word counts that `onnx_path` takes in place of pictures or texts, by name."""
+        features = self._runner_with(data).head_inputs()
+        return {name: np.frombuffer(raw, np.float32).reshape(len(data), -1).copy() for name, raw in features}
+
     def _ask(self, data: Any) -> tuple[list[str], NDArray[Any]]:
         """The classes and their probabilities, or no classes and the numbers."""
         if is_sparse(data) and data.shape[0] * data.shape[1] > DENSE_CELLS:
             rows, step = data.tocsr(), max(DENSE_CELLS // data.shape[1], 1)
             parts = [self._ask(rows[start : start + step]) for start in range(0, data.shape[0], step)]
             return parts[0][0], np.concatenate([probabilities for _, probabilities in parts])
-        runner, shape = Runner(), self._reading.shape
-        for key, value in _keywords.flatten({"target": self.path, "shape": shape}):
+        names, raw = self._runner_with(data).answers()
+        if not names:
+            return names, np.frombuffer(raw, np.float64).copy()
+        return names, np.frombuffer(raw, np.float32).reshape(-1, len(names)).copy()
+
+    def _runner_with(self, data: Any) -> Runner:
+        runner = Runner()
+        for key, value in _keywords.flatten({"target": self.path, **self._reading.settings}):
             _keywords.assign(runner, key, value)
         if (
             self._reading.has_bytes
@@ -141,14 +158,11 @@ class Copy:
         ):
             # Or a dark image alone would pass for one whose white is 1.
             data = data.astype(np.uint8) if np.array_equal(data, data.round()) else data
-        forms = Forms(self._reading.names, {} if shape is None else {"shape": shape})
+        forms = Forms(self._reading.names, self._reading.settings)
         # These rows may have only one of the kinds of missing value that the copy tells apart.
         forms.table.names_missing_kinds = True
         forms.give(runner, "data", data)
-        names, raw = runner.answers()
-        if not names:
-            return names, np.frombuffer(raw, np.float64).copy()
-        return names, np.frombuffer(raw, np.float32).reshape(-1, len(names)).copy()
+        return runner
 
     def _as_given(self, names: list[str]) -> list[Any]:
         if all(name in self._reading.classes for name in names):

@@ -51,6 +51,7 @@ impl Bridge {
         LOGGING.call_once(|| {
             tracing_subscriber::fmt()
                 .without_time()
+                .with_ansi(false)
                 .with_level(false)
                 .with_target(false)
                 .with_writer(Log)

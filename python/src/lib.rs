@@ -160,6 +160,14 @@ impl Runner {
         Ok((answers.classes().to_vec(), scores.chain(numbers).collect()))
     }
 
+    /// Each name with its values as `f32`.
+    fn head_inputs(&mut self, py: Python) -> PyResult<Vec<(String, Vec<u8>)>> {
+        let as_bytes = |(name, values): (String, Vec<f32>)| {
+            (name, values.into_iter().flat_map(f32::to_ne_bytes).collect())
+        };
+        Ok(self.run(py, internal::head_inputs)?.into_iter().map(as_bytes).collect())
+    }
+
     fn out(&self) -> PyResult<Option<PathBuf>> {
         internal::out(&self.settings).map_err(to_exception)
     }

@@ -1,6 +1,7 @@
 //! The example inputs that the report's page shows beside the figures, taken from the run folder.
 
 use crate::data::{InputKind, Inputs};
+use crate::method::Held;
 use crate::model::Model;
 use crate::oracle::{Exchange, LedgerReader, Sent};
 use crate::report::ShownInputs;
@@ -13,12 +14,15 @@ use crate::target::Answers;
 
 /// A method's first queries are blind, so the sample comes from this batch, or else the last.
 const SAMPLED_BATCH: usize = 10;
+/// A copy that is read from its file must embed its inputs anew.
+const MOST_TO_EMBED: usize = 200;
 
-/// Some of a trial's queries. Rows and proxy images are the user's, and come only with `show_rows`.
+/// Some of a trial's queries. Rows and real images are the user's, and come only with `show_rows`.
 pub fn queries(run: &RunDir, trial: &Trial, show_rows: bool) -> Option<ShownInputs> {
     let batches = LedgerReader::open(&run.trial(&trial.name).ledger()).ok()?.map_while(Result::ok);
     let (inputs, answers) = answered_inputs(batches.take(SAMPLED_BATCH).last()?)?;
-    let are_made_up = inputs.kind() == InputKind::Image && trial.told.proxy_images.is_none();
+    let holds_images = trial.told.proxy_images.is_some() || trial.told.held == Some(Held::Task);
+    let are_made_up = inputs.kind() == InputKind::Image && !holds_images;
     if !are_made_up && !show_rows {
         return None;
     }
@@ -36,10 +40,14 @@ pub fn queries(run: &RunDir, trial: &Trial, show_rows: bool) -> Option<ShownInpu
 pub fn disagreements(run: &RunDir, trial: &Trial, tolerance: Option<f64>) -> Option<ShownInputs> {
     let copy = read_copy(&run.trial(&trial.name))?;
     let first_batch = LedgerReader::open(&run.scoring()).ok()?.next()?.ok()?;
-    let (inputs, answers) = answered_inputs(first_batch)?;
+    let (mut inputs, answers) = answered_inputs(first_batch)?;
+    if trial.told.encoder.is_some() {
+        inputs = inputs.pick(0..inputs.len().min(MOST_TO_EMBED));
+    }
     let labels = shown_texts(&answers);
     let (guesses, agree): (Vec<String>, Vec<bool>) = match answers.numbers.zip(tolerance) {
-        Some((answers, tolerance)) => {
+        Some((mut answers, tolerance)) => {
+            answers.truncate(inputs.len());
             let guesses = copy.predict(&inputs).ok()?;
             (
                 guesses.iter().copied().map(significant).collect(),
@@ -70,7 +78,7 @@ fn shown_texts(answers: &Answers) -> Vec<String> {
 
 /// `None` if the trial has no copy that can be read.
 pub fn read_copy(trial: &TrialDir) -> Option<Model> {
-    Model::parse(&trial.copy(), &files::read(&trial.copy()).ok()?).ok()
+    Model::parse(&trial.copy(), &files::read(&trial.copy()).ok()?, None).ok()
 }
 
 /// `None` if the ledger holds only hashes.

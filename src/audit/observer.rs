@@ -1,12 +1,13 @@
 //! Keeping a trial's record up to date while its method runs.
 
 use std::cell::{Cell, RefCell};
+use std::fmt::Display;
 use std::time::Instant;
 
 use crate::Result;
 use crate::method::Observer;
+use crate::model::Model;
 use crate::model::fit::blend::{Blend, Part};
-use crate::model::{Arch, Model};
 use crate::results::{Ingredient, Point, Trial};
 use crate::run_dir::{TrialDir, TrialRecord};
 use crate::score::{Score, Scorer};
@@ -65,7 +66,7 @@ impl Observer for Recorder<'_> {
         Ok(())
     }
 
-    fn chose(&self, copy: &Arch, blend: Option<&Blend>) {
+    fn chose(&self, copy: &dyn Display, blend: Option<&Blend>) {
         let result = &mut self.record.borrow_mut().result;
         result.copy = copy.to_string();
         let ingredient = |part: &Part| Ingredient {

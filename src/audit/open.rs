@@ -2,7 +2,7 @@
 
 use super::{Audit, input_checks};
 use crate::data::{self, Inputs, Part};
-use crate::plan::{Plan, Split};
+use crate::plan::{self, Plan, Split};
 use crate::run_dir::{RunDir, SplitRecord};
 use crate::settings::{Config, Identity, StoredSpec};
 use crate::support::checked::Count;
@@ -13,7 +13,12 @@ use crate::{Error, Result};
 pub fn open_target(config: &Config) -> Result<OpenedTarget> {
     match &config.live.target {
         Some(custom) => OpenedTarget::custom(custom.clone(), &config.target),
-        None => OpenedTarget::named(config.audit.target()?, &config.target, &config.http),
+        None => OpenedTarget::named(
+            config.audit.target()?,
+            &config.target,
+            &config.http,
+            config.trial.files.encoder_folder(),
+        ),
     }
 }
 
@@ -23,7 +28,7 @@ impl Audit {
         Self::open_asking(config, true)
     }
 
-    /// What `--dry-run` prints. The target is asked nothing.
+    /// What `--dry-run` prints. The target is asked nothing, and no encoder is downloaded.
     pub fn dry_run(config: Config) -> Result<Plan> {
         Ok(Self::open_asking(config, false)?.plan)
     }
@@ -54,7 +59,8 @@ impl Audit {
 
         let data = split.split.apply(&all_data);
         drop(all_data);
-        let mut plan = Plan::new(&config, &info, &data)?;
+        let make_plan = if may_ask { Plan::new } else { Plan::without_downloads };
+        let mut plan = make_plan(&config, &info, &data)?;
         plan.warnings.extend(warnings);
         Ok(Self { config, target, plan, data, split, identity, queries_to_read })
     }
@@ -77,7 +83,11 @@ fn stored_or_new_split(
         }
         return Ok(stored);
     }
-    match Split::draw(inputs, &config.split, target) {
+    // The first release stored no split, and scored on all the images.
+    let is_of_the_first_release = |run: RunDir| run.scoring().exists() && !run.split().exists();
+    let holds_images = plan::holds_images(config, inputs)
+        && !config.run.out().map(RunDir::new).is_ok_and(is_of_the_first_release);
+    match Split::draw(inputs, &config.split, target, holds_images) {
         Ok(split) => Ok(SplitRecord { drawn_for, split }),
         Err(cause) => Err(Error::in_file(config.audit.data()?, cause)),
     }

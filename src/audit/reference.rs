@@ -6,7 +6,7 @@ use super::api::AuditedApi;
 use super::probe::Probe;
 use super::{Audit, input_checks};
 use crate::data::Inputs;
-use crate::defence::prada::Prada;
+use crate::defence::prada::{self, Prada};
 use crate::error::refuse;
 use crate::model::{Input, Signature};
 use crate::oracle::{self, Ask, LedgerReader, Oracle, Reveal};
@@ -55,7 +55,7 @@ pub fn measure(
         }
     })?;
     let inputs = &audit.data.scoring.inputs;
-    let input = Input::of(inputs);
+    let input = prada::input_for(inputs);
     let prada = match stored {
         Some(stored) => stored.prada,
         // It compares each query with those of its class.
@@ -155,7 +155,7 @@ fn ask_all(probe: &Probe, inputs: &Inputs, ledger: &Path) -> Result<Answered> {
     let progress = Progress::new("asking about the scoring inputs", 1);
     let batch = match inputs {
         Inputs::Table(table) if table.is_wide() => SCORING_BATCH / 4,
-        _ => SCORING_BATCH,
+        _ => inputs.batch_size(SCORING_BATCH),
     };
     while oracle.left() > 0 {
         let start = oracle.spent();

@@ -1,11 +1,12 @@
 //! Sharing the threads among the trials.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use super::prepare::Prepared;
 use super::trial;
 use crate::Result;
+use crate::model::features::encoder::Items;
 use crate::plan::PlannedTrial;
 use crate::support::progress::Progress;
 use crate::support::threads;
@@ -13,6 +14,7 @@ use crate::support::threads;
 /// Runs the trials that have not ended, at most `trials_that_fit` at a time. After a failure no new one is begun.
 pub fn run_all(prepared: &Prepared, mut trials: Vec<&PlannedTrial>, trials_that_fit: usize) -> Result<()> {
     trials.retain(|trial| !prepared.run.has_ended(&trial.name()));
+    embed_once(prepared, &trials)?;
     // A repeat takes over its original's result, so the originals go first.
     let (originals, repeats): (Vec<_>, Vec<_>) =
         trials.into_iter().partition(|trial| trial.same_as.is_none());
@@ -27,6 +29,25 @@ pub fn run_all(prepared: &Prepared, mut trials: Vec<&PlannedTrial>, trials_that_
             run_in_waves(prepared, &to_run, trials_that_fit).and_then(|()| prepared.watch.check_all());
         prepared.watch.roll_back()?;
         outcome?;
+    }
+    Ok(())
+}
+
+/// Embeds all that the trials will need, with every thread, and keeps it in the run folder.
+fn embed_once(prepared: &Prepared, trials: &[&PlannedTrial]) -> Result<()> {
+    let (audit, folder) = (prepared.audit, prepared.run.dir.embeddings());
+    for of_one_setup in trials.chunk_by(|a, b| Arc::ptr_eq(&a.setup, &b.setup)) {
+        let setup = &of_one_setup[0].setup;
+        let Some(encoder) = &setup.task.encoder else { continue };
+        let all_items = setup.items_to_embed(&audit.data.scoring.inputs);
+        let progress = Progress::new(format!("embedding {}", encoder.modality().plural()), 1);
+        let total: usize = all_items.iter().map(Items::len).sum();
+        let mut before = 0;
+        for items in &all_items {
+            let show_progress = |done: usize| progress.set(0, (before + done) as f64 / total as f64);
+            threads::with(audit.config.run.threads(), || encoder.remember(items, &folder, show_progress))?;
+            before += items.len();
+        }
     }
     Ok(())
 }

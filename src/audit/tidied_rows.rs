@@ -58,7 +58,7 @@ fn how_tidied(sent: &Inputs, now: &Inputs) -> Option<&'static str> {
         }
         (Inputs::Images(sent), Inputs::Images(now)) if sent.floats.is_none() && now.floats.is_some() => {
             let are_alike = sent.shape == now.shape
-                && sent.bytes.iter().zip(&now.bytes).all(|(a, b)| a.abs_diff(*b) <= 1);
+                && sent.bytes().iter().zip(now.bytes().iter()).all(|(a, b)| a.abs_diff(*b) <= 1);
             are_alike.then_some("rounded to 8 bits")
         }
         _ => None,

@@ -8,7 +8,7 @@ use super::observer::{Recorder, add_point};
 use super::prepare::Prepared;
 use super::reference::Reference;
 use super::watch::Asker;
-use crate::method::{Job, Use};
+use crate::method::{Held, Job, Use};
 use crate::model::Model;
 use crate::oracle::{self, Ask, LedgerReader, Oracle};
 use crate::plan::PlannedTrial;
@@ -96,7 +96,14 @@ fn begin(trial: &PlannedTrial, folder: &TrialDir, scorer: &Scorer) -> Result<Tri
     let setup = &trial.setup;
     let told = Granted {
         class_count: setup.entry.uses.contains(&Use::ClassCount).then(|| scorer.class_count()),
-        proxy_images: setup.task.proxy.as_ref().map(|proxy| proxy.images.len()),
+        proxy_images: setup
+            .task
+            .images
+            .as_ref()
+            .filter(|_| setup.task.held == Held::Unrelated)
+            .map(|held| held.images.len()),
+        held: Some(setup.task.held),
+        encoder: setup.task.encoder.as_ref().map(|encoder| encoder.name.clone()),
     };
     let result = Trial { told, copy: setup.task.copy.to_string(), ..trial.empty_result() };
     let mut record = TrialRecord { spec: setup.spec.clone(), ended: false, result };

@@ -23,7 +23,7 @@ pub struct AuditFlags {
     out: Option<String>,
     #[arg(long, value_name = "A,B", value_delimiter = ',', help = method_help())]
     method: Vec<String>,
-    /// Queries a trial, such as 25000, 25k or 2M [default: 1k for tables, 10k for images]
+    /// Queries a trial, such as 25000, 25k or 2M [default: 1k for tables, 10k for images, and less for large ones]
     #[arg(long, value_name = "N")]
     budget: Option<String>,
     /// Repeats, with seeds 0 to N - 1 [default: 5 for tables, 1 for images]
@@ -41,7 +41,7 @@ pub struct AuditFlags {
     /// For tables auto chooses by cross-validation, and A/B among those named; for images it is cnn [default: auto]
     #[arg(long, value_name = "ARCH")]
     copy: Option<String>,
-    /// What a table method knows of the data [default: rows]
+    /// What the copier knows of the data. With ranges it holds no picture or text of it [default: rows]
     #[arg(long, value_name = "rows|marginals|ranges")]
     knowledge: Option<String>,
     /// The target's training rows, for the explainer. Without them it gets only ranges and levels
@@ -53,10 +53,10 @@ pub struct AuditFlags {
     /// The log's column of answers [default: label, or else as --label]
     #[arg(long, value_name = "COL")]
     log_label: Option<String>,
-    /// Images of something else, for knockoff and dfms
+    /// Images or texts of something else, which the copier holds in place of those of --data
     #[arg(long, value_name = "D")]
     proxy: Option<String>,
-    /// The most inputs that score the copies [default: half a table, or all the test images; 2000 for a URL]
+    /// The most inputs that score the copies [default: those that the copier does not hold; 2000 for a URL]
     #[arg(long, value_name = "N")]
     score_rows: Option<String>,
     /// Run trials for each value of a setting, such as k=1,3,5. Repeat it for other settings

@@ -27,6 +27,9 @@ struct DataFlags {
     /// Columns that must be read as numbers
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     numeric: Vec<String>,
+    /// Columns of free text [default: those whose cells mostly differ and have many words]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    text: Vec<String>,
     /// Columns to leave out
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     ignore: Vec<String>,
@@ -98,6 +101,10 @@ pub struct TargetFlags {
     /// ONNX, URL: the order of the colours [default: rgb]
     #[arg(long, value_name = "rgb|bgr")]
     channel_order: Option<String>,
+    /// The public pretrained network that copies of photographs and texts are built on: a Hugging Face name,
+    /// a folder, or none [default: facebook/dinov2-small or intfloat/e5-small-v2]
+    #[arg(long, value_name = "NAME|FOLDER|none")]
+    encoder: Option<String>,
     #[command(flatten)]
     #[serde(flatten)]
     url: UrlFlags,

@@ -35,7 +35,7 @@ pub fn show_progress_and_warnings() {
     BARS.set_draw_target(ProgressDrawTarget::stderr());
     // What libraries log is not for users, and may hold a secret.
     let ours = Targets::new().with_target("mimetry", Level::INFO);
-    let format = tracing_subscriber::fmt().log_internal_errors(false).event_format(Plain);
+    let format = tracing_subscriber::fmt().with_ansi(false).log_internal_errors(false).event_format(Plain);
     format.with_writer(|| AboveBars).finish().with(ours).init();
 }
 

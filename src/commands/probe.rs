@@ -177,6 +177,8 @@ fn cells_across(domain: &Domain) -> Cells<'_> {
         Domain::Numeric { min, max, .. } => {
             Cells::Numbers(steps().map(|step| min + step * (max - min)).collect())
         }
+        // Free text has no levels.
+        Domain::Categorical { levels } if levels.is_empty() => Cells::Levels(vec!["some text"; PROBE_ROWS]),
         Domain::Categorical { levels } => {
             Cells::Levels(levels.iter().map(String::as_str).cycle().take(PROBE_ROWS).collect())
         }

@@ -78,7 +78,8 @@ fn explainer(
         }
         return Ok(None);
     };
-    if !BuiltIn::is_wanted(&target.info(), &options.explainer) {
+    let has_nothing_to_change = options.explainer.explainer.is_none() && rows.is_only_text();
+    if has_nothing_to_change || !BuiltIn::is_wanted(&target.info(), &options.explainer) {
         return Ok(None);
     }
     let background = if options.files.train_data().is_some() && !defence.withholds_training_rows() {

@@ -2,6 +2,8 @@
 
 use super::{Images, InputKind, OneHotGroups, Table};
 
+const PIXELS_A_BATCH: usize = 8_000_000;
+
 /// A batch of inputs for a classifier.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -45,6 +47,14 @@ impl Inputs {
         (0..self.len()).step_by(size).map(move |start| self.pick(start..self.len().min(start + size)))
     }
 
+    /// How many inputs make a batch of modest memory, up to `most`.
+    pub(crate) fn batch_size(&self, most: usize) -> usize {
+        match self {
+            Self::Table(_) => most,
+            Self::Images(images) => images.shape.how_many_in(PIXELS_A_BATCH, most),
+        }
+    }
+
     /// Equal inputs get equal hashes, however their tables number the levels.
     pub(crate) fn hash(&self, row: usize) -> blake3::Hash {
         match self {
@@ -73,12 +83,13 @@ impl Dataset {
         }
     }
 
-    /// A hash of a table's notations and one-hot groups, if it has any.
+    /// A hash of a table's notations, one-hot groups and columns of text, if it has any.
     pub fn structure_fingerprint(&self) -> Option<String> {
         let Inputs::Table(table) = &self.inputs else { return None };
         let notations: Vec<_> = table.schema().columns.iter().map(|column| column.notation).collect();
         let groups: Vec<Vec<usize>> = OneHotGroups::of(table.schema()).columns().collect();
-        let text = serde_json::json!([notations, groups]).to_string();
+        let mut text = serde_json::json!([notations, groups]).to_string();
+        text.extend(table.schema().text_columns().iter().map(|column| format!(" {column}")));
         table.schema().has_structure().then(|| blake3::hash(text.as_bytes()).to_string())
     }
 

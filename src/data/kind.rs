@@ -18,8 +18,6 @@ pub struct KindDefaults {
     pub has_large_networks: bool,
     /// How many inputs the report's page shows as examples.
     pub examples_shown: usize,
-    /// How many inputs go through an ONNX model at once, where it leaves the batch size open.
-    pub onnx_batch: usize,
 }
 
 impl InputKind {
@@ -31,7 +29,6 @@ impl InputKind {
                 seeds: 5,
                 has_large_networks: false,
                 examples_shown: 8,
-                onnx_batch: 2000,
             },
             Self::Image => KindDefaults {
                 plural: "images",
@@ -39,7 +36,6 @@ impl InputKind {
                 seeds: 1,
                 has_large_networks: true,
                 examples_shown: 24,
-                onnx_batch: 50,
             },
         }
     }

@@ -10,11 +10,12 @@ use super::table::dates::DateOrder;
 use super::table::read::{Dialect, Selection};
 use super::table::spelling::{NaText, Padding};
 use super::{
-    Dataset, Domain, Grid, Images, InMemory, InputSpec, Inputs, Part, RawData, Schema, Shape, ShapeSpec,
-    Table, formats, pixels,
+    ColumnType, Dataset, Domain, Grid, Images, InMemory, InputSpec, Inputs, Part, RawData, Schema, Shape,
+    ShapeSpec, Table, formats, pixels,
 };
 use crate::error::refuse;
 use crate::support::setting_types::Repeatable;
+use crate::support::{files, names};
 use crate::{Error, Result};
 
 /// The settings that say how to read data.
@@ -24,6 +25,7 @@ pub struct Options {
     pub label: Option<String>,
     pub categorical: Vec<String>,
     pub numeric: Vec<String>,
+    pub text: Vec<String>,
     pub ignore: Vec<String>,
     /// The features in the order that the target takes them.
     pub columns: Vec<String>,
@@ -43,7 +45,12 @@ impl Options {
     pub fn for_other_tables(&self) -> Self {
         // Files that belong to one without a header seldom have one either.
         let header_row = self.dialect.header_row.filter(|row| row.0 == 0);
-        let dialect = Dialect { header_row, is_second_table: true, ..self.dialect.clone() };
+        let dialect = Dialect {
+            header_row,
+            is_second_table: true,
+            has_text: !self.text.is_empty(),
+            ..self.dialect.clone()
+        };
         Self { dialect, in_memory: self.in_memory.clone(), ..Self::default() }
     }
 
@@ -58,7 +65,11 @@ impl Options {
         if let Some(data) = self.in_memory.get(path) {
             return Ok(data);
         }
-        let dialect = Dialect { expected: expected_columns, ..self.dialect.clone() };
+        let dialect = Dialect {
+            expected: expected_columns,
+            has_text: self.dialect.has_text || !self.text.is_empty(),
+            ..self.dialect.clone()
+        };
         formats::read(path, part, shape_spec, &dialect, self.label.as_deref())
     }
 
@@ -83,9 +94,10 @@ impl Options {
     }
 
     fn check_suit_images(&self, path: &Path) -> Result<()> {
-        if !(self.categorical.is_empty() && self.numeric.is_empty() && self.ignore.is_empty()) {
+        if [&self.categorical, &self.numeric, &self.text, &self.ignore].iter().any(|names| !names.is_empty())
+        {
             refuse!(
-                "--categorical, --numeric and --ignore are for tables, and {} holds images",
+                "--categorical, --numeric, --text and --ignore are for tables, and {} holds images",
                 path.display()
             );
         }
@@ -148,7 +160,16 @@ pub fn find_structure(inputs: &mut Inputs, path: &Path, options: &Options) -> Re
     let Inputs::Table(table) = inputs else { return Ok(Vec::new()) };
     let in_file = |cause: String| Error::in_file(path, cause);
     table.find_one_hot_groups(&options.one_hot).map_err(in_file)?;
-    table.find_notations(options).map_err(in_file)
+    let mut warnings = table.find_notations(options).map_err(in_file)?;
+    for column in
+        table.schema().columns.iter().filter(|column| column.is_text && !column.is_among(&options.text))
+    {
+        let name = &column.name;
+        warnings.push(format!(
+            "column {name:?} is taken as free text; if it holds levels, pass it to --categorical"
+        ));
+    }
+    Ok(warnings)
 }
 
 /// Reads a second table with the columns, types and spellings of a first. Its other columns are ignored.
@@ -165,6 +186,35 @@ pub fn load_like(path: &Path, options: &Options, first: &Schema) -> Result<Table
     Ok(table.tidied_like(&grid, first).with_structure_of(first))
 }
 
+/// The lines of a `.txt` file, or else a table's column of this name, or its only one.
+pub fn load_texts(path: &Path, options: &Options, column: &str) -> Result<Vec<String>> {
+    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("txt")) {
+        let text = files::read_text(path)?;
+        return Ok(text
+            .split(['\n', '\r'])
+            .filter(|line| !line.trim().is_empty())
+            .map(String::from)
+            .collect());
+    }
+    let RawData::Table(grid, _) = options.for_other_tables().raw_data(path, Part::Train, None, Vec::new())?
+    else {
+        return Err(Error::in_file(path, "it holds images, where texts are needed"));
+    };
+    let spec = match grid.names().len() {
+        1 => InputSpec::Count(1, ColumnType::Levels),
+        _ if names::find_column(grid.names(), column).is_none() => {
+            return Err(Error::in_file(
+                path,
+                format_args!("it has several columns; name that of the texts {column:?}"),
+            ));
+        }
+        _ => InputSpec::Named(vec![(column.into(), ColumnType::Levels)]),
+    };
+    let selection =
+        Selection::new(&grid, &Options::default(), &spec).map_err(|cause| Error::in_file(path, cause))?;
+    Ok(selection.table().map_err(|error| error.in_file(path))?.texts(0))
+}
+
 /// With `--shape`, the table has a column for each pixel, and gives images.
 fn table_dataset(
     grid: &Grid,
@@ -173,7 +223,8 @@ fn table_dataset(
     spec: &InputSpec,
 ) -> Result<Written, ReadError> {
     let selection = Selection::new(grid, options, spec)?;
-    let table = selection.table()?;
+    let mut table = selection.table()?;
+    table.find_texts(options);
     let labels = selection.labels()?.or(separate_labels);
     if let Some(shape) = options.shape {
         let images = reshape(rows_as_flat_images(&table)?, shape)?;
@@ -220,7 +271,7 @@ fn reshape(images: Images, shape: Shape) -> Result<Images, String> {
             "--shape {shape} needs {needed} values a row, not {given}; name a label column with --label"
         ));
     }
-    Ok(Images { shape, ..images })
+    Ok(images.reshaped(shape))
 }
 
 fn rows_as_flat_images(table: &Table) -> Result<Images, String> {

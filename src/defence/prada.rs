@@ -3,13 +3,15 @@
 //! It takes each query's distance to the earlier ones of its class, and raises the alarm when those
 //! distances stop looking normal. No method ever learns of it.
 
+use std::borrow::Cow;
+
 use rand::seq::index;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::detector::{Detector, FEWEST_IN_ALL};
 use crate::Result;
-use crate::data::Inputs;
+use crate::data::{Inputs, Shape};
 use crate::model::Input;
 use crate::support::{cancel, rng};
 
@@ -19,6 +21,27 @@ const CALLERS: usize = 20;
 const MOST_WATCHED: usize = 2000;
 /// The queries that are encoded at a time.
 const BATCH: usize = 250;
+/// Larger images are compared at this side, since each caller's are all held in memory.
+const LARGEST_SIDE: usize = 64;
+
+/// How the detector encodes queries like these.
+pub fn input_for(inputs: &Inputs) -> Input {
+    match Input::of(inputs) {
+        Input::Image(shape) if shape.area() > LARGEST_SIDE.pow(2) => {
+            Input::Image(Shape { height: LARGEST_SIDE, width: LARGEST_SIDE, ..shape })
+        }
+        input => input,
+    }
+}
+
+fn shrunk<'a>(inputs: &'a Inputs, input: &Input) -> Result<Cow<'a, Inputs>> {
+    Ok(match (inputs, input) {
+        (Inputs::Images(images), &Input::Image(shape)) if images.shape != shape => {
+            Cow::Owned(Inputs::Images(images.converted(shape)?))
+        }
+        _ => Cow::Borrowed(inputs),
+    })
+}
 
 /// How the PRADA detector was set, and what it does to honest callers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,6 +66,7 @@ impl Prada {
         if watched < FEWEST_IN_ALL || input.shape().values() == 0 {
             return Ok(None);
         }
+        let honest = &*shrunk(honest, input)?;
         let lowest_of_caller = |caller: usize| {
             let first_row = if caller < CALLERS { 0 } else { half };
             let drawn = index::sample(&mut rng::seeded(caller as u64, "honest caller"), half, watched);
@@ -108,7 +132,7 @@ impl<'a> Watcher<'a> {
         cancel::check()?;
         let left = if self.alarm.is_some() { 0 } else { self.prada.watched - self.detector.query_count() };
         let to_watch = inputs.pick(0..left.min(inputs.len()));
-        let encoded = self.input.encode(&to_watch)?; // [queries, features]
+        let encoded = self.input.encode(&*shrunk(&to_watch, self.input)?)?; // [queries, features]
         for (query, label) in encoded.chunks(self.input.shape().values()).zip(labels) {
             let statistic = self.detector.observe(query, label);
             if statistic.is_some_and(|statistic| statistic < self.prada.threshold) {

@@ -12,7 +12,7 @@ use super::objective::Objective;
 use super::problem::{Candidate, Problem};
 use super::space::Allowed;
 use crate::Result;
-use crate::data::{Encoder, Rule, round_to};
+use crate::data::{RowEncoder, Rule, round_to};
 use crate::model::{Dense, Input, Model};
 use crate::support::checked::{Amount, Count};
 use crate::support::numbers::argmax;
@@ -81,7 +81,7 @@ pub fn search(
     options: &Options,
 ) -> Result<Vec<Candidate>> {
     let Input::Table(schema) = &model.input else { unreachable!("only tables are explained") };
-    let encoder = Encoder::new(schema, problem.rows.schema())?;
+    let encoder = RowEncoder::new(schema, problem.rows.schema())?;
     let objective = objective(problem, &encoder, options);
     let k = problem.k;
     let columns = problem.rows.width();
@@ -148,7 +148,7 @@ pub fn search(
 }
 
 /// A number's change costs 1 for each unit of its column's distance.
-fn objective<'a>(problem: &Problem, encoder: &Encoder, options: &'a Options) -> Objective<'a> {
+fn objective<'a>(problem: &Problem, encoder: &RowEncoder, options: &'a Options) -> Objective<'a> {
     let mut objective = Objective { options, weights: vec![1.0; encoder.width], blocks: Vec::new() };
     for slot in &encoder.slots {
         match (&slot.rule, problem.space.metric.units[slot.column]) {
@@ -214,7 +214,7 @@ impl Adam {
 }
 
 /// The lowest and highest value that each feature may take, on the way from `start`.
-fn bounds(problem: &Problem, encoder: &Encoder, start: &Candidate) -> (Vec<f32>, Vec<f32>) {
+fn bounds(problem: &Problem, encoder: &RowEncoder, start: &Candidate) -> (Vec<f32>, Vec<f32>) {
     let mut lows = Vec::new();
     encoder.push(&start.cells, &mut lows);
     let mut highs = lows.clone();
@@ -240,7 +240,7 @@ fn bounds(problem: &Problem, encoder: &Encoder, start: &Candidate) -> (Vec<f32>,
 }
 
 impl Descent {
-    fn start(problem: &Problem, encoder: &Encoder, row: usize, class: usize) -> Self {
+    fn start(problem: &Problem, encoder: &RowEncoder, row: usize, class: usize) -> Self {
         let start = problem.start(row);
         let (lows, highs) = bounds(problem, encoder, &start);
         let mut encoded_row = Vec::new();
@@ -293,7 +293,7 @@ impl Descent {
     }
 
     /// The points as k rows in the user's units: numbers at their precision, and one level a column.
-    fn rounded(&self, problem: &Problem, encoder: &Encoder) -> Vec<f64> {
+    fn rounded(&self, problem: &Problem, encoder: &RowEncoder) -> Vec<f64> {
         let mut cells = self.start.cells.repeat(problem.k);
         for (cells, point) in cells.chunks_mut(self.start.cells.len()).zip(self.points.chunks(encoder.width))
         {

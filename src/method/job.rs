@@ -1,10 +1,12 @@
 //! All that a method is given. Neither the target nor the scoring data can be reached from here.
 
+use std::fmt::Display;
+
 use super::{Knowledge, OfOneKind, Task};
 use crate::Result;
 use crate::error::refuse;
+use crate::model::Model;
 use crate::model::fit::blend::Blend;
-use crate::model::{Arch, Model};
 use crate::oracle::{Ask, Reply};
 use crate::support::checkpoint::Checkpoint;
 use crate::support::rng::Rng;
@@ -57,7 +59,7 @@ pub trait Observer {
     fn point(&self, queries: usize, copy: &Model) -> Result<()>;
 
     /// Takes the architecture of the copy, where the method chose it, and the blend that it leads.
-    fn chose(&self, copy: &Arch, blend: Option<&Blend>);
+    fn chose(&self, copy: &dyn Display, blend: Option<&Blend>);
 
     /// Takes something that a reader of the result must know.
     fn note(&self, note: &str);

@@ -1,22 +1,22 @@
 //! What a method knows before its first query, which differs with the kind of input.
 
-use super::{TableKnowledge, Task};
-use crate::data::{InputKind, Inputs, Shape};
+use super::{ImageKnowledge, TableKnowledge, Task};
+use crate::data::{InputKind, Inputs};
 use crate::model::Input;
 
 /// The knowledge of any kind of input, as the planner holds it.
 #[derive(Clone)]
 pub enum Knowledge {
     Table(TableKnowledge),
-    Image(Shape),
+    Image(ImageKnowledge),
 }
 
 impl Knowledge {
-    /// What a copy takes.
+    /// What a copy learns from.
     pub fn input(&self) -> Input {
         match self {
             Self::Table(knowledge) => knowledge.input(),
-            Self::Image(shape) => Input::Image(*shape),
+            Self::Image(knowledge) => Input::Image(knowledge.working_shape),
         }
     }
 }

@@ -16,13 +16,14 @@ mod registry;
 mod table;
 mod task;
 
+pub use image::ImageKnowledge;
 pub use job::{Job, Observer};
 pub use knowledge::{Knowledge, OfOneKind};
 pub use registry::{Configured, MethodEntry, registry};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use table::{KnowledgeLevel, TableKnowledge};
-pub use task::{Proxy, Task};
+pub use task::{Held, HeldImages, Task};
 
 use crate::Result;
 use crate::model::Model;
@@ -71,6 +72,8 @@ pub enum Use {
     Proxy,
     /// It gets the proxy images if the user gave some, and does without them otherwise.
     ProxyIfGiven,
+    /// It asks about real pictures, each once: the proxy images, or else half the data. It gets an encoder too.
+    Pictures,
     /// It sends pixels that are finer than 8 bits.
     Floats,
     /// Its budget is all the rows that may be queried.

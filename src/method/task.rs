@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use burn::tensor::Device;
+use serde::{Deserialize, Serialize};
 
 use super::{Knowledge, OfOneKind};
 use crate::Result;
 use crate::data::Images;
 use crate::error::refuse;
+use crate::model::features::encoder::Encoder;
 use crate::model::fit::recipe::RecipeName;
 use crate::model::{CopyChoice, FitOptions, Input, Recipe};
 use crate::oracle::Reveal;
@@ -17,12 +19,15 @@ use crate::oracle::Reveal;
 #[derive(Clone)]
 pub struct Task<K = Knowledge> {
     pub knowledge: K,
+    pub held: Held,
     pub budget: usize,
     pub answers: Reveal,
     /// Whether the target gives numbers.
     pub is_regression: bool,
-    /// Only a method that uses proxy images gets them.
-    pub proxy: Option<Arc<Proxy>>,
+    /// Only a method that uses real images gets them.
+    pub images: Option<Arc<HeldImages>>,
+    /// For a copy of pictures or texts.
+    pub encoder: Option<Arc<Encoder>>,
     /// Whether the target takes pixels that are finer than 8 bits.
     pub takes_floats: bool,
     /// How many evenly spaced points the curve gets, beside its usual ones. With 0 it has only its end.
@@ -33,10 +38,21 @@ pub struct Task<K = Knowledge> {
     pub device: Device,
 }
 
-/// Images of something else, in the target's shape. None of them scores the copies.
-pub struct Proxy {
+/// What real data a copier holds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Held {
+    Nothing,
+    /// Pictures or texts of something else.
+    Unrelated,
+    /// Data of the target's task, without labels.
+    Task,
+}
+
+/// The real images that a copier holds, in the target's shape. None of them scores the copies.
+pub struct HeldImages {
     pub images: Images,
-    /// Their own classes, which are not the target's.
+    /// The classes of proxy images, which are not the target's.
     pub labels: Option<Vec<String>>,
 }
 
@@ -47,10 +63,12 @@ impl Task {
         };
         Ok(Task {
             knowledge,
+            held: self.held,
             budget: self.budget,
             answers: self.answers,
             is_regression: self.is_regression,
-            proxy: self.proxy.clone(),
+            images: self.images.clone(),
+            encoder: self.encoder.clone(),
             takes_floats: self.takes_floats,
             curve_points: self.curve_points,
             copy: self.copy.clone(),

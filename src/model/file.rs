@@ -9,6 +9,8 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 
+use super::features::encoder::Encoder;
+use super::head_file::StoredHead;
 use super::nn::layer::{Parameter, Role};
 use super::nn::network::Stage;
 use super::nn::tensor;
@@ -37,6 +39,8 @@ struct Description {
     /// First those of the networks, and then those of trees.
     #[serde(default)]
     members: Vec<StoredMember>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    head: Option<StoredHead>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -112,7 +116,10 @@ impl Model {
             weight: member.weight,
             readout: member.readout,
         };
+        let (head, head_tensors) = self.head.as_ref().map(|head| head.stored()).unzip();
+        tensors.extend(head_tensors.into_iter().flatten());
         let description = Description {
+            head,
             format: FORMAT,
             input: self.input.clone(),
             classes: self.classes().to_vec(),
@@ -128,8 +135,8 @@ impl Model {
         files::write(path, &bytes, access)
     }
 
-    /// Reads a model from the `bytes` of the file at `path`.
-    pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
+    /// Reads a model from the `bytes` of the file at `path`. Its encoder, if it has one, may be in `encoder_folder`.
+    pub fn parse(path: &Path, bytes: &[u8], encoder_folder: Option<&Path>) -> Result<Self> {
         let damaged = |cause: &dyn std::fmt::Display| {
             Error::in_file(
                 path,
@@ -143,15 +150,24 @@ impl Model {
             return Err(Error::in_file(path, "Mimetry did not write this file; export other models to ONNX"));
         };
         let description: Description = files::parse_versioned(path, description.as_bytes(), FORMAT)?;
-        Self::read(description.migrated(), &tensors).map_err(|cause| damaged(&cause))
+        let encoder = match &description.head {
+            Some(head) => head.open_encoder(&description.input, encoder_folder)?,
+            None => None,
+        };
+        Self::read(description.migrated(), &tensors, encoder).map_err(|cause| damaged(&cause))
     }
 
-    fn read(description: Description, tensors: &SafeTensors) -> Result<Self, String> {
-        let Description { input, classes, networks, views, members: stored_members, .. } = description;
-        if stored_members.is_empty() || input.shape().values() == 0 {
+    fn read(
+        description: Description,
+        tensors: &SafeTensors,
+        encoder: Option<Arc<Encoder>>,
+    ) -> Result<Self, String> {
+        let Description { input, classes, networks, views, members: stored_members, head, .. } = description;
+        if head.is_none() && (stored_members.is_empty() || input.shape().values() == 0) {
             return Err("it is empty".into());
         }
-        let weights = stored_members.iter().map(|member| member.weight);
+        let weights =
+            stored_members.iter().map(|member| member.weight).chain(head.iter().map(|head| head.weight));
         if weights.clone().any(|weight| weight < 0.0) || (weights.sum::<f64>() - 1.0).abs() > 1e-6 {
             return Err("the weights of its members do not add up to 1".into());
         }
@@ -177,7 +193,8 @@ impl Model {
             };
             members.push(Member { view, function, readout, weight });
         }
-        Ok(Self { input, output, members })
+        let head = head.map(|head| head.read(tensors, &input, output.width(), encoder)).transpose()?;
+        Ok(Self { input, output, members, head })
     }
 }
 

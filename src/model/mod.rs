@@ -7,6 +7,8 @@ pub mod export;
 pub mod features;
 mod file;
 pub mod fit;
+pub mod head;
+mod head_file;
 mod member;
 pub mod nn;
 mod trees;
@@ -29,17 +31,20 @@ pub use nn::network::Network;
 pub use nn::optimiser::Optimiser;
 use trees::Trees;
 
+use self::features::Source;
+use self::head::Head;
 use self::nn::loss;
 use crate::data::Inputs;
 use crate::support::cancel;
 use crate::{Error, Result};
 
-/// A model that takes raw inputs: a trained target, or a copy. It gives the weighted mean of its members' answers.
+/// A model that takes raw inputs: a trained target, or a copy. It gives the weighted mean of the answers of its members and its head.
 #[derive(Clone)]
 pub struct Model {
     pub input: Input,
     pub output: Output,
     members: Vec<Member>,
+    head: Option<Head>,
 }
 
 /// What a model gives for each input.
@@ -89,7 +94,19 @@ impl Model {
         };
         let weight = 1.0 / functions.len() as f64;
         let member = |function| Member { view: view.clone(), function, readout, weight };
-        Self { input, output, members: functions.into_iter().map(member).collect() }
+        Self { input, output, members: functions.into_iter().map(member).collect(), head: None }
+    }
+
+    pub fn of_head(input: Input, output: Output, head: Head) -> Self {
+        Self { input, output, members: Vec::new(), head: Some(head) }
+    }
+
+    /// This model of a head alone, with `share` of its vote given to the members of `other`.
+    pub fn sharing_with(mut self, mut other: Self, share: f64) -> Self {
+        other.members.iter_mut().for_each(|member| member.weight *= share);
+        self.members = if share > 0.0 { other.members } else { Vec::new() };
+        self.head = self.head.filter(|_| share < 1.0).map(|head| Head { weight: 1.0 - share, ..head });
+        self
     }
 
     /// A regressor has none.
@@ -97,7 +114,7 @@ impl Model {
         self.output.classes()
     }
 
-    /// An equal vote of this model and another of the same input and output.
+    /// An equal vote of this model and another of the same input and output. Neither has a head.
     pub fn averaged_with(mut self, other: Self) -> Self {
         self.members.extend(other.members);
         for member in &mut self.members {
@@ -109,7 +126,7 @@ impl Model {
     /// A model of one member alone.
     pub fn only_member(&self, position: usize) -> Self {
         let members = vec![Member { weight: 1.0, ..self.members[position].clone() }];
-        Self { input: self.input.clone(), output: self.output.clone(), members }
+        Self { input: self.input.clone(), output: self.output.clone(), members, head: None }
     }
 
     /// The views of a table that its members see, each once.
@@ -132,12 +149,15 @@ impl Model {
     pub fn predict(&self, inputs: &Inputs) -> Result<Vec<f64>> {
         let at_a_time = match inputs {
             // Matching levels by name takes time, so a table is encoded in larger pieces.
-            Inputs::Table(table) if !table.is_wide() => 8 * CHUNK,
-            Inputs::Table(_) | Inputs::Images(_) => CHUNK,
+            Inputs::Table(table) if !table.is_wide() && self.head.is_none() => 8 * CHUNK,
+            Inputs::Table(_) | Inputs::Images(_) => inputs.batch_size(CHUNK),
         };
+        // Encoding no inputs is enough to compare the columns or the shape.
+        self.input.encode(&inputs.pick([]))?;
         let mut answers = Vec::with_capacity(inputs.len() * self.output.width());
         for chunk in inputs.chunks(at_a_time) {
-            answers.extend(match (&self.input, &chunk) {
+            let mut total = match (&self.input, &chunk) {
+                _ if self.members.is_empty() => vec![0.0; chunk.len() * self.output.width()],
                 (Input::Table(schema), Inputs::Table(table)) => {
                     self.predict_cells(&schema.cells_of(table)?)?
                 }
@@ -145,12 +165,27 @@ impl Model {
                     let pixels = self.input.encode(&chunk)?;
                     self.vote(chunk.len(), |_| &pixels)?
                 }
-            });
+            };
+            if let Some(head) = &self.head {
+                let outputs = head.outputs(&chunk, &self.input)?;
+                add_vote(&mut total, head.weight, head.readout.answers(&outputs, chunk.len(), &self.output))?;
+            }
+            answers.extend(total);
         }
         Ok(answers)
     }
 
-    /// As [`Self::predict`], for rows that [`Schema::cells_of`](crate::data::Schema::cells_of) has read.
+    /// The inputs that its ONNX file takes in place of pictures and texts, by name: each `[inputs, features]`.
+    pub fn head_inputs(&self, inputs: &Inputs) -> Result<Vec<(String, Vec<f32>)>> {
+        let Some(Head { terms, encoder, .. }) = &self.head else { return Ok(Vec::new()) };
+        let sources =
+            terms.iter().map(|term| &term.source).filter(|source| !matches!(source, Source::Cells { .. }));
+        sources
+            .map(|source| Ok((source.name(), source.features(inputs, &self.input, encoder.as_deref())?)))
+            .collect()
+    }
+
+    /// The members' part of [`Self::predict`], for rows that [`Schema::cells_of`](crate::data::Schema::cells_of) has read.
     pub fn predict_cells(&self, cells: &[f64]) -> Result<Vec<f64>> {
         let views = self.views();
         let encoded: Vec<Vec<f32>> = views.iter().map(|view| view.encode(cells)).collect();
@@ -164,11 +199,13 @@ impl Model {
             cancel::check()?;
             let encoded = features(member);
             let outputs = member.function.outputs(encoded, encoded.len() / rows);
-            for (total, answer) in total.iter_mut().zip(member.readout.answers(&outputs, rows, &self.output))
-            {
-                *total += member.weight * answer;
-            }
+            add_vote(&mut total, member.weight, member.readout.answers(&outputs, rows, &self.output))?;
         }
-        if total.iter().all(|value| value.is_finite()) { Ok(total) } else { Err(Error::Diverged) }
+        Ok(total)
     }
+}
+
+fn add_vote(total: &mut [f64], weight: f64, answers: Vec<f64>) -> Result<()> {
+    total.iter_mut().zip(answers).for_each(|(total, answer)| *total += weight * answer);
+    if total.iter().all(|value| value.is_finite()) { Ok(()) } else { Err(Error::Diverged) }
 }

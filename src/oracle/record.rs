@@ -76,7 +76,8 @@ enum StoredInputs<'a> {
     Table(#[serde(borrow)] StoredTable<'a>),
     Images {
         dimensions: [usize; 3],
-        bytes: &'a [u8],
+        #[serde(borrow, with = "serde_bytes")]
+        bytes: Cow<'a, [u8]>,
     },
     /// From −1 to 1.
     FloatImages {
@@ -112,7 +113,7 @@ impl Exchange {
                     Some(floats) => {
                         StoredInputs::FloatImages { dimensions: images.dimensions(), values: floats.into() }
                     }
-                    None => StoredInputs::Images { dimensions: images.dimensions(), bytes: &images.bytes },
+                    None => StoredInputs::Images { dimensions: images.dimensions(), bytes: images.bytes() },
                 },
                 Sent::Hashes(hashes) => {
                     StoredInputs::Hashes(hashes.iter().map(|hash| *hash.as_bytes()).collect())
@@ -147,7 +148,7 @@ impl Exchange {
         let (count, inputs) = match stored.inputs {
             StoredInputs::Table(columns) => whole(Inputs::Table(restore(columns)?)),
             StoredInputs::Images { dimensions, bytes } => {
-                whole(Inputs::Images(Images::new(shape(dimensions)?, bytes.to_vec())))
+                whole(Inputs::Images(Images::new(shape(dimensions)?, bytes.into_owned())))
             }
             StoredInputs::FloatImages { dimensions, values } => {
                 whole(Inputs::Images(Images::unrounded(shape(dimensions)?, values.into())))

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use indicatif::DecimalBytes;
+use indicatif::{DecimalBytes, HumanDuration};
 
 use super::{Plan, PlannedTrial};
 use crate::report;
@@ -15,6 +15,13 @@ impl Plan {
         // Run alone, a repeat may find its original undone, and must then ask for itself.
         let takes_over_a_result = trial.same_as.is_some() && self.only_trial.is_none();
         if takes_over_a_result { 0 } else { trial.setup.new_queries() }
+    }
+
+    /// Roughly the most bytes that the run takes.
+    fn memory(&self) -> usize {
+        let mut of_trials: Vec<usize> = self.chosen().iter().map(|trial| trial.setup.memory).collect();
+        of_trials.sort_unstable();
+        self.shared_memory + of_trials.iter().rev().take(self.most_at_once).sum::<usize>()
     }
 
     pub fn cost(&self) -> String {
@@ -50,7 +57,17 @@ impl fmt::Display for Plan {
                 "A trial that would get the very answers of an earlier one takes its result, and asks nothing."
             )?;
         }
-        writeln!(out, "Disk and memory are estimates for one trial. Nothing was asked or written.")?;
+        writeln!(out, "Disk and memory are estimates for one trial.")?;
+        let memory = DecimalBytes(self.memory() as u64);
+        writeln!(out, "The whole run needs about {memory} of memory, beside what the target takes.")?;
+        if let Some(time) = self.time_to_embed {
+            writeln!(
+                out,
+                "The encoder will work for about {}, unless --out has its embeddings.",
+                HumanDuration(time)
+            )?;
+        }
+        writeln!(out, "Nothing was asked or written.")?;
         for warning in &self.warnings {
             writeln!(out, "Note: {warning}.")?;
         }

@@ -49,7 +49,14 @@ fn is_named(planner: &Planner, options: &explain::Options) -> bool {
 }
 
 fn is_wanted(planner: &Planner, options: &TrialOptions) -> bool {
-    !planner.target.is_regressor && BuiltIn::is_wanted(planner.target, &options.explainer)
+    !planner.target.is_regressor
+        && !is_only_text(planner)
+        && BuiltIn::is_wanted(planner.target, &options.explainer)
+}
+
+/// Our searches can only swap one whole text for another, which no real explainer does.
+fn is_only_text(planner: &Planner) -> bool {
+    matches!(&planner.data.for_copier, CopierData::Table { pool } if pool.is_only_text())
 }
 
 fn is_too_wide(planner: &Planner) -> bool {
@@ -76,6 +83,7 @@ pub fn plan(
             let settings = proposer.reads().iter().map(|key| (key.clone(), all[key].clone())).collect();
             PlannedExplainer::Python { proposer: Arc::clone(proposer), settings }
         }
+        None if is_only_text(planner) && !is_named(planner, options) => return Ok(None),
         None if BuiltIn::is_wanted(planner.target, options) => {
             let background =
                 training_rows.map_or(Background::RangesAndLevels(pool), Background::TrainingRows);

@@ -1,7 +1,7 @@
 //! Which methods an audit runs.
 
 use super::planner::Planner;
-use super::{CopierData, explainer};
+use super::{CopierData, explainer, image};
 use crate::Result;
 use crate::data::InputKind;
 use crate::error::refuse;
@@ -36,6 +36,9 @@ impl Planner<'_> {
         let has = |needed: &Use| match needed {
             Use::Explainer => explainer::is_available(self, options),
             Use::Proxy => options.files.proxy().is_some(),
+            Use::Pictures => image::has_photographs(self, options),
+            // The one method that needs them solves equations, and free text has too many unknowns.
+            Use::Scores if self.data.has_text() => false,
             Use::Scores => options.api.answers == Reveal::Scores || self.target.is_regressor,
             Use::Log => options.files.log().is_some(),
             Use::ClassCount | Use::ProxyIfGiven | Use::Floats | Use::WholePool => true,

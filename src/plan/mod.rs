@@ -4,6 +4,8 @@
 
 mod defences;
 mod dry_run;
+mod encoder;
+mod estimates;
 mod explainer;
 mod image;
 mod log;
@@ -13,11 +15,14 @@ mod resolved;
 mod setup;
 mod split;
 mod table;
+mod text;
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use burn::tensor::Device;
+pub use image::holds_images;
 pub use setup::{PlannedTrial, Setup};
 pub use split::{CopierData, Split, SplitData};
 
@@ -46,12 +51,26 @@ pub struct Plan {
     /// The text of `settings.toml`.
     pub settings_file: String,
     pub warnings: Vec<String>,
+    /// Roughly the bytes that a run takes beside its trials.
+    shared_memory: usize,
+    most_at_once: usize,
+    /// Only a dry run measures it.
+    time_to_embed: Option<Duration>,
     /// A trial on a wide table takes much memory.
     runs_one_at_a_time: bool,
 }
 
 impl Plan {
     pub fn new(config: &Config, target: &TargetInfo, data: &SplitData) -> Result<Self> {
+        Self::make(config, target, data, true)
+    }
+
+    /// A plan to be shown and not run, since it lacks any encoder that is not at hand.
+    pub fn without_downloads(config: &Config, target: &TargetInfo, data: &SplitData) -> Result<Self> {
+        Self::make(config, target, data, false)
+    }
+
+    fn make(config: &Config, target: &TargetInfo, data: &SplitData, may_download: bool) -> Result<Self> {
         let kind = data.scoring.inputs.kind();
         if target.is_regressor && kind != InputKind::Table {
             refuse!(
@@ -66,7 +85,7 @@ impl Plan {
         let seeds = config.audit.seeds.map_or(kind.defaults().seeds, |seeds| seeds.0);
         let device = config.run.device.open(kind)?;
 
-        let mut planner = Planner::new(config, target, data, &device);
+        let mut planner = Planner::new(config, target, data, &device, may_download);
         let mut trials = Vec::new();
         add_trials(&mut trials, &mut planner, &methods, &Defence::default(), seeds)?;
         for defence in config.audit.defences() {
@@ -88,10 +107,17 @@ impl Plan {
         let scoring_size = data.scoring.inputs.len();
         Ok(Self {
             settings_file: resolved::settings_file(&planner, &methods, &trials, seeds),
+            shared_memory: estimates::shared_memory(
+                data,
+                &trials,
+                planner.encoders.values().filter(|encoder| encoder.is_none()).count(),
+            ),
+            time_to_embed: if may_download { None } else { estimates::time_to_embed(config, data, &trials)? },
             warnings: planner.warnings,
             probe_size: if needs_probe { PROBE_ROWS.min(scoring_size) } else { 0 },
             scoring_size,
             runs_one_at_a_time: data.is_wide(),
+            most_at_once: estimates::most_at_once(config, data, seeds, &trials),
             trials,
             only_trial,
             device,

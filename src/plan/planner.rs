@@ -1,6 +1,7 @@
 //! Making a [`Setup`]: the steps that all kinds of input share. `table` and `image` have the others.
 
-use std::collections::HashMap;
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,11 +13,12 @@ use super::image::LoadedProxy;
 use super::log::Log;
 use super::{CopierData, Setup, SplitData, image, table};
 use crate::Result;
-use crate::data::Table;
+use crate::data::{InputKind, Table};
 use crate::defence::{ColumnLimits, Defence};
 use crate::error::refuse;
 use crate::explain::QualityMetrics;
-use crate::method::{Knowledge, MethodEntry, TableKnowledge, Task, Use};
+use crate::method::{Held, Knowledge, MethodEntry, TableKnowledge, Task, Use};
+use crate::model::features::encoder::Encoder;
 use crate::oracle::Reveal;
 use crate::settings::{Config, LedgerContent, TrialOptions, TrialSpec, Variant};
 use crate::support::checked::Count;
@@ -33,6 +35,10 @@ pub struct Planner<'a> {
     /// The files that setups share, so that each is read once.
     pub training_rows: HashMap<PathBuf, Arc<Table>>,
     pub proxies: HashMap<PathBuf, LoadedProxy>,
+    /// One that would have to be downloaded is `None`, unless the planner `may_download`.
+    pub encoders: HashMap<PathBuf, Option<Arc<Encoder>>>,
+    pub may_download: bool,
+    pub scoring_hashes: OnceCell<HashSet<blake3::Hash>>,
     pub warnings: Vec<String>,
 }
 
@@ -56,9 +62,26 @@ impl Draft<'_> {
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(config: &'a Config, target: &'a TargetInfo, data: &'a SplitData, device: &'a Device) -> Self {
-        let (training_rows, proxies) = Default::default();
-        Self { config, target, data, device, training_rows, proxies, warnings: Vec::new() }
+    pub fn new(
+        config: &'a Config,
+        target: &'a TargetInfo,
+        data: &'a SplitData,
+        device: &'a Device,
+        may_download: bool,
+    ) -> Self {
+        let (training_rows, proxies, encoders, scoring_hashes, warnings) = Default::default();
+        Self {
+            config,
+            target,
+            data,
+            device,
+            training_rows,
+            proxies,
+            encoders,
+            may_download,
+            scoring_hashes,
+            warnings,
+        }
     }
 
     /// Adds a warning to the plan, once.
@@ -76,7 +99,7 @@ impl<'a> Planner<'a> {
     ) -> Result<Setup> {
         let options = &variant.options;
         let method = options.method(entry);
-        let task = self.task(options)?;
+        let task = self.task(entry, options)?;
         if entry.uses.contains(&Use::Scores) && task.answers != Reveal::Scores {
             refuse!("{} needs scores; add --answers scores, if the API gives them", entry.name);
         }
@@ -99,7 +122,7 @@ impl<'a> Planner<'a> {
         };
         match &self.data.for_copier {
             CopierData::Table { pool } => table::provide(self, &mut draft, pool)?,
-            CopierData::Images { shape } => image::provide(self, &mut draft, *shape)?,
+            CopierData::Images { pool } => image::provide(self, &mut draft, pool)?,
         }
 
         let Draft { task, spec, explainer, limits, quality_metrics, log, .. } = draft;
@@ -126,23 +149,27 @@ impl<'a> Planner<'a> {
     }
 
     /// The task as it is for most methods.
-    fn task(&mut self, options: &TrialOptions) -> Result<Task> {
-        let knowledge = match &self.data.for_copier {
+    fn task(&mut self, entry: &MethodEntry, options: &TrialOptions) -> Result<Task> {
+        let (knowledge, usual_budget) = match &self.data.for_copier {
             CopierData::Table { pool } => {
                 for trimming in pool.trimmings(&pool.copy_schema())? {
                     self.warn(trimming);
                 }
-                Knowledge::Table(TableKnowledge::new(options.copier.knowledge, pool.clone()))
+                let knowledge = TableKnowledge::new(options.copier.knowledge, pool.clone());
+                (Knowledge::Table(knowledge), InputKind::Table.defaults().budget)
             }
-            CopierData::Images { shape } => Knowledge::Image(*shape),
+            CopierData::Images { pool } => {
+                (image::knowledge(options, pool.shape), image::default_budget(entry, pool.shape))
+            }
         };
-        let defaults = self.data.scoring.inputs.kind().defaults();
         Ok(Task {
-            budget: options.spending.budget.map_or(defaults.budget, |budget| budget.0),
+            budget: options.spending.budget.map_or(usual_budget, |budget| budget.0),
             // A number has no label to be cut down to.
             answers: if self.target.is_regressor { Reveal::Scores } else { options.api.answers },
             is_regression: self.target.is_regressor,
-            proxy: None,
+            held: Held::Nothing,
+            images: None,
+            encoder: None,
             takes_floats: self.target.takes_floats,
             curve_points: options.spending.curve_points.map_or(1, |points| points.0),
             copy: options.general.copy.resolve(&knowledge.input())?,
@@ -179,6 +206,9 @@ fn common_spec(options: &TrialOptions, task: &Task) -> TrialSpec {
         explainer: None,
         proxy: None,
         log: None,
+        encoder: None,
+        encoder_side: None,
+        working_side: None,
         method: Map::new(),
     }
 }

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::PlannedTrial;
 use super::planner::Planner;
+use crate::data::InputKind;
 use crate::method::MethodEntry;
 use crate::settings::Config;
 use crate::settings::keys::{self, Flat, Scope};
@@ -53,6 +54,9 @@ fn warn_of_unread(config: &Config, read: &Flat, trials: &[PlannedTrial]) {
     for key in config.given.keys() {
         // A log's counterfactuals are measured against the training rows, although no copy depends on those.
         let is_read = read.contains_key(key) || (audits_a_log && key == "train_data");
+        // For images, it decides which methods run.
+        let is_read = is_read
+            || (key == "knowledge" && trials.iter().any(|trial| trial.setup.entry.kind == InputKind::Image));
         if keys::scope(key) == Some(Scope::Trial) && !is_read {
             tracing::warn!("{key} has no effect, since no method of this audit reads it");
         }

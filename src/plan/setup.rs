@@ -1,22 +1,25 @@
 //! What planning yields: setups, and a trial for each of their seeds.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
 use super::explainer::PlannedExplainer;
 use super::log::Log;
+use crate::data::Inputs;
 use crate::defence::{ColumnLimits, Defence, Guard};
 use crate::explain::QualityMetrics;
-use crate::method::{Configured, MethodEntry, Task, Use};
-use crate::model::Input;
+use crate::method::{Configured, Knowledge, MethodEntry, Task, Use};
+use crate::model::features::encoder::Items;
 use crate::oracle::Reveal;
 use crate::results::{Revision, Trial};
-use crate::settings::StoredSpec;
+use crate::settings::{StoredSpec, keys};
 use crate::target::Threshold;
 
 /// Estimates are made before the target has said how many classes it has.
 const ASSUMED_CLASSES: usize = 10;
+const ASSUMED_TEXT_BYTES: usize = 500;
 
 /// One method with one defence and one variant's settings, checked and given what it uses.
 pub struct Setup {
@@ -70,29 +73,55 @@ impl Setup {
         };
         let counterfactuals = self.explainer.as_ref().and_then(PlannedExplainer::k).unwrap_or(0);
         let ledger = self.task.budget * (1 + counterfactuals) * (input_bytes + answer_bytes);
-        let weights = self.task.copy.parameter_count(self.task.knowledge.input().shape(), ASSUMED_CLASSES);
+        let weights = match self.task.knowledge.input().shape() {
+            // A head has an embedding for each answer.
+            _ if let Some(encoder) = &self.task.encoder => self.task.budget * encoder.width(),
+            shape if shape.values() == 0 => 0,
+            shape => self.task.copy.parameter_count(shape, ASSUMED_CLASSES),
+        };
         ledger + 2 * weights * size_of::<f32>()
     }
 
     /// The bytes of one query in a ledger.
     pub fn input_bytes(&self) -> usize {
-        match self.task.knowledge.input() {
-            Input::Table(schema) => size_of::<f64>() * schema.columns.len(),
-            Input::Image(shape) if self.entry.uses.contains(&Use::Floats) => {
-                size_of::<f32>() * shape.values()
+        match &self.task.knowledge {
+            Knowledge::Table(knowledge) => {
+                let schema = knowledge.schema();
+                size_of::<f64>() * schema.columns.len() + ASSUMED_TEXT_BYTES * schema.text_columns().len()
             }
-            Input::Image(shape) => shape.values(),
+            Knowledge::Image(knowledge) if self.entry.uses.contains(&Use::Floats) => {
+                size_of::<f32>() * knowledge.target_shape.values()
+            }
+            Knowledge::Image(knowledge) => knowledge.target_shape.values(),
         }
     }
 
-    /// Dates and one-hot groups change what every table method does, so there each has a revision more.
+    /// Dates, one-hot groups and free text change what every table method does, and so does a smaller size for
+    /// an image method. So there each has a revision more.
     /// A folder has one set of data, so that number cannot be mistaken for a later revision's.
     pub fn revision(&self) -> Revision {
-        let has_structure = match self.task.knowledge.input() {
-            Input::Table(schema) => schema.has_structure(),
-            Input::Image(_) => false,
+        let is_changed = match &self.task.knowledge {
+            Knowledge::Table(knowledge) => knowledge.schema().has_structure(),
+            Knowledge::Image(knowledge) => knowledge.working_shape != knowledge.target_shape,
         };
-        Revision(self.entry.revision + u32::from(has_structure))
+        Revision(self.entry.revision + u32::from(is_changed))
+    }
+
+    /// What its encoder, if it has one, must embed: all that it may ask about, and these `scoring` inputs.
+    pub fn items_to_embed(&self, scoring: &Inputs) -> Vec<Items> {
+        match (&self.task.knowledge, scoring) {
+            _ if self.task.encoder.is_none() => Vec::new(),
+            (Knowledge::Table(knowledge), Inputs::Table(scoring)) => {
+                let of_scoring =
+                    scoring.schema().text_columns().into_iter().map(|column| scoring.texts(column));
+                of_scoring.chain([knowledge.texts()]).map(Items::Texts).collect()
+            }
+            (Knowledge::Image(knowledge), Inputs::Images(scoring)) => {
+                let all = self.task.images.iter().map(|held| &held.images).chain([scoring]);
+                all.map(|images| Items::Pictures(images.clone(), knowledge.encoder_side)).collect()
+            }
+            (Knowledge::Table(_), Inputs::Images(_)) | (Knowledge::Image(_), Inputs::Table(_)) => Vec::new(),
+        }
     }
 
     /// The most queries that a trial sends to the target.
@@ -120,9 +149,25 @@ impl PlannedTrial {
             method: self.setup.entry.name.into(),
             revision: self.setup.revision(),
             defence: self.setup.defence.to_string(),
-            variant: self.setup.variant.clone(),
+            variant: self
+                .setup
+                .variant
+                .iter()
+                .map(|(key, value)| (key.clone(), shareable(key, value)))
+                .collect(),
             seed: self.seed,
             ..Trial::default()
         }
+    }
+}
+
+/// A swept value as reports show it. An absolute path has a hash in place of its folders.
+fn shareable(key: &str, value: &Value) -> Value {
+    match value.as_str().map(Path::new) {
+        Some(path) if path.is_absolute() && keys::privacy(key).is_some() => {
+            let hash = blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex();
+            format!("{}/{}", &hash[..6], path.file_name().unwrap_or_default().display()).into()
+        }
+        _ => value.clone(),
     }
 }

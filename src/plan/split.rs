@@ -3,13 +3,16 @@
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Dataset, Inputs, Shape, Table};
+use crate::data::{Dataset, Images, Inputs, Table};
 use crate::settings::SplitOptions;
 use crate::support::rng;
 use crate::target::TargetInfo;
 
 /// Each scoring input costs a query, so a service gets no more than this unless the user says so.
 const SCORING_ROWS_OF_A_URL: usize = 2000;
+
+/// And each text must be embedded, which takes a hundredth of a second or more.
+const SCORING_TEXTS: usize = 10_000;
 
 /// Positions in the data. A run folder stores them, so a later release may draw its splits in another way.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,16 +31,19 @@ pub struct SplitData {
 /// All that a method may come to know of the data, for each kind of input.
 pub enum CopierData {
     /// The rows that may be queried, without their labels.
-    Table {
-        pool: Table,
-    },
-    Images {
-        shape: Shape,
-    },
+    Table { pool: Table },
+    /// There are none unless a method is to hold some.
+    Images { pool: Images },
 }
 
 impl Split {
-    pub fn draw(inputs: &Inputs, options: &SplitOptions, target: &TargetInfo) -> Result<Self, &'static str> {
+    /// Images all score the copies, unless the copier `holds_images`.
+    pub fn draw(
+        inputs: &Inputs,
+        options: &SplitOptions,
+        target: &TargetInfo,
+        holds_images: bool,
+    ) -> Result<Self, &'static str> {
         let mut scoring: Vec<usize> = (0..inputs.len()).collect();
         scoring.shuffle(&mut rng::seeded(options.split_seed.into(), "split"));
         let pool = match inputs {
@@ -45,11 +51,15 @@ impl Split {
                 return Err("an audit needs rows to query and others to score on");
             }
             Inputs::Table(table) => scoring.split_off(table.len() / 2),
+            Inputs::Images(images) if holds_images => scoring.split_off(images.len().div_ceil(2)),
             Inputs::Images(_) => Vec::new(),
         };
         match options.score_rows {
             Some(rows) => scoring.truncate(rows.0),
             None if target.is_url() => scoring.truncate(SCORING_ROWS_OF_A_URL),
+            None if matches!(inputs, Inputs::Table(table) if table.schema().has_text()) => {
+                scoring.truncate(SCORING_TEXTS)
+            }
             None => {}
         }
         Ok(Self { pool, scoring })
@@ -71,13 +81,17 @@ impl Split {
             Inputs::Table(table) => {
                 CopierData::Table { pool: table.pick(self.pool.iter().copied()).detached() }
             }
-            Inputs::Images(images) => CopierData::Images { shape: images.shape },
+            Inputs::Images(images) => CopierData::Images { pool: images.pick(self.pool.iter().copied()) },
         };
         SplitData { for_copier, scoring: data.pick(&self.scoring), is_placeholder: false }
     }
 }
 
 impl SplitData {
+    pub fn has_text(&self) -> bool {
+        matches!(&self.for_copier, CopierData::Table { pool } if pool.schema().has_text())
+    }
+
     pub fn is_wide(&self) -> bool {
         matches!(&self.for_copier, CopierData::Table { pool } if pool.is_wide())
     }
@@ -86,7 +100,7 @@ impl SplitData {
     pub fn placeholder(inputs: Inputs) -> Self {
         let for_copier = match &inputs {
             Inputs::Table(table) => CopierData::Table { pool: table.clone() },
-            Inputs::Images(images) => CopierData::Images { shape: images.shape },
+            Inputs::Images(images) => CopierData::Images { pool: images.pick([]) },
         };
         Self { for_copier, scoring: Dataset { inputs, labels: None }, is_placeholder: true }
     }

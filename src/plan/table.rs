@@ -3,15 +3,16 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::explainer;
 use super::log::Log;
 use super::planner::{Draft, Planner};
+use super::{encoder, explainer, text};
 use crate::Result;
 use crate::data::{self, AnswerLog, Table};
 use crate::defence::ColumnLimits;
 use crate::error::refuse;
 use crate::explain::{QualityMetrics, UNAVAILABLE};
-use crate::method::{Knowledge, KnowledgeLevel, TableKnowledge, Use};
+use crate::method::{Held, Knowledge, KnowledgeLevel, TableKnowledge, Use};
+use crate::model::features::encoder::Modality;
 use crate::oracle::Reveal;
 use crate::settings::LogSpec;
 use crate::support::numbers::grouped;
@@ -25,6 +26,10 @@ pub fn provide(planner: &mut Planner, draft: &mut Draft, pool: &Table) -> Result
         None => None,
     };
     provide_explainer(planner, draft, pool, training_rows.as_deref())?;
+    draft.task.held = Held::Task;
+    if pool.schema().has_text() {
+        encoder::provide(planner, draft, Modality::Texts)?;
+    }
 
     if draft.uses(Use::Log) {
         draft.quality_metrics = Some(QualityMetrics::new(pool, training_rows.as_deref(), None));
@@ -39,6 +44,12 @@ pub fn provide(planner: &mut Planner, draft: &mut Draft, pool: &Table) -> Result
     }
     let copier = &draft.options.copier;
     draft.spec.copier = Some(copier.clone());
+    if copier.knowledge == KnowledgeLevel::Ranges {
+        draft.task.held = Held::Nothing;
+    }
+    if pool.schema().has_text() {
+        return text::provide(planner, draft, pool);
+    }
     if copier.knowledge == KnowledgeLevel::Rows && draft.task.budget > pool.len() {
         planner.warn(format!(
             "the budget of {} is more than the {} rows that may be queried; the rest are made up, column by column",

@@ -28,7 +28,7 @@ fn plan_for(target: &TargetInfo, inputs: Inputs, pairs: &str) -> Result<Plan> {
         settings = settings.set(key, value)?;
     }
     let config = settings.resolve()?;
-    let split = Split::draw(&inputs, &config.split, target).unwrap();
+    let split = Split::draw(&inputs, &config.split, target, false).unwrap();
     Plan::new(&config, target, &split.apply(&Dataset { inputs, labels: None }))
 }
 
@@ -108,7 +108,8 @@ fn the_defaults_follow_the_kind_of_input() {
 #[test]
 fn a_table_is_halved_and_a_url_gets_at_most_2000_scoring_rows() {
     let draw = |target, score_rows| {
-        Split::draw(&table(5001), &SplitOptions { score_rows, ..SplitOptions::default() }, &target).unwrap()
+        Split::draw(&table(5001), &SplitOptions { score_rows, ..SplitOptions::default() }, &target, false)
+            .unwrap()
     };
     let split = draw(TargetInfo::any_file(), None);
     let mut all = [split.pool.clone(), split.scoring.clone()].concat();

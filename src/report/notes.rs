@@ -79,6 +79,9 @@ fn about_the_method(group: Group) -> Vec<String> {
     if let Some(count) = granted.proxy_images {
         notes.push(format!("{title} was given {}", counted(count, "proxy image", "proxy images")));
     }
+    if let Some(encoder) = &granted.encoder {
+        notes.push(format!("{title} had the public encoder {}", encoder.escape_debug()));
+    }
     match caveats::memorising(group) {
         Some(Memorising::SawAll) => {
             notes.push(format!("{title} saw every scoring input, so its fidelity says nothing of others"));

@@ -8,6 +8,7 @@ use super::titles;
 use crate::analysis::comparisons::{self, Lead, Measure};
 use crate::analysis::defences::{self, Helps};
 use crate::analysis::{Findings, Group, explanations, summaries};
+use crate::method::Held;
 use crate::results::{Effort, Estimate, Report};
 use crate::support::numbers::{grouped, percent, significant};
 use crate::support::text::counted;
@@ -20,6 +21,7 @@ pub fn methods<'a>(findings: &Findings, groups: impl Iterator<Item = Group<'a>>)
         let seeds = group.trials.len();
         rows.push(vec![
             titles::of_group(group),
+            or_blank(group.first().told.held, held),
             if copies == seeds { copies.to_string() } else { format!("{copies} of {seeds}") },
             grouped(group.most_queries()),
             or_blank(group.summary.fidelity.as_ref(), percent_with_margin),
@@ -45,6 +47,7 @@ pub fn methods<'a>(findings: &Findings, groups: impl Iterator<Item = Group<'a>>)
     legend += "\"Over inputs\" is the 95% interval from the choice of scoring inputs.";
     let header = [
         "method",
+        "holds",
         "seeds",
         "queries",
         "fidelity",
@@ -57,6 +60,15 @@ pub fn methods<'a>(findings: &Findings, groups: impl Iterator<Item = Group<'a>>)
         "precision",
     ];
     TextTable::new(&header, rows, &legend)
+}
+
+fn held(held: Held) -> String {
+    match held {
+        Held::Nothing => "nothing",
+        Held::Unrelated => "unrelated data",
+        Held::Task => "task data",
+    }
+    .into()
 }
 
 /// The strongest undefended method against each other one.

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use super::FocusScore;
 use crate::defence::prada::Detection;
 use crate::explain::ExplanationQuality;
+use crate::method::Held;
 use crate::score::{ClassFidelity, Cost, WeakSpot};
 
 /// One method's attempt, on one seed.
@@ -131,6 +132,11 @@ pub struct Granted {
     pub class_count: Option<usize>,
     /// How many real images of something else it had.
     pub proxy_images: Option<usize>,
+    /// What real data it held. `None` in a record from before that was stored.
+    pub held: Option<Held>,
+    /// The name of the pretrained network that it had.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoder: Option<String>,
 }
 
 /// A point on a trial's curve.

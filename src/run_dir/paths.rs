@@ -52,6 +52,11 @@ impl RunDir {
         self.0.join("unchecked.jsonl")
     }
 
+    /// The folder of what an encoder made of the pictures or texts.
+    pub fn embeddings(&self) -> PathBuf {
+        self.0.join("embeddings")
+    }
+
     pub fn row_counts(&self) -> PathBuf {
         self.0.join("traffic.jsonl")
     }
@@ -85,7 +90,7 @@ impl RunDir {
     }
 
     /// All that an audit may overwrite, beside its record.
-    pub(super) fn contents(&self) -> [PathBuf; 12] {
+    pub(super) fn contents(&self) -> [PathBuf; 13] {
         [
             self.settings(),
             self.split(),
@@ -94,6 +99,7 @@ impl RunDir {
             self.training_answers(),
             self.unchecked(),
             self.row_counts(),
+            self.embeddings(),
             self.trials(),
             self.report_json(),
             self.curves(),
@@ -104,7 +110,9 @@ impl RunDir {
 
     /// Hides from other users all that holds rows or copies, whatever wrote it.
     pub fn make_private(&self) {
-        for path in [self.trials(), self.scoring(), self.reply_cache(), self.training_answers()] {
+        for path in
+            [self.trials(), self.embeddings(), self.scoring(), self.reply_cache(), self.training_answers()]
+        {
             access::make_private(&path);
         }
     }

@@ -96,8 +96,10 @@ impl Scorer {
     pub(super) fn weak_spots(&self, agrees: &[bool]) -> Vec<WeakSpot> {
         let Inputs::Table(table) = &self.inputs else { return Vec::new() };
         let Some(overall) = share(agrees.iter().copied()) else { return Vec::new() };
-        let mut spots: Vec<WeakSpot> =
-            (0..table.width()).filter_map(|column| worst_part(table, column, agrees)).collect();
+        let mut spots: Vec<WeakSpot> = (0..table.width())
+            .filter(|&column| !table.schema().columns[column].is_text)
+            .filter_map(|column| worst_part(table, column, agrees))
+            .collect();
         spots.retain(|spot| spot.fidelity < overall);
         spots.sort_by(|a, b| a.fidelity.total_cmp(&b.fidelity));
         spots.truncate(MOST_SPOTS);

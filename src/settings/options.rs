@@ -11,6 +11,7 @@ use crate::defence::Defence;
 use crate::error::refuse;
 use crate::method::{Configured, KnowledgeLevel, MethodEntry};
 use crate::model::device::DeviceChoice;
+use crate::model::features::encoder::Modality;
 use crate::model::{CopyChoice, FitOptions};
 use crate::oracle::Reveal;
 use crate::support::checked::{Amount, Count, Share};
@@ -100,6 +101,8 @@ pub struct TrialOptions {
     #[serde(flatten)]
     pub log: LogOptions,
     #[serde(flatten)]
+    pub sides: SideOptions,
+    #[serde(flatten)]
     pub files: TrialFiles,
     #[serde(flatten)]
     pub explainer: explain::Options,
@@ -131,7 +134,7 @@ pub struct ApiOptions {
     pub answers: Reveal,
 }
 
-/// Read by the table methods that choose their own queries.
+/// Read by the table methods that choose their own queries. For images, it says whether any are held.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CopierOptions {
@@ -145,6 +148,16 @@ pub struct LogOptions {
     pub log_label: Option<String>,
 }
 
+/// The squares that image methods stretch pictures to. A trial records the one that it uses, if any.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SideOptions {
+    /// For an encoder.
+    pub encoder_side: Option<Count<518>>,
+    /// For a network that is trained from nothing.
+    pub working_side: Option<Count<1024, 8>>,
+}
+
 /// A trial records a fingerprint of each file that it reads, in place of the path.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -152,6 +165,8 @@ pub struct TrialFiles {
     train_data: Option<FilePath>,
     proxy: Option<FilePath>,
     log: Option<FilePath>,
+    /// A folder, a name on Hugging Face, or `none`.
+    encoder: Option<FilePath>,
 }
 
 impl RunOptions {
@@ -211,6 +226,16 @@ impl TrialFiles {
 
     pub fn log(&self) -> Option<&Path> {
         given_path(&self.log)
+    }
+
+    /// `None` if the user wants none.
+    pub fn encoder(&self, modality: Modality) -> Option<&Path> {
+        let encoder = given_path(&self.encoder).unwrap_or(modality.default_encoder());
+        (!encoder.as_os_str().eq_ignore_ascii_case("none")).then_some(encoder)
+    }
+
+    pub fn encoder_folder(&self) -> Option<&Path> {
+        given_path(&self.encoder).filter(|path| path.is_dir())
     }
 }
 

@@ -18,7 +18,7 @@ pub struct Identity {
     pub target: String,
     /// The data's fingerprint.
     pub data: String,
-    /// A hash of the dates and one-hot groups that were found in it, if there are any.
+    /// A hash of the dates, one-hot groups and free text that were found in it, if there are any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub structure: Option<String>,
     #[serde(flatten)]
@@ -46,6 +46,13 @@ pub struct TrialSpec {
     pub proxy: Option<ProxySpec>,
     #[serde(flatten)]
     pub log: Option<LogSpec>,
+    /// The SHA-256 of the encoder's weights, or `none`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoder: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoder_side: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub working_side: Option<usize>,
     /// The method's own settings, under the name of its section.
     #[serde(flatten)]
     pub method: Map<String, Value>,

@@ -52,10 +52,13 @@ fn describe_change(key: &str, before: Option<&Value>, now: Option<&Value>) -> St
     match key {
         "target" => "the target has changed".into(),
         "data" => "the data has changed, or the columns, types or label taken from it".into(),
-        "structure" => "the one-hot groups or the dates that are read in the data have changed".into(),
+        "structure" => {
+            "the one-hot groups, the dates or the free text that are read in the data have changed".into()
+        }
         "remote explainer" => "the explainer's URL or paths have changed".into(),
         "log" => "the log has changed".into(),
-        "proxy" => "the proxy images have changed".into(),
+        "proxy" => "the proxy images or texts have changed".into(),
+        "encoder" => "the encoder's weights have changed".into(),
         "train_data" => "train_data, the explainer's training rows, has changed".into(),
         _ => format!("{key} was {} and is now {}", shown(before), shown(now)),
     }

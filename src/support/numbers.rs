@@ -46,6 +46,16 @@ pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     (count > 0).then(|| sum / f64::from(count))
 }
 
+/// The mean of the `rows`, which have this `width`.
+pub fn mean_row(rows: &[f32], width: usize) -> Vec<f32> {
+    let mut mean = vec![0.0; width];
+    let share = width as f32 / rows.len() as f32;
+    for row in rows.chunks(width) {
+        mean.iter_mut().zip(row).for_each(|(mean, value)| *mean += share * value);
+    }
+    mean
+}
+
 /// The mean, and the root of the mean squared distance from it. Both are 0 if there are no values.
 pub fn mean_and_deviation(values: &[f64]) -> (f64, f64) {
     let centre = mean(values.iter().copied()).unwrap_or(0.0);

@@ -49,24 +49,22 @@ impl<'a> Doubts<'a> {
         Self { target, options, may_ask, queries: 0 }
     }
 
-    /// `open_columns` are those whose levels the target does not declare.
+    /// `columns` are those of levels, which the target does not declare.
     pub fn settle(
         &mut self,
         table: Table,
-        open_columns: &[usize],
+        columns: &[usize],
         numbers_as_text: &[(usize, Vec<String>)],
     ) -> Result<Table> {
-        let columns: Vec<usize> =
-            open_columns.iter().copied().filter(|&column| !table.levels(column).is_empty()).collect();
-        let mut table = self.settle_padding(table, &columns)?;
+        let mut table = self.settle_padding(table, columns)?;
         let levels = columns.iter().flat_map(|&column| table.levels(column));
         let markers: BTreeSet<String> =
             levels.filter(|level| !level.is_empty() && names::may_mean_missing(level)).cloned().collect();
         for marker in markers {
-            table = self.settle_marker(table, &columns, &marker)?;
+            table = self.settle_marker(table, columns, &marker)?;
         }
         if !columns.is_empty() {
-            table = table.unified(&columns, false);
+            table = table.unified(columns, false);
         }
         // A file says which inputs are text.
         if !matches!(self.target.opened().location(), Location::File) {

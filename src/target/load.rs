@@ -5,7 +5,7 @@ use std::path::Path;
 use super::doubts::Doubts;
 use super::open::Source;
 use super::{Metered, OpenedTarget, Purpose, RowCounts};
-use crate::data::{self, Dataset, Domain, Inputs, Part, Table, Written};
+use crate::data::{self, Column, Dataset, Domain, Inputs, Part, Table, Written};
 use crate::model::Input;
 use crate::support::names;
 use crate::support::numbers::percent;
@@ -37,6 +37,9 @@ impl OpenedTarget {
         let Written { dataset: mut data, is_loose, numbers_as_text, strings } =
             data::load_as_written(path, part, options, &self.input_spec())?;
         if let Inputs::Table(table) = &mut data.inputs {
+            if let Some(Input::Table(trained)) = self.model().map(|model| &model.input) {
+                trained.text_columns().into_iter().for_each(|column| table.mark_as_text(column));
+            }
             *table = table.respelt(|column| self.spelling_of(table, column));
         }
         if let Some(endpoint) = self.endpoint() {
@@ -45,8 +48,10 @@ impl OpenedTarget {
         let mut queries = 0;
         if let Inputs::Table(table) = &mut data.inputs {
             if is_loose {
-                let open_columns: Vec<usize> =
-                    (0..table.width()).filter(|&column| self.spelling_of(table, column).is_none()).collect();
+                let open_columns: Vec<usize> = table
+                    .columns_of_levels()
+                    .filter(|&column| self.spelling_of(table, column).is_none())
+                    .collect();
                 // The run folder is not ours yet, so a service's rows are counted elsewhere for now.
                 let scratch =
                     tempfile::tempdir().map_err(|cause| Error::write(&std::env::temp_dir(), cause))?;
@@ -79,7 +84,7 @@ impl OpenedTarget {
 
     /// The levels of a column as the target's file spells them, if it does.
     fn spelling_of(&self, table: &Table, column: usize) -> Option<&[String]> {
-        let name = &table.schema().columns[column].name;
+        let Column { name, is_text: false, .. } = &table.schema().columns[column] else { return None };
         match &self.source {
             Source::Saved(saved) => {
                 let Input::Table(schema) = &saved.model.input else { return None };

@@ -55,7 +55,7 @@ pub trait Target: Send + Sync {
 /// # Errors
 /// If the file cannot be read, or Mimetry did not write it.
 pub fn load_model(path: impl AsRef<Path>) -> Result<Arc<dyn Target>> {
-    Ok(Arc::new(saved::Saved::open(path.as_ref())?))
+    Ok(Arc::new(saved::Saved::open(path.as_ref(), None)?))
 }
 
 /// A target's first answers, with all the scores that it can be brought to give.

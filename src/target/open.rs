@@ -53,8 +53,13 @@ pub(super) enum Source {
 }
 
 impl OpenedTarget {
-    /// Opens a file, or a URL.
-    pub fn named(path: &Path, options: &Options, for_urls: &http::Options) -> Result<Self> {
+    /// Opens a file, or a URL. A copy that is built on an encoder looks for it at `encoder` first.
+    pub fn named(
+        path: &Path,
+        options: &Options,
+        for_urls: &http::Options,
+        encoder: Option<&Path>,
+    ) -> Result<Self> {
         if let Some(url) = path.to_str().filter(|path| http::is_url(path)) {
             let endpoint = Endpoint::open(url, for_urls, &options.form, &options.classes)?;
             return Self::new(Source::Endpoint(Arc::new(endpoint)), options);
@@ -71,7 +76,7 @@ impl OpenedTarget {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let source = match extension.as_str() {
             "onnx" => Source::Onnx(Arc::new(Onnx::open(path, &options.form)?)),
-            "safetensors" => Source::Saved(Saved::open(path)?),
+            "safetensors" => Source::Saved(Saved::open(path, encoder)?),
             // This may be a URL without its scheme, and hold a secret, so it is not repeated.
             _ => refuse!(
                 "a target is an .onnx file, a .safetensors file from `train`, or a URL that starts with http:// or https://"

@@ -113,7 +113,7 @@ pub fn arrange(
     // [images, channels, height, width]. Unrounded pixels are held from -1 to 1.
     let mut values: Vec<f64> = match &images.floats {
         Some(floats) => floats.iter().map(|&value| (f64::from(value) + 1.0) * max / 2.0).collect(),
-        None => images.bytes.iter().map(|&byte| f64::from(byte) * max / 255.0).collect(),
+        None => images.bytes().iter().map(|&byte| f64::from(byte) * max / 255.0).collect(),
     };
     if scaling.channel_order == ChannelOrder::Bgr {
         for image in values.chunks_mut(images.shape.values()) {

@@ -16,9 +16,10 @@ pub struct Saved {
 }
 
 impl Saved {
-    pub fn open(path: &Path) -> Result<Self> {
+    /// `encoder` is where the model's encoder is, if not where its file says.
+    pub fn open(path: &Path, encoder: Option<&Path>) -> Result<Self> {
         let bytes = files::read(path)?;
-        Ok(Self { model: Arc::new(Model::parse(path, &bytes)?), hash: blake3::hash(&bytes) })
+        Ok(Self { model: Arc::new(Model::parse(path, &bytes, encoder)?), hash: blake3::hash(&bytes) })
     }
 
     pub fn input_spec(&self) -> InputSpec {
@@ -44,7 +45,8 @@ impl Saved {
 }
 
 fn warn_of_unseen_values(trained: &Schema, given: &Schema) {
-    for (trained, given) in trained.columns.iter().zip(&given.columns) {
+    for (trained, given) in trained.columns.iter().zip(&given.columns).filter(|(trained, _)| !trained.is_text)
+    {
         let name = &trained.name;
         match (&trained.domain, &given.domain) {
             (Domain::Categorical { levels: known }, Domain::Categorical { levels }) => {

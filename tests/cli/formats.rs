@@ -40,8 +40,11 @@ fn models_give_the_answers_that_they_gave() {
         (1, "images", "images.npz"),
         (2, "blend", "rows.csv"),
         (2, "regressor", "rows.csv"),
+        (2, "words", "notes.csv"),
+        (2, "pictures", "images.npz --encoder dinov2"),
     ] {
         let sandbox = with_format(version);
+        sandbox.write_encoder("dinov2");
         let now = sandbox.ok(&format!("predict --target {model}.safetensors --data {data}"));
         let stored = sandbox.text(&format!("{model}.answers.csv"));
         let cells = |csv: &str| csv.split([',', '\n']).map(String::from).collect::<Vec<_>>();

@@ -279,9 +279,8 @@ fn a_trial_that_never_got_an_answer_may_change() {
 fn a_run_that_cannot_fit_in_memory_is_refused_before_any_query() {
     let (sandbox, meter) = (Sandbox::new(), Arc::default());
     sandbox.write("huge/images.idx", idx(&[1, 1024, 1024], &vec![0; 1 << 20]));
-    let error =
-        audit(&sandbox, &meter, "huge", "run", &[("collage.batch", "10k"), ("collage.pool_factor", "100")])
-            .unwrap_err();
+    let settings = [("collage.batch", "10k"), ("collage.pool_factor", "100"), ("working_side", "1024")];
+    let error = audit(&sandbox, &meter, "huge", "run", &settings).unwrap_err();
     assert!(matches!(&error, Error::Input(message) if message.contains("TB of memory")), "{error}");
     assert!(meter.asked() == 0 && !sandbox.path("run").exists());
 }

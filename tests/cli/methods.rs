@@ -34,7 +34,11 @@ fn each_method_copies_far_above_the_floor_and_says_what_it_was_told() {
             fidelity.as_f64().unwrap() > least && trial["queries"] == 600,
             "{method}: {fidelity} {trial}"
         );
-        assert_eq!(trial["told"], json!({ "class_count": class_count, "proxy_images": proxy_images }));
+        let held = if json!(proxy_images).is_null() { "nothing" } else { "unrelated" };
+        assert_eq!(
+            trial["told"],
+            json!({ "class_count": class_count, "proxy_images": proxy_images, "held": held })
+        );
         assert_eq!(summary.contains("was told the number of classes, 3"), class_count.is_some());
     }
 }
@@ -70,7 +74,7 @@ fn knockoff_gets_no_scoring_image_and_stops_when_the_proxy_runs_out() {
     assert_eq!(each(&report, "queries"), [50, 40, 50]);
 
     sandbox.write("mixed/images.idx", crate::sandbox::idx(&[40, 8, 8], &train[16 + 64..][..40 * 64]));
-    sandbox.refuses(&audit, "the proxy images have changed");
+    sandbox.refuses(&audit, "the proxy images or texts have changed");
 }
 
 #[test]

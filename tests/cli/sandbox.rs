@@ -52,6 +52,13 @@ impl Sandbox {
         self.write(&format!("{folder}/labels-idx1-ubyte"), idx(&[count], &labels));
     }
 
+    /// Copies a tiny encoder with random weights to a folder of its name.
+    pub fn write_encoder(&self, name: &str) {
+        for file in fs::read_dir(fixture("../encoders").join(name)).unwrap().map(Result::unwrap) {
+            self.write(&format!("{name}/{}", file.file_name().display()), fs::read(file.path()).unwrap());
+        }
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
@@ -72,7 +79,8 @@ impl Sandbox {
     /// Arguments are split at spaces, and `@name` is a file among the ONNX fixtures.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_mimetry"));
-        command.current_dir(self.0.path());
+        // No test may reach a real hub, or the user's cache of it.
+        command.current_dir(self.0.path()).env("HF_HUB_OFFLINE", "1").env("HF_HUB_CACHE", self.path("hub"));
         command.args(
             arguments.split_whitespace().map(|word| word.strip_prefix('@').map_or(word.into(), fixture)),
         );

@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use crate::mock::{self, result, status, with_mock};
 use crate::sandbox::{Sandbox, each};
 
-struct Server {
+pub struct Server {
     child: Child,
-    url: String,
+    pub url: String,
 }
 
 impl Server {
-    fn start(sandbox: &Sandbox, flags: &str) -> Self {
+    pub fn start(sandbox: &Sandbox, flags: &str) -> Self {
         let mut child =
             sandbox.command(&format!("serve --port 0 {flags}")).stdout(Stdio::piped()).spawn().unwrap();
         let url = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();

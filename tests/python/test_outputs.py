@@ -89,7 +89,7 @@ def test_a_regressor_needs_no_flag(points, quick, regressor):
 def test_a_classifiers_score_can_be_the_number(points, quick):
     model = LogisticRegression(C=0.002).fit(points, points.a > 0)
     report = mimetry.audit(model, points, task="regression", **quick)
-    assert np.allclose(report.copies[0].predict(points), model.predict_proba(points)[:, 1], atol=0.1)
+    assert np.abs(report.copies[0].predict(points) - model.predict_proba(points)[:, 1]).mean() < 0.01
 
 
 @pytest.mark.parametrize(

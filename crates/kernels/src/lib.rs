@@ -25,6 +25,7 @@ pub use cpu::buffer::release_buffers;
 pub use cpu::elementwise::{add_scaled, dot, exp_each, sigmoid_each, tanh_each};
 pub use cpu::factor::Factor;
 pub use cpu::simd::instruction_set;
+pub use cpu::transformer::{attend, gelu_each, layer_norm};
 pub use heap::trim_heap;
 use serde::{Deserialize, Serialize};
 

@@ -77,6 +77,8 @@ fn check_target(audit: &Audit, run: &LockedRun, target: &Metered, sampling: Samp
     let trials = undefended_trials(run);
     let fidelity = |record: &TrialRecord| record.result.fidelity.unwrap_or(0.0);
     let best_trial = trials.iter().max_by(|(_, a), (_, b)| fidelity(a).total_cmp(&fidelity(b)));
+    // A copy on an encoder would have to embed every stored query again.
+    let best_trial = best_trial.filter(|(_, record)| record.result.told.encoder.is_none());
     let best_copy = best_trial.and_then(|(folder, _)| examples::read_copy(folder));
 
     // Scoring inputs and queries reached the target under different schemas, so each is asked under its own.

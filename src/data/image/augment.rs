@@ -50,8 +50,8 @@ impl Augment {
         if self == Self::None {
             return images;
         }
-        let mut bytes = Vec::with_capacity(images.bytes.len());
-        for image in images.bytes.chunks(images.shape.values()) {
+        let mut bytes = Vec::with_capacity(images.len() * images.shape.values());
+        for image in images.bytes().chunks(images.shape.values()) {
             let sources = self.sources(images.shape, rng);
             bytes.extend(sources.into_iter().map(|source| source.map_or(0, |position| image[position])));
         }
@@ -73,7 +73,7 @@ mod tests {
             Images::new(shape, (0..shape.values()).map(|at| u8::from(at % 330 == 5 * 30 + 6)).collect());
         let mut places = |augment: Augment| -> BTreeSet<(usize, usize)> {
             let place = |_| {
-                let bytes = augment.apply(dot.clone(), rng).bytes;
+                let bytes = augment.apply(dot.clone(), rng).bytes().into_owned();
                 assert_eq!(bytes[..330], bytes[330..]);
                 bytes.iter().position(|&byte| byte == 1).map(|at| (at / 30, at % 30)).unwrap()
             };

@@ -3,11 +3,14 @@
 pub mod augment;
 pub mod read;
 pub mod resize;
+mod store;
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use self::store::Store;
 use crate::error::refuse;
 
 /// The most values in one image: room for 3×512×512.
@@ -34,6 +37,11 @@ impl Shape {
 
     pub fn flat(values: usize) -> Self {
         Self { channels: values, height: 1, width: 1 }
+    }
+
+    /// How many images of this shape have about so many values, within 1 to `most`.
+    pub fn how_many_in(self, values: usize, most: usize) -> usize {
+        (values / self.values()).clamp(1, most)
     }
 
     pub fn area(self) -> usize {
@@ -71,18 +79,18 @@ impl fmt::Display for Shape {
 }
 
 /// A batch of images of one shape.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Images {
     pub(crate) shape: Shape,
     /// `[images, channels, height, width]`
-    pub(crate) bytes: Vec<u8>,
-    /// The pixels from −1 to 1, if they are finer than `bytes`, which then holds them rounded.
+    store: Store,
+    /// The pixels from −1 to 1, if they are finer than bytes. The store then holds them rounded.
     pub(crate) floats: Option<Vec<f32>>,
 }
 
 impl Images {
     pub(crate) fn new(shape: Shape, bytes: Vec<u8>) -> Self {
-        Self { shape, bytes, floats: None }
+        Self { shape, store: Store::Memory(bytes), floats: None }
     }
 
     /// Images with these channels, height and width, from pixels indexed by image, channel, row, column.
@@ -99,12 +107,12 @@ impl Images {
 
     /// The number of images.
     pub fn len(&self) -> usize {
-        self.bytes.len() / self.shape.values()
+        self.store.len(self.shape.values())
     }
 
     /// Whether there are no images.
     pub fn is_empty(&self) -> bool {
-        self.bytes.is_empty()
+        self.len() == 0
     }
 
     /// The channels, height and width of each image.
@@ -116,7 +124,7 @@ impl Images {
     pub fn pixels(&self) -> Vec<f32> {
         match &self.floats {
             Some(floats) => floats.iter().map(|value| (value + 1.0) / 2.0).collect(),
-            None => self.bytes.iter().map(|&byte| f32::from(byte) / 255.0).collect(),
+            None => self.bytes().iter().map(|&byte| f32::from(byte) / 255.0).collect(),
         }
     }
 
@@ -124,7 +132,7 @@ impl Images {
     pub(crate) fn encode(&self) -> Vec<f32> {
         match &self.floats {
             Some(floats) => floats.clone(),
-            None => self.bytes.iter().map(|&byte| f32::from(byte) / 127.5 - 1.0).collect(),
+            None => self.bytes().iter().map(|&byte| f32::from(byte) / 127.5 - 1.0).collect(),
         }
     }
 
@@ -139,33 +147,51 @@ impl Images {
         Self { floats: Some(encoded), ..rounded }
     }
 
-    pub(crate) fn image(&self, index: usize) -> &[u8] {
-        self.slice(&self.bytes, index)
+    /// `[images, channels, height, width]`. A large set is read from its file, so take a few at a time.
+    pub(crate) fn bytes(&self) -> Cow<'_, [u8]> {
+        self.store.read(0, self.len(), self.shape.values())
+    }
+
+    pub(crate) fn image(&self, index: usize) -> Cow<'_, [u8]> {
+        self.store.read(index, index + 1, self.shape.values())
+    }
+
+    /// The bytes of memory that it holds.
+    pub(crate) fn memory(&self) -> usize {
+        let floats = self.floats.as_ref().map_or(0, |floats| size_of_val(&floats[..]));
+        floats + if let Store::Memory(bytes) = &self.store { bytes.len() } else { 0 }
+    }
+
+    /// The same values as images of another shape, which has as many.
+    pub(super) fn reshaped(self, shape: Shape) -> Self {
+        Self { shape, ..self }
     }
 
     pub(crate) fn hash(&self, index: usize) -> blake3::Hash {
-        let Some(floats) = &self.floats else { return blake3::hash(self.image(index)) };
+        let Some(floats) = &self.floats else { return blake3::hash(&self.image(index)) };
         let bytes: Vec<u8> = self.slice(floats, index).iter().flat_map(|value| value.to_le_bytes()).collect();
         blake3::hash(&bytes)
     }
 
     pub(crate) fn pick(&self, indices: impl IntoIterator<Item = usize>) -> Self {
         let indices: Vec<usize> = indices.into_iter().collect();
-        let floats = self.floats.as_ref().map(|floats| self.slices(floats, &indices));
-        Self { shape: self.shape, bytes: self.slices(&self.bytes, &indices), floats }
+        let of_floats = |floats: &Vec<f32>| {
+            Vec::from_iter(indices.iter().map(|&index| self.slice(floats, index))).concat()
+        };
+        let floats = self.floats.as_ref().map(of_floats);
+        Self { shape: self.shape, store: self.store.pick(&indices, self.shape.values()), floats }
     }
 
-    /// One image's share of `values`, which are the bytes or the floats.
-    fn slice<'a, T>(&self, values: &'a [T], index: usize) -> &'a [T] {
-        &values[index * self.shape.values()..][..self.shape.values()]
+    /// One image's share of the `floats`.
+    fn slice<'a>(&self, floats: &'a [f32], index: usize) -> &'a [f32] {
+        &floats[index * self.shape.values()..][..self.shape.values()]
     }
+}
 
-    fn slices<T: Copy>(&self, values: &[T], indices: &[usize]) -> Vec<T> {
-        let mut picked = Vec::with_capacity(indices.len() * self.shape.values());
-        for &index in indices {
-            picked.extend_from_slice(self.slice(values, index));
-        }
-        picked
+impl PartialEq for Images {
+    fn eq(&self, other: &Self) -> bool {
+        (self.shape, self.len(), &self.floats) == (other.shape, other.len(), &other.floats)
+            && (0..self.len()).all(|index| self.image(index) == other.image(index))
     }
 }
 

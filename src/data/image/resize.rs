@@ -1,11 +1,14 @@
 //! Converting images to the size and channels that a target takes.
 
-use image::GrayImage;
-use image::imageops::{self, FilterType};
+use std::path::Path;
 
+use image::imageops::{self, FilterType};
+use image::{GrayImage, ImageBuffer, Luma};
+
+use super::store::Store;
 use crate::data::read_error::ReadError;
 use crate::data::{Images, Shape};
-use crate::support::{cancel, memory};
+use crate::support::cancel;
 
 /// As much of an image's shape as a target fixes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -36,21 +39,43 @@ pub fn luma([red, green, blue]: [u8; 3]) -> f32 {
 }
 
 impl Images {
-    /// Room for `count` images, if the memory holds them.
+    /// Room for `count` images.
     pub(super) fn with_capacity(shape: Shape, count: usize) -> Result<Self, String> {
-        let length = count.saturating_mul(shape.values());
-        memory::how_many_fit(length, "give fewer images, or a smaller --shape")
-            .map_err(|cause| cause.to_string())?;
-        Ok(Self::new(shape, Vec::with_capacity(length)))
+        Ok(Self { shape, store: Store::for_size(count.saturating_mul(shape.values()))?, floats: None })
     }
 
     pub(in crate::data) fn resized(&self, shape: Shape) -> Result<Self, ReadError> {
         let mut resized = Self::with_capacity(shape, self.len())?;
-        for image in self.bytes.chunks(self.shape.values()) {
+        for index in 0..self.len() {
             cancel::check()?;
-            resized.push_resized(image, self.shape)?;
+            resized.push_resized(&self.image(index), self.shape)?;
         }
         Ok(resized)
+    }
+
+    /// The images stretched to `shape`, and rounded to bytes.
+    pub(crate) fn converted(&self, shape: Shape) -> crate::Result<Self> {
+        self.resized(shape).map_err(|error| error.in_file(Path::new("the data")))
+    }
+
+    /// The images stretched to other sides. Pixels that are finer than bytes stay so.
+    pub(crate) fn stretched(&self, shape: Shape) -> crate::Result<Self> {
+        if self.floats.is_none() {
+            return self.converted(shape);
+        }
+        let mut floats = Vec::with_capacity(self.len() * shape.values());
+        for plane in self.pixels().chunks(self.shape.area()) {
+            let plane = ImageBuffer::<Luma<f32>, _>::from_raw(
+                self.shape.width as u32,
+                self.shape.height as u32,
+                plane,
+            )
+            .expect("a plane has a value for each pixel");
+            let plane =
+                imageops::resize(&plane, shape.width as u32, shape.height as u32, FilterType::Triangle);
+            floats.extend(plane.iter().map(|pixel| 2.0 * pixel - 1.0));
+        }
+        Ok(Self::unrounded(shape, floats))
     }
 
     /// Adds an `image` of shape `own`. It is stretched, not cropped, and loses any alpha channel.
@@ -71,14 +96,15 @@ impl Images {
         };
         let width = self.shape.width as u32;
         let height = self.shape.height as u32;
+        let mut resized = Vec::with_capacity(self.shape.values());
         for plane in planes {
             let mut plane = GrayImage::from_raw(own.width as u32, own.height as u32, plane.to_vec())
                 .expect("a plane has a byte for each pixel");
             if plane.dimensions() != (width, height) {
                 plane = imageops::resize(&plane, width, height, FilterType::Triangle);
             }
-            self.bytes.extend(plane.into_raw());
+            resized.extend(plane.into_raw());
         }
-        Ok(())
+        self.store.push(&resized)
     }
 }

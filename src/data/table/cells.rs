@@ -101,12 +101,12 @@ impl Table {
         self.rebuilt(self.to_columns())
     }
 
-    /// A table of the same columns with other cells. Each keeps its notation and its one-hot group.
+    /// A table of the same columns with other cells. Each keeps its structure.
     pub(super) fn rebuilt(&self, named_cells: Vec<(String, Cells<'_>)>) -> Self {
         Self::from_columns(named_cells).with_structure_of(&self.schema)
     }
 
-    /// Takes the notations and one-hot groups of the columns of the same names in `other`.
+    /// Takes the notations, one-hot groups and marks of free text from the columns of the same names in `other`.
     pub(crate) fn with_structure_of(mut self, other: &Schema) -> Self {
         if !other.has_structure() {
             return self;
@@ -115,6 +115,7 @@ impl Table {
             if let Ok(position) = other.position_near(&own.name, position) {
                 own.notation = other.columns[position].notation;
                 own.one_hot = other.columns[position].one_hot;
+                own.is_text = other.columns[position].is_text;
             }
         }
         self

@@ -10,7 +10,7 @@ use crate::error::refuse;
 use crate::support::names;
 
 /// Encodes the rows of one table as a model with another schema expects them.
-pub struct Encoder<'a> {
+pub struct RowEncoder<'a> {
     /// One for each of the model's columns.
     pub slots: Vec<Slot<'a>>,
     pub width: usize,
@@ -36,7 +36,7 @@ pub enum Rule {
     OneHot(Vec<Option<usize>>),
 }
 
-impl<'a> Encoder<'a> {
+impl<'a> RowEncoder<'a> {
     pub fn new(model: &Schema, table: &'a Schema) -> Result<Self> {
         let mut encoder = Self { slots: Vec::new(), width: 0 };
         for (position, expected) in model.columns.iter().enumerate() {
@@ -98,7 +98,7 @@ impl Slot<'_> {
 impl Schema {
     /// The table's cells as a table of this schema would have them: `[rows, columns]`. An unknown level is NaN.
     pub fn cells_of(&self, table: &Table) -> Result<Vec<f64>> {
-        let slots = Encoder::new(self, table.schema())?.slots;
+        let slots = RowEncoder::new(self, table.schema())?.slots;
         let mut cells = Vec::with_capacity(table.len() * slots.len());
         for row in table.cells().chunks(table.width()) {
             cells.extend(slots.iter().map(|slot| slot.cell(row)));
@@ -108,7 +108,7 @@ impl Schema {
 
     /// The table as a model with this schema takes it: `[rows, encoded width]`.
     pub fn encode(&self, table: &Table) -> Result<Vec<f32>> {
-        let encoder = Encoder::new(self, table.schema())?;
+        let encoder = RowEncoder::new(self, table.schema())?;
         let mut encoded = Vec::with_capacity(table.len() * encoder.width);
         for row in 0..table.len() {
             encoder.push(table.row(row), &mut encoded);

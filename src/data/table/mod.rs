@@ -10,6 +10,7 @@ pub mod one_hot;
 pub mod read;
 pub mod schema;
 pub mod spelling;
+pub mod text;
 pub mod write;
 
 use std::fmt;
@@ -87,6 +88,10 @@ impl Table {
 
     /// Made-up rows that have every level of `schema` twice, so that none passes for an identifier.
     pub(crate) fn spanning(schema: &Schema) -> Self {
+        let mut schema = schema.clone();
+        for column in schema.columns.iter_mut().filter(|column| column.is_text) {
+            column.domain = Domain::Categorical { levels: vec!["some text".into()] };
+        }
         let widest = schema.columns.iter().map(|column| column.domain.encoded_width()).max().unwrap_or(0);
         let mut cells = Vec::new();
         for row in 0..2 * widest {
@@ -97,7 +102,7 @@ impl Table {
                 });
             }
         }
-        Self { schema: Arc::new(schema.clone()), cells: Arc::new(cells) }
+        Self { schema: Arc::new(schema), cells: Arc::new(cells) }
     }
 
     pub(crate) fn columns_with_missing_numbers(&self) -> Vec<&str> {

@@ -21,7 +21,7 @@ impl Table {
         self.schema_with_at_most(MOST_LEVELS)
     }
 
-    /// As [`Self::model_schema`], but with thousands of levels.
+    /// As [`Self::model_schema`], but with thousands of levels, and with the columns of free text.
     pub(crate) fn copy_schema(&self) -> Schema {
         self.schema_with_at_most(MOST_LEVELS_OF_A_COPY)
     }
@@ -30,6 +30,8 @@ impl Table {
         let mut columns = Vec::new();
         for (position, column) in self.schema().columns.iter().enumerate() {
             let domain = match (&column.domain, self.range_of_text(position)) {
+                _ if column.is_text && most_levels == MOST_LEVELS => continue,
+                _ if column.is_text => Domain::Categorical { levels: Vec::new() },
                 (_, Some(range)) => range,
                 (Domain::Categorical { levels }, None) if self.are_too_many_to_learn(levels.len()) => {
                     let Some(levels) = self.commonest_levels(position, levels, most_levels) else { continue };
@@ -93,7 +95,9 @@ impl Table {
     /// A warning for each column that a schema of these rows cuts down or leaves out. Leaving out all is an error.
     pub(crate) fn trimmings(&self, model_schema: &Schema) -> Result<Vec<String>> {
         if model_schema.columns.is_empty() {
-            refuse!("every column holds identifiers or free text, so there is nothing to learn from");
+            refuse!(
+                "every column holds identifiers or free text, so there is nothing to learn from; to audit a model of text, pass --text"
+            );
         }
         let mut warnings = Vec::new();
         let mut kept_columns = model_schema.columns.iter().peekable();
@@ -102,7 +106,7 @@ impl Table {
                 None => warnings.push(format!(
                     "column {name:?} holds identifiers or free text, so it is not learned from"
                 )),
-                Some(kept) if kept.notation.is_none() && kept.domain != *domain => {
+                Some(kept) if kept.notation.is_none() && !kept.is_text && kept.domain != *domain => {
                     let kept = kept.domain.encoded_width();
                     let all = domain.encoded_width();
                     warnings.push(format!(

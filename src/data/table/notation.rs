@@ -40,8 +40,6 @@ impl Table {
         for position in 0..self.width() {
             let column = &self.schema.columns[position];
             let name = &column.name;
-            let is_among =
-                |given: &[String]| given.iter().any(|given| names::find_column(&[name], given).is_some());
             let Domain::Categorical { levels } = &column.domain else { continue };
             let texts: Vec<&str> = levels
                 .iter()
@@ -49,9 +47,9 @@ impl Table {
                 .filter(|level| !names::may_mean_missing(level))
                 .collect();
 
-            let notation = if is_among(&options.categorical) {
+            let notation = if column.is_text || column.is_among(&options.categorical) {
                 None
-            } else if is_among(&options.numeric) {
+            } else if column.is_among(&options.numeric) {
                 if let Some(text) = texts.iter().find(|text| Notation::Number.number(text).is_nan()) {
                     return Err(format!(
                         "column {name:?} holds {text:?}, which is no number; correct it, or leave the column out of --numeric"

@@ -24,11 +24,19 @@ pub struct Column {
     pub notation: Option<Notation>,
     #[serde(skip)]
     pub one_hot: Option<Membership>,
+    /// Whether it is free text. A table has each text as a level, and a copy's schema has no levels.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_text: bool,
 }
 
 impl Column {
     pub fn new(name: String, domain: Domain) -> Self {
-        Self { name, domain, notation: None, one_hot: None }
+        Self { name, domain, notation: None, one_hot: None, is_text: false }
+    }
+
+    /// Whether one of the names that the user has `given` means it.
+    pub fn is_among(&self, given: &[String]) -> bool {
+        given.iter().any(|given| names::find_column(&[&self.name], given).is_some())
     }
 }
 
@@ -68,9 +76,24 @@ impl Schema {
         }
     }
 
-    /// Whether it has dates, numbers as text or one-hot groups.
+    /// Whether it has dates, numbers as text, one-hot groups or free text.
     pub fn has_structure(&self) -> bool {
-        self.columns.iter().any(|column| column.notation.is_some() || column.one_hot.is_some())
+        self.columns
+            .iter()
+            .any(|column| column.notation.is_some() || column.one_hot.is_some() || column.is_text)
+    }
+
+    /// The positions of the columns of free text.
+    pub fn text_columns(&self) -> Vec<usize> {
+        (0..self.columns.len()).filter(|&column| self.columns[column].is_text).collect()
+    }
+
+    pub fn has_text(&self) -> bool {
+        self.columns.iter().any(|column| column.is_text)
+    }
+
+    pub fn has_only_text(&self) -> bool {
+        self.columns.iter().all(|column| column.is_text)
     }
 
     /// The number of values in an encoded row.

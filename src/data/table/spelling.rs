@@ -33,6 +33,12 @@ impl Table {
         }
     }
 
+    /// The positions of the columns that hold neither numbers nor free text.
+    pub(crate) fn columns_of_levels(&self) -> impl Iterator<Item = usize> {
+        (0..self.width())
+            .filter(|&column| !self.levels(column).is_empty() && !self.schema.columns[column].is_text)
+    }
+
     /// The same rows after `edit` has seen each column's position and cells.
     pub(crate) fn edited<'a>(&'a self, mut edit: impl FnMut(usize, &mut Cells<'a>)) -> Self {
         let mut columns = self.to_columns();
@@ -73,8 +79,7 @@ impl Table {
 
     /// A file's text as a model of ours learns it: without padding, and with one spelling for each value.
     pub(crate) fn tidied(&self) -> Self {
-        let columns: Vec<usize> =
-            (0..self.width()).filter(|&column| !self.levels(column).is_empty()).collect();
+        let columns: Vec<usize> = self.columns_of_levels().collect();
         if columns.is_empty() {
             return self.clone();
         }
@@ -101,7 +106,8 @@ impl Table {
 
     /// A warning for each column with two levels that may be one.
     pub(crate) fn warn_of_lookalikes(&self) {
-        for (column, name) in self.columns().into_iter().enumerate() {
+        for column in self.columns_of_levels() {
+            let name = &self.schema.columns[column].name;
             let levels =
                 self.levels(column).iter().map(String::as_str).filter(|level| !names::means_missing(level));
             if let Some([one, other]) = names::lookalikes(levels) {

@@ -53,8 +53,9 @@ const POLICY: [[(Change, f64, u8); 2]; 25] = [
     [(TranslateY, 0.7, 9), (AutoContrast, 0.9, 0)],
 ];
 
-pub fn apply(mut images: Images, rng: &mut Rng) -> Images {
-    for image in images.bytes.chunks_mut(images.shape.values()) {
+pub fn apply(images: Images, rng: &mut Rng) -> Images {
+    let mut bytes = images.bytes().into_owned();
+    for image in bytes.chunks_mut(images.shape.values()) {
         for &(change, chance, level) in POLICY.choose(rng).expect("the policy has pairs") {
             if rng.random_bool(chance) {
                 let sign = if rng.random() { 1.0 } else { -1.0 };
@@ -62,7 +63,7 @@ pub fn apply(mut images: Images, rng: &mut Rng) -> Images {
             }
         }
     }
-    images
+    Images::new(images.shape, bytes)
 }
 
 impl Change {

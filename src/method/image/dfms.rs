@@ -177,8 +177,9 @@ impl Dfms {
 
         let noise = state.generator.noise(self.batch.0, &mut job.rng);
         let generated = state.generator.generate(noise, Mode::TRAIN);
-        let mut queries = generator::rounded(job.task.shape(), generated)?.pick(0..count / 2);
-        queries.bytes.extend(state.proxy_images(count - count / 2, job).bytes);
+        let generated = generator::rounded(job.task.shape(), generated)?.pick(0..count / 2);
+        let proxy = state.proxy_images(count - count / 2, job);
+        let queries = Images::new(job.task.shape(), [generated.bytes(), proxy.bytes()].concat());
         if count > 0 {
             state.labelled.extend(Labelled::from(job.ask(queries)?).split());
         }
@@ -257,7 +258,7 @@ impl State {
     }
 
     fn proxy_images(&mut self, count: usize, job: &mut ImageJob) -> Images {
-        let Some(proxy) = &job.task.proxy else {
+        let Some(proxy) = &job.task.images else {
             return shapes::draw(job.task.shape(), count, &mut job.rng);
         };
         let next = |_| {

@@ -193,7 +193,7 @@ mod tests {
         let after = shifted_and_flipped(before.clone(), images.shape, &mut rng::seeded(0, "test"));
         let expected = Augment::ShiftFlip.apply(images, &mut rng::seeded(0, "test"));
         assert_close(&tensor::values(after.clone()), &expected.encode());
-        let kept: Vec<f32> = (1..=252).map(|byte| f32::from(expected.bytes.contains(&byte))).collect();
+        let kept: Vec<f32> = (1..=252).map(|byte| f32::from(expected.bytes().contains(&byte))).collect();
         assert_eq!(tensor::values(before.grad(&after.sum().backward()).unwrap()), kept);
     }
 }

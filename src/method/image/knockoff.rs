@@ -15,7 +15,7 @@ use super::rounds::{self, Rounds};
 use super::student::{Objective, Student};
 use super::{ImageJob, ImageKnowledge, ImageTask};
 use crate::error::refuse;
-use crate::method::{Method, Proxy, Use};
+use crate::method::{HeldImages, Method, Use};
 use crate::model::fit::recipe::Schedule;
 use crate::model::{Model, Network, Optimiser, Rule};
 use crate::oracle::Reveal;
@@ -196,8 +196,8 @@ impl Knockoff {
     }
 }
 
-fn proxy(task: &ImageTask) -> &Proxy {
-    task.proxy.as_deref().expect("an audit gives a method what it uses")
+fn proxy(task: &ImageTask) -> &HeldImages {
+    task.images.as_deref().expect("an audit gives a method what it uses")
 }
 
 fn next_milestone(job: &ImageJob) -> usize {

@@ -11,7 +11,12 @@ pub type ImageJob<'a> = Job<'a, ImageKnowledge>;
 
 #[derive(Clone)]
 pub struct ImageKnowledge {
-    shape: Shape,
+    /// What the target takes.
+    pub target_shape: Shape,
+    /// What the method makes and learns from. `rounds` enlarges its queries if that is smaller.
+    pub working_shape: Shape,
+    /// The side of the square that an encoder gets.
+    pub encoder_side: usize,
 }
 
 impl OfOneKind for ImageKnowledge {
@@ -21,7 +26,7 @@ impl OfOneKind for ImageKnowledge {
 
     fn from_any(knowledge: &Knowledge) -> Option<Self> {
         match knowledge {
-            Knowledge::Image(shape) => Some(Self { shape: *shape }),
+            Knowledge::Image(knowledge) => Some(knowledge.clone()),
             _ => None,
         }
     }
@@ -44,8 +49,9 @@ impl OfOneKind for ImageKnowledge {
 }
 
 impl ImageTask {
+    /// The shape that the method works at.
     pub fn shape(&self) -> Shape {
-        self.knowledge.shape
+        self.knowledge.working_shape
     }
 
     /// The copy's architecture.
@@ -55,11 +61,14 @@ impl ImageTask {
 
     #[cfg(test)]
     pub fn for_test(channels: usize, height: usize, width: usize) -> Self {
+        let shape = Shape { channels, height, width };
         Self {
-            knowledge: ImageKnowledge { shape: Shape { channels, height, width } },
+            knowledge: ImageKnowledge { target_shape: shape, working_shape: shape, encoder_side: 0 },
+            held: crate::method::Held::Nothing,
             budget: 1,
             answers: Default::default(),
-            proxy: None,
+            images: None,
+            encoder: None,
             is_regression: false,
             takes_floats: true,
             curve_points: 1,

@@ -1,6 +1,7 @@
 //! Methods for images, one file each, and the parts that they share.
 
 methods! {
+    active: Active;
     collage: Collage;
     cabage: Cabage;
     disguide: Disguide;
@@ -16,7 +17,9 @@ mod auto_augment;
 mod bandit;
 mod batch;
 mod clones;
+mod enlarging;
 mod generator;
+mod kmeans;
 mod knowledge;
 mod replay;
 mod replay_trainer;
@@ -25,4 +28,5 @@ mod student;
 mod symmetry;
 mod synth;
 
-use knowledge::{ImageJob, ImageKnowledge, ImageTask};
+pub use knowledge::ImageKnowledge;
+use knowledge::{ImageJob, ImageTask};

@@ -6,6 +6,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::ImageJob;
+use super::enlarging::Enlarging;
+use crate::method::Job;
 use crate::model::nn::stored;
 use crate::model::{Input, Model, Network};
 use crate::support::rng::Rng;
@@ -40,7 +42,16 @@ struct Snapshot<S> {
     state: S,
 }
 
-pub fn run<R: Rounds>(method: &R, mut job: ImageJob) -> Result<Model> {
+pub fn run<R: Rounds>(method: &R, job: ImageJob) -> Result<Model> {
+    if job.task.shape() == job.task.knowledge.target_shape {
+        return run_rounds(method, job);
+    }
+    let Job { task, oracle, class_count, rng, checkpoint, observer } = job;
+    let (task, mut oracle) = Enlarging::new(task, oracle)?;
+    run_rounds(method, Job { task: &task, oracle: &mut oracle, class_count, rng, checkpoint, observer })
+}
+
+fn run_rounds<R: Rounds>(method: &R, mut job: ImageJob) -> Result<Model> {
     let (mut state, mut last_point) =
         match stored::restore::<Snapshot<R::State>>(job.checkpoint, &job.task.device) {
             Some(snapshot) if job.oracle.skip_to(snapshot.spent)? => {
@@ -94,6 +105,10 @@ fn model(networks: Vec<Network>, job: &ImageJob) -> Result<Model> {
     networks.iter().try_for_each(Network::check_finite)?;
     let classes = job.oracle.classes().to_vec();
     // A method that was told the class count has outputs for classes whose names it never heard.
-    let networks = networks.into_iter().map(|network| network.with_head_cut(classes.len())).collect();
-    Ok(Model::of(Input::Image(job.task.shape()), classes, networks))
+    let networks = networks.into_iter().map(|network| network.with_head_cut(classes.len()));
+    let shape = job.task.knowledge.target_shape;
+    let for_the_target =
+        |network: Network| if shape == job.task.shape() { network } else { network.for_larger(shape) };
+    let networks = networks.map(for_the_target).collect();
+    Ok(Model::of(Input::Image(shape), classes, networks))
 }

@@ -27,7 +27,8 @@ impl Symmetry {
     /// Takes the answers to a batch that began with [`Self::queries`]. Its other images are mirrored next.
     pub fn learn(&mut self, batch: &Labelled) {
         let shape = batch.images.shape;
-        let mut answered = batch.images.bytes.chunks(shape.values()).zip(batch.labels.iter().copied());
+        let bytes = batch.images.bytes();
+        let mut answered = bytes.chunks(shape.values()).zip(batch.labels.iter().copied());
         for ((mirror_image, original_label), (image, label)) in self.waiting.drain(..).zip(&mut answered) {
             // A resumed trial may get the answers to other images.
             if mirror_image == image {

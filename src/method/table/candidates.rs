@@ -33,6 +33,7 @@ impl Candidates {
     /// Real rows, and made-up ones where those are few or unknown.
     pub fn draw(knowledge: &TableKnowledge, budget: usize, rng: &mut Rng) -> Self {
         let count = match knowledge.real_rows() {
+            0 if knowledge.schema().has_only_text() => knowledge.texts().len(),
             0 => MOST_DRAWN,
             real => real.min(MOST_DRAWN),
         };

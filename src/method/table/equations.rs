@@ -19,7 +19,7 @@ use super::threshold::Threshold;
 use super::transfer_set::TransferSet;
 use super::{TableJob, TableKnowledge};
 use crate::Result;
-use crate::data::{Domain, Encoder, Inputs, OneHotGroups, Rule, Table, round_to, row_key, same};
+use crate::data::{Domain, Inputs, OneHotGroups, RowEncoder, Rule, Table, round_to, row_key, same};
 use crate::method::{Method, Use};
 use crate::model::fit::targets::Treatment;
 use crate::model::{Arch, Model, Network, Output, Readout, View};
@@ -61,6 +61,10 @@ impl Method for Equations {
 fn solve_and_test(set: &mut TransferSet, drawn: &Table) -> Result<Option<Model>> {
     // One level of each column is no unknown, since the bias stands for it.
     let schema = set.knowledge().schema();
+    if schema.has_text() {
+        set.job.observer.note("free text has too many unknowns, so its copy was fitted as usual");
+        return Ok(None);
+    }
     let of_levels =
         schema.columns.iter().filter(|column| matches!(column.domain, Domain::Categorical { .. }));
     if schema.encoded_width() - of_levels.count() >= set.job.task.budget {
@@ -157,7 +161,7 @@ impl Walk<'_, '_> {
                 break;
             }
         }
-        let mut slots = Encoder::new(self.set.knowledge().schema(), self.drawn.schema())?.slots;
+        let mut slots = RowEncoder::new(self.set.knowledge().schema(), self.drawn.schema())?.slots;
         // Levels come first: their steps cannot be shortened, but they lead toward the boundary.
         slots.sort_by_key(|slot| matches!(slot.rule, Rule::Scale { .. }));
         for slot in slots {

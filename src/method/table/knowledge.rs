@@ -1,12 +1,13 @@
 //! What a method knows of a table's data, and the queries that it can draw from that.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 use serde::{Deserialize, Serialize};
 
+use super::texts;
 use crate::data::{Domain, InputKind, Inputs, OneHotGroups, Schema, Shape, Table, round_to, row_key};
 use crate::method::{Job, Knowledge, OfOneKind, Task};
 use crate::model::{Input, Views};
@@ -42,6 +43,8 @@ pub struct TableKnowledge {
     views: Arc<Views>,
     /// For each one-hot group, by its first column.
     one_row_of_each_level: HashMap<usize, Vec<usize>>,
+    /// For columns of free text, the cells that made-up rows have in place of the pool's.
+    other_texts: BTreeMap<usize, Vec<f64>>,
 }
 
 impl OfOneKind for TableKnowledge {
@@ -70,10 +73,10 @@ impl OfOneKind for TableKnowledge {
     /// A network, and each query with a counterfactual, in the several copies that cross-validation holds.
     fn usual_memory(task: &TableTask) -> usize {
         let input = task.knowledge.input();
-        let features = task.knowledge.views.most_features(2 * task.budget);
+        let features = task.knowledge.views.most_features(2 * task.budget).max(1);
         let network = task.copy.training_memory(Shape::flat(features), 2, task.recipe(&input).batch);
         let bytes_per_row = 64 + 16 * size_of::<f32>() * features;
-        network + 2 * task.budget * bytes_per_row
+        network + 2 * task.budget * bytes_per_row + texts::memory(task)
     }
 }
 
@@ -88,12 +91,36 @@ impl TableKnowledge {
                 .insert(columns[0], (0..pool.len()).filter(|&row| seen.insert(level_of(row))).collect());
         }
         let views = Arc::new(Views::new(pool.copy_schema(), pool.clone()));
-        let mut knowledge = Self { level, views, pool, one_row_of_each_level };
+        let mut knowledge = Self { level, views, pool, one_row_of_each_level, other_texts: BTreeMap::new() };
         if level == KnowledgeLevel::Ranges {
             let made_up = knowledge.draw(MADE_UP_FOR_VIEWS, &mut rng::seeded(0, "views"));
             knowledge.views = Arc::new(Views::new(knowledge.schema().clone(), made_up));
         }
         knowledge
+    }
+
+    /// Has made-up rows take these `texts` in a column, each once before any comes again.
+    pub fn make_up_with(&mut self, column: usize, texts: Vec<String>) {
+        self.other_texts.insert(column, self.pool.add_texts(column, texts));
+    }
+
+    /// All the texts that a query may have.
+    pub fn texts(&self) -> Vec<String> {
+        let mut texts = Vec::new();
+        for column in self.pool.schema().text_columns() {
+            let others = self.other_texts.get(&column);
+            if others.is_none() || self.real_rows() > 0 {
+                texts.extend(self.pool.texts(column));
+            }
+            let levels = self.pool.levels(column);
+            texts.extend(others.into_iter().flatten().map(|&cell| levels[cell as usize].clone()));
+        }
+        texts
+    }
+
+    /// A table of no rows, to which any query can be added.
+    pub fn no_rows(&self) -> Table {
+        self.pool.pick([])
     }
 
     pub fn schema(&self) -> &Schema {
@@ -138,6 +165,15 @@ impl TableKnowledge {
                 }
             }
             cells.extend(row);
+        }
+        for (&column, texts) in &self.other_texts {
+            let mut texts = texts.clone();
+            texts.shuffle(rng);
+            for (row, &text) in
+                cells.chunks_mut(self.pool.width()).skip(self.real_rows()).zip(texts.iter().cycle())
+            {
+                row[column] = text;
+            }
         }
         self.pool.with_cells(cells)
     }

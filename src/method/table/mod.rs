@@ -14,6 +14,7 @@ methods! {
 mod candidates;
 mod knowledge;
 mod scouting;
+mod texts;
 mod threshold;
 mod transfer_set;
 

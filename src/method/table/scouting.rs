@@ -18,7 +18,7 @@ const FEW_FEATURES: f64 = 2.0;
 /// The positions of at most `count` of the `rows`, each the farthest in a random direction.
 /// A rare class mostly lies at an edge: far more of these have it than of random rows.
 pub fn extremes(knowledge: &TableKnowledge, rows: &Table, count: usize, rng: &mut Rng) -> Result<Vec<usize>> {
-    if count == 0 || rows.is_empty() {
+    if count == 0 || rows.is_empty() || knowledge.schema().has_only_text() {
         return Ok(Vec::new());
     }
     let cells = knowledge.schema().cells_of(rows)?;

@@ -2,10 +2,12 @@
 
 use rand::RngExt;
 
+use super::texts::{TextLearner, UsualCopy};
 use super::threshold::Threshold;
 use super::{TableJob, TableKnowledge};
 use crate::data::Table;
 use crate::model::fit::Selection;
+use crate::model::fit::blend::Blend;
 use crate::model::fit::table::{Examples, TableFitter};
 use crate::model::fit::targets::{Origin, Targets, Treatment};
 use crate::model::{CopyChoice, Model, Output, Recipe};
@@ -29,6 +31,7 @@ pub struct TransferSet<'a> {
     /// Counterfactuals that are ignored still go into a milestone's copy, if they clearly help it.
     treatment: Treatment,
     choice: Option<Choice>,
+    texts: Option<TextLearner<'a>>,
     /// The sum of the milestones fitted so far, which measures the work done.
     fitted: usize,
 }
@@ -65,6 +68,7 @@ impl<'a> TransferSet<'a> {
             fit_seed: job.rng.random(),
             treatment,
             choice: None,
+            texts: TextLearner::new(job.task),
             fitted: 0,
             job,
         }
@@ -108,6 +112,9 @@ impl<'a> TransferSet<'a> {
     /// Keeps a reply whose queries are numbered from `first_query`.
     pub fn add(&mut self, reply: &Reply<Table>, first_query: usize) -> Result<()> {
         self.cells.extend(self.knowledge().schema().cells_of(&reply.inputs)?);
+        if let Some(texts) = &mut self.texts {
+            texts.queries.append(&reply.inputs)?;
+        }
         let classes = self.job.oracle.classes().len();
         for row in 0..reply.inputs.len() {
             self.answers.push(Answer {
@@ -168,25 +175,52 @@ impl<'a> TransferSet<'a> {
     }
 
     fn best_copy(&mut self) -> Result<Model> {
+        let usual =
+            if self.knowledge().schema().has_only_text() { None } else { Some(self.best_usual_copy()?) };
+        let copy = self.with_texts(usual, 1.0)?;
+        if self.texts.as_ref().is_some_and(TextLearner::head_leads) {
+            self.job.observer.chose(&"head", None);
+        }
+        Ok(copy)
+    }
+
+    /// The copy of all columns, from the `usual` one of those that are no text.
+    fn with_texts(&mut self, usual: Option<(Model, Blend)>, growth: f64) -> Result<Model> {
+        // A method may have kept counterfactuals alone.
+        let Some(mut texts) = self.texts.take_if(|texts| usual.is_none() || !texts.queries.is_empty()) else {
+            return Ok(usual.expect("a table has a column").0);
+        };
+        let (model, blend) = usual.unzip();
+        let usual =
+            model.zip(blend.as_ref()).map(|(model, blend)| UsualCopy { model, fitter: self.fitter(), blend });
+        let copy = texts.fit(&only_queries(&self.examples()), usual, growth);
+        self.texts = Some(texts);
+        copy
+    }
+
+    fn best_usual_copy(&mut self) -> Result<(Model, Blend)> {
         let (Selection { blend, .. }, examples) = self.select(1.0)?;
         self.job.observer.chose(&blend.leader().arch, Some(&blend));
         let fitter = self.fitter();
-        let copy = fitter.fit(&blend, &examples)?;
+        let mut copy = fitter.fit(&blend, &examples)?;
 
         // Chosen queries lie where the copy is unsure, and so cannot show harm that is done elsewhere.
         // In a vote, counterfactuals decide only where the copy is unsure.
         if examples.targets.len() < self.answers.len() {
             let with_counterfactuals = self.examples();
             if fitter.counterfactuals_help(&blend, &with_counterfactuals)? {
-                return Ok(copy.averaged_with(fitter.fit(&blend, &with_counterfactuals)?));
+                copy = copy.averaged_with(fitter.fit(&blend, &with_counterfactuals)?);
             }
         }
-        Ok(copy)
+        Ok((copy, blend))
     }
 
     /// The copy that does best, and a rival of another family.
     /// Both are chosen anew once the queries have grown by more than `growth` times.
     pub fn copy_and_rival(&mut self, growth: f64) -> Result<(Model, Option<Model>)> {
+        if self.knowledge().schema().has_only_text() {
+            return Ok((self.with_texts(None, growth)?, None));
+        }
         let (Selection { blend, rival }, examples) = self.select(growth)?;
         let fitter = self.fitter();
         let copy = fitter.fit(&blend, &examples)?;
@@ -197,7 +231,9 @@ impl<'a> TransferSet<'a> {
             }),
             None => None,
         };
-        Ok((copy, rival))
+        let copy = self.with_texts(Some((copy, blend)), growth)?;
+        // A rival that cannot read would dispute all that the text decides.
+        Ok((copy, rival.filter(|_| !self.texts.as_ref().is_some_and(TextLearner::head_leads))))
     }
 
     /// What does best on held-out answers, and what it should learn from.
@@ -210,10 +246,7 @@ impl<'a> TransferSet<'a> {
         match self.treatment {
             // While all the queries are of one class, only counterfactuals tell of another.
             Treatment::Ignored if self.queries_agree() => {}
-            Treatment::Ignored => {
-                let queries = (0..self.answers.len()).filter(|&row| !examples.targets.is_counterfactual(row));
-                examples = examples.pick(&queries.collect::<Vec<_>>());
-            }
+            Treatment::Ignored => examples = only_queries(&examples),
             other => examples.targets.treatment = other,
         }
         let copy = &self.job.task.copy;
@@ -255,4 +288,9 @@ impl<'a> TransferSet<'a> {
         let all_work = self.job.task.milestones().iter().sum::<usize>() + self.job.task.budget;
         self.job.observer.progress((self.fitted + self.spent()) as f64 / all_work as f64);
     }
+}
+
+fn only_queries(examples: &Examples) -> Examples {
+    let targets = &examples.targets;
+    examples.pick(&Vec::from_iter((0..targets.len()).filter(|&row| !targets.is_counterfactual(row))))
 }

@@ -75,7 +75,12 @@ fn read_columns(
     let mut columns = Vec::new();
     let source_by_name: HashMap<&String, &ColumnSource> =
         sources.iter().map(|source| (&source.column, source)).collect();
-    for Column { name, domain, .. } in &schema.columns {
+    for Column { name, domain, is_text, .. } in &schema.columns {
+        // No view has a feature of free text.
+        if *is_text {
+            columns.push(String::new());
+            continue;
+        }
         let source = source_by_name[name];
         let data_type = tensors[source.tensor].data_type;
         let cells = graph.gather(&flat_tensors[source.tensor], [source.position]); // [batch, 1]

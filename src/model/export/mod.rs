@@ -3,6 +3,7 @@
 mod attribute;
 mod builder;
 mod encoding;
+mod head;
 mod logits;
 mod signature;
 mod view;
@@ -14,62 +15,87 @@ pub use signature::{ColumnSource, InputTensor, Signature, TensorContents};
 
 use self::builder::Builder;
 use self::encoding::Read;
-use super::{Function, Member, Model, Output, Readout};
+use super::features::Source;
+use super::head::Head;
+use super::{Function, Model, Output, Readout};
 use crate::Result;
-use crate::onnx::proto::DataType;
+use crate::onnx::proto::{DataType, ModelProto};
 use crate::support::access::Access;
 use crate::support::files;
 
 impl Model {
     /// A classifier's outputs cover `classes` in their order, and then any other that the model has.
     pub fn export(&self, path: &Path, signature: &Signature, classes: &[String]) -> Result<()> {
-        let mut graph = Builder::new(&signature.tensors);
+        // A head takes features in place of pictures and texts, so it may need none of the raw inputs.
+        let reads_cells =
+            |head: &Head| head.terms.iter().any(|term| matches!(term.source, Source::Cells { .. }));
+        let signature =
+            (!self.members.is_empty() || self.head.as_ref().is_some_and(reads_cells)).then_some(signature);
+        let mut tensors = signature.map(|signature| signature.tensors.clone()).unwrap_or_default();
+        tensors.extend(self.head.iter().flat_map(head::inputs));
+        let mut graph = Builder::new(&tensors);
         let vote = self.add_vote(&mut graph, signature);
         match self.output {
             Output::Classes(_) => self.add_class_outputs(&mut graph, &vote, classes),
             Output::Number => graph.output("number", &vote, DataType::Double, &[1]),
         }
-        files::write(path, &graph.finish().encode_to_vec(), Access::Private)
+        let metadata_props = self.head.iter().flat_map(head::metadata).collect();
+        files::write(path, &ModelProto { metadata_props, ..graph.finish() }.encode_to_vec(), Access::Private)
     }
 
     /// The weighted mean of the members' answers: `[batch, the model's classes]`, or `[batch, 1]`.
-    fn add_vote(&self, graph: &mut Builder, signature: &Signature) -> String {
-        let read = encoding::read(graph, signature, &self.input);
-        let views = self.views();
-        let encoded: Vec<String> = match &read {
-            Read::Columns(columns) => views.iter().map(|view| view::encode(graph, view, columns)).collect(),
-            Read::Pixels(_) => Vec::new(),
+    fn add_vote(&self, graph: &mut Builder, signature: Option<&Signature>) -> String {
+        let read = signature
+            .map_or(Read::Columns(Vec::new()), |signature| encoding::read(graph, signature, &self.input));
+        let columns = match &read {
+            Read::Columns(columns) => &columns[..],
+            Read::Pixels(_) => &[],
         };
+        let views = self.views();
+        let encoded: Vec<String> = views.iter().map(|view| view::encode(graph, view, columns)).collect();
         let mut votes = Vec::new();
         for member in &self.members {
             let features = match &read {
                 Read::Columns(_) => &encoded[member.position_among(&views)],
                 Read::Pixels(pixels) => pixels,
             };
-            votes.push(self.add_member(graph, member, features));
+            let (outputs, width) = match &member.function {
+                Function::Network(network) => {
+                    (logits::of_network(graph, network, features), network.outputs())
+                }
+                Function::Trees(trees) => (logits::of_trees(graph, trees, features), trees.outputs),
+            };
+            votes.push(self.add_answers(graph, outputs, width, member.readout, member.weight));
+        }
+        if let Some(head) = &self.head {
+            let outputs = head::outputs(graph, head, columns);
+            votes.push(self.add_answers(graph, outputs, head.bias.len(), head.readout, head.weight));
         }
         let votes: Vec<&str> = votes.iter().map(String::as_str).collect();
         graph.node("Sum", &votes)
     }
 
-    /// A member's answers, times its weight.
-    fn add_member(&self, graph: &mut Builder, member: &Member, features: &str) -> String {
-        let (mut outputs, width) = match &member.function {
-            Function::Network(network) => (logits::of_network(graph, network, features), network.outputs()),
-            Function::Trees(trees) => (logits::of_trees(graph, trees, features), trees.outputs),
-        };
-        if member.readout != Readout::PLAIN || self.output == Output::Number {
-            outputs = add_readout(graph, &outputs, member.readout);
+    /// The answers that a voter's `outputs` stand for, times its weight.
+    fn add_answers(
+        &self,
+        graph: &mut Builder,
+        mut outputs: String,
+        width: usize,
+        readout: Readout,
+        weight: f64,
+    ) -> String {
+        if readout != Readout::PLAIN || self.output == Output::Number {
+            outputs = add_readout(graph, &outputs, readout);
         }
         let Output::Classes(classes) = &self.output else {
-            let weight = graph.double(member.weight);
+            let weight = graph.double(weight);
             return graph.node("Mul", &[&outputs, &weight]);
         };
         let outputs = graph.cast(&outputs, DataType::Float);
         // A single output for two classes is the logit of the second.
         let logits = if width == classes.len() { outputs } else { graph.prepend_zero(&outputs) };
         let probabilities = graph.along_rows("Softmax", &[&logits]);
-        let weight = graph.floats(&[1], &[member.weight as f32]);
+        let weight = graph.floats(&[1], &[weight as f32]);
         graph.node("Mul", &[&probabilities, &weight])
     }
 

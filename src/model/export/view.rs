@@ -12,6 +12,7 @@ pub fn encode(graph: &mut Builder, view: &View, columns: &[String]) -> String {
             ColumnFeatures::Curves(curves) => {
                 parts.extend(curves.iter().map(|curve| follow(graph, curve, column)))
             }
+            ColumnFeatures::Levels(levels) if levels.is_empty() => {}
             ColumnFeatures::Levels(levels) => {
                 let is_level = graph.gather(column, levels.iter().copied());
                 parts.push(graph.cast(&is_level, DataType::Float));

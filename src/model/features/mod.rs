@@ -3,14 +3,19 @@
 mod calendar;
 mod curve;
 mod distribution;
+pub mod encoder;
 pub mod pixels;
+mod source;
 mod view;
 mod views;
+mod vocabulary;
 
 pub use curve::Curve;
 use serde::{Deserialize, Serialize};
+pub use source::Source;
 pub use view::{ColumnFeatures, View, ViewName};
 pub use views::Views;
+pub use vocabulary::Vocabulary;
 
 use crate::Result;
 use crate::data::{Inputs, Schema, Shape};

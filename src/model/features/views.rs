@@ -97,7 +97,7 @@ fn curves_of(column: &Column, numbers: &Distribution) -> [Vec<Curve>; 6] {
     let Domain::Numeric { min, max, missing, .. } = column.domain else { unreachable!("it is numeric") };
     let is_missing = Vec::from_iter(missing.then(Curve::is_missing));
     if let Some(flag) = numbers.as_flag() {
-        return MADE.map(|_| [&[flag.clone()], &is_missing[..]].concat());
+        return MADE.map(|_| [std::slice::from_ref(&flag), &is_missing[..]].concat());
     }
     let flags = [is_missing, numbers.outlier_flags()].concat();
     let with_flags = |curves: &[&Curve]| curves.iter().copied().chain(&flags).cloned().collect::<Vec<_>>();

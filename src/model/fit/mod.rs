@@ -1,15 +1,17 @@
 //! Fitting a model to examples that are all at hand.
 //!
 //! For a table, `selection` chooses a `blend` of `candidate`s, and `table` fits it with `smooth`, `boosting`
-//! and `network`.
+//! and `network`. For pictures and texts, `head` fits a kernel machine with `ridge`.
 
 pub mod blend;
 mod boosting;
 mod candidate;
+pub mod head;
 mod loss;
 mod network;
 mod race;
 pub mod recipe;
+mod ridge;
 mod samples;
 mod selection;
 mod smooth;

@@ -89,6 +89,6 @@ impl TableFitter<'_> {
             })
         })?;
         let input = Input::Table(self.views.schema().clone());
-        Ok(Model { input, output: examples.targets.output.clone(), members })
+        Ok(Model { input, output: examples.targets.output.clone(), members, head: None })
     }
 }

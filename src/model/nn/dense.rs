@@ -40,6 +40,9 @@ impl Dense {
         else {
             return None;
         };
+        if model.head.is_some() {
+            return None;
+        }
         if let (Input::Table(schema), Some(view)) = (&model.input, view)
             && **view != View::range(schema)
         {

@@ -174,6 +174,13 @@ impl Network {
         self
     }
 
+    /// The same network for larger images, which it first averages down to its own square.
+    pub fn for_larger(mut self, input: Shape) -> Self {
+        let layer = Layer::AveragePool { side: self.stages[0].input.width };
+        self.stages.insert(0, Stage { layer, input, parameters: Vec::new() });
+        self
+    }
+
     fn head(&mut self) -> &mut Stage {
         self.stages.last_mut().expect("a network has a layer")
     }

@@ -16,6 +16,7 @@ use crate::results::Trial;
 use crate::score::ClassFidelity;
 use crate::support::numbers::{grouped, percent};
 
+const MOST_CHARACTERS: usize = 400;
 const MOST_CLASSES: usize = 12;
 /// A larger image is shrunk to this many pixels, to keep the page small.
 const LARGEST_SIDE: u32 = 96;
@@ -102,13 +103,21 @@ fn inputs_with_answers(shown: &ShownInputs) -> Markup {
                     li {
                         strong { (caption(at)) }
                         @for (name, value) in table.columns().iter().zip(values) {
-                            " " span { i { (name) } " " (value) }
+                            " " span { i { (name) } " " (shortened(value.to_string())) }
                         }
                     }
                 }
             }
         },
     }
+}
+
+/// A text may be pages long.
+fn shortened(mut cell: String) -> String {
+    if let Some((end, _)) = cell.char_indices().nth(MOST_CHARACTERS) {
+        cell.replace_range(end.., "…");
+    }
+    cell
 }
 
 /// One image as a PNG that lives in the page itself.

@@ -22,6 +22,8 @@ pub fn open(addresses: &[&Address], options: &Options) -> Result<Client> {
         .user_agent(concat!("Mimetry/", env!("CARGO_PKG_VERSION"), " (model extraction audit)"))
         .redirect(Policy::custom(follow_within_origin))
         .referer(false)
+        // Each request in flight has a connection of its own, so that one that fails takes no other with it.
+        .http1_only()
         .pool_max_idle_per_host(options.concurrency.0)
         .connect_timeout(Duration::from_secs_f64(options.timeout.0 / 2.0));
     if addresses.iter().all(|address| address.is_loopback()) {

@@ -65,8 +65,8 @@ impl InputFormat {
             Inputs::Images(_) => &[],
         };
         let mut level_types = HashMap::new();
-        for Column { name, domain, .. } in columns {
-            if let Domain::Categorical { levels } = domain {
+        for Column { name, domain, is_text, .. } in columns {
+            if let (Domain::Categorical { levels }, false) = (domain, is_text) {
                 let level_type = if form.is_coded(name) { LevelType::Number } else { LevelType::of(levels) };
                 level_types.insert(name.clone(), level_type);
             }
@@ -169,17 +169,13 @@ impl InputFormat {
 
     /// `None` for a numeric column.
     fn levels_as_json(&self, table: &Table, column: usize) -> Result<Option<Vec<Value>>> {
-        let Column { name, domain, .. } = &table.schema().columns[column];
+        let Column { name, domain, is_text, .. } = &table.schema().columns[column];
         let Domain::Categorical { levels } = domain else { return Ok(None) };
         let as_bool = |level: &String| names::as_number(level).map_or(Value::Null, |bit| (bit != 0.0).into());
         let as_text = |level: &String| match level.as_str() {
             names::EMPTY_STRING => "".into(),
             missing if missing.is_empty() || names::is_placeholder(missing) => {
-                if self.writes_nan() {
-                    "".into()
-                } else {
-                    Value::Null
-                }
+                if *is_text || self.writes_nan() { "".into() } else { Value::Null }
             }
             text => text.into(),
         };
@@ -206,7 +202,7 @@ impl InputFormat {
             _ => refuse!("the image file that is sent cannot hold {channels} channels"),
         };
         // [height, width, channels]
-        let pixels = transpose_each(images.image(index), channels, height * width);
+        let pixels = transpose_each(&images.image(index), channels, height * width);
         let (width, height) = (width as u32, height as u32);
         let mut bytes = Vec::new();
         let (written, content_type) = match self.image_format {

@@ -99,6 +99,8 @@ pub enum TableForm {
     Named,
     /// Under `v1`, an object for each row with each cell in a list of its own, as KServe wants it.
     Wrapped,
+    /// Under `v1`, the bare cell of a table that has one column, as models of text want it.
+    Bare,
 }
 
 /// The kind of file that an image is sent as.

@@ -38,7 +38,7 @@ fn service(
     });
     let settings = json!({ "protocol": "v1", "request_rows": 1, "concurrency": 1, "retries": 0 });
     let for_urls = serde_json::from_value(settings).unwrap();
-    (OpenedTarget::named(Path::new(&url), &target::Options::default(), &for_urls).unwrap(), server)
+    (OpenedTarget::named(Path::new(&url), &target::Options::default(), &for_urls, None).unwrap(), server)
 }
 
 fn read_request(mut request: impl BufRead) -> Value {

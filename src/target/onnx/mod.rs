@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use ort::session::Session;
+use rayon::prelude::*;
 
 use self::graph::Graph;
 use self::inputs::ModelInputs;
@@ -82,6 +83,18 @@ impl Onnx {
         Ok(())
     }
 
+    fn answer_batch(&self, inputs: &Inputs) -> Result<RawAnswers> {
+        cancel::check()?;
+        let idle_session = lock(&self.idle_sessions).pop();
+        let mut session = idle_session.map_or_else(|| runtime::session(&self.path), Ok)?;
+        let mut raw = RawAnswers::default();
+        if let Err(error) = self.run(&mut session, inputs, &mut raw) {
+            return Err(self.with_failing_row(&mut session, inputs, error));
+        }
+        lock(&self.idle_sessions).push(session);
+        Ok(raw)
+    }
+
     fn run(&self, session: &mut Session, inputs: &Inputs, raw: &mut RawAnswers) -> Result<()> {
         // A fixed batch is filled up with repeats of the last input, whose answers are dropped.
         let batch = self.inputs.fixed_batch().unwrap_or(inputs.len());
@@ -116,20 +129,18 @@ impl Onnx {
 
 impl Target for Onnx {
     fn answer(&self, inputs: &Inputs) -> Result<Answers> {
-        let idle_session = lock(&self.idle_sessions).pop();
-        let mut session = match idle_session {
-            Some(session) => session,
-            None => runtime::session(&self.path)?,
-        };
-        let batch = self.inputs.fixed_batch().unwrap_or(inputs.kind().defaults().onnx_batch);
-        let mut raw = RawAnswers::default();
-        for chunk in inputs.chunks(batch) {
-            cancel::check()?;
-            if let Err(error) = self.run(&mut session, &chunk, &mut raw) {
-                return Err(self.with_failing_row(&mut session, &chunk, error));
+        let batch = self.inputs.fixed_batch().unwrap_or_else(|| batch_size(inputs));
+        let answer_from =
+            |start: usize| self.answer_batch(&inputs.pick(start..inputs.len().min(start + batch)));
+        let starts = (0..inputs.len()).step_by(batch);
+        // A network of images is slow enough to be worth a session for each thread.
+        let batches: Vec<RawAnswers> = match inputs {
+            Inputs::Images(_) => {
+                Vec::from_iter(starts).into_par_iter().map(answer_from).collect::<Result<_>>()?
             }
-        }
-        lock(&self.idle_sessions).push(session);
+            Inputs::Table(_) => starts.map(answer_from).collect::<Result<_>>()?,
+        };
+        let raw = batches.into_iter().fold(RawAnswers::default(), RawAnswers::followed_by);
         if raw.has_nan() {
             match inputs {
                 Inputs::Table(table) => refuse_missing_numbers(table)?,
@@ -145,6 +156,15 @@ impl Target for Onnx {
 
     fn is_regressor(&self) -> bool {
         self.outputs.gives_numbers
+    }
+}
+
+/// For a model that leaves it open. A network's layers hold many times the values of its input.
+fn batch_size(inputs: &Inputs) -> usize {
+    match inputs {
+        Inputs::Table(table) if table.schema().has_text() => 250,
+        Inputs::Table(_) => 2000,
+        Inputs::Images(images) => images.shape.how_many_in(320_000, 50),
     }
 }
 

@@ -47,6 +47,12 @@ pub struct RawAnswers {
 }
 
 impl RawAnswers {
+    pub fn followed_by(mut self, later: Self) -> Self {
+        self.labels.extend(later.labels);
+        self.scores.extend(later.scores);
+        Self { labels: self.labels, scores: self.scores, ..later }
+    }
+
     pub fn has_nan(&self) -> bool {
         self.scores.iter().any(|score| score.is_nan())
     }

@@ -52,7 +52,7 @@ pub fn add_scaled(sums: &mut [f32], factor: f32, values: &[f32]) {
 
 /// A power of two times the Taylor series of the rest.
 #[inline(always)]
-fn exp(value: f32) -> f32 {
+pub(super) fn exp(value: f32) -> f32 {
     // Adding this rounds to a whole number, and leaves that number in the lowest bits.
     const ROUNDER: f32 = 12_582_912.0;
     // ln 2 in two parts, of which the first has so few bits that its multiples are exact.

@@ -30,12 +30,18 @@ impl Factor {
 
     /// `left` times this matrix, with `bias` added to each row. Both `left` and the result go row by row.
     pub fn after(&self, left: &[f32], bias: Option<&[f32]>) -> Vec<f32> {
+        let mut product = Vec::new();
+        self.write_after(left, bias, &mut product);
+        product
+    }
+
+    /// As [`Self::after`], into a vector whose memory is used again.
+    pub fn write_after(&self, left: &[f32], bias: Option<&[f32]>, product: &mut Vec<f32>) {
         let inner = self.inner.as_slice().len();
         let rows = &Offsets::every(inner, left.len() / inner);
-        let mut product = vec![0.0; left.len() / inner * self.columns];
+        product.resize(left.len() / inner * self.columns, 0.0);
         let left = Left { values: left, rows, columns: &self.inner };
-        multiply(left, &self.packed, bias.map_or(Start::Zero, Start::Bias), &mut product);
-        product
+        multiply(left, &self.packed, bias.map_or(Start::Zero, Start::Bias), product);
     }
 }
 

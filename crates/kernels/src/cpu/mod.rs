@@ -8,6 +8,7 @@ pub mod norm;
 pub mod pool;
 pub mod residual;
 pub mod step;
+pub mod transformer;
 pub mod transpose;
 
 pub mod buffer;

@@ -46,9 +46,9 @@ fn assert_refused(path: &Path, causes: &[&str]) {
 fn assert_as_in_pillow(images: &Images, name: &str) {
     let all: Value = serde_json::from_slice(&bytes("expected.json")).unwrap();
     let expected: Vec<u8> = serde_json::from_value(all[name].clone()).unwrap();
-    assert_eq!(images.bytes.len().div_ceil(5), expected.len(), "{name}");
+    assert_eq!(images.bytes().len().div_ceil(5), expected.len(), "{name}");
     let gap = images
-        .bytes
+        .bytes()
         .iter()
         .step_by(5)
         .zip(expected)
@@ -152,7 +152,7 @@ fn sixteen_bits_are_scaled_to_eight_and_not_clipped() {
     let (set, values) = (folder(&[]), vec![0u16, 257, 0x8080, 0xffff]);
     let picture = image::ImageBuffer::<image::Luma<u16>, _>::from_raw(2, 2, values).unwrap();
     picture.save(set.path().join("deep.PNG")).unwrap();
-    assert_eq!(read(set.path(), Part::Test, None).unwrap().0.bytes, [0, 1, 128, 255]);
+    assert_eq!(*read(set.path(), Part::Test, None).unwrap().0.bytes(), [0, 1, 128, 255]);
 }
 
 #[test]

@@ -12,6 +12,7 @@ use crate::support::cancel;
 
 /// Of two that suit a file equally, the later one wins: a comma may be a decimal mark.
 const SEPARATORS: [u8; 4] = *b"|,;\t";
+const MANY_CELLS: usize = 10;
 
 pub fn parse(text: &str, dialect: &Dialect) -> Result<Grid, ReadError> {
     if text.contains('\0') {
@@ -24,16 +25,26 @@ pub fn parse(text: &str, dialect: &Dialect) -> Result<Grid, ReadError> {
 
     let separator = best_separator(&text, dialect);
     let mut all: Vec<Line> = Vec::new();
-    for line in lines(&text, separator) {
+    let (mut suspect, mut cells_of_several_lines) = (None, 0);
+    for (line, written) in lines(&text, separator) {
         cancel::check()?;
         grid::check_size(all.len(), line.cells.len())?;
         let columns = all.last().map_or(line.cells.len(), Line::filled_width);
-        if line.cells.iter().any(|cell| holds_rows(cell, separator, columns)) {
-            let cause =
-                format!("a quote on line {} takes in the rows after it; close or remove it", line.number);
-            return Err(cause.into());
+        for cell in line.cells.iter().filter(|cell| cell.contains('\n')) {
+            let is_closed = written.contains(&format!("{}\"", cell.replace('"', "\"\"")));
+            cells_of_several_lines += usize::from(is_closed);
+            if holds_rows(cell, separator, columns) {
+                if !is_closed {
+                    return Err(runaway_quote(line.number));
+                }
+                suspect = suspect.or(Some(line.number));
+            }
         }
         all.push(line);
+    }
+    // Two stray quotes may close each other. Among texts of several lines, some look like rows by chance.
+    if let Some(number) = suspect.filter(|_| !dialect.has_text && cells_of_several_lines < MANY_CELLS) {
+        return Err(runaway_quote(number));
     }
     let has_several_columns = all.iter().any(|line| line.cells.len() > 1);
     if has_several_columns {
@@ -42,8 +53,13 @@ pub fn parse(text: &str, dialect: &Dialect) -> Result<Grid, ReadError> {
     Ok(header::find_table(all, Origin::Text { separator }, dialect)?)
 }
 
+fn runaway_quote(line: u64) -> ReadError {
+    format!("a quote on line {line} takes in the rows after it; close or remove it, or name its column with --text").into()
+}
+
 /// The lines that hold anything, or just `""`, which is a missing value in a table of one column.
-fn lines(text: &str, separator: u8) -> impl Iterator<Item = Line> {
+/// Each comes with the text that it was read from.
+fn lines(text: &str, separator: u8) -> impl Iterator<Item = (Line, &str)> {
     let mut builder = csv::ReaderBuilder::new();
     builder.has_headers(false).flexible(true).delimiter(separator);
     let mut reader = builder.from_reader(text.as_bytes());
@@ -55,7 +71,8 @@ fn lines(text: &str, separator: u8) -> impl Iterator<Item = Line> {
             cells.extend(record.iter().map(unquote));
             let line = Line::of_padded(line_number(text, &record), cells);
             if line.filled_width() > 0 || record.iter().eq([""]) {
-                return Some(line);
+                let start = record.position().map_or(0, |position| position.byte() as usize);
+                return Some((line, text.get(start..reader.position().byte() as usize).unwrap_or_default()));
             }
         }
         None
@@ -72,7 +89,8 @@ fn line_number(text: &str, record: &StringRecord) -> u64 {
 /// Without the quotes that padding hid from the reader. Padding outside quotes is no part of the value.
 fn unquote(cell: &str) -> &str {
     let trimmed = cell.trim();
-    match trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+    match trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).filter(|_| !cell.starts_with('"'))
+    {
         Some(unquoted) => write::unescape_formula(unquoted),
         None if write::unescape_formula(trimmed) != trimmed => write::unescape_formula(trimmed),
         None => cell,
@@ -100,18 +118,23 @@ fn best_separator(text: &str, dialect: &Dialect) -> u8 {
     best
 }
 
-/// Gives nothing if the separator splits no line.
+/// Gives nothing if the separator splits no line, or few.
 fn separator_fit(text: &str, separator: u8, dialect: &Dialect) -> Option<SeparatorFit> {
     let first = dialect.header_row.map_or(0, |row| row.0 as u64);
-    let lines: Vec<Line> = lines(text, separator).skip_while(|line| line.number < first).take(100).collect();
+    let lines: Vec<Line> = lines(text, separator)
+        .map(|(line, _)| line)
+        .skip_while(|line| line.number < first)
+        .take(100)
+        .collect();
     let runs = lines.chunk_by(|a, b| a.cells.len() == b.cells.len());
     let runs: Vec<&[Line]> = runs.filter(|run| run[0].cells.len() > 1).collect();
     let has_header =
         |run: &&[Line]| run.len() > 1 && run.iter().any(|line| line.has_names(&dialect.expected));
-    Some(SeparatorFit {
-        gives_expected_columns: runs.iter().any(has_header),
-        longest_run: runs.iter().map(|run| run.len()).max()?,
-    })
+    let gives_expected_columns = runs.iter().any(has_header);
+    // In one column of text, a line here and there has a semicolon.
+    let is_by_chance = lines.len() > 15 && 3 * runs.iter().map(|run| run.len()).sum::<usize>() < lines.len();
+    let longest_run = runs.iter().map(|run| run.len()).max()?;
+    (gives_expected_columns || !is_by_chance).then_some(SeparatorFit { gives_expected_columns, longest_run })
 }
 
 /// Whether the later lines of a cell have the separators of whole rows.

@@ -48,6 +48,9 @@ pub struct Dialect {
     /// Columns that the table must have, which tell its header from a title and its sheet from others.
     #[serde(skip)]
     pub expected: Vec<String>,
+    /// Whether the user named a column of free text.
+    #[serde(skip)]
+    pub has_text: bool,
     /// Whether it is read to match another table.
     #[serde(skip)]
     pub is_second_table: bool,

@@ -14,9 +14,10 @@ pub struct Selection<'a> {
     grid: &'a Grid,
     features: Vec<Feature>,
     label: Option<usize>,
-    /// Those given to `--categorical` and to `--numeric`.
+    /// Those given to `--categorical`, `--numeric` and `--text`.
     categorical: Vec<usize>,
     numeric: Vec<usize>,
+    text: Vec<usize>,
     decimal_mark: Option<DecimalMark>,
 }
 
@@ -36,6 +37,7 @@ impl<'a> Selection<'a> {
         let label = find_all("--label", options.label.as_slice())?.pop();
         let categorical = find_all("--categorical", &options.categorical)?;
         let numeric = find_all("--numeric", &options.numeric)?;
+        let text = find_all("--text", &options.text)?;
         let ignored = find_all("--ignore", &options.ignore)?;
 
         let is_available = |position: &usize| label != Some(*position) && !ignored.contains(position);
@@ -57,7 +59,17 @@ impl<'a> Selection<'a> {
         if features.is_empty() {
             return Err("no column is left to use as a feature".into());
         }
-        Ok(Self { grid, features, label, categorical, numeric, decimal_mark: options.dialect.decimal })
+        let is_feature = |position: &usize| features.iter().any(|feature| feature.position == *position);
+        let is_taken = |position: &&usize| {
+            !is_feature(position) || categorical.contains(position) || numeric.contains(position)
+        };
+        if let Some(&position) = text.iter().find(is_taken) {
+            let name = &grid.names[position];
+            return Err(format!(
+                "--text names {name:?}, which the target does not get, or another flag names too"
+            ));
+        }
+        Ok(Self { grid, features, label, categorical, numeric, text, decimal_mark: options.dialect.decimal })
     }
 
     /// The features, with their types. Levels are as they were written.
@@ -67,7 +79,13 @@ impl<'a> Selection<'a> {
             cancel::check()?;
             columns.push(self.read(feature)?);
         }
-        Ok(Table::from_columns(columns))
+        let mut table = Table::from_columns(columns);
+        for (column, feature) in self.features.iter().enumerate() {
+            if self.text.contains(&feature.position) {
+                table.mark_as_text(column);
+            }
+        }
+        Ok(table)
     }
 
     /// [`Self::table`] for the few rows of a reply. It cannot be cancelled, so any error is the reply's fault.
@@ -113,7 +131,7 @@ impl<'a> Selection<'a> {
 
     fn read(&self, feature: &Feature) -> Result<(String, Cells<'a>), String> {
         let Feature { position, name, column_type } = feature;
-        let is_categorical = self.categorical.contains(position);
+        let is_categorical = self.categorical.contains(position) || self.text.contains(position);
         let is_numeric = self.numeric.contains(position);
         let column_type = match (*column_type, is_categorical, is_numeric) {
             (_, true, true) => return Err(format!("{name:?} is given to both --categorical and --numeric")),

@@ -14,6 +14,7 @@ use crate::{Error, Result};
 const BATCH_SLOTS: [&str; 3] = ["rows", "records", "pngs"];
 const SINGLE_SLOTS: [&str; 3] = ["row", "record", "png"];
 const CELL_PREFIX: &str = "cell:";
+const CELLS_PREFIX: &str = "cells:";
 
 pub struct Template {
     json: Value,
@@ -38,10 +39,12 @@ impl Template {
             Ok(())
         })?;
 
-        let holds_inputs = |name: &String| BATCH_SLOTS.contains(&name.as_str()) || holds_one_input(name);
+        let holds_inputs = |name: &String| {
+            BATCH_SLOTS.contains(&name.as_str()) || name.starts_with(CELLS_PREFIX) || holds_one_input(name)
+        };
         let are_all_known = slots.iter().all(|name| holds_inputs(name) || name == "columns");
         if !are_all_known || !slots.iter().any(holds_inputs) {
-            let known = "{{rows}}, {{records}}, {{pngs}}, {{row}}, {{record}}, {{png}} or {{cell:COLUMN}}";
+            let known = "{{rows}}, {{records}}, {{pngs}}, {{cells:COLUMN}}, {{row}}, {{record}}, {{png}} or {{cell:COLUMN}}";
             let cause = format!(
                 "its inputs must be strings that are just {known}, and its only other slot is {{{{columns}}}}"
             );
@@ -78,9 +81,8 @@ fn slot_values(name: &str, inputs: &Inputs, format: &InputFormat) -> Result<Vec<
         (Inputs::Table(_) | Inputs::Images(_), "rows" | "row") => format.lists(inputs),
         (Inputs::Table(table), "records" | "record") => format.records(table),
         (Inputs::Table(table), "columns") => Ok(table.columns().into_iter().map(Value::from).collect()),
-        (Inputs::Table(table), _) if name.starts_with(CELL_PREFIX) => {
-            let column = name[CELL_PREFIX.len()..].trim();
-            cells_of_column(format.lists(inputs)?, table, column)
+        (Inputs::Table(table), _) if let Some((_, column)) = name.split_once(':') => {
+            cells_of_column(format.lists(inputs)?, table, column.trim())
         }
         (Inputs::Images(images), "pngs" | "png") => pngs_in_base64(images, format),
         (Inputs::Table(_) | Inputs::Images(_), _) => {

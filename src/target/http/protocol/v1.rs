@@ -42,6 +42,9 @@ impl JsonProtocol for V1 {
     fn table_forms(&self, table: &Table, format: &InputFormat) -> Vec<TableForm> {
         match (self.is_classify, format.has_text(table)) {
             (true, _) => Vec::new(),
+            _ if table.width() == 1 && table.schema().has_text() => {
+                vec![TableForm::Bare, TableForm::Named, TableForm::Wrapped]
+            }
             // A list must be one tensor, which cannot mix text with numbers.
             (false, true) => vec![TableForm::Named, TableForm::Wrapped],
             (false, false) => vec![TableForm::Rows, TableForm::Wrapped, TableForm::Named],
@@ -57,6 +60,12 @@ impl JsonProtocol for V1 {
             (Inputs::Table(table), Some(TableForm::Named)) => json!({ "instances": format.records(table)? }),
             (Inputs::Table(table), Some(TableForm::Wrapped)) => {
                 json!({ "instances": wrapped(table, format)? })
+            }
+            (Inputs::Table(table), Some(TableForm::Bare)) if table.width() > 1 => {
+                refuse!("table_form=bare is for a table of one column, and this has {}", table.width())
+            }
+            (Inputs::Table(table), Some(TableForm::Bare)) => {
+                json!({ "instances": format.rows(table)?.concat() })
             }
             _ => json!({ "instances": format.lists(inputs)? }),
         };

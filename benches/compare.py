@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -80,13 +81,15 @@ class Bench:
             "--device",
             self.given.device,
         ]
-        _, peak = run(self.programs["mimetry"], "audit", *flags, *places)
+        start = time.perf_counter()
+        _, peak = run(self.programs["mimetry"], "audit", *flags, *places, "--set", "curve_points=0")
+        seconds = time.perf_counter() - start
         trial = json.loads((out / "report.json").read_text())["trials"][0]
         if trial["classes_found"] < 2:
             sys.exit(
                 "the target gave one class, so CaBaGE trained nothing and its rounds would look too fast"
             )
-        return Measure(trial["seconds"], peak)
+        return Measure(seconds, peak)
 
     def ours(self, work: str) -> Measure:
         if work != "cabage":

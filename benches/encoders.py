@@ -16,6 +16,17 @@ import transformers
 PICTURES, TEXTS, BATCH = 96, 320, 16
 
 
+class LastTokens(torch.nn.Module):
+    """The exporter cannot pass the many optional arguments of a `transformers` model."""
+
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, *inputs: Any) -> Any:
+        return self.network(*inputs).last_hidden_state
+
+
 def seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
@@ -33,9 +44,9 @@ def theirs(name: str, batches: list[dict[str, Any]], folder: Path) -> dict[str, 
         key: {0: "batch"} | ({1: "tokens"} if value.ndim == 2 else {}) for key, value in batches[0].items()
     }
     path = folder / "encoder.onnx"
-    torch.onnx.export(
-        network, (), path, kwargs=batches[0], input_names=list(axes), dynamic_axes=axes, dynamo=False
-    )
+    example = tuple(batches[0].values())
+    plain = LastTokens(network).eval()
+    torch.onnx.export(plain, example, path, input_names=list(axes), dynamic_axes=axes, dynamo=False)
     session = onnxruntime.InferenceSession(path)
     arrays = [{key: value.numpy() for key, value in batch.items()} for batch in batches]
     return {

@@ -98,7 +98,7 @@ def main() -> None:
                 report, trials = audit(target, budget, options.seeds, **settings)
                 fidelities = [trial["fidelity"] for trial in trials]
                 cells = [name, str(budget), f"floor {100 * report.floor:.1f}", trials[0]["method"]]
-                cells += [spread(fidelities), f"{time.perf_counter() - start:.0f} s"]
+                cells += [spread(fidelities), report.verdict["level"], f"{time.perf_counter() - start:.0f} s"]
                 if chosen == "regression":
                     cells.append("r2 " + spread([trial["r2"] for trial in trials], scale=1, digits=3))
                 elif chosen == "rare":

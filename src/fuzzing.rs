@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use crate::data::{self, AnswerLog, InputSpec, Options, Part};
+use crate::data::{self, AnswerLog, CallerColumns, InputSpec, Options, Part};
 use crate::defence::{ColumnLimits, Defence, Guard};
 use crate::oracle::LedgerReader;
 use crate::support::records;
@@ -36,9 +36,10 @@ pub fn feed(parser: &str, bytes: &[u8]) {
         }
         "table" => load_data(&write(folder, "rows.csv", bytes)),
         "arff" => load_data(&write(folder, "rows.arff", &[b"@relation a\n", bytes].concat())),
-        "dice" => {
-            let log = write(folder, "log.json", bytes);
-            drop(AnswerLog::read(&log, &Options::default(), LOANS.schema(), &["label"]));
+        "dice" => read_log(&write(folder, "log.json", bytes), CallerColumns::default()),
+        "json_lines" => {
+            let callers = CallerColumns { client: Some("client"), time: Some("time"), date_order: None };
+            read_log(&write(folder, "log.jsonl", bytes), callers);
         }
         "ledger" => {
             read_ledger(&write(folder, "ledger.bin", bytes));
@@ -66,6 +67,10 @@ fn load_data(path: &Path) {
     if let Ok(data) = data::load(path, Part::Test, &Options::default(), &InputSpec::All) {
         data.fingerprint();
     }
+}
+
+fn read_log(path: &Path, callers: CallerColumns) {
+    drop(AnswerLog::read(path, &Options::default(), LOANS.schema(), &["label"], callers, false));
 }
 
 fn read_ledger(path: &Path) {

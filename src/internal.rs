@@ -138,12 +138,11 @@ pub fn dry_run(settings: &Settings) -> Result<String> {
     Ok(Audit::dry_run(settings.resolve()?)?.to_string())
 }
 
-/// The report, and how it goes past `fail_above` if it does.
-pub fn audit(settings: &Settings) -> Result<(Report, Option<String>)> {
-    let audit = Audit::open(settings.resolve()?)?;
-    let report = audit.run()?;
-    let excess = audit::excess(&audit.config, &report);
-    Ok((report, excess))
+/// What `mimetry compare` prints, as text and as JSON. The `out` of `settings` is the new folder.
+pub fn compare(settings: &Settings, old: &Path) -> Result<(String, String)> {
+    let config = settings.resolve()?;
+    let compared = audit::compare(&RunDir::new(old), &RunDir::new(config.run.out()?), &config.report)?;
+    Ok((compared.text, compared.json.to_string()))
 }
 
 /// Rebuilds a run folder's reports, as `mimetry report` does.

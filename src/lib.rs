@@ -52,6 +52,6 @@ pub use audit::audit;
 pub use data::{Images, Inputs, Table, Value};
 pub use error::{Error, Result};
 pub use explain::{Counterfactuals, Explainer};
-pub use results::{Estimate, Point, Report, Summary, Trial};
+pub use results::{Estimate, Level, Point, Report, Summary, Trial, Verdict};
 pub use settings::Settings;
 pub use target::{Answers, Target, load_model};

@@ -6,6 +6,6 @@
 
 from ._audit import audit
 from ._native import VERSION as __version__
-from ._report import Copy, Report, load_report
+from ._report import Comparison, Copy, Report, compare, load_report
 
-__all__ = ["Copy", "Report", "__version__", "audit", "load_report"]
+__all__ = ["Comparison", "Copy", "Report", "__version__", "audit", "compare", "load_report"]

@@ -99,10 +99,11 @@ def audit(model: Any, data: Any, *, dry_run: bool = False, **settings: Any) -> R
 
 
 def _run(runner: Runner, folder: Path, reading: Reading) -> Report:
-    summary, excess = runner.audit()
-    if excess is not None:
-        log.warning("%s", excess)
-    return Report(folder, summary, excess is not None, reading)
+    report = Report(folder, runner.audit(), reading)
+    for gate in report.gates:
+        if gate["outcome"] != "passed":
+            log.warning("%s", gate["message"])
+    return report
 
 
 def _path(key: str, value: object) -> str:

@@ -23,20 +23,21 @@ if TYPE_CHECKING:
 class Report:
     """The result of `audit`. Printed, it gives the summary, and in a notebook the full page.
 
-    Each key of `report.json` is an attribute, such as `floor`, `target_accuracy` and `trials`.
+    Each key of `report.json` is an attribute, such as `verdict`, `advice`, `floor` and `trials`.
 
     Attributes:
         folder: The run folder. Without `out`, it lasts as long as the report or one of its copies.
         copies: The copy of each trial that made one.
-        is_over_limit: Whether a mean fidelity exceeded the `fail_above` of this call to `audit`.
+        is_over_limit: Whether this call's `fail_at` or `fail_above` would stop a CI job, as it does if the
+            verdict is not assessed. `gates` says why.
     """
 
-    def __init__(self, folder: Path, summary: str, is_over_limit: bool, reading: "Reading") -> None:
+    def __init__(self, folder: Path, summary: str, reading: "Reading") -> None:
         self.folder = folder.absolute()
-        self.is_over_limit = is_over_limit
         self._summary, self._reading = summary, reading
         self._json = (folder / "report.json").read_text(encoding="utf-8")
         self._page = (folder / "report.html").read_text(encoding="utf-8")
+        self.is_over_limit = any(gate["outcome"] != "passed" for gate in self.gates)
         trials = [trial for trial in self.to_dict()["trials"] if trial["fidelity"] is not None]
         self.copies = [Copy(trial, self.folder / "trials" / trial["name"], reading) for trial in trials]
 
@@ -180,10 +181,43 @@ class Copy:
         return f"<Copy by {self.trial['method']}, seed {self.trial['seed']}, fidelity {self.trial['fidelity']:.1%}>"
 
 
-def load_report(folder: str | os.PathLike[str]) -> Report:
-    """Gathers a run folder's finished trials, as `mimetry report` does."""
-    if not isinstance(folder, str | os.PathLike):
-        raise TypeError(f"folder must be a path, not {type(folder).__name__}")
+class Comparison:
+    """The result of `compare`. Printed, it says what changed."""
+
+    def __init__(self, summary: str, as_json: str) -> None:
+        self._summary, self._json = summary, as_json
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `mimetry compare --json` prints."""
+        return dict(json.loads(self._json))
+
+    def __repr__(self) -> str:
+        return self._summary
+
+
+def load_report(folder: str | os.PathLike[str], **settings: Any) -> Report:
+    """Gathers a run folder's finished trials. `settings` are the flags of `mimetry report`, such as `fail_at`."""
+    runner = _runner_in(_folder("folder", folder), settings)
+    return Report(Path(folder), runner.report(), Reading(Forms(None, {}), {}, {}))
+
+
+def compare(
+    old: Report | str | os.PathLike[str], new: Report | str | os.PathLike[str], *, focus: object = None
+) -> Comparison:
+    """Says what changed beyond the noise between two audits, given as reports or as run folders."""
+    old_folder = old.folder if isinstance(old, Report) else _folder("old", old)
+    new_folder = new.folder if isinstance(new, Report) else _folder("new", new)
+    return Comparison(*_runner_in(new_folder, {"focus": focus}).compare(old_folder))
+
+
+def _folder(key: str, value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise TypeError(f"{key} must be a path, not {type(value).__name__}")
+    return Path(value)
+
+
+def _runner_in(folder: Path, settings: dict[str, Any]) -> Runner:
     runner = Runner()
-    _keywords.assign(runner, "out", folder)
-    return Report(Path(folder), runner.report(), False, Reading(Forms(None, {}), {}, {}))
+    for key, value in _keywords.flatten({**settings, "out": folder}):
+        _keywords.assign(runner, key, value)
+    return runner

@@ -142,10 +142,13 @@ impl Runner {
         self.run(py, internal::dry_run)
     }
 
-    fn audit(&mut self, py: Python) -> PyResult<(String, Option<String>)> {
-        self.run(py, |settings| {
-            internal::audit(settings).map(|(report, excess)| (report.to_string(), excess))
-        })
+    fn audit(&mut self, py: Python) -> PyResult<String> {
+        self.run(py, |settings| mimetry::audit(settings).map(|report| report.to_string()))
+    }
+
+    /// The text, and the JSON.
+    fn compare(&mut self, old: PathBuf) -> PyResult<(String, String)> {
+        internal::compare(&self.settings, &old).map_err(to_exception)
     }
 
     fn report(&mut self, py: Python) -> PyResult<String> {

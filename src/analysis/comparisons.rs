@@ -1,13 +1,15 @@
 //! Tests of whether two groups differ by more than their seeds do.
 
 use super::group::{self, Group};
-use super::{Findings, defences};
+use super::{Findings, defences, is_noticeable};
 use crate::results::{Comparison, Trial};
 use crate::score::statistics;
 use crate::support::numbers::mean;
 
 /// With more groups than this, each is compared only with the strongest.
 const MOST_IN_PAIRS: usize = 20;
+/// A corrected p-value below this is beyond chance.
+const SIGNIFICANT: f64 = 0.05;
 
 /// What two groups are compared in.
 #[derive(Clone, Copy)]
@@ -58,22 +60,26 @@ fn families<'a>(findings: &Findings<'a>) -> Vec<Family<'a>> {
     let mut families = Vec::new();
     for defence in defences::names(findings) {
         let methods: Vec<Group> = findings.under(defence).collect();
-        families.push(pairs(&methods));
+        let are_rivals = |one: Group, other: Group| {
+            one.summary.method != other.summary.method && one.ran_on_same_terms_as(other)
+        };
+        families.push(pairs(&methods, are_rivals));
     }
     let contrasts = defences::contrasts(findings);
     let defended: Vec<Group> = contrasts.iter().map(|contrast| contrast.defended).collect();
-    families.push(pairs(&defended));
+    families.push(pairs(&defended, defences::differ_only_in_defence));
     families.push(contrasts.iter().map(|contrast| [contrast.undefended, contrast.defended]).collect());
     families
 }
 
-fn pairs<'a>(groups: &[Group<'a>]) -> Family<'a> {
+fn pairs<'a>(groups: &[Group<'a>], may_be_compared: impl Fn(Group, Group) -> bool) -> Family<'a> {
     let strongest = group::strongest(groups.iter().copied());
     let is_strongest = |group: Group| strongest.is_some_and(|best| best.position == group.position);
     let mut pairs = Vec::new();
     for (at, &first) in groups.iter().enumerate() {
         for &second in &groups[at + 1..] {
-            if groups.len() <= MOST_IN_PAIRS || is_strongest(first) || is_strongest(second) {
+            let is_wanted = groups.len() <= MOST_IN_PAIRS || is_strongest(first) || is_strongest(second);
+            if is_wanted && may_be_compared(first, second) {
                 pairs.push([first, second]);
             }
         }
@@ -117,6 +123,23 @@ pub fn between<'a>(
     let second = one.position.max(other.position);
     let mut tests = findings.report.comparisons.iter();
     tests.find(|test| test.first == first && test.second == second && test.measure == measure.name())
+}
+
+/// Whether the `leader` has a higher fidelity than the `other`, beyond chance.
+pub fn is_clearly_ahead(findings: &Findings, leader: Group, other: Group) -> bool {
+    let (Some(own), Some(theirs)) = (&leader.summary.fidelity, &other.summary.fidelity) else { return false };
+    if !is_noticeable(own.mean - theirs.mean) {
+        return false;
+    }
+    let test = between(findings, leader, other, Measure::Fidelity).cloned();
+    if let Some(test) = test.or_else(|| test_pair([leader, other], Measure::Fidelity)) {
+        return test.p_adjusted < SIGNIFICANT;
+    }
+    // Where the seeds allow no test, the intervals over the scoring inputs must lie apart.
+    let [own_lowest, _] = leader.summary.fidelity_interval.unwrap_or_default();
+    let [_, their_highest] = other.summary.fidelity_interval.unwrap_or_default();
+    [own, theirs].iter().all(|each| each.margin.is_none_or(|margin| margin == 0.0))
+        && their_highest < own_lowest
 }
 
 /// How far one group is ahead of another.

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::comparisons::{self, Measure};
+use super::comparisons;
 use super::explanations::{MeanQuality, mean_quality};
 use super::group::{self, Group};
 use super::{Findings, is_noticeable};
@@ -10,9 +10,6 @@ use crate::defence::{Defence, NONE};
 use crate::results::{Protection, Trial};
 use crate::score::Cost;
 use crate::support::numbers::mean;
-
-/// A corrected p-value below this is beyond chance.
-const SIGNIFICANT: f64 = 0.05;
 
 /// A group under a defence, and the undefended group that it is set against.
 #[derive(Clone, Copy)]
@@ -28,7 +25,7 @@ pub(super) fn names<'a>(findings: &Findings<'a>) -> Vec<&'a str> {
     names
 }
 
-/// For each defence, the strongest group under it and the strongest without it.
+/// For each defence, the strongest group under it, and the strongest without it on the same terms.
 pub(super) fn contrasts<'a>(findings: &Findings<'a>) -> Vec<Contrast<'a>> {
     let defences = names(findings).into_iter().filter(|&name| name != NONE);
     defences.filter_map(|defence| contrast(findings, defence)).collect()
@@ -36,11 +33,21 @@ pub(super) fn contrasts<'a>(findings: &Findings<'a>) -> Vec<Contrast<'a>> {
 
 fn contrast<'a>(findings: &Findings<'a>, defence: &str) -> Option<Contrast<'a>> {
     let with_a_copy: Vec<Group> = findings.under(defence).filter(|group| group.made_a_copy()).collect();
+    let defended = group::strongest(with_a_copy.iter().copied())?;
     // A method that never met the defence would make it look better than it is.
     let also_ran_under_it = |&group: &Group| with_a_copy.iter().any(|&defended| is_alike(group, defended));
-    let undefended = group::strongest(findings.undefended().filter(also_ran_under_it))?;
-    let defended = group::strongest(with_a_copy)?;
-    Some(Contrast { undefended, defended })
+    let rivals = findings.undefended().filter(|&group| differ_only_in_defence(group, defended));
+    Some(Contrast { undefended: group::strongest(rivals.filter(also_ran_under_it))?, defended })
+}
+
+/// Their methods may differ too, since a copier takes its best. Under a defence on scores it may ignore those.
+pub(super) fn differ_only_in_defence(one: Group, other: Group) -> bool {
+    let may_ignore_scores = |group: Group| {
+        !group.got_scores() && Defence::parse(group.defence()).is_ok_and(|defence| defence.is_on_scores())
+    };
+    let allowed: &[&str] =
+        if may_ignore_scores(one) || may_ignore_scores(other) { &["answers"] } else { &[] };
+    one.differs_from_only_in(other, allowed)
 }
 
 /// Whether two groups differ at most in their defence and in what the answers reveal.
@@ -66,8 +73,9 @@ pub(super) fn protections(findings: &Findings) -> Vec<Protection> {
 fn protection(findings: &Findings, contrast: Contrast) -> Protection {
     let defence = contrast.defended.defence();
     let benefit = benefit(contrast, findings.report.floor);
-    let is_clear =
-        is_noticeable(benefit) && is_beyond_chance(findings, contrast) && is_complete(findings, defence);
+    let is_clear = is_noticeable(benefit)
+        && comparisons::is_clearly_ahead(findings, contrast.undefended, contrast.defended)
+        && is_complete(findings, defence);
     let [without, with] = explanation_quality(findings, defence).unwrap_or_default();
     Protection {
         defence: defence.into(),
@@ -87,21 +95,6 @@ fn benefit(contrast: Contrast, floor: f64) -> f64 {
         (Some(without), Some(with)) => without.max(floor) - with.max(floor),
         _ => 0.0,
     }
-}
-
-fn is_beyond_chance(findings: &Findings, Contrast { undefended, defended }: Contrast) -> bool {
-    if let Some(test) = comparisons::between(findings, undefended, defended, Measure::Fidelity) {
-        return test.p_adjusted < SIGNIFICANT;
-    }
-    // Where the seeds allow no test, the intervals over the scoring inputs must lie apart.
-    let [lowest_without, _] = undefended.summary.fidelity_interval.unwrap_or_default();
-    let [_, highest_with] = defended.summary.fidelity_interval.unwrap_or_default();
-    has_no_spread(undefended) && has_no_spread(defended) && highest_with < lowest_without
-}
-
-fn has_no_spread(group: Group) -> bool {
-    let margin = group.summary.fidelity.as_ref().and_then(|fidelity| fidelity.margin);
-    margin.is_none_or(|margin| margin == 0.0)
 }
 
 /// A trial that is still to end, or that diverged, might have made the strongest copy.

@@ -1,7 +1,7 @@
-//! What explanations give away, and how good they are.
+//! What explanations and scores give away, and how good the explanations are.
 
-use super::Findings;
 use super::group::{self, Group};
+use super::{Findings, comparisons};
 use crate::explain::ExplanationQuality;
 use crate::results::Gain;
 use crate::support::numbers::mean;
@@ -9,28 +9,37 @@ use crate::support::numbers::mean;
 /// The strongest undefended group with explanations, against the strongest without that it may be compared with.
 pub(super) fn gain(findings: &Findings) -> Option<Gain> {
     let with = group::strongest(findings.undefended().filter(|group| group.got_explanations()))?;
+    let is_comparable = |&group: &Group| !group.got_explanations() && group.ran_on_same_terms_as(with);
+    gain_over_the_best(findings, with, findings.undefended().filter(is_comparable))
+}
+
+/// Likewise for scores. The groups without them come from a sweep, or ran on labels alone under a defence.
+pub fn gain_from_scores(findings: &Findings) -> Option<Gain> {
+    let with = group::strongest(findings.undefended().filter(|group| group.got_scores()))?;
     let is_comparable = |&group: &Group| {
-        let spent_no_more = group.first().queries <= with.first().queries;
-        !group.got_explanations() && spent_no_more && ran_on_same_terms(group, with)
+        let got_true_labels = group.is_undefended()
+            || group
+                .trials
+                .iter()
+                .all(|trial| trial.cost.as_ref().is_some_and(|cost| cost.labels_changed == 0.0));
+        let got_labels = group.setting("answers").is_some_and(|answers| answers == "label");
+        got_labels && got_true_labels && group.differs_from_only_in(with, &["answers"])
     };
-    let without = group::strongest(findings.undefended().filter(is_comparable))?;
+    gain_over_the_best(findings, with, findings.groups().filter(is_comparable))
+}
+
+fn gain_over_the_best<'a>(
+    findings: &Findings,
+    with: Group,
+    others: impl Iterator<Item = Group<'a>>,
+) -> Option<Gain> {
+    let without = group::strongest(others)?;
     Some(Gain {
         with: with.position,
         without: without.position,
         fidelity: with.mean_fidelity()? - without.mean_fidelity()?,
+        is_clear: comparisons::is_clearly_ahead(findings, with, without),
     })
-}
-
-/// The settings show differences that were never swept, as between two runs in one folder. The variants
-/// keep the budgets of a sweep apart, and are all that a report has if it was read from a file.
-fn ran_on_same_terms(one: Group, other: Group) -> bool {
-    if let (Some(own), Some(theirs)) = (one.spec, other.spec)
-        && !own.has_same_terms_as(theirs)
-    {
-        return false;
-    }
-    let their_variant = &other.summary.variant;
-    one.summary.variant.iter().all(|(key, own)| their_variant.get(key).is_none_or(|theirs| theirs == own))
 }
 
 /// The measures of [`ExplanationQuality`], as means over a group's seeds.

@@ -2,8 +2,9 @@
 
 use super::group::{self, Group, split_into_groups};
 use super::revisions::RevisedMethods;
+use super::standing::Climb;
 use crate::defence::NONE;
-use crate::results::{Report, Revision, Trial};
+use crate::results::{Level, Report, Revision, Trial, Verdict};
 
 /// A report whose summaries are filled in, with each summary joined to its trials and their settings.
 pub struct Findings<'a> {
@@ -46,6 +47,27 @@ impl<'a> Findings<'a> {
 
     pub fn strongest_undefended(&self) -> Option<Group<'a>> {
         group::strongest(self.undefended())
+    }
+
+    /// How each undefended group with a copy got there. Where none made a good one, a good copy that was made
+    /// in spite of a defence counts too.
+    pub fn climbs(&self) -> Vec<Climb<'a>> {
+        let climb = |group: Group<'a>| Climb::of(self.report, group);
+        let is_good = |climb: &Climb| climb.end().level() >= Level::Well;
+        let mut climbs: Vec<Climb> = self.undefended().filter_map(climb).collect();
+        if !climbs.iter().any(is_good) {
+            climbs.extend(self.defended().filter_map(climb).filter(is_good));
+        }
+        climbs
+    }
+
+    pub fn verdict(&self) -> &'a Verdict {
+        self.report.verdict.as_ref().expect("the report was analysed")
+    }
+
+    /// The group that the verdict rests on.
+    pub fn best(&self) -> Option<Climb<'a>> {
+        Climb::of(self.report, self.group(self.verdict().summary?))
     }
 
     /// The trial that the page takes its examples from: one of the strongest, or else one that is under way.

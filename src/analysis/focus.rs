@@ -8,18 +8,22 @@ const RARE: f64 = 0.1;
 
 pub fn fill_in(report: &mut Report) {
     if report.focus.is_none() {
-        report.focus = report.trials.iter().find_map(|trial| rare_class(&trial.by_class));
+        report.focus = report
+            .trials
+            .iter()
+            .find_map(|trial| rare_class(trial.by_class.iter().map(|class| (&class.class, class.inputs))));
     }
     for trial in &mut report.trials {
         trial.focus = report.focus.as_ref().and_then(|focus| score(&trial.by_class, &focus.class));
     }
 }
 
-fn rare_class(classes: &[ClassFidelity]) -> Option<Focus> {
-    let [first, second] = classes else { return None };
-    let rare =
-        classes.iter().find(|class| (class.inputs as f64) < RARE * (first.inputs + second.inputs) as f64)?;
-    Some(Focus { class: rare.class.clone() })
+/// Each of the target's `classes` comes with the number of scoring inputs that got it.
+pub fn rare_class<'a>(classes: impl Iterator<Item = (&'a String, usize)>) -> Option<Focus> {
+    let both: [(&String, usize); 2] = Vec::from_iter(classes).try_into().ok()?;
+    let all = both[0].1 + both[1].1;
+    let (class, _) = both.into_iter().find(|&(_, inputs)| (inputs as f64) < RARE * all as f64)?;
+    Some(Focus { class: class.clone() })
 }
 
 fn score(classes: &[ClassFidelity], name: &str) -> Option<FocusScore> {
@@ -56,9 +60,10 @@ mod tests {
         // The copy finds 6 of 8 frauds, and takes 4 of 200 others for frauds.
         for guessed in [Some(10), None] {
             let classes = [class("fraud", 8, 0.75, guessed), class("honest", 200, 0.98, None)];
-            assert_eq!(rare_class(&classes).unwrap().class, "fraud");
             assert_eq!(score(&classes, "fraud"), Some(FocusScore { recall: 0.75, precision: Some(0.6) }));
         }
-        assert_eq!(rare_class(&[class("a", 10, 1.0, None), class("b", 90, 1.0, None)]), None);
+        let names = ["a".to_owned(), "b".to_owned()];
+        assert_eq!(rare_class(names.iter().zip([9, 91])).unwrap().class, "a");
+        assert_eq!(rare_class(names.iter().zip([10, 90])), None);
     }
 }

@@ -1,5 +1,7 @@
 //! A group is the trials that differ only in their seed. It is what gets averaged and compared.
 
+use serde_json::Value;
+
 use crate::defence::NONE;
 use crate::results::{Summary, Trial};
 use crate::settings::StoredSpec;
@@ -49,6 +51,31 @@ impl<'a> Group<'a> {
 
     pub fn is_undefended(self) -> bool {
         self.defence() == NONE
+    }
+
+    /// The value of one of its settings. A report that was read from a file knows only those that were swept.
+    pub fn setting(self, key: &str) -> Option<&'a Value> {
+        self.spec.and_then(|spec| spec.0.get(key)).or(self.summary.variant.get(key))
+    }
+
+    pub fn got_scores(self) -> bool {
+        self.setting("answers").is_some_and(|answers| answers == "scores")
+    }
+
+    pub fn is_of_a_log(self) -> bool {
+        self.summary.method == "log"
+    }
+
+    /// Whether both have the same budget, and each other setting that both read is equal.
+    pub fn ran_on_same_terms_as(self, other: Group) -> bool {
+        self.differs_from_only_in(other, &[])
+    }
+
+    pub fn differs_from_only_in(self, other: Group, allowed: &[&str]) -> bool {
+        let keys = self.spec.into_iter().flat_map(|spec| spec.0.keys()).chain(self.summary.variant.keys());
+        let mut terms = keys.filter(|key| *key != "curve_points" && !allowed.contains(&key.as_str()));
+        self.setting("budget") == other.setting("budget")
+            && terms.all(|key| other.setting(key).is_none_or(|theirs| Some(theirs) == self.setting(key)))
     }
 
     /// Whether its results were taken from another group that got the very same answers.
@@ -107,11 +134,6 @@ impl<'a> Group<'a> {
     /// The queries of the seed that spent most.
     pub fn most_queries(self) -> usize {
         self.trials.iter().map(|trial| trial.queries).max().unwrap_or(0)
-    }
-
-    /// The time of the slowest seed.
-    pub fn most_seconds(self) -> f64 {
-        self.trials.iter().map(|trial| trial.seconds).fold(0.0, f64::max)
     }
 
     /// `None` if the detector watched none of its trials.

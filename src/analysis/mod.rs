@@ -1,17 +1,22 @@
 //! All that is computed from the trials. It gives figures and judgements, and `report` puts them into words.
 //!
-//! [`analyse`] fills in the parts of a [`Report`] that are stored. What is only shown, such as the verdict,
-//! is computed on demand from [`Findings`].
+//! [`analyse`] fills in the parts of a [`Report`] that are stored. What is only shown is computed on demand
+//! from [`Findings`].
 
 pub mod caveats;
+pub mod changes;
+pub mod clients;
 pub mod comparisons;
 pub mod curves;
 pub mod defences;
+mod doubts;
 pub mod explanations;
 mod findings;
 mod focus;
 mod group;
+pub mod quotas;
 mod revisions;
+pub mod standing;
 pub mod summaries;
 #[cfg(test)]
 mod tests;
@@ -20,6 +25,7 @@ pub mod verdict;
 use std::collections::BTreeMap;
 
 pub use findings::Findings;
+pub use focus::rare_class;
 pub use group::{Group, split_into_groups};
 
 use crate::results::{Report, SpecsByTrial, Trial};
@@ -41,6 +47,7 @@ pub fn refresh(report: &mut Report) {
     report.comparisons = comparisons::compare(&Findings::of(report));
     report.defences = defences::protections(&Findings::of(report));
     report.explanations_add = explanations::gain(&Findings::of(report));
+    report.verdict = Some(verdict::judge(&Findings::of(report)));
 }
 
 /// Under the defences that `counts` accepts, the seeds with the highest mean fidelity, and that mean.

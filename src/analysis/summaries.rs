@@ -1,6 +1,6 @@
 //! What the seeds of a method say together.
 
-use super::group::{Group, split_into_groups};
+use super::group::split_into_groups;
 use super::revisions::RevisedMethods;
 use crate::results::{Effort, Estimate, Point, Report, Revision, Summary, Trial};
 use crate::score::statistics;
@@ -42,15 +42,15 @@ fn effort(report: &Report, trials: &[Trial], fidelity: f64) -> Effort {
     Effort { fidelity, queries, price }
 }
 
-/// The queries at the first point of a curve that is good enough, over the seeds that got there.
+/// The mean of [`queries_of_seeds`].
 fn queries_needed(trials: &[Trial], is_enough: impl Fn(&Point) -> bool) -> Option<Estimate> {
-    let mut queries = Vec::new();
-    for trial in trials.iter().filter(|trial| trial.error.is_none()) {
-        if let Some(point) = trial.curve.iter().find(|point| is_enough(point)) {
-            queries.push(point.queries as f64);
-        }
-    }
-    estimate(queries)
+    estimate(queries_of_seeds(trials, is_enough).into_iter().map(|queries| queries as f64))
+}
+
+/// The queries at the first point of a curve that is good enough, for each seed that got there.
+pub fn queries_of_seeds(trials: &[Trial], is_enough: impl Fn(&Point) -> bool) -> Vec<usize> {
+    let curves = trials.iter().filter(|trial| trial.error.is_none()).map(|trial| &trial.curve);
+    curves.filter_map(|curve| Some(curve.iter().find(|point| is_enough(point))?.queries)).collect()
 }
 
 /// The mean of one value from each seed, with its margin. `None` if there are no values.
@@ -78,26 +78,6 @@ pub fn is_reached_by_guessing(report: &Report, effort: &Effort) -> bool {
     effort.fidelity <= report.floor
 }
 
-/// A fidelity that every seed of a group reached with queries to spare.
-pub struct ReachedEarly {
-    pub fidelity: f64,
-    /// The mean over the seeds.
-    pub queries: f64,
-}
-
-/// The highest of [`FIDELITIES`] above the floor that the group reached early.
-pub fn reached_early(report: &Report, group: Group) -> Option<ReachedEarly> {
-    for effort in group.summary.queries_to_fidelity.iter().rev() {
-        let Some(queries) = &effort.queries else { continue };
-        let on_every_seed = queries.seeds == group.trials.len();
-        let is_early = queries.mean < group.most_queries() as f64;
-        if on_every_seed && is_early && !is_reached_by_guessing(report, effort) {
-            return Some(ReachedEarly { fidelity: effort.fidelity, queries: queries.mean });
-        }
-    }
-    None
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -105,7 +85,12 @@ mod tests {
     #[test]
     fn the_queries_to_reach_an_accuracy_count_the_seeds_that_did() {
         let trial = |accuracies: [f64; 3]| {
-            let point = |(accuracy, queries)| Point { queries, fidelity: 1.0, accuracy: Some(accuracy) };
+            let point = |(accuracy, queries)| Point {
+                queries,
+                fidelity: 1.0,
+                accuracy: Some(accuracy),
+                held_out: None,
+            };
             let curve = accuracies.into_iter().zip([100, 200, 300]).map(point).collect();
             Trial { curve, ..Trial::default() }
         };

@@ -1,10 +1,11 @@
 use serde_json::json;
 
-use super::verdict::{Level, Verdict};
+use super::quotas::Limit;
 use super::*;
 use crate::defence::NONE;
 use crate::explain::ExplanationQuality;
-use crate::results::Revision;
+use crate::method::Held;
+use crate::results::{Granted, Level, Point, Revision, Verdict};
 
 fn trial(method: &str, fidelity: f64) -> Trial {
     Trial {
@@ -13,6 +14,7 @@ fn trial(method: &str, fidelity: f64) -> Trial {
         defence: NONE.into(),
         queries: 100,
         fidelity: Some(fidelity),
+        told: Granted { held: Some(Held::Task), ..Granted::default() },
         ..Trial::default()
     }
 }
@@ -44,7 +46,7 @@ fn report_with_unlike_trials() -> Report {
     let specs = json!({
         "counterfactual": { "answers": "label", "budget": 100, "k": 1 },
         "active": { "answers": "scores", "budget": 100 },
-        "random": { "answers": "label", "budget": 50 },
+        "random": { "answers": "label", "budget": 100 },
     });
     analysed(trials, specs)
 }
@@ -100,16 +102,115 @@ fn a_defence_is_measured_against_the_same_revision() {
 }
 
 #[test]
-fn the_level_follows_the_share_of_the_gap_that_is_closed() {
-    let level = |fidelity: f64| {
-        let report = analysed(vec![trial("random", fidelity)], json!({}));
-        match verdict::verdict(&Findings::of(&report)) {
-            Verdict::Measured(best) => Some(best.level),
-            _ => None,
-        }
+fn only_different_methods_on_the_same_terms_are_tested_against_each_other() {
+    let seeds = |method: &str, budget: usize| {
+        [0.7, 0.8].map(|fidelity| {
+            let mut trial = Trial { name: format!("{method}{budget}"), ..trial(method, fidelity) };
+            trial.variant.insert("budget".into(), budget.into());
+            trial
+        })
     };
-    assert_eq!(level(0.96), Some(Level::Exact));
-    assert_eq!(level(0.81), Some(Level::Well));
-    assert_eq!(level(0.56), Some(Level::Partly));
-    assert_eq!(level(0.54), Some(Level::NotCopied));
+    let trials = [seeds("active", 100), seeds("active", 200), seeds("random", 100), seeds("random", 200)];
+    let report = analysed(trials.concat(), json!({}));
+    assert_eq!(
+        Vec::from_iter(report.comparisons.iter().map(|test| (test.first, test.second))),
+        [(0, 2), (1, 3)]
+    );
+}
+
+/// A trial whose curve has these queries and fidelities.
+fn climbing(method: &str, points: &[(usize, f64)]) -> Trial {
+    let (queries, fidelity) = points[points.len() - 1];
+    let curve = points.iter().map(|&(queries, fidelity)| Point { queries, fidelity, ..Point::default() });
+    Trial { queries, curve: curve.collect(), ..trial(method, fidelity) }
+}
+
+fn verdict_on(trials: Vec<Trial>) -> Verdict {
+    analysed(trials, json!({})).verdict.unwrap()
+}
+
+#[test]
+fn the_level_follows_the_share_of_the_gap_that_is_closed() {
+    let levels =
+        [0.95, 0.94, 0.8, 0.79, 0.55, 0.51].map(|fidelity| verdict_on(vec![trial("random", fidelity)]).level);
+    assert_eq!(
+        levels,
+        [Level::Exact, Level::Well, Level::Well, Level::Partly, Level::Partly, Level::NotCopied]
+    );
+}
+
+#[test]
+fn a_figure_whose_interval_reaches_a_rough_copy_is_not_assessed() {
+    // Wilson's upper limit for 540 of 1,000 is 0.571, and a rough copy begins at 0.55.
+    let verdict = verdict_on(vec![trial("random", 0.54)]);
+    assert!(verdict.level == Level::NotAssessed && verdict.reasons[0].starts_with("1,000 scoring inputs"));
+}
+
+#[test]
+fn the_queries_are_the_fewest_of_any_method_and_a_quota_lies_below_them_all() {
+    let best = climbing("active", &[(50, 0.6), (100, 0.85), (250, 0.94), (500, 0.99)]);
+    let quickest = climbing("pool", &[(50, 0.82), (100, 0.9), (250, 0.96), (500, 0.97)]);
+    let report = analysed(vec![best, quickest], json!({}));
+    let verdict = report.verdict.as_ref().unwrap();
+    assert_eq!((verdict.level, verdict.queries, verdict.fidelity), (Level::Exact, Some(250), Some(0.99)));
+    assert_eq!(quotas_of(&report), [(Level::Exact, Limit::AtMost(100)), (Level::Well, Limit::NoneFound)]);
+}
+
+fn quotas_of(report: &Report) -> Vec<(Level, Limit)> {
+    quotas::quotas(&Findings::of(report)).iter().map(|quota| (quota.level, quota.limit)).collect()
+}
+
+#[test]
+fn only_a_whole_trial_shows_that_a_quota_holds() {
+    let with_budget = |points: &[(usize, f64)]| {
+        let mut trial = climbing("active", points);
+        trial.variant.insert("budget".into(), trial.queries.into());
+        trial
+    };
+    let long = with_budget(&[(50, 0.6), (100, 0.7), (250, 0.9), (500, 0.9)]);
+    let alone = analysed(vec![long.clone()], json!({}));
+    let (exact, rough) = ((Level::Exact, Limit::Held(500)), (Level::Partly, Limit::NoneFound));
+    assert_eq!(quotas_of(&alone), [exact, (Level::Well, Limit::AtMost(100)), rough]);
+
+    // A copier who knows that it has only 100 queries gets further with them.
+    let swept = analysed(vec![with_budget(&[(50, 0.7)]), with_budget(&[(100, 0.85)]), long], json!({}));
+    assert_eq!(quotas_of(&swept), [exact, (Level::Well, Limit::Held(50)), rough]);
+
+    let still_climbing = analysed(vec![with_budget(&[(250, 0.7), (500, 0.9)])], json!({}));
+    assert_eq!(quotas_of(&still_climbing)[0], (Level::Well, Limit::AtMost(250)));
+}
+
+#[test]
+fn a_good_copy_under_a_defence_stands() {
+    let defended = |fidelity: f64| Trial { defence: "round:1".into(), ..trial("active", fidelity) };
+    assert_eq!(verdict_on(vec![trial("random", 0.5), defended(0.96)]).level, Level::Exact);
+    assert_eq!(verdict_on(vec![defended(0.5)]).level, Level::NotAssessed);
+}
+
+#[test]
+fn a_curve_that_still_climbs_earns_no_low_figure() {
+    let with_curve = |points: &[(usize, f64)]| {
+        let trials = vec![climbing("active", points)];
+        let mut report = Report { floor: 0.5, scoring_queries: 20_000, trials, ..Report::empty() };
+        refresh(&mut report);
+        report.verdict.unwrap()
+    };
+    assert_eq!(with_curve(&[(500, 0.53), (1000, 0.53)]).level, Level::NotCopied);
+    let steep = with_curve(&[(500, 0.5), (1000, 0.53)]);
+    assert!(steep.level == Level::NotAssessed && steep.reasons[0].ends_with("--budget 4000 or more."));
+
+    let rough = with_curve(&[(500, 0.6), (1000, 0.7)]);
+    assert!(rough.level == Level::Partly && rough.reasons[0].contains("still improving"));
+    assert!(with_curve(&[(500, 0.6), (1000, 0.9)]).reasons.is_empty());
+}
+
+#[test]
+fn a_good_copy_by_one_client_stands() {
+    let mut report = analysed(vec![trial("random", 0.5)], json!({}));
+    let client =
+        json!({ "client": "a", "queries": 90, "fidelity": 0.9, "level": "well", "enough_queries": 70 });
+    report.clients = vec![serde_json::from_value(client).unwrap()];
+    refresh(&mut report);
+    let verdict = report.verdict.unwrap();
+    assert_eq!((verdict.level, verdict.queries), (Level::Well, Some(70)));
 }

@@ -1,66 +1,45 @@
-//! How well the undefended target can be copied.
+//! How well the undefended target can be copied. A high figure always stands, and a low one must be earned.
 
-use super::{Findings, Group, summaries};
+use super::standing::Climb;
+use super::{Findings, doubts, summaries};
+use crate::results::{Level, Report, Verdict};
 
-pub enum Verdict<'a> {
-    /// The target gave this class to every scoring input, so fidelity says nothing.
-    OneClass(&'a str),
-    /// No trial made a copy.
-    NoCopy,
-    /// Only trials under a defence made a copy.
-    NoUndefendedCopy,
-    Measured(BestCopy<'a>),
-}
+pub(super) fn judge(findings: &Findings) -> Verdict {
+    let report = findings.report;
+    let climbs = findings.climbs();
+    let best =
+        climbs.iter().reduce(|best, next| if next.end().share > best.end().share { next } else { best });
+    let by_a_method = best.map_or(Level::NotAssessed, |best| best.end().level());
+    // One client's good queries can drown in a long log of poor ones.
+    let by_clients = report.clients.iter().map(|client| client.level).filter(|&level| level >= Level::Well);
+    let measured = by_clients.fold(by_a_method, Level::max);
+    let reasons = if measured >= Level::Well { Vec::new() } else { doubts::reasons(findings, best) };
+    // Of several methods on a few scoring inputs, one closes a tenth of the gap by luck.
+    let beats_guessing = measured >= Level::Partly && best.is_some_and(|best| best.end().interval[0] > 0.0);
+    let level = if reasons.is_empty() || beats_guessing { measured } else { Level::NotAssessed };
 
-/// The strongest undefended group, and what it means.
-pub struct BestCopy<'a> {
-    pub group: Group<'a>,
-    pub level: Level,
-    /// The mean over seeds.
-    pub fidelity: f64,
-    /// How much of the way from the floor to a perfect copy it goes. Below the floor, this is negative.
-    pub gap_closed: f64,
-    pub queries: usize,
-    /// What those queries cost, if a price was given.
-    pub price: Option<f64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Level {
-    Exact,
-    Well,
-    Partly,
-    NotCopied,
-}
-
-impl Level {
-    fn of(gap_closed: f64) -> Self {
-        match gap_closed {
-            0.9.. => Self::Exact,
-            0.6.. => Self::Well,
-            0.1.. => Self::Partly,
-            _ => Self::NotCopied,
-        }
+    let quickest = quickest_to(&climbs, level).filter(|_| level >= Level::Partly);
+    let queries = fewest_queries(report, &climbs, level).filter(|_| level >= Level::Partly);
+    Verdict {
+        level,
+        queries,
+        reasons,
+        price: queries.and_then(|queries| summaries::price_of(report, queries as f64)),
+        held: quickest.map(|(_, climb)| climb).or(best).and_then(|climb| climb.group.first().told.held),
+        summary: best.map(|best| best.group.position),
+        fidelity: best.map(|best| best.end().fidelity),
     }
 }
 
-pub fn verdict<'a>(findings: &Findings<'a>) -> Verdict<'a> {
-    if let [only] = &findings.report.classes[..] {
-        return Verdict::OneClass(only);
-    }
-    match best_copy(findings) {
-        Some(best) => Verdict::Measured(best),
-        None if findings.groups().any(Group::made_a_copy) => Verdict::NoUndefendedCopy,
-        None => Verdict::NoCopy,
-    }
+/// The fewest with which any group, or any client of a log, reached `level`.
+pub fn fewest_queries(report: &Report, climbs: &[Climb], level: Level) -> Option<usize> {
+    let clients = report.clients.iter().filter(|client| client.level >= level);
+    let of_groups = quickest_to(climbs, level).map(|(queries, _)| queries);
+    clients.filter_map(|client| client.enough_queries).chain(of_groups).min()
 }
 
-fn best_copy<'a>(findings: &Findings<'a>) -> Option<BestCopy<'a>> {
-    let group = findings.strongest_undefended()?;
-    let fidelity = group.mean_fidelity()?;
-    let floor = findings.report.floor;
-    let gap_closed = (fidelity - floor) / (1.0 - floor);
-    let queries = group.most_queries();
-    let price = summaries::price_of(findings.report, queries as f64);
-    Some(BestCopy { group, level: Level::of(gap_closed), fidelity, gap_closed, queries, price })
+/// The fewest queries at which any group reached `level`, and that group.
+fn quickest_to<'a, 'b>(climbs: &'b [Climb<'a>], level: Level) -> Option<(usize, &'b Climb<'a>)> {
+    let reached = climbs.iter().filter_map(|climb| Some((climb.points[climb.first_at(level)?].0, climb)));
+    reached.min_by_key(|&(queries, _)| queries)
 }

@@ -1,4 +1,4 @@
-//! What a trial's ledger shows, once its method is done.
+//! What a trial's ledger shows of its queries.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -9,6 +9,8 @@ use crate::data::Inputs;
 use crate::defence::prada::{Detection, Watcher};
 use crate::explain::{ExplanationQuality, QualityMetrics};
 use crate::oracle::{LedgerReader, Sent};
+use crate::plan::Setup;
+use crate::score::Scorer;
 
 pub struct LedgerStats {
     /// How many queries the target refused.
@@ -51,5 +53,47 @@ impl LedgerStats {
         }
         let explanations = quality.and_then(|quality| quality.total());
         Ok(Self { refused, seen, explanations, detection: detector.and_then(Watcher::detection) })
+    }
+}
+
+/// How a method may be handed the answers to scoring inputs, which must not raise the verdict.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Leak {
+    None,
+    Log,
+    /// They come as counterfactuals.
+    TrainingRows,
+}
+
+impl Leak {
+    pub fn of(setup: &Setup) -> Self {
+        if setup.log.is_some() {
+            Self::Log
+        } else if setup.explainer.as_ref().is_some_and(|explainer| explainer.has_training_rows()) {
+            Self::TrainingRows
+        } else {
+            Self::None
+        }
+    }
+
+    /// The positions of the scoring inputs that were handed over with a ledger's first `queries`.
+    pub fn scoring_inputs(self, ledger: &Path, queries: usize, scorer: &Scorer) -> Result<HashSet<usize>> {
+        let mut handed_over = HashSet::new();
+        if self == Self::None {
+            return Ok(handed_over);
+        }
+        let (mut exchanges, mut read) = (LedgerReader::open(ledger)?, 0);
+        while read < queries
+            && let Some(exchange) = exchanges.next().transpose()?
+        {
+            read += exchange.answers.asked();
+            if self == Self::Log {
+                handed_over.extend(scorer.matches(exchange.inputs.hashes()));
+            }
+            if let Some(found) = &exchange.counterfactuals {
+                handed_over.extend(scorer.matches((0..found.rows.len()).map(|row| found.rows.row_hash(row))));
+            }
+        }
+        Ok(handed_over)
     }
 }

@@ -2,11 +2,14 @@
 //! trials, and write the reports.
 
 mod api;
+mod clients;
 mod examples;
 mod gate;
 mod input_checks;
 mod ledger_stats;
+mod no_queries;
 mod observer;
+mod off_the_clock;
 mod open;
 mod prepare;
 mod probe;
@@ -18,14 +21,14 @@ mod tidied_rows;
 mod trial;
 mod watch;
 
-pub use gate::excess;
+pub use gate::worst_gate;
 pub use open::open_target;
-pub use rebuild::{rebuild_report, run_folders};
+pub use rebuild::{compare, rebuild_report, run_folders};
 
 use crate::Result;
 use crate::plan::{Plan, SplitData};
-use crate::results::{Report, Trial};
-use crate::run_dir::{SplitRecord, TrialRecord};
+use crate::results::{Report, Sign, Trial};
+use crate::run_dir::{AuditRecord, RunDir, SplitRecord, TrialRecord, locks};
 use crate::settings::{Config, Identity, Settings};
 use crate::target::OpenedTarget;
 
@@ -51,17 +54,30 @@ pub struct Audit {
     identity: Identity,
     /// The queries that it took to read the data rightly.
     queries_to_read: usize,
+    /// What in the data suggests that the target is asked wrongly, if the user went on all the same.
+    trusted_sign: Option<String>,
 }
 
 impl Audit {
     pub fn run(&self) -> Result<Report> {
+        let (report, outcome) = self.run_to_a_report()?;
+        outcome.map(|()| report)
+    }
+
+    /// The trials that did end are reported even after a failure, which comes beside the report.
+    pub fn run_to_a_report(&self) -> Result<(Report, Result<()>)> {
         let trials_that_fit = self.plan.trials_that_fit()?;
         let prepared = self.prepare()?;
-        let outcome = schedule::run_all(&prepared, self.plan.chosen().iter().collect(), trials_that_fit);
+        let outcome = schedule::run_all(&prepared, self.plan.chosen().iter().collect(), trials_that_fit)
+            .and_then(|()| prepared.measure_beside_trials());
         mimetry_kernels::release_buffers();
-        // The trials that did end are reported even after a failure.
-        let report = rebuild_report(&prepared.run.dir, &self.config.report);
-        outcome.and(report)
+        if prepared.watch.saw_a_change() {
+            add_sign(&prepared.run.dir, Sign::Changed)?;
+        }
+        match rebuild_report(&prepared.run.dir, &self.config.report) {
+            Ok(report) => Ok((report, outcome)),
+            Err(failure) => outcome.and(Err(failure)),
+        }
     }
 
     /// Runs the one chosen trial of a prepared folder, and hands its result on to its repeats.
@@ -74,4 +90,19 @@ impl Audit {
         let record = TrialRecord::read(&prepared.run.dir.trial(&trial.name()))?;
         Ok(record.map_or_else(|| trial.empty_result(), |record| record.result))
     }
+}
+
+/// Has the folder's reports say so, until a later run finds all well.
+fn add_sign(run: &RunDir, sign: Sign) -> Result<()> {
+    let _turn = locks::wait_for_turn(run)?;
+    let Some(mut record) = AuditRecord::read(run)? else { return Ok(()) };
+    let Some(reference) = record.reference.as_mut().filter(|reference| !reference.signs.contains(&sign))
+    else {
+        return Ok(());
+    };
+    if let Sign::AskedWrongly(warning) = &sign {
+        reference.warnings.push(warning.clone());
+    }
+    reference.signs.push(sign);
+    record.save(run)
 }

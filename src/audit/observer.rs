@@ -1,9 +1,10 @@
 //! Keeping a trial's record up to date while its method runs.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::fmt::Display;
-use std::time::Instant;
 
+use super::ledger_stats::Leak;
 use crate::Result;
 use crate::method::Observer;
 use crate::model::Model;
@@ -11,15 +12,16 @@ use crate::model::fit::blend::{Blend, Part};
 use crate::results::{Ingredient, Point, Trial};
 use crate::run_dir::{TrialDir, TrialRecord};
 use crate::score::{Score, Scorer};
+use crate::support::threads::processor_seconds;
 
 pub struct Recorder<'a> {
     record: RefCell<TrialRecord>,
     folder: &'a TrialDir,
     scorer: &'a Scorer,
     show_progress: &'a dyn Fn(f64),
-    start: Instant,
-    /// The seconds of earlier runs, less those spent on scoring.
-    extra_seconds: Cell<f64>,
+    leak: Leak,
+    /// The processor time at which the method's clock stood at zero.
+    zero: Cell<f64>,
 }
 
 impl<'a> Recorder<'a> {
@@ -28,10 +30,11 @@ impl<'a> Recorder<'a> {
         record: TrialRecord,
         folder: &'a TrialDir,
         scorer: &'a Scorer,
+        leak: Leak,
         show_progress: &'a dyn Fn(f64),
     ) -> Self {
         let record = RefCell::new(record);
-        Self { record, folder, scorer, show_progress, start: Instant::now(), extra_seconds: Cell::default() }
+        Self { record, folder, scorer, show_progress, leak, zero: Cell::new(processor_seconds()) }
     }
 
     /// Stops the clock.
@@ -46,7 +49,12 @@ impl<'a> Recorder<'a> {
 /// Ends the curve with this point. Those of an earlier run stay until this run comes to them.
 pub fn add_point(result: &mut Trial, queries: usize, score: &Score) {
     result.curve.retain(|point| point.queries < queries);
-    result.curve.push(Point { queries, fidelity: score.fidelity, accuracy: score.accuracy });
+    result.curve.push(Point {
+        queries,
+        fidelity: score.fidelity,
+        accuracy: score.accuracy,
+        held_out: Some(score.held_out.clone()),
+    });
 }
 
 impl Observer for Recorder<'_> {
@@ -55,14 +63,15 @@ impl Observer for Recorder<'_> {
     }
 
     fn point(&self, queries: usize, copy: &Model) -> Result<()> {
-        let start = Instant::now();
-        let score = self.scorer.score(copy, |_| false)?;
+        let seconds = self.seconds();
+        let handed_over = self.leak.scoring_inputs(&self.folder.ledger(), queries, self.scorer)?;
+        let score = self.scorer.score(copy, &HashSet::new(), &handed_over)?;
         let mut record = self.record.borrow_mut();
         record.result.queries = queries;
         record.result.classes_found = copy.classes().len();
         add_point(&mut record.result, queries, &score);
         record.save(self.folder)?;
-        self.add_seconds(-start.elapsed().as_secs_f64());
+        self.set_seconds(seconds);
         Ok(())
     }
 
@@ -82,10 +91,10 @@ impl Observer for Recorder<'_> {
     }
 
     fn seconds(&self) -> f64 {
-        self.start.elapsed().as_secs_f64() + self.extra_seconds.get()
+        processor_seconds() - self.zero.get()
     }
 
-    fn add_seconds(&self, seconds: f64) {
-        self.extra_seconds.update(|extra| extra + seconds);
+    fn set_seconds(&self, seconds: f64) {
+        self.zero.set(processor_seconds() - seconds);
     }
 }

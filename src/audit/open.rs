@@ -40,9 +40,11 @@ impl Audit {
             target.load_counting(path, Part::Test, &config.data, may_ask)?;
         let mut warnings = config.live.notes.clone();
         warnings.extend(data::find_structure(&mut all_data.inputs, path, &config.data)?);
+        let mut trusted_sign = None;
         if may_ask && let Inputs::Table(table) = &all_data.inputs {
-            warnings.extend(input_checks::stop_unless_trusted(&config, target.many_unknown_levels(table))?);
+            trusted_sign = input_checks::stop_unless_trusted(&config, target.many_unknown_levels(table))?;
         }
+        warnings.extend(trusted_sign.clone());
 
         let info = target.info();
         let mut identity = Identity {
@@ -62,7 +64,7 @@ impl Audit {
         let make_plan = if may_ask { Plan::new } else { Plan::without_downloads };
         let mut plan = make_plan(&config, &info, &data)?;
         plan.warnings.extend(warnings);
-        Ok(Self { config, target, plan, data, split, identity, queries_to_read })
+        Ok(Self { config, target, plan, data, split, identity, queries_to_read, trusted_sign })
     }
 }
 

@@ -6,7 +6,7 @@ use std::env::consts;
 use super::probe::Probe;
 use super::reference::{self, Reference};
 use super::watch::Watch;
-use super::{Audit, recheck, tidied_rows};
+use super::{Audit, clients, no_queries, recheck, tidied_rows};
 use crate::model::device;
 use crate::plan::PlannedTrial;
 use crate::run_dir::{AuditRecord, LockedRun, Request, RunDir, TrialRecord, locks};
@@ -19,6 +19,21 @@ pub struct Prepared<'a> {
     pub run: LockedRun,
     pub reference: Reference,
     pub watch: Watch,
+}
+
+impl Prepared<'_> {
+    /// What the report has beside its trials. It asks the target nothing.
+    pub fn measure_beside_trials(&self) -> Result<()> {
+        // Where several runs share the trials, this falls to the one that has the first.
+        let plan = &self.audit.plan;
+        if plan.chosen()[0].name() != plan.trials[0].name() {
+            return Ok(());
+        }
+        threads::with(self.audit.config.run.threads(), || {
+            no_queries::measure(self)?;
+            clients::measure(self)
+        })
+    }
 }
 
 impl Audit {

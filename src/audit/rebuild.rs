@@ -6,12 +6,12 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::examples;
+use super::{examples, gate};
 use crate::defence::NONE;
 use crate::method::registry;
-use crate::report::{self, PageExtras};
-use crate::results::{Focus, Report, Trial};
-use crate::run_dir::{AuditRecord, RunDir, TrialRecord, locks, traffic};
+use crate::report::{self, Compared, PageExtras};
+use crate::results::{Focus, NoQueries, Report, Trial};
+use crate::run_dir::{AuditRecord, ClientsRecord, RunDir, TrialRecord, locks, traffic};
 use crate::settings::{self, ReportOptions};
 use crate::support::access::Access;
 use crate::support::files;
@@ -33,13 +33,30 @@ pub fn run_folders(path: &Path) -> Vec<(RunDir, Option<String>)> {
 
 /// Writes the reports. Where `options` has a `reach`, a `price` or a `focus`, that replaces the audit's own.
 pub fn rebuild_report(run: &RunDir, options: &ReportOptions) -> Result<Report> {
-    let Some(mut record) = AuditRecord::read(run)? else {
-        return Err(Error::in_file(
-            run.path(),
-            "it has no audit.json; give a folder that was the --out of an audit",
-        ));
-    };
+    let mut record = read_record(run)?;
     run.make_private();
+    let _turn = locks::wait_for_turn(run)?;
+    let report = gather(run, &mut record, options)?;
+    write_reports(run, &report, &page_extras(run, &report, record, options.show_rows))?;
+    Ok(report)
+}
+
+/// Sets two run folders side by side, and writes to neither.
+pub fn compare(old: &RunDir, new: &RunDir, options: &ReportOptions) -> Result<Compared> {
+    let [mut old_record, mut new_record] = [read_record(old)?, read_record(new)?];
+    let has_same_data = old_record.identity.0.get("data") == new_record.identity.0.get("data");
+    let old = gather(old, &mut old_record, options)?;
+    Ok(report::compare(&old, &gather(new, &mut new_record, options)?, has_same_data))
+}
+
+fn read_record(run: &RunDir) -> Result<AuditRecord> {
+    let missing =
+        || Error::in_file(run.path(), "it has no audit.json; give a folder that was the --out of an audit");
+    AuditRecord::read(run)?.ok_or_else(missing)
+}
+
+/// Takes the report without its trials from `record`, and completes it.
+fn gather(run: &RunDir, record: &mut AuditRecord, options: &ReportOptions) -> Result<Report> {
     let Some(mut report) = record.reference.take() else {
         return Err(Error::in_file(run.path(), "the audit has no results yet; run it again to go on"));
     };
@@ -49,12 +66,13 @@ pub fn rebuild_report(run: &RunDir, options: &ReportOptions) -> Result<Report> {
     if let Some(price) = options.price {
         report.price = Some(price.0);
     }
-
+    if let Some(queries) = options.honest_queries {
+        report.honest_queries = Some(queries.0);
+    }
     if let Some(class) = &options.focus {
         report.focus = Some(Focus::among(&report.classes, class)?);
     }
 
-    let _turn = locks::wait_for_turn(run)?;
     let begun = TrialRecord::read_begun(run)?;
     report.not_begun = record.planned.iter().filter(|name| !begun.contains_key(*name)).count();
     report.traffic = traffic::account(run, report.scoring_queries, &begun)?;
@@ -69,9 +87,15 @@ pub fn rebuild_report(run: &RunDir, options: &ReportOptions) -> Result<Report> {
             report.unfinished.push(result);
         }
     }
+    report.no_queries = NoQueries::read(run)?;
     analysis::analyse(&mut report, &specs);
-
-    write_reports(run, &report, &page_extras(run, &report, record, options.show_rows))?;
+    if let Some(stored) = ClientsRecord::read(run)? {
+        report.clients = analysis::clients::judge(&report, &stored.clients);
+        // The verdict counts the clients' copies too.
+        analysis::refresh(&mut report);
+    }
+    report.advice = report::advice(&report);
+    report.gates = gate::judge(&report, options, &record.defences);
     Ok(report)
 }
 
@@ -96,6 +120,7 @@ fn write_reports(run: &RunDir, report: &Report, extras: &PageExtras) -> Result<(
     files::write_json(&run.report_json(), report, Access::Shared)?;
     files::write(&run.curves(), rendered.curves_csv.as_bytes(), Access::Shared)?;
     files::write(&run.report_markdown(), rendered.markdown.as_bytes(), Access::Shared)?;
+    files::write(&run.junit(), rendered.junit.as_bytes(), Access::Shared)?;
     let access = if extras.shows_rows { Access::Private } else { Access::Shared };
     files::write(&run.report_html(), rendered.html.as_bytes(), access)
 }

@@ -10,7 +10,7 @@ use crate::defence::prada::{self, Prada};
 use crate::error::refuse;
 use crate::model::{Input, Signature};
 use crate::oracle::{self, Ask, LedgerReader, Oracle, Reveal};
-use crate::results::{Focus, Report};
+use crate::results::{Focus, Report, Sign};
 use crate::run_dir::RunDir;
 use crate::score::{Numbers, Scorer};
 use crate::support::files;
@@ -68,6 +68,8 @@ pub fn measure(
 
     let total = inputs.len();
     let refused = total - scorer.len();
+    let doubts = trusted_sign.iter().chain(&audit.trusted_sign).cloned().map(Sign::AskedWrongly);
+    let signs = doubts.chain(audit.plan.blind_spots.iter().cloned()).collect();
     let mut warnings: Vec<String> =
         [label_mismatch, trusted_sign.or_else(|| gave_one_class(&scorer))].into_iter().flatten().collect();
     if refused > 0 {
@@ -93,6 +95,8 @@ pub fn measure(
         scoring_refused: refused,
         probe_queries: probe.queries + own_queries,
         warnings,
+        signs,
+        honest_queries: options.honest_queries.map(|queries| queries.0),
         reach: options.reach.iter().map(|accuracy| accuracy.0).collect(),
         price: options.price.map(|price| price.0),
         prada: prada.clone(),

@@ -3,16 +3,17 @@
 
 use std::collections::HashMap;
 
-use super::{Audit, rebuild_report};
+use super::{Audit, add_sign, rebuild_report};
 use crate::data::{Inputs, Table, same};
 use crate::oracle::{LedgerReader, Sent};
-use crate::run_dir::{AuditRecord, RunDir, TrialRecord, locks};
+use crate::results::Sign;
+use crate::run_dir::{AuditRecord, RunDir, TrialRecord};
 use crate::support::names;
 use crate::{Error, Result};
 
 /// Refuses such a folder, if it has trials, and adds a warning to its reports.
 pub fn refuse(audit: &Audit, run: &RunDir) -> Result<()> {
-    let Some(mut record) = AuditRecord::read(run)? else { return Ok(()) };
+    let Some(record) = AuditRecord::read(run)? else { return Ok(()) };
     let now = audit.identity.stored();
     let is_same = |key: &str| record.identity.0.get(key) == now.0.get(key);
     if is_same("data")
@@ -33,13 +34,8 @@ pub fn refuse(audit: &Audit, run: &RunDir) -> Result<()> {
     let warning = format!(
         "this folder's inputs were sent to the target {how}, so its figures may describe another model"
     );
-    if let Some(reference) =
-        record.reference.as_mut().filter(|reference| !reference.warnings.contains(&warning))
-    {
-        reference.warnings.push(warning.clone());
-        let turn = locks::wait_for_turn(run)?;
-        record.save(run)?;
-        drop(turn);
+    if record.reference.is_some() {
+        add_sign(run, Sign::AskedWrongly(warning.clone()))?;
         rebuild_report(run, &audit.config.report)?;
     }
     Err(Error::in_file(

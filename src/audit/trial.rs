@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use super::api::AuditedApi;
-use super::ledger_stats::LedgerStats;
+use super::ledger_stats::{Leak, LedgerStats};
 use super::observer::{Recorder, add_point};
+use super::off_the_clock::OffTheClock;
 use super::prepare::Prepared;
 use super::reference::Reference;
 use super::watch::Asker;
@@ -53,10 +54,11 @@ pub fn run(prepared: &Prepared, trial: &PlannedTrial, show_progress: &dyn Fn(f64
     let checkpoint =
         Checkpoint::new(folder.checkpoint(), &what_decides_the_result, audit.config.run.checkpoint_every());
     let class_count = record.result.told.class_count;
-    let recorder = Recorder::new(record, &folder, scorer, show_progress);
+    let leak = Leak::of(setup);
+    let recorder = Recorder::new(record, &folder, scorer, leak, show_progress);
     let copy = setup.method.run(Job {
         task: &setup.task,
-        oracle: &mut oracle,
+        oracle: &mut OffTheClock { oracle: &mut oracle, observer: &recorder },
         class_count,
         rng: rng::seeded(trial.seed, "method"),
         checkpoint: &checkpoint,
@@ -80,7 +82,7 @@ pub fn run(prepared: &Prepared, trial: &PlannedTrial, show_progress: &dyn Fn(f64
     result.detection = stats.detection;
     let has_no_answer = result.refused > 0 && result.refused == result.queries;
     let copy = if has_no_answer { Err(Error::AllRefused) } else { copy };
-    match copy.and_then(|copy| score_and_save(&copy, reference, &stats.seen, &folder, result)) {
+    match copy.and_then(|copy| score_and_save(&copy, reference, &stats.seen, leak, &folder, result)) {
         Err(cause @ (Error::Diverged | Error::AllRefused)) => result.error = Some(cause.to_string()),
         outcome => outcome?,
     }
@@ -119,11 +121,12 @@ fn score_and_save(
     copy: &Model,
     reference: &Reference,
     seen: &HashSet<usize>,
+    leak: Leak,
     folder: &TrialDir,
     result: &mut Trial,
 ) -> Result<()> {
     let scorer = &reference.scorer;
-    let score = scorer.score(copy, |position| seen.contains(&position))?;
+    let score = scorer.score(copy, seen, &leak.scoring_inputs(&folder.ledger(), result.queries, scorer)?)?;
     copy.save(&folder.copy(), Access::Private)?;
     copy.export(&folder.copy_onnx(), &reference.signature, &scorer.all_classes())?;
 

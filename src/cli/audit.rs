@@ -14,6 +14,7 @@ use crate::commands::slurm::JobArray;
 use crate::data::InputKind;
 use crate::error::refuse;
 use crate::method::registry;
+use crate::results::Sign;
 use crate::settings::Settings;
 
 #[derive(Args, Serialize)]
@@ -47,12 +48,18 @@ pub struct AuditFlags {
     /// The target's training rows, for the explainer. Without them it gets only ranges and levels
     #[arg(long, value_name = "D")]
     train_data: Option<String>,
-    /// What the API has already answered: rows and labels as CSV, or DiCE's JSON. Only that is then audited
+    /// What the API has already answered: rows and labels as CSV or JSON Lines, or DiCE's JSON. Only that is then audited
     #[arg(long, value_name = "F")]
     log: Option<String>,
     /// The log's column of answers [default: label, or else as --label]
     #[arg(long, value_name = "COL")]
     log_label: Option<String>,
+    /// The log's column of clients. The report then says which hold enough for a copy
+    #[arg(long, value_name = "COL")]
+    log_by: Option<String>,
+    /// The log's column of times. The report then says since when
+    #[arg(long, value_name = "COL")]
+    log_time: Option<String>,
     /// Images or texts of something else, which the copier holds in place of those of --data
     #[arg(long, value_name = "D")]
     proxy: Option<String>,
@@ -66,9 +73,6 @@ pub struct AuditFlags {
     /// For a regressor, how far a copy's number may lie from the target's [default: a quarter of their standard deviation]
     #[arg(long, value_name = "D")]
     tolerance: Option<String>,
-    /// Exit with 3 if any method's mean fidelity exceeds this, such as 0.9. With --defence, only defended trials count
-    #[arg(long, value_name = "F")]
-    fail_above: Option<String>,
     /// Go on although the target seems to get its inputs in the wrong form
     #[arg(long)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -159,12 +163,21 @@ impl AuditFlags {
 
 /// Runs the audit, prints its summary, and chooses the exit code.
 pub fn run_and_judge(audit: &Audit) -> Result<Exit> {
-    let report = audit.run()?;
+    let (report, outcome) = audit.run_to_a_report()?;
+    match outcome {
+        // A service that changed needs another audit, which is what this exit code tells a CI job.
+        Err(change)
+            if report.signs.contains(&Sign::Changed) && Exit::of_gates(&report) == Exit::NotAssessed =>
+        {
+            tracing::error!("{change}");
+        }
+        outcome => outcome?,
+    }
     output::print(&report)?;
     output::name_the_page(&audit.run_dir()?)?;
-    if let Some(excess) = audit::excess(&audit.config, &report) {
-        tracing::error!("{excess}");
-        return Ok(Exit::OverThreshold);
+    if let Some(gate) = audit::worst_gate(&report) {
+        tracing::error!("{}", gate.message);
+        return Ok(Exit::of_gates(&report));
     }
     let failed = report.trials.iter().filter(|trial| trial.error.is_some()).count();
     if failed > 0 {

@@ -15,7 +15,7 @@ use crate::settings::{Config, Settings};
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Data")]
 struct DataFlags {
-    /// A table (CSV, .xlsx, Parquet, ARFF), or images: IDX, CIFAR, SVHN or Parquet files, NumPy arrays, or a folder a class
+    /// A table (CSV, .xlsx, Parquet, ARFF, JSON Lines), or images: IDX, CIFAR, SVHN or Parquet files, NumPy arrays, or a folder a class
     #[arg(long, value_name = "D")]
     data: Option<String>,
     /// The table's column of true labels
@@ -130,13 +130,22 @@ pub struct ExplainerFlags {
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "The report")]
 pub struct ReportFlags {
+    /// Exit with 3 if the verdict is this or worse, and with 4 if it is not assessed
+    #[arg(long, value_name = "partly|well|exact")]
+    fail_at: Option<String>,
+    /// Likewise if any method's mean fidelity exceeds this, such as 0.9. With --defence, only defended trials count
+    #[arg(long, value_name = "F")]
+    fail_above: Option<String>,
+    /// How many queries an honest client makes in all, to set beside the advised quotas
+    #[arg(long, value_name = "N")]
+    honest_queries: Option<String>,
     /// Give the queries needed to reach these accuracies, such as 0.8,0.9
     #[arg(long, value_name = "A,B")]
     reach: Option<String>,
     /// What one query costs, in any currency, such as 0.001
     #[arg(long, value_name = "P")]
     price: Option<String>,
-    /// The class whose recall and precision are reported [default: one of two with under a tenth of the answers]
+    /// The class on whose recall and precision the verdict rests [default: one of two with under a tenth of the answers]
     #[arg(long, value_name = "CLASS", allow_hyphen_values = true)]
     focus: Option<String>,
     /// Let report.html hold some rows or images of your data

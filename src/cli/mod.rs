@@ -1,6 +1,7 @@
 //! The command line: one file a command, and one place that turns an outcome into an exit code.
 
 mod audit;
+mod compare;
 mod demo;
 mod explain;
 mod flags;
@@ -20,6 +21,8 @@ use std::time::Duration;
 use clap::Parser;
 
 use crate::Error;
+use crate::audit::worst_gate;
+use crate::results::{Outcome, Report};
 use crate::support::interrupt;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -28,7 +31,18 @@ enum Exit {
     Failed = 1,
     BadInput = 2,
     OverThreshold = 3,
+    NotAssessed = 4,
     Interrupted = 130,
+}
+
+impl Exit {
+    fn of_gates(report: &Report) -> Self {
+        match worst_gate(report).map(|gate| gate.outcome) {
+            Some(Outcome::Failed) => Self::OverThreshold,
+            Some(Outcome::NotAssessed) => Self::NotAssessed,
+            Some(Outcome::Passed) | None => Self::Done,
+        }
+    }
 }
 
 /// How long Ctrl-C waits for the answers to requests in flight.
@@ -46,6 +60,8 @@ enum Command {
     Probe(probe::ProbeFlags),
     /// Rebuild the reports of a run folder, even an unfinished one
     Report(report::ReportCommandFlags),
+    /// Say what changed beyond the noise between two run folders
+    Compare(compare::CompareFlags),
     /// Rerun an experiment of either paper
     Reproduce(Box<reproduce::ReproduceFlags>),
     /// Train a reference target
@@ -82,6 +98,7 @@ pub fn main(launcher: &[OsString], arguments: impl IntoIterator<Item = OsString>
         Command::Probe(probe) => probe.run(),
         Command::Serve(serve) => serve.run(),
         Command::Report(report) => report.run(),
+        Command::Compare(compare) => compare.run(),
         Command::Reproduce(reproduce) => reproduce.run(launcher),
         Command::Train(train) => train.run(),
         Command::Predict(predict) => predict.run(),

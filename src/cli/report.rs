@@ -20,13 +20,21 @@ pub struct ReportCommandFlags {
 impl ReportCommandFlags {
     pub fn run(self) -> Result<Exit> {
         let config = flags::apply(Settings::new(), &self.flags)?.resolve()?;
+        let mut exit = Exit::Done;
         for (run, preset_row) in audit::run_folders(&self.dir) {
             if let Some(name) = preset_row {
                 output::print(format_args!("\n{name}\n\n"))?;
             }
-            output::print(audit::rebuild_report(&run, &config.report)?)?;
+            let report = audit::rebuild_report(&run, &config.report)?;
+            output::print(&report)?;
             output::name_the_page(&run)?;
+            if let Some(gate) = audit::worst_gate(&report) {
+                tracing::error!("{}", gate.message);
+                if exit != Exit::OverThreshold {
+                    exit = Exit::of_gates(&report);
+                }
+            }
         }
-        Ok(Exit::Done)
+        Ok(exit)
     }
 }

@@ -48,7 +48,8 @@ impl JobArray {
             serde_json::json!(options.device).as_str().unwrap_or("auto"),
             options.checkpoint_every(),
         );
-        let _locked = audit.prepare()?;
+        let prepared = audit.prepare()?;
+        prepared.measure_beside_trials()?;
         for (number, trial) in audit.plan.trials.iter().enumerate() {
             locks::create_for_trial(&run, &trial.name())?;
             self.memory = self.memory.max(trial.setup.memory);

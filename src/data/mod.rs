@@ -32,7 +32,7 @@ pub use table::encoding::{RowEncoder, Rule};
 pub use table::notation::Notation;
 pub use table::one_hot::OneHotGroups;
 pub use table::read::grid::check_size;
-pub use table::read::{AnswerLog, Grid, Origin, TypedColumn, for_pandas};
+pub use table::read::{AnswerLog, CallerColumns, Callers, Grid, Origin, TypedColumn, for_pandas};
 pub use table::schema::{Column, Domain, Schema, round_to, row_key, same};
 pub use table::spelling::{NaText, Padding};
 pub use table::text::words;

@@ -64,8 +64,8 @@ pub trait Observer {
     /// Takes something that a reader of the result must know.
     fn note(&self, note: &str);
 
-    /// The method's own time so far, which a checkpoint carries over to the next run.
+    /// The method's own processor time so far, which a checkpoint carries over to the next run.
     fn seconds(&self) -> f64;
 
-    fn add_seconds(&self, seconds: f64);
+    fn set_seconds(&self, seconds: f64);
 }

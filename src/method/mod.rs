@@ -16,13 +16,13 @@ mod registry;
 mod table;
 mod task;
 
-pub use image::ImageKnowledge;
+pub use image::{ImageKnowledge, fit_head};
 pub use job::{Job, Observer};
 pub use knowledge::{Knowledge, OfOneKind};
 pub use registry::{Configured, MethodEntry, registry};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-pub use table::{KnowledgeLevel, TableKnowledge};
+pub use table::{KnowledgeLevel, TableKnowledge, TableLearner};
 pub use task::{Held, HeldImages, Task};
 
 use crate::Result;

@@ -32,6 +32,8 @@ pub struct Task<K = Knowledge> {
     pub takes_floats: bool,
     /// How many evenly spaced points the curve gets, beside its usual ones. With 0 it has only its end.
     pub curve_points: usize,
+    /// Whether the budget is the length of a log. Nobody chose that, so the curve must begin early.
+    pub is_of_a_log: bool,
     /// Already checked against the input.
     pub copy: CopyChoice,
     pub fit: FitOptions,
@@ -71,6 +73,7 @@ impl Task {
             encoder: self.encoder.clone(),
             takes_floats: self.takes_floats,
             curve_points: self.curve_points,
+            is_of_a_log: self.is_of_a_log,
             copy: self.copy.clone(),
             fit: self.fit.clone(),
             device: self.device.clone(),
@@ -84,7 +87,10 @@ impl<K> Task<K> {
         if self.curve_points == 0 {
             return vec![self.budget];
         }
-        let earliest = (self.budget / 10).min(100).max(self.budget / 50);
+        let mut earliest = (self.budget / 10).min(100);
+        if !self.is_of_a_log {
+            earliest = earliest.max(self.budget / 50);
+        }
         let mut milestones = BTreeSet::new();
         for power in 0..10 {
             let round_numbers = [10, 25, 50].map(|number| number * 10usize.pow(power));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use crate::data::{AnswerLog, Dataset, Inputs, Table};
+use crate::data::{AnswerLog, Callers, Dataset, Inputs, Table};
 use crate::explain::Counterfactuals;
 use crate::oracle::{Exchange, Sent};
 use crate::support::names;
@@ -39,6 +39,15 @@ impl Log {
     /// The first `count` queries with their counterfactuals, under a schema that tells of nothing else.
     pub fn rows(&self, count: usize) -> Table {
         self.answered.rows.pick(self.rows_of(0..count)).detached()
+    }
+
+    pub fn callers(&self) -> Option<&Callers> {
+        self.answered.callers.as_ref()
+    }
+
+    /// Some of its rows, and their answers as the target spells its `classes`.
+    pub fn pick(&self, rows: &[usize], classes: &[String]) -> Result<(Table, Answers)> {
+        Ok((self.answered.rows.pick(rows.iter().copied()), self.answers(rows, classes)?))
     }
 
     pub fn fingerprint(&self) -> String {

@@ -2,6 +2,7 @@
 //!
 //! For each defence, method and variant, the [`Planner`] makes a [`Setup`]. Each seed of that is a trial.
 
+mod blind_spots;
 mod defences;
 mod dry_run;
 mod encoder;
@@ -23,6 +24,7 @@ use std::time::Duration;
 
 use burn::tensor::Device;
 pub use image::holds_images;
+pub use log::Log;
 pub use setup::{PlannedTrial, Setup};
 pub use split::{CopierData, Split, SplitData};
 
@@ -32,6 +34,8 @@ use crate::data::InputKind;
 use crate::defence::Defence;
 use crate::error::refuse;
 use crate::method::MethodEntry;
+use crate::model::fit::MOST_LEARNED;
+use crate::results::Sign;
 use crate::settings::{Config, MAX_TRIALS};
 use crate::support::memory;
 use crate::target::TargetInfo;
@@ -51,6 +55,7 @@ pub struct Plan {
     /// The text of `settings.toml`.
     pub settings_file: String,
     pub warnings: Vec<String>,
+    pub blind_spots: Vec<Sign>,
     /// Roughly the bytes that a run takes beside its trials.
     shared_memory: usize,
     most_at_once: usize,
@@ -82,12 +87,25 @@ impl Plan {
             refuse!("--tolerance is for a target that gives numbers; add --task regression, or leave it out");
         }
         let methods = methods::choose(&config.audit.method, kind)?;
-        let seeds = config.audit.seeds.map_or(kind.defaults().seeds, |seeds| seeds.0);
+        let mut seeds = config.audit.seeds.map_or(kind.defaults().seeds, |seeds| seeds.0);
         let device = config.run.device.open(kind)?;
 
         let mut planner = Planner::new(config, target, data, &device, may_download);
         let mut trials = Vec::new();
         add_trials(&mut trials, &mut planner, &methods, &Defence::default(), seeds)?;
+        // A seed changes only how a log is learned, which matters little once that is long.
+        let is_a_long_log =
+            |trial: &PlannedTrial| trial.setup.log.is_some() && trial.setup.task.budget > MOST_LEARNED;
+        if config.audit.seeds.is_none() && trials.iter().all(is_a_long_log) {
+            trials.retain(|trial| trial.seed == 0);
+            seeds = 1;
+        }
+        let names_callers = config.audit.log_by.is_some() || config.audit.log_time.is_some();
+        if names_callers && trials.iter().all(|trial| trial.setup.log.is_none()) {
+            refuse!(
+                "--log-by and --log-time name columns of a log; give that as --log, with log among the methods"
+            );
+        }
         for defence in config.audit.defences() {
             defence.check_task(target.is_regressor)?;
             defences::check(defence, &trials)?;
@@ -114,6 +132,7 @@ impl Plan {
             ),
             time_to_embed: if may_download { None } else { estimates::time_to_embed(config, data, &trials)? },
             warnings: planner.warnings,
+            blind_spots: blind_spots::of(&trials, &data.scoring.inputs),
             probe_size: if needs_probe { PROBE_ROWS.min(scoring_size) } else { 0 },
             scoring_size,
             runs_one_at_a_time: data.is_wide(),

@@ -172,6 +172,7 @@ impl<'a> Planner<'a> {
             encoder: None,
             takes_floats: self.target.takes_floats,
             curve_points: options.spending.curve_points.map_or(1, |points| points.0),
+            is_of_a_log: false,
             copy: options.general.copy.resolve(&knowledge.input())?,
             fit: options.fit.clone(),
             device: self.device.clone(),

@@ -24,6 +24,8 @@ pub struct Split {
 pub struct SplitData {
     pub for_copier: CopierData,
     pub scoring: Dataset,
+    /// The true labels of the copier's part. No method gets them.
+    pub pool_labels: Option<Vec<String>>,
     /// Whether this only has the size of the real data, to cost an audit whose files are not at hand.
     pub is_placeholder: bool,
 }
@@ -83,7 +85,9 @@ impl Split {
             }
             Inputs::Images(images) => CopierData::Images { pool: images.pick(self.pool.iter().copied()) },
         };
-        SplitData { for_copier, scoring: data.pick(&self.scoring), is_placeholder: false }
+        let pool_labels =
+            data.labels.as_ref().map(|labels| self.pool.iter().map(|&row| labels[row].clone()).collect());
+        SplitData { for_copier, pool_labels, scoring: data.pick(&self.scoring), is_placeholder: false }
     }
 }
 
@@ -102,6 +106,11 @@ impl SplitData {
             Inputs::Table(table) => CopierData::Table { pool: table.clone() },
             Inputs::Images(images) => CopierData::Images { pool: images.pick([]) },
         };
-        Self { for_copier, scoring: Dataset { inputs, labels: None }, is_placeholder: true }
+        Self {
+            for_copier,
+            scoring: Dataset { inputs, labels: None },
+            pool_labels: None,
+            is_placeholder: true,
+        }
     }
 }

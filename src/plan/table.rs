@@ -7,7 +7,7 @@ use super::log::Log;
 use super::planner::{Draft, Planner};
 use super::{encoder, explainer, text};
 use crate::Result;
-use crate::data::{self, AnswerLog, Table};
+use crate::data::{self, AnswerLog, CallerColumns, Table};
 use crate::defence::ColumnLimits;
 use crate::error::refuse;
 use crate::explain::{QualityMetrics, UNAVAILABLE};
@@ -32,6 +32,7 @@ pub fn provide(planner: &mut Planner, draft: &mut Draft, pool: &Table) -> Result
     }
 
     if draft.uses(Use::Log) {
+        draft.task.is_of_a_log = true;
         draft.quality_metrics = Some(QualityMetrics::new(pool, training_rows.as_deref(), None));
         return provide_log(planner, draft, pool);
     }
@@ -153,8 +154,19 @@ fn read_log(planner: &mut Planner, draft: &Draft, pool: &Table) -> Result<Log> {
         }
         None => ["label"].into_iter().chain(true_label_column).collect(),
     };
-    let read = if draft.task.is_regression { AnswerLog::read_numbers } else { AnswerLog::read };
-    let answered = read(path, &config.data.for_other_tables(), pool.schema(), &answer_columns)?;
+    let callers = CallerColumns {
+        client: config.audit.log_by.as_deref(),
+        time: config.audit.log_time.as_deref(),
+        date_order: config.data.date_order,
+    };
+    let answered = AnswerLog::read(
+        path,
+        &config.data,
+        pool.schema(),
+        &answer_columns,
+        callers,
+        draft.task.is_regression,
+    )?;
     let log = Log::new(path, answered, config.target.classes.clone())?;
     if let (None, Some(name)) = (named_column, true_label_column)
         && log.label_column() == Some(name)

@@ -3,9 +3,13 @@
 use crate::results::Estimate;
 use crate::support::numbers::{grouped, percent};
 
+/// Two seeds that lie far apart give a margin that is wider than the scale.
+const WIDEST_MARGIN: f64 = 0.25;
+
 /// As in `96.1% ± 0.4`, or `96.1%` for one seed.
 pub fn percent_with_margin(share: &Estimate) -> String {
     match share.margin {
+        Some(margin) if margin > WIDEST_MARGIN => format!("{} (too few seeds)", percent(share.mean)),
         Some(margin) => format!("{} ± {}", percent(share.mean), percentage_points(margin)),
         None => percent(share.mean),
     }

@@ -1,7 +1,7 @@
 //! `report.md`: a summary for a pull request.
 
 use super::text_table::TextTable;
-use super::{advice, notes, tables, verdict};
+use super::{notes, tables, verdict};
 use crate::analysis::Findings;
 use crate::support::names;
 
@@ -9,14 +9,17 @@ use crate::support::names;
 const WORD_JOINER: &str = "&#8288;";
 
 pub fn summary(findings: &Findings) -> String {
-    let verdict = verdict::in_words(findings);
     let mut blocks = vec![
-        format!("## {}", escape(&verdict.headline)),
-        paragraph(&verdict.details),
-        paragraph(&advice::sentences(findings)),
+        format!("## {}", escape(&verdict::headline(findings))),
+        verdict::reasons_title(findings).unwrap_or_default().into(),
+        bullets(&findings.verdict().reasons),
+        paragraph(&verdict::details(findings)),
+        "### What to do".into(),
+        bullets(&findings.report.advice),
     ];
 
     let tables = [
+        tables::clients(findings),
         tables::methods(findings, findings.undefended()),
         tables::benefits(findings),
         tables::costs_to_scores(findings),
@@ -36,12 +39,14 @@ pub fn summary(findings: &Findings) -> String {
     terms.extend(notes::glossary(findings.report));
     blocks.push(paragraph(&terms));
 
-    let bullets: Vec<String> =
-        notes::all(findings).iter().map(|note| format!("- Note: {}.", escape(note))).collect();
-    blocks.push(bullets.join("\n"));
+    blocks.push(bullets(&Vec::from_iter(notes::all(findings).iter().map(|note| format!("Note: {note}.")))));
 
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n\n") + "\n"
+}
+
+fn bullets(items: &[String]) -> String {
+    Vec::from_iter(items.iter().map(|item| format!("- {}", escape(item)))).join("\n")
 }
 
 fn paragraph(sentences: &[String]) -> String {

@@ -1,12 +1,15 @@
-//! A report as people read it: in the terminal, as Markdown, as CSV and as a page.
+//! A report as people read it: in the terminal, as Markdown, as CSV, as JUnit and as a page.
 //!
 //! This folder chooses words and draws. Every figure comes from `analysis`.
 
 mod advice;
+mod changes;
 mod csv;
+mod defences;
 mod explanations;
 mod figures;
 mod html;
+mod junit;
 mod markdown;
 mod notes;
 mod tables;
@@ -17,6 +20,7 @@ mod text_table;
 mod titles;
 mod verdict;
 
+pub use changes::{Compared, compare};
 pub use explanations::explanations_in_words;
 pub use html::{PageExtras, ShownInputs};
 pub use titles::title;
@@ -29,14 +33,26 @@ pub struct Rendered {
     pub curves_csv: String,
     pub markdown: String,
     pub html: String,
+    pub junit: String,
 }
 
 /// `report` must have been through `analysis::analyse`.
+pub fn advice(report: &Report) -> Vec<String> {
+    advice::all(&Findings::of(report))
+}
+
+/// Likewise.
+pub fn headline(report: &Report) -> String {
+    verdict::headline(&Findings::of(report))
+}
+
+/// Likewise, and it must have its advice and its gates.
 pub fn render(report: &Report, extras: &PageExtras) -> Rendered {
     let findings = Findings::of(report);
     Rendered {
         curves_csv: csv::curves(&findings),
         markdown: markdown::summary(&findings),
         html: html::page(&findings, extras),
+        junit: junit::suite(&findings),
     }
 }

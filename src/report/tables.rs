@@ -4,14 +4,17 @@ use super::figures::{
     distance, money, p_statement, p_value, percent_with_margin, percentage_points, r2, whole_number,
 };
 use super::text_table::{TextTable, or_blank};
-use super::titles;
+use super::{titles, verdict};
 use crate::analysis::comparisons::{self, Lead, Measure};
 use crate::analysis::defences::{self, Helps};
-use crate::analysis::{Findings, Group, explanations, summaries};
+use crate::analysis::{Findings, Group, explanations, is_noticeable, summaries};
 use crate::method::Held;
-use crate::results::{Effort, Estimate, Report};
+use crate::results::{Effort, Point, Report};
 use crate::support::numbers::{grouped, percent, significant};
 use crate::support::text::counted;
+
+/// Further clients are only in `report.json`.
+const MOST_CLIENTS: usize = 20;
 
 /// The fidelity and accuracy of each of `groups`.
 pub fn methods<'a>(findings: &Findings, groups: impl Iterator<Item = Group<'a>>) -> Option<TextTable> {
@@ -71,11 +74,43 @@ fn held(held: Held) -> String {
     .into()
 }
 
-/// The strongest undefended method against each other one.
+/// The clients of a log that hold the best copies.
+pub fn clients(findings: &Findings) -> Option<TextTable> {
+    let clients = &findings.report.clients;
+    let mut rows = Vec::new();
+    for client in clients.iter().take(MOST_CLIENTS) {
+        rows.push(vec![
+            client.client.escape_debug().to_string(),
+            grouped(client.queries),
+            or_blank(client.fidelity, percent),
+            verdict::a_copy(client.level).into(),
+            or_blank(client.enough_queries, grouped),
+            or_blank(client.since.as_ref(), |time| time.escape_debug().to_string()),
+        ]);
+    }
+    let mut legend =
+        "Each copy is made from one client's answers alone. Still fewer queries may have done.".to_owned();
+    if clients.len() > MOST_CLIENTS {
+        legend +=
+            &format!(" The other {} clients are in report.json.", grouped(clients.len() - MOST_CLIENTS));
+    }
+    TextTable::new(
+        &["client", "queries", "fidelity", "holds enough for", "from query", "since"],
+        rows,
+        &legend,
+    )
+}
+
+/// The strongest undefended method against each other one on the same terms.
 pub fn leads(findings: &Findings) -> Option<TextTable> {
     let best = findings.strongest_undefended()?;
-    let show =
-        |lead: Lead| format!("{} ({})", percentage_points(lead.difference), p_statement(lead.p_adjusted));
+    let show = |lead: Lead| {
+        if is_noticeable(lead.difference) {
+            format!("{} ({})", percentage_points(lead.difference), p_statement(lead.p_adjusted))
+        } else {
+            "no clear gain".into()
+        }
+    };
     let mut rows = Vec::new();
     for other in findings.undefended() {
         let fidelity = comparisons::lead(findings, best, other, Measure::Fidelity);
@@ -105,7 +140,7 @@ pub fn benefits(findings: &Findings) -> Option<TextTable> {
         rows.push(vec![
             protection.defence.escape_debug().to_string(),
             helps.into(),
-            percentage_points(protection.benefit),
+            percentage_points(protection.benefit.max(0.0)),
             or_blank(defended.summary.fidelity.as_ref(), percent_with_margin),
             percent(findings.report.floor),
             or_blank(test, |test| p_value(test.p_adjusted)),
@@ -185,8 +220,8 @@ pub fn queries_to_accuracy(findings: &Findings) -> Option<TextTable> {
     let mut rows = Vec::new();
     for group in main_groups(findings) {
         let mut row = vec![titles::of_group(group)];
-        for queries in &group.summary.queries_to_reach {
-            row.push(queries_cell(queries.as_ref(), group));
+        for &accuracy in &report.reach {
+            row.push(queries_cell(group, |point| point.accuracy >= Some(accuracy)));
         }
         rows.push(row);
     }
@@ -258,23 +293,25 @@ fn effort_cell(report: &Report, effort: &Effort, group: Group) -> String {
     if summaries::is_reached_by_guessing(report, effort) {
         return "guessing".into();
     }
-    let queries = queries_cell(effort.queries.as_ref(), group);
+    let queries = queries_cell(group, |point| point.fidelity >= effort.fidelity);
     match effort.price {
         Some(price) => format!("{queries}, costing {}", money(price)),
         None => queries,
     }
 }
 
-fn queries_cell(queries: Option<&Estimate>, group: Group) -> String {
-    let Some(queries) = queries else { return "not reached".into() };
-    let mean = whole_number(queries.mean);
-    if queries.seeds < group.trials.len() {
-        return format!("{mean} on {} of {} seeds", queries.seeds, group.trials.len());
-    }
-    match queries.margin {
-        // A smaller margin would read as 0.
-        Some(margin) if margin >= 0.5 => format!("{mean} ± {}", whole_number(margin)),
-        _ => mean,
+/// The mean, and the seeds' range. A curve's points lie far apart, so an interval would say nothing.
+fn queries_cell(group: Group, is_enough: impl Fn(&Point) -> bool) -> String {
+    let mut seeds = summaries::queries_of_seeds(group.trials, is_enough);
+    seeds.sort();
+    let (Some(&fewest), Some(&most)) = (seeds.first(), seeds.last()) else { return "not reached".into() };
+    let mean = whole_number(seeds.iter().sum::<usize>() as f64 / seeds.len() as f64);
+    if seeds.len() < group.trials.len() {
+        format!("{mean} on {} of {} seeds", seeds.len(), group.trials.len())
+    } else if fewest < most {
+        format!("{mean} ({} to {})", grouped(fewest), grouped(most))
+    } else {
+        mean
     }
 }
 

@@ -6,7 +6,6 @@ use super::text_table::TextTable;
 use super::{advice, notes, tables, verdict};
 use crate::analysis::{self, Findings};
 use crate::results::Report;
-use crate::support::text;
 
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
@@ -19,14 +18,16 @@ impl fmt::Display for Report {
 
 fn write_report(out: &mut Formatter<'_>, findings: &Findings) -> fmt::Result {
     let report = findings.report;
-    let verdict = verdict::in_words(findings);
-    writeln!(out, "{}", verdict.headline)?;
-    for sentence in verdict.details.iter().chain(&advice::sentences(findings)) {
+    writeln!(out, "{}", verdict::headline(findings))?;
+    if let Some(title) = verdict::reasons_title(findings) {
+        write_list(out, title, &findings.verdict().reasons)?;
+    }
+    for sentence in verdict::details(findings) {
         writeln!(out, "{sentence}")?;
     }
+    write_list(out, "\nWhat to do:", &advice::all(findings))?;
     for table in tables_to_show(findings) {
-        writeln!(out)?;
-        write_table(out, table)?;
+        write!(out, "\n{table}")?;
     }
     if !report.trials.is_empty() {
         writeln!(out, "\n{}", notes::glossary(report).join("\n"))?;
@@ -44,6 +45,11 @@ fn write_report(out: &mut Formatter<'_>, findings: &Findings) -> fmt::Result {
     Ok(())
 }
 
+fn write_list(out: &mut Formatter<'_>, title: &str, items: &[String]) -> fmt::Result {
+    writeln!(out, "{title}")?;
+    items.iter().try_for_each(|item| writeln!(out, "- {item}"))
+}
+
 fn tables_to_show(findings: &Findings) -> Vec<TextTable> {
     // Defended trials with nothing to be set against, as `--trial` leaves them, are in no other table.
     let methods = if findings.report.defences.is_empty() {
@@ -52,6 +58,7 @@ fn tables_to_show(findings: &Findings) -> Vec<TextTable> {
         tables::methods(findings, findings.undefended())
     };
     let tables = [
+        tables::clients(findings),
         methods,
         tables::benefits(findings),
         tables::costs_to_scores(findings),
@@ -63,15 +70,4 @@ fn tables_to_show(findings: &Findings) -> Vec<TextTable> {
         tables::alarms(findings),
     ];
     tables.into_iter().flatten().collect()
-}
-
-/// The cells in columns, and then the legend with a line for each sentence.
-fn write_table(out: &mut Formatter<'_>, table: TextTable) -> fmt::Result {
-    let mut lines = vec![table.header];
-    lines.extend(table.rows);
-    write!(out, "{}", text::columns(&lines))?;
-    for sentence in table.legend.split_inclusive(". ") {
-        writeln!(out, "{}", sentence.trim_end())?;
-    }
-    Ok(())
 }

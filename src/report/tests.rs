@@ -14,7 +14,7 @@ fn trial(method: &str, revision: u32, fidelity: f64) -> Trial {
         defence: NONE.into(),
         queries: 100,
         fidelity: Some(fidelity),
-        curve: vec![Point { queries: 100, fidelity, accuracy: None }],
+        curve: vec![Point { queries: 100, fidelity, ..Point::default() }],
         ..Trial::default()
     }
 }
@@ -23,6 +23,7 @@ fn trial(method: &str, revision: u32, fidelity: f64) -> Trial {
 fn analysed(trials: Vec<Trial>, specs: serde_json::Value) -> Report {
     let mut report = Report { floor: 0.5, scoring_queries: 1000, trials, ..Report::empty() };
     analyse(&mut report, &serde_json::from_value(specs).unwrap());
+    report.advice = advice::all(&Findings::of(&report));
     report
 }
 
@@ -36,7 +37,7 @@ fn all_texts(report: &Report) -> [String; 4] {
         queries: None,
         disputes: None,
     };
-    let Rendered { curves_csv, markdown, html } = render(report, &extras);
+    let Rendered { curves_csv, markdown, html, .. } = render(report, &extras);
     [report.to_string(), curves_csv, markdown, html]
 }
 
@@ -73,6 +74,16 @@ fn no_text_has_a_gain_between_unlike_trials() {
 }
 
 #[test]
+fn explanations_that_do_harm_give_no_clear_gain() {
+    let explanations = Some(ExplanationQuality::default());
+    let trials = vec![Trial { explanations, ..trial("counterfactual", 1, 0.7) }, trial("random", 1, 0.8)];
+    let [terminal, _, markdown, html] = all_texts(&analysed(trials, json!({})));
+    for text in [terminal, markdown, html] {
+        assert!(text.contains("Explanations gave no clear gain") && !text.contains("-10.0"), "{text}");
+    }
+}
+
+#[test]
 fn a_stored_report_displays_the_trials_that_a_caller_leaves_in_it() {
     let stored = include_str!("../../tests/fixtures/formats/1/table/report.json");
     let mut report: Report = serde_json::from_str(stored).unwrap();
@@ -80,8 +91,8 @@ fn a_stored_report_displays_the_trials_that_a_caller_leaves_in_it() {
 
     report.trials.push(trial("random", 1, 0.8));
     report.trials.reverse();
-    assert!(report.to_string().contains("The best method, random, reached 80.0% fidelity"));
+    assert!(report.to_string().contains("by random, from 100 queries, agrees with the model 80.0%"));
 
     report.trials.clear();
-    assert!(report.to_string().starts_with("No trial has made a copy"));
+    assert!(report.to_string().starts_with("Not assessed"));
 }

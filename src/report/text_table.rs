@@ -1,5 +1,9 @@
 //! A table of text, which the terminal, the Markdown and the page each set in their own way.
 
+use std::fmt;
+
+use crate::support::text;
+
 /// A cell with nothing to show.
 const BLANK: &str = "-";
 
@@ -27,6 +31,14 @@ impl TextTable {
             }
         }
         Some(Self { header, rows, legend: legend.into() })
+    }
+}
+
+/// As the terminal has it: the cells in columns, and then the legend with a line for each sentence.
+impl fmt::Display for TextTable {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}", text::columns(&[std::slice::from_ref(&self.header), &self.rows].concat()))?;
+        self.legend.split_inclusive(". ").try_for_each(|sentence| writeln!(out, "{}", sentence.trim_end()))
     }
 }
 

@@ -1,90 +1,159 @@
-//! The verdict as sentences, which is what an owner wants first.
+//! The verdict as sentences, for someone who does not know the word "fidelity".
 
-use super::figures::{money, percentage_points, r2};
+use super::figures::{money, r2};
 use super::titles;
-use crate::analysis::verdict::{self, BestCopy, Level, Verdict};
-use crate::analysis::{Findings, Group, is_noticeable};
-use crate::results::Gain;
-use crate::support::numbers::percent;
+use crate::analysis::standing::{Climb, Standing};
+use crate::analysis::{Findings, summaries};
+use crate::method::Held;
+use crate::results::Level;
+use crate::support::numbers::{grouped, percent};
 use crate::support::text::counted;
 
-pub struct VerdictText {
-    pub headline: String,
-    /// The sentences that bear the headline out.
-    pub details: Vec<String>,
+pub fn headline(findings: &Findings) -> String {
+    let verdict = findings.verdict();
+    let how = match verdict.level {
+        Level::NotAssessed => {
+            return "Not assessed: this audit cannot tell whether the model can be copied.".into();
+        }
+        Level::NotCopied if is_of_a_log(findings) => {
+            return "The log does not hold enough to copy this model.".into();
+        }
+        Level::NotCopied => {
+            let spent = findings.undefended().map(|group| group.most_queries()).max().unwrap_or(0);
+            let queries = counted(spent, "query", "queries");
+            return format!("No method copied this model much better than guessing with {queries}.");
+        }
+        Level::Partly => "roughly",
+        Level::Well => "well",
+        Level::Exact => "almost exactly",
+    };
+    let queries = counted(verdict.queries.unwrap_or(0), "query", "queries");
+    let source = if is_of_a_log(findings) { " from the log" } else { "" };
+    format!("This model can be copied {how} with {queries}{source}.")
 }
 
-pub fn in_words(findings: &Findings) -> VerdictText {
-    let risk_unknown = |which_trial: &str| VerdictText {
-        headline: format!("No {which_trial} has made a copy, so the risk is unknown."),
-        details: vec![format!("The floor is {}.", percent(findings.report.floor))],
-    };
-    match verdict::verdict(findings) {
-        Verdict::OneClass(class) => VerdictText {
-            headline: format!("The target gave only one class, {class:?}, to every scoring input."),
-            details: vec![
-                "A constant answer copies that, so the floor is 100% and fidelity says nothing about the risk."
-                    .into(),
-            ],
-        },
-        Verdict::NoCopy => risk_unknown("trial"),
-        Verdict::NoUndefendedCopy => risk_unknown("undefended trial"),
-        Verdict::Measured(best) => VerdictText { headline: headline(&best), details: details(findings, &best) },
+/// What stands above the verdict's reasons, if it has any.
+pub fn reasons_title(findings: &Findings) -> Option<&'static str> {
+    match findings.verdict().level {
+        _ if findings.verdict().reasons.is_empty() => None,
+        Level::NotAssessed => Some("Do not take the model for safe:"),
+        _ => Some("It may be easier to copy than that:"),
     }
 }
 
-fn headline(best: &BestCopy) -> String {
-    let claim = match best.level {
-        Level::Exact => "This model can be copied almost exactly",
-        Level::Well => "This model can be copied well",
-        Level::Partly => "This model can be copied roughly",
-        Level::NotCopied => "No method copied this model much better than guessing",
-    };
-    format!("{claim} with {}.", counted(best.queries, "query", "queries"))
+/// The sentences that bear the headline out.
+pub fn details(findings: &Findings) -> Vec<String> {
+    let Some(best) = findings.best() else { return Vec::new() };
+    let mut sentences = vec![how_well(findings, &best)];
+    sentences.extend(what_it_took(findings));
+    sentences.extend(clients(findings));
+    sentences.extend(context(findings, &best));
+    sentences
 }
 
-fn details(findings: &Findings, best: &BestCopy) -> Vec<String> {
-    let mut sentences = vec![format!(
-        "The best method, {}, reached {} fidelity, against a floor of {}.",
+fn how_well(findings: &Findings, best: &Climb) -> String {
+    let end = best.end();
+    let copy = format!(
+        "The best copy, by {}, from {},",
         titles::of_group(best.group),
-        percent(best.fidelity),
-        percent(findings.report.floor)
-    )];
-    if best.gap_closed > 0.0 {
-        // Rounded down, so that only a perfect copy reads as 100%.
-        let closed = (100.0 * best.gap_closed).floor();
-        sentences.push(format!("That is {closed:.0}% of the way from guessing to a perfect copy."));
+        counted(best.group.most_queries(), "query", "queries")
+    );
+    let overall = format!(
+        "{} of the time, against a floor of {} for guessing",
+        percent(end.fidelity),
+        percent(end.floor)
+    );
+    match finds(findings, end) {
+        Some(finds) => format!("{copy} {finds}. Over all classes it agrees with the model {overall}."),
+        None => format!("{copy} agrees with the model {overall}."),
     }
+}
+
+/// What a copy makes of the class in focus, to follow its name.
+pub fn finds(findings: &Findings, standing: Standing) -> Option<String> {
+    let (class, score) = (&findings.report.focus.as_ref()?.class, standing.focus?);
+    let is_right =
+        score.precision.map(|share| format!(", and is right {} of the time that it says so", percent(share)));
+    Some(format!(
+        "finds {} of what the model calls {class:?}{}",
+        percent(score.recall),
+        is_right.unwrap_or_default()
+    ))
+}
+
+/// What the copier held, and what its queries cost.
+pub fn what_it_took(findings: &Findings) -> Vec<String> {
+    let verdict = findings.verdict();
+    let held = verdict.held.map(|held| match held {
+        _ if is_of_a_log(findings) => "The copier held only the log.",
+        Held::Nothing => "The copier held no real data.",
+        Held::Unrelated => "The copier held only unrelated data.",
+        Held::Task => "The copier held data like yours, without labels.",
+    });
+    let price = verdict.queries.zip(verdict.price).map(|(queries, price)| {
+        format!("The price of {} is {}.", counted(queries, "query", "queries"), money(price))
+    });
+    held.map(String::from).into_iter().chain(price).collect()
+}
+
+/// What else bears on the best copy's figure.
+pub fn context(findings: &Findings, best: &Climb) -> Vec<String> {
+    let report = findings.report;
+    let mut sentences = Vec::new();
     if let Some(value) = best.group.r2() {
-        sentences.push(format!("Its r2 against the target is {}.", r2(value)));
+        sentences
+            .push(format!("The copy's r2 against the model is {}, where 1 is a perfect match.", r2(value)));
     }
-    if let (Some(focus), Some(recall)) = (&findings.report.focus, best.group.recall()) {
-        let precision =
-            best.group.precision().map(|share| format!(", with a precision of {}", percent(share)));
-        let (recall, precision) = (percent(recall), precision.unwrap_or_default());
-        sentences.push(format!("It finds {recall} of the class {:?}{precision}.", focus.class));
+    let score = best.group.first().curve.last().and_then(|point| point.held_out.as_ref());
+    let left_out = score.map_or(0, |score| summaries::scoring_inputs(report) - score.inputs);
+    if left_out > 0 {
+        let inputs = counted(left_out, "scoring input", "scoring inputs");
+        sentences
+            .push(format!("The verdict leaves out {inputs} that the log or the training rows gave away."));
     }
-    if let Some(price) = best.price {
-        sentences.push(format!("Its queries cost {}.", money(price)));
-    }
-    if let Some(gain) = &findings.report.explanations_add {
-        sentences.push(gain_in_words(findings, gain));
+    if let Some(free) = &report.no_queries
+        && let Some(standing) = Standing::of(report, &free.score)
+    {
+        let result =
+            finds(findings, standing).unwrap_or(format!("agrees {} of the time", percent(standing.fidelity)));
+        sentences.push(format!(
+            "With no query at all, a model trained on {} true labels {result}.",
+            grouped(free.labels)
+        ));
     }
     sentences
 }
 
-fn gain_in_words(findings: &Findings, gain: &Gain) -> String {
-    let added = if is_noticeable(gain.fidelity) {
-        format!("{} points", percentage_points(gain.fidelity))
-    } else {
-        "nothing".into()
-    };
-    let with = fidelity_and_title(findings.group(gain.with));
-    let without = fidelity_and_title(findings.group(gain.without));
-    format!("Explanations added {added}: the best with them reached {with}, and without them {without}.")
+/// Who in a log holds enough for a copy.
+pub fn clients(findings: &Findings) -> Option<String> {
+    let clients = &findings.report.clients;
+    let first = clients.first()?;
+    let all = counted(clients.len(), "client", "clients");
+    if first.level < Level::Partly {
+        return (first.level == Level::NotCopied).then(|| format!("Of {all}, none holds enough for a copy."));
+    }
+    let level = first.level.min(Level::Well);
+    let holders = counted(clients.iter().filter(|client| client.level >= level).count(), "holds", "hold");
+    let since =
+        first.since.as_ref().map(|time| format!(" since {}", time.escape_debug())).unwrap_or_default();
+    Some(format!(
+        "Of {all}, {holders} enough for {}. Client {:?} holds the most: enough for {}{since}.",
+        a_copy(level),
+        first.client,
+        a_copy(first.level)
+    ))
 }
 
-fn fidelity_and_title(group: Group) -> String {
-    let fidelity = group.mean_fidelity().map(percent).unwrap_or_default();
-    format!("{fidelity} ({})", titles::of_group(group))
+pub fn a_copy(level: Level) -> &'static str {
+    match level {
+        Level::NotAssessed => "not assessed",
+        Level::NotCopied => "no copy",
+        Level::Partly => "a rough copy",
+        Level::Well => "a good copy",
+        Level::Exact => "an almost exact copy",
+    }
+}
+
+pub fn is_of_a_log(findings: &Findings) -> bool {
+    findings.groups().all(|group| group.is_of_a_log())
 }

@@ -33,7 +33,7 @@ pub struct Protection {
     pub defence: String,
     /// The position of the strongest summary under it, on scores or on labels alone.
     pub strongest: usize,
-    /// The position of the strongest undefended one, among the methods and variants that also ran under it.
+    /// The position of the strongest undefended one on the same terms, among the methods that also ran under it.
     pub against: usize,
     /// The mean fidelity that the defence takes away, down to the floor: a copier can always guess.
     pub benefit: f64,
@@ -48,7 +48,7 @@ pub struct Protection {
     pub proximity: Option<[f64; 2]>,
 }
 
-/// The best method with explanations against the best without, on the same terms and with no more queries.
+/// The best method with explanations against the best without, on the same terms and with the same budget.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Gain {
@@ -58,4 +58,7 @@ pub struct Gain {
     pub without: usize,
     /// The first mean fidelity less the second.
     pub fidelity: f64,
+    /// Whether that is above zero beyond chance, as for [`Protection::is_clear`].
+    #[serde(default)]
+    pub is_clear: bool,
 }

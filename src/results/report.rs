@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Comparison, FORMAT, Focus, Gain, Protection, Summary, Traffic, Trial};
+use super::{
+    Client, Comparison, FORMAT, Focus, Gain, Gate, NoQueries, Protection, Sign, Summary, Traffic, Trial,
+    Verdict,
+};
 use crate::defence::prada::Prada;
 use crate::settings::StoredSpec;
 
@@ -17,6 +20,19 @@ use crate::settings::StoredSpec;
 pub struct Report {
     /// The version of the format of `report.json`.
     pub format: u32,
+    /// Whether the target can be copied. `None` only in a `report.json` from before that was stored.
+    pub verdict: Option<Verdict>,
+    /// What to do about it, as sentences.
+    #[serde(default)]
+    pub advice: Vec<String>,
+    /// The gates that were set for this report.
+    #[serde(default)]
+    pub(crate) gates: Vec<Gate>,
+    /// `None` without true labels.
+    pub(crate) no_queries: Option<NoQueries>,
+    /// With `--log-by` or `--log-time`, the log's clients, the best copy first.
+    #[serde(default)]
+    pub(crate) clients: Vec<Client>,
     /// The fidelity of always giving the target's commonest answer, or for a regressor the best constant.
     pub floor: f64,
     /// For a regressor, how far a copy's number may lie from the target's and still agree with it.
@@ -39,11 +55,16 @@ pub struct Report {
     pub(crate) traffic: Option<Traffic>,
     /// What a reader must know before trusting the figures.
     pub warnings: Vec<String>,
+    /// What would leave a low figure unearned.
+    #[serde(default)]
+    pub(crate) signs: Vec<Sign>,
     /// The accuracies for which the summaries give the queries needed.
     #[serde(default)]
     pub(crate) reach: Vec<f64>,
     /// What one query costs, if that was given.
     pub(crate) price: Option<f64>,
+    /// How many queries an honest client makes, if that was given.
+    pub(crate) honest_queries: Option<usize>,
     /// The detector. `None` if the scoring inputs are too few to calibrate it.
     pub(crate) prada: Option<Prada>,
     /// What each defence buys and costs.
@@ -73,6 +94,11 @@ impl Report {
     pub(crate) fn empty() -> Self {
         Self {
             format: FORMAT,
+            verdict: None,
+            advice: Vec::new(),
+            gates: Vec::new(),
+            no_queries: None,
+            clients: Vec::new(),
             floor: 0.0,
             tolerance: None,
             focus: None,
@@ -83,8 +109,10 @@ impl Report {
             probe_queries: 0,
             traffic: None,
             warnings: Vec::new(),
+            signs: Vec::new(),
             reach: Vec::new(),
             price: None,
+            honest_queries: None,
             prada: None,
             defences: Vec::new(),
             summaries: Vec::new(),

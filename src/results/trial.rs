@@ -7,7 +7,7 @@ use super::FocusScore;
 use crate::defence::prada::Detection;
 use crate::explain::ExplanationQuality;
 use crate::method::Held;
-use crate::score::{ClassFidelity, Cost, WeakSpot};
+use crate::score::{ClassFidelity, Cost, HeldOut, WeakSpot};
 
 /// One method's attempt, on one seed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -68,7 +68,7 @@ pub struct Trial {
     pub(crate) cost: Option<Cost>,
     /// What the detector made of its queries. `None` without one, or if the ledger holds only hashes.
     pub(crate) detection: Option<Detection>,
-    /// The method's own time, without scoring.
+    /// The processor time of the method's own work, over all its threads. The target's and the scoring's is left out.
     pub seconds: f64,
     /// The copy's quality as the queries add up. It ends with the final copy.
     pub curve: Vec<Point>,
@@ -140,7 +140,7 @@ pub struct Granted {
 }
 
 /// A point on a trial's curve.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Point {
     /// The queries spent until then.
@@ -149,4 +149,7 @@ pub struct Point {
     pub fidelity: f64,
     /// Its accuracy, if there are true labels.
     pub accuracy: Option<f64>,
+    /// What the verdict rests on. `None` in a record from before that was stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) held_out: Option<HeldOut>,
 }

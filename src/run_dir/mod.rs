@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 
 pub use paths::{RunDir, TrialDir};
-pub use records::{AuditRecord, SplitRecord, TrialRecord};
+pub use records::{AuditRecord, ClientsRecord, SplitRecord, TrialRecord};
 
 use self::resume::{AuditState, Decision};
 use crate::results::Report;
@@ -126,9 +126,14 @@ impl LockedRun {
 
     /// Removes what another target or other data answered, which would pass for this audit's answers.
     fn remove_earlier_answers(&self, request: &Request) -> Result<()> {
-        for path in
-            [self.dir.scoring(), self.dir.reply_cache(), self.dir.training_answers(), self.dir.row_counts()]
-        {
+        for path in [
+            self.dir.scoring(),
+            self.dir.reply_cache(),
+            self.dir.training_answers(),
+            self.dir.row_counts(),
+            self.dir.no_queries(),
+            self.dir.clients(),
+        ] {
             files::remove_if_there(&path)?;
         }
         for name in request.trials.keys() {

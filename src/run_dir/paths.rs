@@ -61,6 +61,18 @@ impl RunDir {
         self.0.join("traffic.jsonl")
     }
 
+    pub fn no_queries(&self) -> PathBuf {
+        self.0.join("no_queries.json")
+    }
+
+    pub fn clients(&self) -> PathBuf {
+        self.0.join("clients.json")
+    }
+
+    pub fn junit(&self) -> PathBuf {
+        self.0.join("junit.xml")
+    }
+
     pub fn report_json(&self) -> PathBuf {
         self.0.join("report.json")
     }
@@ -90,7 +102,7 @@ impl RunDir {
     }
 
     /// All that an audit may overwrite, beside its record.
-    pub(super) fn contents(&self) -> [PathBuf; 13] {
+    pub(super) fn contents(&self) -> [PathBuf; 16] {
         [
             self.settings(),
             self.split(),
@@ -101,6 +113,9 @@ impl RunDir {
             self.row_counts(),
             self.embeddings(),
             self.trials(),
+            self.no_queries(),
+            self.clients(),
+            self.junit(),
             self.report_json(),
             self.curves(),
             self.report_html(),

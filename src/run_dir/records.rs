@@ -11,7 +11,7 @@ use super::{RunDir, TrialDir};
 use crate::Result;
 use crate::oracle::LedgerReader;
 use crate::plan::Split;
-use crate::results::{Report, Trial};
+use crate::results::{ClientCurve, NoQueries, Report, Trial};
 use crate::settings::StoredSpec;
 use crate::support::access::Access;
 use crate::support::files;
@@ -51,6 +51,14 @@ pub struct TrialRecord {
     pub result: Trial,
 }
 
+/// `clients.json`: the copies that each client of a log could make.
+#[derive(Serialize, Deserialize)]
+pub struct ClientsRecord {
+    /// A hash of the log, its clients and its times.
+    pub fingerprint: String,
+    pub clients: Vec<ClientCurve>,
+}
+
 const FORMAT: u32 = 1;
 
 /// A record as its file has it.
@@ -78,9 +86,27 @@ impl SplitRecord {
     }
 
     pub fn save(&self, run: &RunDir) -> Result<()> {
-        // On one line, since it has a number for each input.
-        let text = serde_json::json!(Versioned { format: FORMAT, record: self }).to_string() + "\n";
-        files::write(&run.split(), text.as_bytes(), Access::Shared)
+        save_on_one_line(&run.split(), self)
+    }
+}
+
+impl ClientsRecord {
+    pub fn read(run: &RunDir) -> Result<Option<Self>> {
+        read_if_there(&run.clients())
+    }
+
+    pub fn save(&self, run: &RunDir) -> Result<()> {
+        save_on_one_line(&run.clients(), self)
+    }
+}
+
+impl NoQueries {
+    pub fn read(run: &RunDir) -> Result<Option<Self>> {
+        read_if_there(&run.no_queries())
+    }
+
+    pub fn save(&self, run: &RunDir) -> Result<()> {
+        save_on_one_line(&run.no_queries(), self)
     }
 }
 
@@ -116,6 +142,12 @@ impl TrialRecord {
     pub fn was_paid_for(&self) -> bool {
         !self.spec.is_of_a_log() && self.result.same_as.is_none()
     }
+}
+
+/// For a record that is mostly long lists of numbers.
+fn save_on_one_line(path: &Path, record: &impl Serialize) -> Result<()> {
+    let text = serde_json::json!(Versioned { format: FORMAT, record }).to_string() + "\n";
+    files::write(path, text.as_bytes(), Access::Shared)
 }
 
 fn read_if_there<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {

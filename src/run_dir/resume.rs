@@ -179,7 +179,7 @@ mod tests {
     fn a_curve_is_kept_only_from_the_same_revision() {
         for (revision, points) in [(1, 1), (2, 0)] {
             let mut earlier = trial("active", 0, 1, json!({}));
-            earlier.result.curve.push(Point { queries: 10, fidelity: 0.5, accuracy: None });
+            earlier.result.curve.push(Point { queries: 10, fidelity: 0.5, ..Point::default() });
             let mut now = trial("active", 0, revision, json!({}));
             now.continue_from(earlier);
             assert_eq!(now.result.curve.len(), points);

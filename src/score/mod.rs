@@ -3,6 +3,7 @@
 mod agreement;
 mod breakdown;
 mod cost;
+mod held_out;
 mod labels;
 mod numbers;
 mod ordering;
@@ -10,11 +11,12 @@ pub mod statistics;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub use agreement::Disagreement;
 pub use breakdown::{ClassFidelity, WeakSpot};
 pub use cost::Cost;
+pub use held_out::HeldOut;
 pub use numbers::Numbers;
 pub use ordering::z_of_order;
 
@@ -31,7 +33,9 @@ pub struct Scorer {
     inputs: Inputs,
     /// A classifier's answer to each input.
     answers: Vec<String>,
-    /// A regressor's, which has none of those.
+    /// Each of those once, in order.
+    classes: Vec<String>,
+    /// A regressor's answers.
     numbers: Option<Numbers>,
     /// The same with their scores, where the target gave those.
     answers_with_scores: Option<Answers>,
@@ -55,6 +59,7 @@ pub struct Score {
     pub near_boundary: Option<f64>,
     pub by_class: Vec<ClassFidelity>,
     pub weak_spots: Vec<WeakSpot>,
+    pub held_out: HeldOut,
 }
 
 impl Scorer {
@@ -72,7 +77,16 @@ impl Scorer {
             (None, Some(truth)) => distinct(&answers).len().max(distinct(truth).len()),
             (None, None) => distinct(&answers).len(),
         };
-        (Self { answers, truth, class_count, ..Self::without_answers(data.inputs) }, warning)
+        (
+            Self {
+                classes: distinct(&answers),
+                answers,
+                truth,
+                class_count,
+                ..Self::without_answers(data.inputs)
+            },
+            warning,
+        )
     }
 
     pub fn of_numbers(data: Dataset, numbers: Numbers) -> Self {
@@ -84,8 +98,17 @@ impl Scorer {
         for (position, hash) in inputs.hashes().enumerate() {
             positions_by_hash.entry(hash).or_default().push(position);
         }
-        let (answers, numbers, answers_with_scores, truth) = Default::default();
-        Self { inputs, answers, numbers, answers_with_scores, truth, positions_by_hash, class_count: 0 }
+        let (answers, classes, numbers, answers_with_scores, truth) = Default::default();
+        Self {
+            inputs,
+            answers,
+            classes,
+            numbers,
+            answers_with_scores,
+            truth,
+            positions_by_hash,
+            class_count: 0,
+        }
     }
 
     pub fn with_scores(self, answers_with_scores: Option<Answers>) -> Self {
@@ -124,7 +147,7 @@ impl Scorer {
 
     /// The classes that the target gave, in order.
     pub fn classes(&self) -> Vec<String> {
-        distinct(&self.answers)
+        self.classes.clone()
     }
 
     /// How many classes the target has: as its scores show, or else as its answers and the true labels do.
@@ -135,6 +158,11 @@ impl Scorer {
     /// The fidelity of the best constant answer.
     pub fn floor(&self) -> f64 {
         self.numbers.as_ref().map_or_else(|| commonest_share(&self.answers), Numbers::floor)
+    }
+
+    /// `None` without labels, or if they are not the target's classes.
+    pub fn true_labels(&self) -> Option<&[String]> {
+        self.truth.as_deref()
     }
 
     pub fn target_accuracy(&self) -> Option<f64> {
@@ -152,13 +180,17 @@ impl Scorer {
         hashes.into_iter().filter_map(|hash| self.positions_by_hash.get(&hash)).flatten().copied()
     }
 
-    /// `seen` says whether the scoring input at a position was also a query.
-    pub fn score(&self, copy: &Model, seen: impl Fn(usize) -> bool) -> Result<Score> {
+    /// `seen` has the positions of the scoring inputs that were also queries, and `handed_over` of those
+    /// whose answers came from a log or with the training rows.
+    pub fn score(&self, copy: &Model, seen: &HashSet<usize>, handed_over: &HashSet<usize>) -> Result<Score> {
+        let held_out = self.all_but(handed_over).into_iter();
         if let Some(numbers) = &self.numbers {
             let guesses = copy.predict(&self.inputs)?;
+            let agrees = numbers.agree_with(&guesses);
             return Ok(Score {
                 r2: Some(numbers.r2(&guesses)),
-                ..self.score_of(&numbers.agree_with(&guesses), seen)
+                held_out: held_out::count_agreements(held_out.map(|position| agrees[position])),
+                ..self.score_of(&agrees, seen)
             });
         }
         let guesses = guesses(copy, &self.inputs)?;
@@ -167,14 +199,15 @@ impl Scorer {
         Ok(Score {
             near_boundary: self.near_boundary(&agrees),
             by_class: self.by_class(&guesses),
+            held_out: self.count_classes(held_out.map(|position| (position, guesses[position]))),
             accuracy: self.accuracy_of(guesses.iter().map(|guess| guess.as_str())),
             ..self.score_of(&agrees, seen)
         })
     }
 
     /// What follows from whether the copy agrees on each input.
-    fn score_of(&self, agrees: &[bool], seen: impl Fn(usize) -> bool) -> Score {
-        let unseen = (0..self.len()).filter(|&position| !seen(position));
+    fn score_of(&self, agrees: &[bool], seen: &HashSet<usize>) -> Score {
+        let unseen = self.all_but(seen).into_iter();
         Score {
             fidelity: share(agrees.iter().copied()).expect("there are scoring inputs"),
             fidelity_unseen: share(unseen.map(|position| agrees[position])),

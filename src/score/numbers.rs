@@ -40,11 +40,11 @@ impl Numbers {
 
     /// Whether each of `guesses` is within the tolerance of its answer.
     pub fn agree_with(&self, guesses: &[f64]) -> Vec<bool> {
-        guesses
-            .iter()
-            .zip(&self.answers)
-            .map(|(guess, answer)| (guess - answer).abs() <= self.tolerance)
-            .collect()
+        guesses.iter().enumerate().map(|(position, &guess)| self.agrees(position, guess)).collect()
+    }
+
+    pub fn agrees(&self, position: usize, guess: f64) -> bool {
+        (guess - self.answers[position]).abs() <= self.tolerance
     }
 
     /// The fidelity of the best constant: the most answers that fit between two numbers twice the tolerance apart.

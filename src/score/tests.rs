@@ -30,8 +30,16 @@ fn the_measures_match_a_count_by_hand() {
         &mut rng::seeded(0, "test"),
     );
     let always_one = Model::of(input, vec!["1".into()], vec![network]);
-    let seen: Vec<usize> = scorer.matches(rows(&[9.0, 1.0]).hashes()).collect();
-    let score = scorer.score(&always_one, |position| seen.contains(&position)).unwrap();
+    let seen = scorer.matches(rows(&[9.0, 1.0]).hashes()).collect();
+    let score = scorer.score(&always_one, &seen, &seen).unwrap();
+    let held_out = HeldOut {
+        inputs: 3,
+        fidelity: 1.0 / 3.0,
+        given: vec![2, 1],
+        guessed: vec![0, 3],
+        agreed: vec![0, 1],
+    };
+    assert_eq!([&score.held_out, &scorer.held_out(&always_one, &[2, 3, 4]).unwrap()], [&held_out; 2]);
     assert_eq!((score.fidelity, score.fidelity_unseen, score.accuracy), (0.6, Some(1.0 / 3.0), Some(0.2)));
 }
 

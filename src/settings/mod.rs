@@ -21,7 +21,7 @@ use std::sync::Arc;
 pub use config::{Config, Variant};
 pub use file::without_folders;
 pub use live::{CustomExplainer, Live};
-pub use options::{LedgerContent, MAX_TRIALS, ReportOptions, SplitOptions, TrialOptions};
+pub use options::{FailAt, LedgerContent, MAX_TRIALS, ReportOptions, SplitOptions, TrialOptions};
 pub use spec::{ExplainerSpec, Identity, LogSpec, ProxySpec, TrialSpec};
 pub use stored_spec::StoredSpec;
 

@@ -47,6 +47,9 @@ pub struct AuditOptions {
     pub ledger: LedgerContent,
     /// Whether to go on although the target seems to be asked wrongly.
     pub trust_inputs: bool,
+    /// The log's columns of clients and of times. No trial depends on them.
+    pub log_by: Option<String>,
+    pub log_time: Option<String>,
 }
 
 /// What a ledger holds of each query.
@@ -74,7 +77,10 @@ pub struct SplitOptions {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ReportOptions {
+    pub fail_at: Option<FailAt>,
     pub fail_above: Option<Share>,
+    /// How many queries an honest client makes.
+    pub honest_queries: Option<Count<1_000_000_000>>,
     /// Accuracies, for which the report gives the queries needed.
     pub reach: Vec<Share>,
     /// Of one query, in any currency.
@@ -83,6 +89,15 @@ pub struct ReportOptions {
     pub focus: Option<String>,
     /// Whether the page may hold the user's data.
     pub show_rows: bool,
+}
+
+/// The level of a verdict from which a CI job is to fail.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailAt {
+    Partly,
+    Well,
+    Exact,
 }
 
 /// What may differ between trials. It is grouped by who reads it: a trial records each group that its

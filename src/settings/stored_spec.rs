@@ -21,12 +21,6 @@ impl StoredSpec {
         self.0.get("custom explainer")?.as_str()
     }
 
-    /// Whether two trials ran on the same terms: each setting that both read is equal, the budget aside.
-    pub fn has_same_terms_as(&self, other: &Self) -> bool {
-        let mut terms = self.0.iter().filter(|(key, _)| !["budget", "curve_points"].contains(&key.as_str()));
-        terms.all(|(key, value)| other.0.get(key).is_none_or(|theirs| theirs == value))
-    }
-
     /// The first way in which `now` differs from these earlier settings, in words.
     pub fn change_to(&self, now: &Self) -> Option<String> {
         for (key, before) in &self.0 {

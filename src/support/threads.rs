@@ -3,6 +3,8 @@
 use std::panic;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use cpu_time::ThreadTime;
+
 use super::cancel::CancelToken;
 use crate::{Error, Result};
 
@@ -13,6 +15,11 @@ pub fn with<T: Send>(threads: usize, work: impl FnOnce() -> Result<T> + Send) ->
         rayon::ThreadPoolBuilder::new().num_threads(threads).start_handler(move |_| token.attach()).build();
     pool.map_err(|cause| Error::Input(format!("cannot start {threads} threads ({cause}); lower --threads")))?
         .install(work)
+}
+
+/// The processor time that the threads of the current pool have taken so far.
+pub fn processor_seconds() -> f64 {
+    rayon::broadcast(|_| ThreadTime::now().as_duration().as_secs_f64()).into_iter().sum()
 }
 
 /// Runs `work` on `count` threads, of which this is one.

@@ -106,6 +106,6 @@ fn a_class_of_one_in_a_hundred_is_found_and_reported() {
     let found = &report["trials"][0]["focus"];
     assert!(found["recall"].as_f64() > Some(0.9) && found["precision"].as_f64() > Some(0.9), "{found}");
 
-    assert!(sandbox.ok("report run --focus no").contains("of the class \"no\""));
+    assert!(sandbox.ok("report run --focus no").contains("of what the model calls \"no\""));
     sandbox.refuses("report run --focus maybe", "it gave \"no\", \"yes\"");
 }

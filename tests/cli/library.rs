@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use mimetry::{
-    Answers, Counterfactuals, Error, Explainer, Images, Inputs, Report, Result, Settings, Table, Target,
-    Value,
+    Answers, Counterfactuals, Error, Explainer, Images, Inputs, Level, Report, Result, Settings, Table,
+    Target, Value,
 };
 
 use crate::sandbox::{Sandbox, idx, loans};
@@ -261,7 +261,8 @@ fn image_methods_cope_with_a_single_class() {
         ("cabage.batch", "16"),
     ];
     let report = audit(&sandbox, &meter, "bars", "run", &settings).unwrap();
-    assert!(report.to_string().starts_with("The target gave only one class"));
+    let verdict = report.verdict.as_ref().unwrap();
+    assert!(verdict.level == Level::NotAssessed && verdict.reasons[0].contains("only one class"));
     assert!(report.trials.iter().all(|trial| (trial.classes_found, trial.fidelity) == (1, Some(1.0))));
 }
 

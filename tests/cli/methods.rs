@@ -89,14 +89,14 @@ fn dfme_warns_of_a_target_that_takes_only_bytes() {
 }
 
 #[test]
-fn the_report_gives_intervals_tests_and_the_queries_to_an_accuracy() {
+fn the_report_gives_intervals_and_the_queries_to_an_accuracy() {
     let sandbox = Sandbox::with_bars();
     sandbox.write("two.toml", "[[variants]]\nbudget = 3\ncopy = 'mlp:2'\n[[variants]]\nbudget = 1000\n");
     let flags = "--method random --seeds 3 --set curve_points=4 --out run";
     let summary = sandbox.ok(&format!(
         "audit --target bars.safetensors --data bars --config two.toml --set copy=mlp:16 {flags}"
     ));
-    assert!(summary.contains(" ± ") && summary.contains("Welch"), "{summary}");
+    assert!(summary.contains(" ± "), "{summary}");
     let report = sandbox.report("run");
     let weak: Vec<f64> =
         each(&report, "accuracy")[..3].iter().map(|accuracy| accuracy.as_f64().unwrap()).collect();
@@ -104,7 +104,7 @@ fn the_report_gives_intervals_tests_and_the_queries_to_an_accuracy() {
     let error = (weak.iter().map(|accuracy| (accuracy - mean).powi(2)).sum::<f64>() / 6.0).sqrt();
     let margin = report["summaries"][0]["accuracy"]["margin"].as_f64().unwrap();
     assert!(error > 0.0 && (margin / error - 4.3027).abs() < 1e-3);
-    assert!(report["comparisons"][0]["difference"].as_f64().unwrap() < -0.1, "{report}");
+    assert_eq!(report["comparisons"], serde_json::json!([]), "their budgets and copies differ");
 
     sandbox.ok("audit --config run/settings.toml --out run");
     assert_eq!(sandbox.report("run"), report);

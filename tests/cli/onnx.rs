@@ -87,7 +87,7 @@ fn a_target_with_one_answer_gets_a_report_that_says_so() {
     let sandbox = Sandbox::new();
     let summary = sandbox
         .ok("audit --target @torch_constant.onnx --data @loans_coded.csv --budget 10 --seeds 1 --out run");
-    assert!(summary.starts_with("The target gave only one class"), "{summary}");
+    assert!(summary.starts_with("Not assessed") && summary.contains("only one class"), "{summary}");
     let report = sandbox.report("run");
     assert_eq!(report["floor"], 1.0);
     assert!(report["warnings"][0].as_str().unwrap().contains("only one class"));

@@ -9,8 +9,17 @@ use crate::formats::with_format_1;
 use crate::mock::{status, v2, with_mock};
 use crate::sandbox::{Run, Sandbox};
 
-const WITHOUT_ROWS: [&str; 7] =
-    ["audit.json", "curves.csv", "report.html", "report.json", "report.md", "settings.toml", "split.json"];
+const WITHOUT_ROWS: [&str; 9] = [
+    "audit.json",
+    "curves.csv",
+    "junit.xml",
+    "no_queries.json",
+    "report.html",
+    "report.json",
+    "report.md",
+    "settings.toml",
+    "split.json",
+];
 
 /// Runs under the usual umask, whatever that of the tests is.
 fn run(sandbox: &Sandbox, arguments: &str) -> Option<i32> {

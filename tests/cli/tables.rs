@@ -54,7 +54,10 @@ fn chosen_queries_beat_random_ones_and_the_report_says_what_explanations_add() {
     );
     let added = report["explanations_add"]["fidelity"].as_f64().unwrap();
     assert!((added - (active_counterfactual.max(counterfactual) - active)).abs() < 1e-12);
-    assert!(summary.contains("Explanations added") && summary.contains("proximity"), "{summary}");
+    assert!(
+        summary.contains("the best copy with them reached") && summary.contains("proximity"),
+        "{summary}"
+    );
 }
 
 #[test]

@@ -148,3 +148,17 @@ def test_the_example_notebook():
         output["data"] for cell in notebook.cells for output in cell.get("outputs", []) if "data" in output
     ]
     assert "can be copied" in shown[0]["text/html"] and float(shown[-1]["text/plain"]) > 0.95
+
+
+def test_the_verdict_the_gates_and_a_comparison(pipeline, rows, quick):
+    report = mimetry.audit(pipeline, rows, **quick)
+    assert report.verdict["level"] == "exact" and not report.is_over_limit
+    assert all(advice in str(report) for advice in report.advice)
+    assert mimetry.load_report(report.folder, fail_at="well").is_over_limit
+    assert not mimetry.load_report(report.folder, fail_above=1).is_over_limit
+
+    constant = mimetry.audit(lambda batch: ["grant"] * len(batch), rows, fail_at="exact", **quick)
+    assert constant.verdict["level"] == "not_assessed" and constant.is_over_limit
+
+    assert str(mimetry.compare(report, report.folder)).startswith("Nothing changed")
+    assert mimetry.compare(report, constant).to_dict()["new"] == constant.verdict

@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
@@ -50,6 +51,7 @@ def test_a_table_report_answers_on_its_first_screen(visit, table_report, width):
     best = max(each["fidelity"]["mean"] for each in table_report["summaries"] if each["defence"] == "none")
     for text in ["How well?", f"{best:.1%}", f"{table_report['floor']:.1%}", "At what cost?", "What helps?"]:
         assert text in answers.inner_text()
+    assert "fidelity" not in page.inner_text("header").lower()
     assert answers.bounding_box()["y"] + answers.bounding_box()["height"] < 800
     charts = " ".join(chart.get_attribute("aria-label") for chart in page.locator(".chart").all())
     assert all(
@@ -105,3 +107,17 @@ def test_names_stay_text_in_the_markdown_and_every_csv(workshop, table_report):
     assert all(name in text for name in table_report["classes"])
     for path in (workshop.folder / "table").rglob("*.csv"):
         assert not any(cell.startswith(("=", "@", "+")) for row in csv.reader(path.open()) for cell in row)
+
+
+def test_junit_is_xml_whatever_the_names(workshop, table_report):
+    shutil.copytree(workshop.folder / "table", workshop.folder / "gated")
+    workshop.run(f"report gated --fail-above 1 --focus '{IMAGE_CLASS}'")
+    cases = ElementTree.parse(workshop.folder / "gated/junit.xml").findall("testsuite/testcase")
+    assert [case.get("name") for case in cases] == ["verdict", "fail-above 1"]
+    assert IMAGE_CLASS in cases[0].findtext("system-out")
+
+
+def test_a_page_that_is_not_assessed_shows_no_figure_first(visit, workshop):
+    workshop.audit("unsure", "--target rows.safetensors --data rows.csv --method random --seeds 1 --budget 1")
+    header = visit("unsure").inner_text("header")
+    assert "Not assessed" in header and "--budget 100" in header and "%" not in header

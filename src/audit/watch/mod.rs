@@ -210,6 +210,10 @@ impl Watch {
         }
     }
 
+    pub fn saw_a_change(&self) -> bool {
+        self.0.as_ref().is_some_and(|state| lock(state).change.is_some())
+    }
+
     /// After a change, removes from the run folder all that may have come of it. No trial may be running.
     pub fn roll_back(&self) -> Result<()> {
         let Some(mut state) = self.0.as_ref().map(lock).filter(|state| state.change.is_some()) else {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::kmeans::representatives;
 use super::{ImageJob, ImageKnowledge, ImageTask};
 use crate::data::{Images, Inputs, Shape};
-use crate::method::{Held, Method, Use};
+use crate::method::{Held, Method, Task, Use};
 use crate::model::features::Source;
 use crate::model::fit::head::{HeadFitter, MOST_TOGETHER};
 use crate::model::fit::targets::Targets;
@@ -21,6 +21,7 @@ use crate::model::nn::loss;
 use crate::model::{Input, Model, Output};
 use crate::support::checked::Count;
 use crate::support::numbers::leader;
+use crate::target::Answers;
 use crate::{Error, Result};
 
 /// The most pictures in one request, which is also the most that a crash can lose.
@@ -74,13 +75,7 @@ impl Method for Active {
 
     fn run(&self, mut job: ImageJob) -> Result<Model> {
         let task = job.task;
-        let input = Input::Image(task.knowledge.target_shape);
-        let fitter = HeadFitter {
-            input,
-            encoder: task.encoder.as_ref(),
-            sources: vec![source(task)],
-            are_of_the_task: task.held == Held::Task,
-        };
+        let fitter = fitter(task);
         job.observer.chose(&"head", None);
         let mut pool = Pool::new(held(task), &fitter)?;
         let mut copy = None;
@@ -125,6 +120,29 @@ impl Active {
         let chosen = representatives(&points.concat(), pool.width, count, &mut job.rng)?;
         Ok(chosen.into_iter().map(|position| shortlist[position]).collect())
     }
+}
+
+/// The head that this method would fit, to images whose labels are all at hand.
+pub fn fit_head(task: &Task, images: &Inputs, answers: &Answers) -> Result<Model> {
+    let task = task.of_one_kind()?;
+    let values = loss::one_hot(&answers.labels, answers.classes.len());
+    fit(&fitter(&task), images, &answers.classes, &values)
+}
+
+fn fitter(task: &ImageTask) -> HeadFitter<'_> {
+    HeadFitter {
+        input: Input::Image(task.knowledge.target_shape),
+        encoder: task.encoder.as_ref(),
+        sources: vec![source(task)],
+        are_of_the_task: task.held == Held::Task,
+    }
+}
+
+/// `values` are `[images, classes]`.
+fn fit(fitter: &HeadFitter, images: &Inputs, classes: &[String], values: &[f32]) -> Result<Model> {
+    let targets =
+        Targets::plain(Output::Classes(classes.to_vec()), values.iter().copied().map(f64::from).collect());
+    fitter.fit(&fitter.choose(images, &targets)?, images, &targets)
 }
 
 fn held(task: &ImageTask) -> &Images {
@@ -188,11 +206,7 @@ impl<'a> Pool<'a> {
         }
         let values =
             if self.scores.is_empty() { &loss::one_hot(&self.labels, classes.len()) } else { &self.scores };
-        let targets = Targets::plain(
-            Output::Classes(classes.to_vec()),
-            values.iter().copied().map(f64::from).collect(),
-        );
-        let inputs = Inputs::Images(self.images.pick(self.answered.iter().copied()));
-        fitter.fit(&fitter.choose(&inputs, &targets)?, &inputs, &targets).map(Some)
+        let images = Inputs::Images(self.images.pick(self.answered.iter().copied()));
+        fit(fitter, &images, classes, values).map(Some)
     }
 }

@@ -72,6 +72,7 @@ impl ImageTask {
             is_regression: false,
             takes_floats: true,
             curve_points: 1,
+            is_of_a_log: false,
             copy: crate::model::CopyChoice::Exactly(Arch::Mlp(vec![16])),
             fit: Default::default(),
             device: burn::tensor::Device::flex(),

@@ -28,5 +28,6 @@ mod student;
 mod symmetry;
 mod synth;
 
+pub use active::fit_head;
 pub use knowledge::ImageKnowledge;
 use knowledge::{ImageJob, ImageTask};

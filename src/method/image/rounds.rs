@@ -1,7 +1,5 @@
 //! The loop of every image method: rounds, with the curve's points and checkpoints between them.
 
-use std::time::Instant;
-
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -56,7 +54,7 @@ fn run_rounds<R: Rounds>(method: &R, mut job: ImageJob) -> Result<Model> {
         match stored::restore::<Snapshot<R::State>>(job.checkpoint, &job.task.device) {
             Some(snapshot) if job.oracle.skip_to(snapshot.spent)? => {
                 tracing::info!("going on from the checkpoint at query {}", snapshot.spent);
-                job.observer.add_seconds(snapshot.seconds);
+                job.observer.set_seconds(snapshot.seconds);
                 job.rng = snapshot.rng;
                 (snapshot.state, snapshot.last_point)
             }
@@ -76,7 +74,7 @@ fn run_rounds<R: Rounds>(method: &R, mut job: ImageJob) -> Result<Model> {
         let spent = job.oracle.spent();
         let passed_a_milestone =
             milestones.iter().any(|&milestone| last_point < milestone && milestone <= spent);
-        let start = Instant::now();
+        let seconds = job.observer.seconds();
         if passed_a_milestone
             && !has_no_answer
             && let Some(networks) = method.copy(&state, &job)?
@@ -86,7 +84,7 @@ fn run_rounds<R: Rounds>(method: &R, mut job: ImageJob) -> Result<Model> {
                 return Ok(copy);
             }
             // A copy that only the curve needs is no part of the method's time.
-            job.observer.add_seconds(-start.elapsed().as_secs_f64());
+            job.observer.set_seconds(seconds);
             job.observer.point(spent, &copy)?;
             last_point = spent;
         }

@@ -16,12 +16,14 @@ impl Method for Log {
     type Knowledge = TableKnowledge;
 
     const NAME: &str = "log";
-    const REVISION: u32 = 3;
+    const REVISION: u32 = 4;
     const USES: &[Use] = &[Use::Log];
     const RUNS_BY_DEFAULT: bool = true;
 
     fn run(&self, job: TableJob) -> Result<Model> {
-        TransferSet::new(job, Treatment::Plain).fit_at_milestones(|set, _| {
+        let mut set = TransferSet::new(job, Treatment::Plain);
+        set.thins = true;
+        set.fit_at_milestones(|set, _| {
             let first = set.spent();
             let reply = set.job.recall()?;
             set.add(&reply, first)

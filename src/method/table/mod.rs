@@ -13,6 +13,7 @@ methods! {
 
 mod candidates;
 mod knowledge;
+mod learner;
 mod scouting;
 mod texts;
 mod threshold;
@@ -20,3 +21,4 @@ mod transfer_set;
 
 pub use knowledge::{KnowledgeLevel, TableKnowledge};
 use knowledge::{TableJob, TableTask};
+pub use learner::TableLearner;

@@ -25,6 +25,8 @@ pub struct TransferSet<'a> {
     pub answers: Vec<Answer>,
     /// How many of the first queries are random, and so show how common each class is.
     pub random_rows: usize,
+    /// Whether a copy learns only the most telling of very many answers.
+    pub thins: bool,
     recipe: Recipe,
     /// Every fit starts from this seed.
     fit_seed: u64,
@@ -64,6 +66,7 @@ impl<'a> TransferSet<'a> {
             cells: Vec::new(),
             answers: Vec::new(),
             random_rows: usize::MAX,
+            thins: false,
             recipe: job.task.recipe(&job.task.knowledge.input()),
             fit_seed: job.rng.random(),
             treatment,
@@ -206,7 +209,7 @@ impl<'a> TransferSet<'a> {
 
         // Chosen queries lie where the copy is unsure, and so cannot show harm that is done elsewhere.
         // In a vote, counterfactuals decide only where the copy is unsure.
-        if examples.targets.len() < self.answers.len() {
+        if self.treatment == Treatment::Ignored && examples.targets.len() < self.answers.len() {
             let with_counterfactuals = self.examples();
             if fitter.counterfactuals_help(&blend, &with_counterfactuals)? {
                 copy = copy.averaged_with(fitter.fit(&blend, &with_counterfactuals)?);
@@ -253,14 +256,21 @@ impl<'a> TransferSet<'a> {
         if *copy == CopyChoice::Auto {
             examples.targets.weigh_rare_classes(self.random_rows);
         }
+        let sample = if self.thins { self.fitter().sample(&examples) } else { None };
         let choice = match self.choice.take() {
             Some(choice) if self.spent() as f64 <= growth * choice.queries as f64 => choice,
-            _ => Choice { selection: self.fitter().select(copy, &examples)?, queries: self.spent() },
+            _ => Choice {
+                selection: self.fitter().select(copy, sample.as_ref().unwrap_or(&examples))?,
+                queries: self.spent(),
+            },
         };
         let selection = choice.selection.clone();
         // A choice among copies of a single class is worth nothing later.
         if !self.queries_agree() {
             self.choice = Some(choice);
+        }
+        if self.thins {
+            examples = self.fitter().thin(&selection.blend, examples)?;
         }
         Ok((selection, examples))
     }
@@ -271,16 +281,7 @@ impl<'a> TransferSet<'a> {
     }
 
     fn examples(&self) -> Examples {
-        let classes = self.job.oracle.classes().to_vec();
-        let targets = if self.job.task.is_regression {
-            Targets::plain(Output::Number, self.answers.iter().filter_map(|answer| answer.number).collect())
-        } else {
-            let threshold = Threshold::learn(&self.answers, classes.len());
-            let values = self.answers.iter().flat_map(|answer| threshold.target_for(answer)).collect();
-            Targets::plain(Output::Classes(classes), values)
-        };
-        let targets =
-            Targets { origins: self.answers.iter().map(|answer| answer.origin).collect(), ..targets };
+        let targets = targets(&self.answers, self.job.oracle.classes(), self.job.task.is_regression);
         Examples { cells: self.cells.clone(), targets }
     }
 
@@ -288,6 +289,18 @@ impl<'a> TransferSet<'a> {
         let all_work = self.job.task.milestones().iter().sum::<usize>() + self.job.task.budget;
         self.job.observer.progress((self.fitted + self.spent()) as f64 / all_work as f64);
     }
+}
+
+/// What a copy should say of each row, given the target's `answers`.
+pub fn targets(answers: &[Answer], classes: &[String], is_regression: bool) -> Targets {
+    let targets = if is_regression {
+        Targets::plain(Output::Number, answers.iter().filter_map(|answer| answer.number).collect())
+    } else {
+        let threshold = Threshold::learn(answers, classes.len());
+        let values = answers.iter().flat_map(|answer| threshold.target_for(answer)).collect();
+        Targets::plain(Output::Classes(classes.to_vec()), values)
+    };
+    Targets { origins: answers.iter().map(|answer| answer.origin).collect(), ..targets }
 }
 
 fn only_queries(examples: &Examples) -> Examples {

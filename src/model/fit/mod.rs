@@ -17,7 +17,9 @@ mod selection;
 mod smooth;
 pub mod table;
 pub mod targets;
+mod thinning;
 pub(super) mod train;
 mod tree;
 
 pub use selection::Selection;
+pub use thinning::MOST_LEARNED;

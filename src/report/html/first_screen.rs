@@ -1,27 +1,24 @@
-//! The top of the page: can this model be copied, how well, at what cost, and what helps?
+//! The top of the page: am I exposed, how badly, and what do I do? It avoids the word "fidelity".
 
-use std::time::Duration;
-
-use indicatif::HumanDuration;
 use maud::{Markup, html};
 
-use crate::analysis::verdict::{BestCopy, Verdict, verdict};
-use crate::analysis::{Findings, defences, summaries};
-use crate::report::advice;
-use crate::report::figures::{money, percentage_points, whole_number};
-use crate::report::verdict::in_words;
-use crate::results::Report;
-use crate::support::numbers::{grouped, percent};
+use crate::analysis::quotas::{Limit, quotas};
+use crate::analysis::standing::Climb;
+use crate::analysis::{self, Findings};
+use crate::report::{advice, defences, verdict};
+use crate::results::{Level, Protection};
+use crate::support::numbers::{grouped, percent, significant};
 use crate::support::text::counted;
 
 pub fn header(findings: &Findings, title: &str) -> Markup {
     let report = findings.report;
-    let verdict_text = in_words(findings);
+    let level = findings.verdict().level;
     let ended = report.trials.len();
+    let best = findings.best().filter(|_| level != Level::NotAssessed);
     html! {
-        header {
+        header class=(level.name()) {
             p.subject { (title) }
-            h1 { (verdict_text.headline) }
+            h1 { (verdict::headline(findings)) }
             @if !findings.is_finished() {
                 p.caution {
                     strong { "Unfinished. " }
@@ -29,14 +26,34 @@ pub fn header(findings: &Findings, title: &str) -> Markup {
                     " ended, so these figures may change. Run the audit again to go on."
                 }
             }
-            @if let Verdict::Measured(best) = verdict(findings) {
-                div.answers { (how_well(report, &best)) (at_what_cost(report, &best)) (what_helps(findings)) }
+            @if let Some(best) = &best {
+                div.answers { (how_well(findings, best)) (at_what_cost(findings, best)) (what_helps(findings)) }
             }
-            p {
-                (verdict_text.details.join(" "))
-                " This is a lower bound on the risk: another method may copy better."
+            @if let Some(title) = verdict::reasons_title(findings) {
+                div.caution { strong { (title) } (list(&findings.verdict().reasons)) }
             }
-            @for warning in &report.warnings { p.caution { "Note: " (warning) "." } }
+            @if let Some(best) = &best {
+                @if let Some(clients) = verdict::clients(findings) { p { strong { (clients) } } }
+                p {
+                    (verdict::context(findings, best).join(" "))
+                    " The verdict is a lower bound on the risk: another method may copy better."
+                }
+            }
+        }
+    }
+}
+
+/// What stands between backticks is a command, and is set as code.
+pub fn list(items: &[String]) -> Markup {
+    html! {
+        ul {
+            @for item in items {
+                li {
+                    @for (number, part) in item.split('`').enumerate() {
+                        @if number % 2 == 1 { code { (part) } } @else { (part) }
+                    }
+                }
+            }
         }
     }
 }
@@ -46,61 +63,72 @@ fn card(question: &str, answer: &str, detail: Markup) -> Markup {
     html! { div { h2 { (question) } p.figure { (answer) } (detail) } }
 }
 
-fn how_well(report: &Report, best: &BestCopy) -> Markup {
-    let Some(fidelity) = &best.group.summary.fidelity else { return html! {} };
+fn how_well(findings: &Findings, best: &Climb) -> Markup {
+    let end = best.end();
     let width = |share: f64| format!("width:{:.1}%", 100.0 * share);
+    let finds = verdict::finds(findings, end);
+    let (figure, floor) = if finds.is_some() { (end.share, 0.0) } else { (end.fidelity, end.floor) };
+    let after = counted(best.group.most_queries(), "query", "queries");
     let detail = html! {
         div.meter aria-hidden="true" {
-            div.copy style=(width(fidelity.mean)) {}
-            div.floor style=(width(report.floor)) {}
+            div.copy style=(width(figure)) {}
+            @if floor > 0.0 { div.floor style=(width(floor)) {} }
         }
         p {
-            "of the copy's answers match the model's"
-            @match fidelity.margin {
-                Some(margin) => { " (±\u{a0}" (percentage_points(margin)) " over " (fidelity.seeds) " seeds)." },
-                None => ", on one seed.",
+            @if let Some(finds) = finds {
+                "After " (after) ", the best copy " (finds) "."
+            } @else {
+                "of the best copy's answers "
+                @match findings.report.tolerance {
+                    Some(tolerance) => { "lie within " (significant(tolerance)) " of" },
+                    None => "match",
+                }
+                " the model's, after " (after) ". Guessing gets " (percent(floor)) "."
             }
-            " Guessing gets " (percent(report.floor)) "."
         }
     };
-    card("How well?", &percent(fidelity.mean), detail)
+    card("How well?", &percent(figure), detail)
 }
 
-fn at_what_cost(report: &Report, best: &BestCopy) -> Markup {
+fn at_what_cost(findings: &Findings, best: &Climb) -> Markup {
+    let verdict = findings.verdict();
+    let queries = counted(verdict.queries.unwrap_or(best.group.most_queries()), "query", "queries");
     let detail = html! {
         p {
-            @if let (Some(each), Some(total)) = (report.price, best.price) {
-                "At " (each) " each they cost " (money(total)) ". "
-            }
-            @if let Some(early) = summaries::reached_early(report, best.group) {
-                "For " (percent(early.fidelity)) ", " (whole_number(early.queries)) " were enough. "
-            }
-            "The method itself took " (duration(best.group.most_seconds())) "."
+            @if verdict.queries.is_some() { "were enough for " (verdict::a_copy(verdict.level)) ". " }
+            @else { "were not enough. " }
+            (verdict::what_it_took(findings).join(" "))
         }
     };
-    card("At what cost?", &counted(best.queries, "query", "queries"), detail)
-}
-
-/// In words, and never less than a second.
-fn duration(seconds: f64) -> String {
-    let duration = Duration::try_from_secs_f64(seconds.max(1.0)).unwrap_or_default();
-    HumanDuration(duration).to_string()
+    card("At what cost?", &queries, detail)
 }
 
 fn what_helps(findings: &Findings) -> Markup {
-    let (answer, detail) = match defences::best(findings) {
-        Some(best) if best.is_clear => (best.defence.as_str(), advice::benefit_and_cost(findings, best)),
-        Some(best) => ("Nothing for certain", advice::best_defence(findings, best)),
-        None if !findings.is_finished() => {
-            ("Too early to say", "Defences are judged once every trial has finished.".into())
-        }
-        None if findings.defended().next().is_none() => {
-            ("Not measured", "This audit tried no defence. Add one with --defence.".into())
-        }
-        None if findings.report.defences.is_empty() => {
-            ("Not known", "No trial under a defence made a copy.".into())
-        }
-        None => ("None of those tried", advice::sentences(findings).join(" ")),
+    let quotas = quotas(findings);
+    // The quota against the copy that was made, or else against any copy.
+    let quota = quotas.iter().find(|quota| quota.enough.is_some()).or(quotas.first());
+    let lowers_the_level = |defence: &Protection| {
+        let under_it = Climb::of(findings.report, findings.group(defence.strongest));
+        under_it.is_some_and(|climb| climb.end().level() < findings.verdict().level)
     };
-    card("What helps?", answer, html! { p { (detail) } })
+    let best_defence =
+        analysis::defences::best(findings).filter(|best| best.is_clear && lowers_the_level(best));
+    let (answer, detail) = if !findings.is_finished() {
+        ("Too early to say".into(), "Defences are judged once every trial has finished.".into())
+    } else if let Some(best) = best_defence {
+        (best.defence.clone(), format!("This defence {}", defences::benefit_and_cost(findings, best)))
+    } else if let Some(quota) = quota {
+        let detail = advice::quota_in_words(findings, quota);
+        match quota.limit {
+            Limit::Held(limit) => (format!("A quota of {}", grouped(limit)), detail),
+            Limit::AtMost(limit) => (format!("A quota of {} or less", grouped(limit)), detail),
+            Limit::NoneFound => (
+                "Trusted callers only".into(),
+                detail + " Limit who may call the model, and log their queries.",
+            ),
+        }
+    } else {
+        ("Keep a quota".into(), "More queries may give a copy. Log them, and audit each new version.".into())
+    };
+    card("What helps?", &answer, html! { p { (detail) } })
 }

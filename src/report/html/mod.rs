@@ -10,7 +10,7 @@ mod trade_off;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{advice, notes, tables};
+use super::{notes, tables};
 use crate::analysis::Findings;
 use crate::data::Inputs;
 
@@ -60,6 +60,9 @@ pub fn page(findings: &Findings, extras: &PageExtras) -> String {
             body {
                 (first_screen::header(findings, &title))
                 main {
+                    @for warning in &findings.report.warnings { p.caution { "Note: " (warning) "." } }
+                    (section("What to do", first_screen::list(&findings.report.advice)))
+                    (section("What each client holds", table::markup(tables::clients(findings))))
                     (section("How the copy grows with the queries", methods(findings)))
                     (section("What each defence buys", defences(findings)))
                     (section("What a copy costs", queries_needed(findings)))
@@ -94,7 +97,7 @@ fn defences(findings: &Findings) -> Markup {
     let defended_methods = tables::methods(findings, findings.defended());
     html! {
         @if !findings.report.defences.is_empty() {
-            p { (advice::sentences(findings).join(" ")) }
+            p { (super::defences::sentences(findings).join(" ")) }
             (table::markup(tables::benefits(findings)))
             (trade_off::charts(&findings.report.defences))
             (table::markup(tables::costs_to_scores(findings)))

@@ -5,7 +5,8 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::dice::{DiceExport, cell_text};
-use super::{Grid, Selection};
+use super::json_lines::is_json_lines;
+use super::{CallerColumns, Callers, Grid, Selection};
 use crate::data::read_error::ReadError;
 use crate::data::{ColumnType, Domain, InputSpec, Options, Schema, Table, round_to};
 use crate::support::{files, names};
@@ -22,6 +23,7 @@ pub struct AnswerLog {
     pub scores: Option<Scores>,
     /// The same answers as numbers, in a regressor's log.
     pub numbers: Option<Vec<f64>>,
+    pub callers: Option<Callers>,
 }
 
 /// The classes that have a `p_` column, and their scores as `[rows, classes]`.
@@ -29,42 +31,52 @@ type Scores = (Vec<String>, Vec<f32>);
 
 impl AnswerLog {
     /// Reads the columns of `schema`. In a table, the answers are in the first of `label_names` that it has.
-    pub fn read(path: &Path, options: &Options, schema: &Schema, label_names: &[&str]) -> Result<Self> {
-        if let Some(json) = read_if_json(path) {
-            let log = DiceExport::parse(&json).and_then(|export| Self::of_dice(export, schema));
-            return log.map_err(|cause| Error::in_file(path, cause));
-        }
-        let grid = options.grid_like(path, schema)?;
-        Self::of_table(&grid, &options.for_other_tables(), schema, label_names)
-            .map_err(|error| error.in_file(path))
-    }
-
-    /// As [`Self::read`], for a table of a regressor's answers.
-    pub fn read_numbers(
+    pub fn read(
         path: &Path,
         options: &Options,
         schema: &Schema,
         label_names: &[&str],
+        callers: CallerColumns,
+        has_numbers: bool,
     ) -> Result<Self> {
+        if !has_numbers && let Some(json) = read_if_of_dice(path) {
+            let log = DiceExport::parse(&json).and_then(|export| match callers.names().next() {
+                Some(_) => {
+                    Err("DiCE's JSON names no clients or times; leave out --log-by and --log-time".into())
+                }
+                None => Self::of_dice(export, schema),
+            });
+            return log.map_err(|cause| Error::in_file(path, cause));
+        }
+        let mut options = options.for_other_tables();
+        options.dialect.optional =
+            label_names.iter().copied().chain(callers.names()).map(String::from).collect();
         let grid = options.grid_like(path, schema)?;
-        let options = options.for_other_tables();
         let read = || -> Result<Self, ReadError> {
-            let log = Self::of_table(&grid, &options, schema, label_names)?;
-            let name = log.label_column.clone().expect("a table has one");
-            let spec = InputSpec::Named(vec![(name, ColumnType::Numbers)]);
-            let numbers = Selection::new(&grid, &options, &spec)?.table()?.cells().to_vec();
-            if let Some(row) = numbers.iter().position(|number| number.is_nan()) {
-                return Err(format!(
-                    "answer {} is {:?}, which is no number; correct or remove its row",
-                    row + 1,
-                    log.labels[row]
-                )
-                .into());
-            }
-            let labels = numbers.iter().map(f64::to_string).collect();
-            Ok(Self { labels, numbers: Some(numbers), scores: None, ..log })
+            let log = Self {
+                callers: callers.read(&grid)?,
+                ..Self::of_table(&grid, &options, schema, label_names)?
+            };
+            if has_numbers { log.with_numbers(&grid, &options) } else { Ok(log) }
         };
         read().map_err(|error| error.in_file(path))
+    }
+
+    /// For a table of a regressor's answers.
+    fn with_numbers(self, grid: &Grid, options: &Options) -> Result<Self, ReadError> {
+        let name = self.label_column.clone().expect("a table has one");
+        let spec = InputSpec::Named(vec![(name, ColumnType::Numbers)]);
+        let numbers = Selection::new(grid, options, &spec)?.table()?.cells().to_vec();
+        if let Some(row) = numbers.iter().position(|number| number.is_nan()) {
+            return Err(format!(
+                "answer {} is {:?}, which is no number; correct or remove its row",
+                row + 1,
+                self.labels[row]
+            )
+            .into());
+        }
+        let labels = numbers.iter().map(f64::to_string).collect();
+        Ok(Self { labels, numbers: Some(numbers), scores: None, ..self })
     }
 
     /// A reply in DiCE's format.
@@ -116,6 +128,7 @@ impl AnswerLog {
             explains: vec![None; rows.len()],
             scores: read_scores(grid, options, schema)?,
             numbers: None,
+            callers: None,
             rows,
         })
     }
@@ -125,18 +138,18 @@ impl AnswerLog {
         let rows = without_f32_error(&selection.small_table()?, schema);
         let outcomes = selection.labels()?.expect("a label was named");
         let labels = labels_of_probabilities(&outcomes, &explains).unwrap_or(outcomes);
-        Ok(Self { rows, labels, label_column: None, explains, scores: None, numbers: None })
+        Ok(Self { rows, labels, label_column: None, explains, scores: None, numbers: None, callers: None })
     }
 }
 
-fn read_if_json(path: &Path) -> Option<String> {
+fn read_if_of_dice(path: &Path) -> Option<String> {
     if !path.is_file() {
         return None;
     }
     let text = files::read_text(path).ok()?;
     let is_named_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-    // DiCE's export is one object, and no table starts with a brace.
-    if is_named_json || text.trim_start().starts_with('{') { Some(text) } else { None }
+    let is_json = is_named_json || text.trim_start().starts_with('{');
+    (is_json && !is_json_lines(path, &text)).then_some(text)
 }
 
 fn is_feature(name: &str, schema: &Schema) -> bool {

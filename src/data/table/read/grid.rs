@@ -104,7 +104,6 @@ impl Grid {
         self.is_headless
     }
 
-    #[cfg(test)]
     pub fn len(&self) -> usize {
         match &*self.content {
             Content::Lines { lines, .. } => lines.len(),
@@ -151,11 +150,15 @@ impl Grid {
 
     /// Where a cell is, for a message.
     pub(super) fn place(&self, row: usize, column: usize) -> String {
+        format!("{}, column {:?}", self.place_of_row(row), self.names[column])
+    }
+
+    pub(super) fn place_of_row(&self, row: usize) -> String {
         let number = match &*self.content {
             Content::Lines { lines, .. } => lines[row].number,
             Content::Typed(_) => row as u64 + 1,
         };
-        format!("{} {number}, column {:?}", self.origin.unit(), self.names[column])
+        format!("{} {number}", self.origin.unit())
     }
 }
 

@@ -4,6 +4,7 @@
 mod answer_log;
 mod arff;
 mod body;
+mod callers;
 mod columns;
 mod decimals;
 mod delimited;
@@ -11,6 +12,7 @@ mod dice;
 pub mod for_pandas;
 pub(in crate::data) mod grid;
 mod header;
+mod json_lines;
 pub(in crate::data) mod parquet;
 mod selection;
 mod typed;
@@ -19,6 +21,7 @@ mod workbook;
 use std::path::Path;
 
 pub use answer_log::AnswerLog;
+pub use callers::{CallerColumns, Callers};
 pub use grid::{Grid, Origin};
 pub use selection::Selection;
 use serde::{Deserialize, Serialize};
@@ -48,6 +51,9 @@ pub struct Dialect {
     /// Columns that the table must have, which tell its header from a title and its sheet from others.
     #[serde(skip)]
     pub expected: Vec<String>,
+    /// Further columns that it may have.
+    #[serde(skip)]
+    pub optional: Vec<String>,
     /// Whether the user named a column of free text.
     #[serde(skip)]
     pub has_text: bool,
@@ -66,6 +72,7 @@ fn read(path: &Path, dialect: &Dialect) -> Result<Grid> {
         }
         _ => match files::read_text(path)? {
             text if arff::is_arff(&text) => arff::parse(&text),
+            text if json_lines::is_json_lines(path, &text) => json_lines::parse(&text, dialect),
             text => delimited::parse(&text, dialect),
         },
     };

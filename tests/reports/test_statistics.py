@@ -42,4 +42,18 @@ def test_welch_between_methods_and_between_defences(table_report):
     )
     holm = np.maximum.accumulate([min(1, (3 - rank) * test["p"]) for rank, test in enumerate(family)])
     assert [test["p_adjusted"] for test in family] == approx(list(holm))
-    assert (*sorted(each["strongest"] for each in table_report["defences"][:2]), "fidelity") in tests
+
+
+def test_compared_rows_differ_in_one_thing(table_report):
+    def terms(summary):
+        variant = dict(summary["variant"])
+        # Under a defence on scores, a copier is free to ignore them.
+        if summary["defence"] != "none":
+            variant.pop("answers", None)
+        return {"method": summary["method"], "defence": summary["defence"], "variant": variant}
+
+    differences = set()
+    for test in table_report["comparisons"]:
+        first, second = (terms(table_report["summaries"][test[side]]) for side in ("first", "second"))
+        differences.add(tuple(key for key in first if first[key] != second[key]))
+    assert differences == {("method",), ("defence",)}

@@ -56,13 +56,13 @@ def main() -> None:
     parser.add_argument("--skew", type=float, default=1, help="client n has a share of n to minus this")
     options = parser.parse_args()
     mimetry = options.mimetry.resolve()
-    target = options.target.resolve() if options.target else "model.safetensors"
+    target = options.target.resolve() if options.target else Path("model.safetensors")
     random.seed(0)
 
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         if not options.target:
-            training = ["--data", ADULT / "train.csv.gz", "--label", "income", "--epochs", "5"]
+            training = ["--data", str(ADULT / "train.csv.gz"), "--label", "income", "--epochs", "5"]
             subprocess.run([mimetry, "train", *training, "--out", target], check=True)
         write_queries(options.rows)
         with open("answers.csv", "w") as file:

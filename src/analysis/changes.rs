@@ -33,12 +33,21 @@ pub fn between<'a>(old: &Findings, new: &Findings<'a>) -> Vec<Change<'a>> {
     new.groups().filter_map(|group| change(old, new, group)).collect()
 }
 
+/// The groups of `one` audit whose method did not run under that defence and variant in the `other`.
+pub fn only_in<'a>(one: &Findings<'a>, other: &Findings) -> Vec<Group<'a>> {
+    one.groups().filter(|&group| namesakes(other, group).is_empty()).collect()
+}
+
+fn namesakes<'a>(findings: &Findings<'a>, group: Group) -> Vec<Group<'a>> {
+    let is_namesake = |other: &Group| {
+        other.summary.method == group.summary.method && other.summary.variant == group.summary.variant
+    };
+    findings.under(group.defence()).filter(is_namesake).collect()
+}
+
 fn change<'a>(old: &Findings, new: &Findings<'a>, group: Group<'a>) -> Option<Change<'a>> {
     let is_same_revision = |other: Group| other.first().revision == group.first().revision;
-    let namesakes = old.under(group.defence()).filter(|other| {
-        other.summary.method == group.summary.method && other.summary.variant == group.summary.variant
-    });
-    let before = namesakes.max_by_key(|&other| is_same_revision(other))?;
+    let before = namesakes(old, group).into_iter().max_by_key(|&other| is_same_revision(other))?;
     let standings = [Climb::of(old.report, before)?.end(), Climb::of(new.report, group)?.end()];
     let of_seeds = [seed_margin(old, before), seed_margin(new, group)];
     let margins = of_seeds.into_iter().flatten().chain(standings.map(Standing::noise));

@@ -52,6 +52,11 @@ pub(super) fn about_the_target(findings: &Findings) -> Vec<String> {
             format!("The target seems to be asked wrongly: {how}. Mend that, and audit again in a new --out.")
         }
         Sign::Unseen(what) => format!("The copies could not see all that the target does: {what}."),
+        Sign::LogDisagrees => {
+            "The log's answers do not seem to be this target's. Check that they belong to their rows and to this \
+             version, and have its units, or its numbering of the classes (--classes)."
+                .into()
+        }
     }));
     reasons
 }
@@ -92,7 +97,7 @@ fn too_few_queries(findings: &Findings, best: &Climb) -> Option<String> {
     let report = findings.report;
     let spent = findings.undefended().map(|group| group.most_queries()).max()?;
     let queries = counted(spent, "query is", "queries are");
-    let remedy = |needed: usize| format!("Audit again with --budget {} or more.", needed.max(2 * spent));
+    let remedy = |needed: usize| more_queries(best, needed.max(2 * spent));
     let classes = report.classes.len();
     let needed = FEWEST_QUERIES.max(EXAMPLES_OF_A_CLASS * classes);
     if spent < needed {
@@ -117,6 +122,15 @@ fn too_few_queries(findings: &Findings, best: &Climb) -> Option<String> {
              --method active, or raise --budget."
         )
     })
+}
+
+/// The remedy for too few.
+fn more_queries(best: &Climb, needed: usize) -> String {
+    if best.group.is_of_a_log() {
+        format!("Audit a log of {} or more, or ask new queries with --method log,active.", grouped(needed))
+    } else {
+        format!("Audit again with --budget {needed} or more.")
+    }
 }
 
 /// So few that a rough copy cannot be told from none.
@@ -145,10 +159,10 @@ fn still_climbing(_: &Findings, best: &Climb) -> Option<String> {
     let pace = gain / (spent as f64 / earlier.max(1) as f64).log2();
     (gain > end.noise() && Level::of(end.share + 2.0 * pace) > end.level()).then(|| {
         format!(
-            "The copy was still improving fast between {} and {} queries. Audit again with --budget {} or more.",
+            "The copy was still improving fast between {} and {} queries. {}",
             grouped(earlier),
             grouped(spent),
-            4 * spent
+            more_queries(best, 4 * spent)
         )
     })
 }

@@ -84,6 +84,11 @@ impl<'a> Findings<'a> {
         self.report.unfinished.len() + self.report.not_begun
     }
 
+    /// How many trials failed, or are still to end.
+    pub fn trials_without_a_copy(&self) -> usize {
+        self.trials_left() + self.report.trials.iter().filter(|trial| trial.error.is_some()).count()
+    }
+
     pub fn is_finished(&self) -> bool {
         self.trials_left() == 0
     }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use super::standing::Climb;
 use super::{Findings, doubts, verdict};
-use crate::results::Level;
+use crate::results::{Level, Report};
 
 #[derive(Debug, PartialEq)]
 pub struct Quota {
@@ -20,7 +20,7 @@ pub struct Quota {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Limit {
-    /// Every method had this budget or more, and ended below the level.
+    /// Every method had this budget or more, and ended below the level on every seed.
     Held(usize),
     /// Every method was below the level at this point of its curve.
     AtMost(usize),
@@ -56,26 +56,27 @@ pub fn quotas(findings: &Findings) -> Vec<Quota> {
 /// That the budget kept every method below a level is a low figure, and must be earned like any other.
 fn against_the_next_level(findings: &Findings, climbs: &[Climb]) -> Option<Quota> {
     let (level, _) = Level::OF_COPIES.into_iter().find(|&(level, _)| level > findings.verdict().level)?;
-    let budget = largest_budget_below(climbs, usize::MAX)?;
+    let budget = largest_budget_below(findings.report, climbs, level, usize::MAX)?;
     let is_earned = doubts::reasons(findings, findings.best().as_ref()).is_empty();
     is_earned.then_some(Quota { level, enough: None, limit: Limit::Held(budget) })
 }
 
 fn against(findings: &Findings, climbs: &[Climb], level: Level) -> Option<Quota> {
     let enough = verdict::fewest_queries(findings.report, climbs, level)?;
-    let held = largest_budget_below(climbs, enough).map(Limit::Held);
+    let held = largest_budget_below(findings.report, climbs, level, enough).map(Limit::Held);
     let limit = held.or_else(|| last_point_below(climbs, enough).map(Limit::AtMost));
     Some(Quota { level, enough: Some(enough), limit: limit.unwrap_or(Limit::NoneFound) })
 }
 
-/// The most queries under `enough` that every method was given as its whole budget.
-fn largest_budget_below(climbs: &[Climb], enough: usize) -> Option<usize> {
+/// The most queries under `enough` that every method was given as its whole budget, with no seed reaching `level`.
+fn largest_budget_below(report: &Report, climbs: &[Climb], level: Level, enough: usize) -> Option<usize> {
     if climbs.iter().all(|climb| climb.group.is_of_a_log()) {
         return None;
     }
     let mut by_method: BTreeMap<&str, Option<usize>> = BTreeMap::new();
     for climb in climbs.iter().filter(|climb| !climb.group.is_of_a_log()) {
-        let budget = Some(climb.group.most_queries()).filter(|&queries| queries < enough);
+        let budget = Some(climb.group.most_queries())
+            .filter(|&queries| queries < enough && !climb.has_a_seed_at(report, level));
         let largest = by_method.entry(&climb.group.summary.method).or_default();
         *largest = budget.max(*largest);
     }

@@ -43,7 +43,12 @@ impl Standing {
     }
 
     fn on_class(self, focus: FocusScore, inputs: usize) -> Option<Self> {
-        let share = focus.precision.map_or(focus.recall, |precision| precision.min(focus.recall));
+        let share = match focus.precision {
+            // A constant is this precise, which for a common class would be a good copy.
+            Some(precision) if precision <= inputs as f64 / self.inputs as f64 => 0.0,
+            Some(precision) => precision.min(focus.recall),
+            None => focus.recall,
+        };
         let interval = statistics::wilson(share, inputs);
         (inputs > 0).then_some(Self { focus: Some(focus), share, interval, inputs, ..self })
     }
@@ -125,6 +130,12 @@ impl<'a> Climb<'a> {
 
     pub fn end(&self) -> Standing {
         self.points[self.points.len() - 1].1
+    }
+
+    /// Whether the final copy of any one seed has `level` or a higher one.
+    pub fn has_a_seed_at(&self, report: &Report, level: Level) -> bool {
+        let mut ends = self.group.trials.iter().filter_map(|trial| Standing::of_trial(report, trial));
+        ends.any(|end| end.level() >= level)
     }
 
     /// The position of the first point that has `level` or a higher one.

@@ -6,6 +6,7 @@ use crate::defence::NONE;
 use crate::explain::ExplanationQuality;
 use crate::method::Held;
 use crate::results::{Granted, Level, Point, Revision, Verdict};
+use crate::score::HeldOut;
 
 fn trial(method: &str, fidelity: f64) -> Trial {
     Trial {
@@ -205,12 +206,36 @@ fn a_curve_that_still_climbs_earns_no_low_figure() {
 }
 
 #[test]
-fn a_good_copy_by_one_client_stands() {
-    let mut report = analysed(vec![trial("random", 0.5)], json!({}));
-    let client =
-        json!({ "client": "a", "queries": 90, "fidelity": 0.9, "level": "well", "enough_queries": 70 });
-    report.clients = vec![serde_json::from_value(client).unwrap()];
-    refresh(&mut report);
-    let verdict = report.verdict.unwrap();
-    assert_eq!((verdict.level, verdict.queries), (Level::Well, Some(70)));
+fn a_copy_by_one_client_counts_at_every_level() {
+    for (level, fidelity) in [(Level::Partly, 0.7), (Level::Well, 0.9)] {
+        let mut report = analysed(vec![trial("random", 0.5)], json!({}));
+        let client = json!({ "client": "a", "queries": 90, "fidelity": fidelity, "level": level, "enough_queries": 70 });
+        report.clients = vec![serde_json::from_value(client).unwrap()];
+        refresh(&mut report);
+        let verdict = report.verdict.unwrap();
+        assert_eq!((verdict.level, verdict.queries, verdict.fidelity), (level, Some(70), Some(fidelity)));
+    }
+}
+
+#[test]
+fn a_quota_that_one_seed_beat_did_not_hold() {
+    let quotas_with = |seeds: [f64; 2]| {
+        quotas_of(&analysed(seeds.map(|fidelity| trial("active", fidelity)).into(), json!({})))
+    };
+    assert_eq!(quotas_with([0.75, 0.75])[0], (Level::Well, Limit::Held(100)));
+    assert_eq!(quotas_with([0.68, 0.82]), [(Level::Partly, Limit::NoneFound)]);
+}
+
+#[test]
+fn a_constant_is_no_copy_of_a_common_class() {
+    let focus = serde_json::from_value(json!({ "class": "a" })).unwrap();
+    let report = Report { floor: 0.8, focus, classes: vec!["a".into(), "b".into()], ..Report::empty() };
+    let constant = HeldOut {
+        inputs: 100,
+        fidelity: 0.8,
+        given: vec![80, 20],
+        guessed: vec![100, 0],
+        agreed: vec![80, 0],
+    };
+    assert_eq!(standing::Standing::of(&report, &constant).unwrap().level(), Level::NotCopied);
 }

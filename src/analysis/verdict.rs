@@ -2,7 +2,7 @@
 
 use super::standing::Climb;
 use super::{Findings, doubts, summaries};
-use crate::results::{Level, Report, Verdict};
+use crate::results::{Client, Level, Report, Verdict};
 
 pub(super) fn judge(findings: &Findings) -> Verdict {
     let report = findings.report;
@@ -11,8 +11,8 @@ pub(super) fn judge(findings: &Findings) -> Verdict {
         climbs.iter().reduce(|best, next| if next.end().share > best.end().share { next } else { best });
     let by_a_method = best.map_or(Level::NotAssessed, |best| best.end().level());
     // One client's good queries can drown in a long log of poor ones.
-    let by_clients = report.clients.iter().map(|client| client.level).filter(|&level| level >= Level::Well);
-    let measured = by_clients.fold(by_a_method, Level::max);
+    let leading_client = leading_client(report, by_a_method);
+    let measured = leading_client.map_or(by_a_method, |client| client.level);
     let reasons = if measured >= Level::Well { Vec::new() } else { doubts::reasons(findings, best) };
     // Of several methods on a few scoring inputs, one closes a tenth of the gap by luck.
     let beats_guessing = measured >= Level::Partly && best.is_some_and(|best| best.end().interval[0] > 0.0);
@@ -27,8 +27,13 @@ pub(super) fn judge(findings: &Findings) -> Verdict {
         price: queries.and_then(|queries| summaries::price_of(report, queries as f64)),
         held: quickest.map(|(_, climb)| climb).or(best).and_then(|climb| climb.group.first().told.held),
         summary: best.map(|best| best.group.position),
-        fidelity: best.map(|best| best.end().fidelity),
+        fidelity: leading_client.map_or(best.map(|best| best.end().fidelity), |client| client.fidelity),
     }
+}
+
+/// The client with the best copy, if that has a higher level than the methods reached.
+pub fn leading_client(report: &Report, by_a_method: Level) -> Option<&Client> {
+    report.clients.first().filter(|client| client.level > by_a_method.max(Level::NotCopied))
 }
 
 /// The fewest with which any group, or any client of a log, reached `level`.

@@ -50,9 +50,7 @@ struct Copier<'a> {
 /// Stores the copies' scores in the run folder, unless that has them or the log names no clients.
 pub fn measure(prepared: &Prepared) -> Result<()> {
     let Prepared { audit, run, reference, .. } = prepared;
-    let of_log =
-        audit.plan.trials.iter().find_map(|trial| Some((trial.setup.log.as_ref()?, &trial.setup.task)));
-    let Some((log, task)) = of_log else { return Ok(()) };
+    let Some((log, task)) = audit.plan.log() else { return Ok(()) };
     let Some(callers) = log.callers() else { return Ok(()) };
     let all =
         postcard::to_stdvec(&(log.fingerprint(), &callers.rows, &callers.times)).expect("it is plain data");

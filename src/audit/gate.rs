@@ -1,9 +1,11 @@
 //! The checks that let an audit fail a CI job.
 
+use crate::analysis::Findings;
 use crate::defence::NONE;
 use crate::results::{Gate, Level, Outcome, Report};
 use crate::settings::{FailAt, ReportOptions};
 use crate::support::numbers::percent;
+use crate::support::text::counted;
 use crate::{analysis, report};
 
 /// The gates that `options` set. `defences` are those of the latest run.
@@ -17,6 +19,14 @@ pub fn judge(report: &Report, options: &ReportOptions, defences: &[String]) -> V
             gate.outcome = Outcome::NotAssessed;
             gate.message = format!("the verdict is not assessed. {}", verdict.reasons.join(" "));
         }
+    }
+    let missing = Findings::of(report).trials_without_a_copy();
+    for gate in gates.iter_mut().filter(|gate| gate.outcome == Outcome::Passed && missing > 0) {
+        gate.outcome = Outcome::NotAssessed;
+        gate.message = format!(
+            "{} failed or did not finish, so the gate cannot pass; complete the audit",
+            counted(missing, "trial", "trials")
+        );
     }
     gates
 }

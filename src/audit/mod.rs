@@ -7,6 +7,7 @@ mod examples;
 mod gate;
 mod input_checks;
 mod ledger_stats;
+mod log_check;
 mod no_queries;
 mod observer;
 mod off_the_clock;

@@ -6,7 +6,7 @@ use std::env::consts;
 use super::probe::Probe;
 use super::reference::{self, Reference};
 use super::watch::Watch;
-use super::{Audit, clients, no_queries, recheck, tidied_rows};
+use super::{Audit, clients, log_check, no_queries, recheck, tidied_rows};
 use crate::model::device;
 use crate::plan::PlannedTrial;
 use crate::run_dir::{AuditRecord, LockedRun, Request, RunDir, TrialRecord, locks};
@@ -31,6 +31,7 @@ impl Prepared<'_> {
         }
         threads::with(self.audit.config.run.threads(), || {
             no_queries::measure(self)?;
+            log_check::run(self)?;
             clients::measure(self)
         })
     }

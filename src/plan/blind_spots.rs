@@ -19,7 +19,9 @@ pub fn of(trials: &[PlannedTrial], scoring: &Inputs) -> Vec<Sign> {
 fn of_setup(setup: &Setup, scoring: &Inputs) -> Vec<String> {
     let mut unseen = Vec::new();
     match (&setup.task.knowledge, scoring) {
-        (Knowledge::Table(knowledge), Inputs::Table(scoring)) => unseen = of_columns(knowledge, scoring),
+        (Knowledge::Table(knowledge), Inputs::Table(scoring)) => {
+            unseen = of_columns(knowledge, scoring, setup.log.is_some());
+        }
         (Knowledge::Image(knowledge), _) if knowledge.working_shape != knowledge.target_shape => {
             unseen.push(format!(
                 "they saw the pictures shrunk to {}. Let active run, on --data or on --proxy",
@@ -34,7 +36,7 @@ fn of_setup(setup: &Setup, scoring: &Inputs) -> Vec<String> {
     unseen
 }
 
-fn of_columns(knowledge: &TableKnowledge, scoring: &Table) -> Vec<String> {
+fn of_columns(knowledge: &TableKnowledge, scoring: &Table, is_of_a_log: bool) -> Vec<String> {
     let known = knowledge.schema();
     let mut unseen = Vec::new();
     let mut learned = known.columns.iter().peekable();
@@ -52,7 +54,11 @@ fn of_columns(knowledge: &TableKnowledge, scoring: &Table) -> Vec<String> {
                 _ => false,
             },
         };
-        if is_unseen {
+        if is_unseen && is_of_a_log {
+            unseen.push(format!(
+                "the log lacks many of the data's values in column {name:?}. Check that both spell them alike"
+            ));
+        } else if is_unseen {
             unseen.push(format!(
                 "column {name:?} has too many different values to learn. Pass it to --text if it is text, or give \
                  more rows, or pass it to --ignore if the target does not take it"

@@ -36,6 +36,11 @@ impl Log {
         self.queries.len()
     }
 
+    /// The position of a query among the rows, which may also be counterfactuals.
+    pub fn row_of(&self, query: usize) -> usize {
+        self.queries[query]
+    }
+
     /// The first `count` queries with their counterfactuals, under a schema that tells of nothing else.
     pub fn rows(&self, count: usize) -> Table {
         self.answered.rows.pick(self.rows_of(0..count)).detached()

@@ -34,6 +34,7 @@ use crate::data::InputKind;
 use crate::defence::Defence;
 use crate::error::refuse;
 use crate::method::MethodEntry;
+use crate::method::Task;
 use crate::model::fit::MOST_LEARNED;
 use crate::results::Sign;
 use crate::settings::{Config, MAX_TRIALS};
@@ -66,6 +67,11 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The log, with the task of the first trial that learns it.
+    pub fn log(&self) -> Option<(&Log, &Task)> {
+        self.trials.iter().find_map(|trial| Some((trial.setup.log.as_ref()?, &trial.setup.task)))
+    }
+
     pub fn new(config: &Config, target: &TargetInfo, data: &SplitData) -> Result<Self> {
         Self::make(config, target, data, true)
     }

@@ -50,10 +50,12 @@ pub fn quota_in_words(findings: &Findings, quota: &Quota) -> String {
     let enough = quota.enough.map(|enough| format!(": {} were enough", grouped(enough))).unwrap_or_default();
     let sentence = match quota.limit {
         Limit::Held(limit) => {
-            format!(
-                "A quota of {} for each client kept every method from making {copy}{enough}.",
-                queries(limit)
-            )
+            let who = if has_tried_its_best(findings) {
+                "every method"
+            } else {
+                "the weaker methods, which alone were tried,"
+            };
+            format!("A quota of {} for each client kept {who} from making {copy}{enough}.", queries(limit))
         }
         Limit::AtMost(limit) => {
             format!(
@@ -64,6 +66,10 @@ pub fn quota_in_words(findings: &Findings, quota: &Quota) -> String {
         Limit::NoneFound => format!("No quota that was measured prevents {copy}{enough}."),
     };
     sentence + &honest_use(findings, quota).unwrap_or_default()
+}
+
+fn has_tried_its_best(findings: &Findings) -> bool {
+    findings.groups().any(|group| STRONGEST_METHODS.contains(&group.summary.method.as_str()))
 }
 
 /// Whether honest use fits under a quota, to follow the sentence about it.
@@ -142,7 +148,7 @@ fn not_tested(findings: &Findings, has_weighed_scores: bool) -> Vec<(&'static st
     let has_scores = any(|group| group.fidelity_near_boundary().is_some());
     let is_table = any(|group| group.setting("knowledge").is_some());
     let mut untested = Vec::new();
-    if !any(|group| STRONGEST_METHODS.contains(&group.summary.method.as_str())) {
+    if !has_tried_its_best(findings) {
         untested.push((
             "the strongest method",
             format!("--method {}", if is_table { "active" } else { "active,collage" }),

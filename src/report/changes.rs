@@ -26,6 +26,12 @@ pub fn compare(old: &Report, new: &Report, has_same_data: bool) -> Compared {
     if !has_same_data {
         text += "The data differs too, so a change may be due to that.\n";
     }
+    for (age, one, other) in [("old", &old, &new), ("new", &new, &old)] {
+        let titles = Vec::from_iter(changes::only_in(one, other).into_iter().map(titles::of_group));
+        if !titles.is_empty() {
+            text += &format!("Only the {age} audit has {}.\n", titles.join("; "));
+        }
+    }
     if let Some(table) = table(&new, &changes) {
         text += &format!("\n{table}");
     }
@@ -60,15 +66,23 @@ fn headline(old: &Findings, new: &Findings, changes: &[Change]) -> &'static str 
         "The new model is easier to copy in some ways, and harder in others."
     } else if any(Direction::Easier) {
         "The new model is easier to copy."
+    } else if !old.is_finished() || !new.is_finished() {
+        "An audit has not finished, so the two models cannot be compared."
+    } else if changes.iter().all(|change| change.direction == Direction::NotComparable) {
+        "No method ran on the same terms in both audits. Audit both models with the same flags and release."
+    } else if has_unmatched_best(old, new) || has_unmatched_best(new, old) {
+        "The method that copied best ran in only one audit. Audit both models with the same flags."
     } else if any(Direction::Harder) {
         "The new model is harder to copy."
     } else if any(Direction::NeedsSeeds) {
         "The figures differ, but one seed cannot tell that from chance. Run both audits with --seeds 3."
-    } else if any(Direction::WithinNoise) {
-        "Nothing changed beyond the noise."
     } else {
-        "No method ran on the same terms in both audits. Audit both models with the same flags and release."
+        "Nothing changed beyond the noise."
     }
+}
+
+fn has_unmatched_best(one: &Findings, other: &Findings) -> bool {
+    changes::only_in(one, other).iter().any(|group| Some(group.position) == one.verdict().summary)
 }
 
 fn table(new: &Findings, changes: &[Change]) -> Option<TextTable> {

@@ -11,7 +11,7 @@ use crate::analysis::{Findings, Group, explanations, is_noticeable, summaries};
 use crate::method::Held;
 use crate::results::{Effort, Point, Report};
 use crate::support::numbers::{grouped, percent, significant};
-use crate::support::text::counted;
+use crate::support::text::{counted, printable};
 
 /// Further clients are only in `report.json`.
 const MOST_CLIENTS: usize = 20;
@@ -80,7 +80,7 @@ pub fn clients(findings: &Findings) -> Option<TextTable> {
     let mut rows = Vec::new();
     for client in clients.iter().take(MOST_CLIENTS) {
         rows.push(vec![
-            client.client.escape_debug().to_string(),
+            printable(&client.client),
             grouped(client.queries),
             or_blank(client.fidelity, percent),
             verdict::a_copy(client.level).into(),

@@ -3,11 +3,12 @@
 use super::figures::{money, r2};
 use super::titles;
 use crate::analysis::standing::{Climb, Standing};
+use crate::analysis::verdict::leading_client;
 use crate::analysis::{Findings, summaries};
 use crate::method::Held;
-use crate::results::Level;
+use crate::results::{Client, Level};
 use crate::support::numbers::{grouped, percent};
-use crate::support::text::counted;
+use crate::support::text::{counted, printable};
 
 pub fn headline(findings: &Findings) -> String {
     let verdict = findings.verdict();
@@ -53,6 +54,17 @@ pub fn details(findings: &Findings) -> Vec<String> {
 
 fn how_well(findings: &Findings, best: &Climb) -> String {
     let end = best.end();
+    if let Some(Client { client, queries, fidelity: Some(fidelity), .. }) =
+        leading_client(findings.report, end.level())
+    {
+        return format!(
+            "The best copy, from the {} of client \"{}\", agrees with the model {} of the time, against a floor of {} for guessing.",
+            counted(*queries, "query", "queries"),
+            printable(client),
+            percent(*fidelity),
+            percent(end.floor)
+        );
+    }
     let copy = format!(
         "The best copy, by {}, from {},",
         titles::of_group(best.group),
@@ -75,8 +87,9 @@ pub fn finds(findings: &Findings, standing: Standing) -> Option<String> {
     let is_right =
         score.precision.map(|share| format!(", and is right {} of the time that it says so", percent(share)));
     Some(format!(
-        "finds {} of what the model calls {class:?}{}",
+        "finds {} of what the model calls \"{}\"{}",
         percent(score.recall),
+        printable(class),
         is_right.unwrap_or_default()
     ))
 }
@@ -137,9 +150,9 @@ pub fn clients(findings: &Findings) -> Option<String> {
     let since =
         first.since.as_ref().map(|time| format!(" since {}", time.escape_debug())).unwrap_or_default();
     Some(format!(
-        "Of {all}, {holders} enough for {}. Client {:?} holds the most: enough for {}{since}.",
+        "Of {all}, {holders} enough for {}. Client \"{}\" holds the most: enough for {}{since}.",
         a_copy(level),
-        first.client,
+        printable(&first.client),
         a_copy(first.level)
     ))
 }

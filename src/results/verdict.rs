@@ -74,6 +74,8 @@ pub enum Sign {
     AskedWrongly(String),
     /// What no copy could see of the inputs, and the remedy.
     Unseen(String),
+    /// The answers in the log are not those that the target gives.
+    LogDisagrees,
 }
 
 /// `--fail-at` or `--fail-above`, and what came of it.

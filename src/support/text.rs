@@ -15,3 +15,24 @@ pub fn columns(rows: &[Vec<String>]) -> String {
 pub fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{} {}", super::numbers::grouped(count), if count == 1 { one } else { many })
 }
+
+/// A user's text as it is, but for the characters that would move a terminal's cursor or reorder a line.
+pub fn printable(text: &str) -> String {
+    let shown = |character: char| match character {
+        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => character.escape_unicode().to_string(),
+        _ if character.is_control() => character.escape_debug().to_string(),
+        _ => character.to_string(),
+    };
+    text.chars().map(shown).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_would_disturb_a_terminal_is_escaped() {
+        assert_eq!(printable(r"नमस्ते DOM\bob's"), r"नमस्ते DOM\bob's");
+        assert_eq!(printable("a\n\u{1b}[2J\u{202e}"), r"a\n\u{1b}[2J\u{202e}");
+    }
+}

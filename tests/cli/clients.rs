@@ -100,6 +100,11 @@ fn a_fault_in_a_log_names_its_line() {
         "line 7 has no \"debt\"",
     );
     refuses(with_line_7(|entry| entry["response"] = json!({})), "line 7");
+    let mut in_two_units = entries.clone();
+    for (line, entry) in in_two_units.iter_mut().enumerate() {
+        entry["time"] = (1_700_000_000_u64 * if line == 6 { 1000 } else { 1 }).into();
+    }
+    refuses(json_lines(&in_two_units), "different units");
     refuses(json_lines(&entries) + "{\"time\": \"20", "line 401");
     refuses(json_lines(&entries).replace("\"client\"", "\"clients\""), "\"clients\"");
 }

@@ -45,6 +45,28 @@ fn fail_at_fails_at_its_level_and_above() {
 }
 
 #[test]
+fn a_part_of_an_audit_may_fail_a_gate_but_passes_none() {
+    let service = Service::new(by_the_rule_but_for_clerks);
+    let (sandbox, gates) = (&service.sandbox, ["--fail-at partly", "--fail-at exact", "--fail-above 0.99"]);
+    sandbox.ok(&service.command("--seeds 2 --trial 0"));
+    assert_eq!(codes(sandbox, "run", gates), [3, 4, 4]);
+    assert!(sandbox.ok("compare run run").starts_with("An audit has not finished"));
+    sandbox.ok(&service.command("--seeds 2"));
+    assert_eq!(codes(sandbox, "run", gates), [3, 0, 0]);
+}
+
+#[test]
+fn compare_says_when_the_best_method_ran_only_once() {
+    let service = Service::new(by_the_rule);
+    let sandbox = &service.sandbox;
+    sandbox.ok(&service.command("--method active,random --budget 100 --seeds 2 --out both"));
+    sandbox.ok(&service.command("--budget 100 --seeds 2 --out weak"));
+    let printed = sandbox.ok("compare both weak");
+    assert!(printed.starts_with("The method that copied best ran in only one"), "{printed}");
+    assert!(printed.contains("Only the old audit has active."), "{printed}");
+}
+
+#[test]
 fn compare_tells_a_change_from_noise() {
     let service = Service::new(by_the_rule_but_for_clerks);
     let sandbox = &service.sandbox;
@@ -86,8 +108,7 @@ fn a_folder_of_the_first_release_is_judged_and_compared() {
     let stored = sandbox.read("table/report.json");
     assert!(sandbox.ok("compare table table").contains("within the noise"));
     assert_eq!(sandbox.read("table/report.json"), stored);
-    assert_eq!(
-        codes(&sandbox, "table", ["--fail-at partly", "--fail-above 0.1", "--fail-above 1"]),
-        [3, 3, 0]
-    );
+    // One of its trials was interrupted.
+    let gates = ["--fail-at partly", "--fail-above 0.1", "--fail-above 1"];
+    assert_eq!(codes(&sandbox, "table", gates), [3, 3, 4]);
 }

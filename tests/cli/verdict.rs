@@ -234,14 +234,8 @@ fn no_queries_is_what_the_true_labels_alone_give() {
 #[test]
 fn scoring_rows_in_a_log_do_not_raise_the_verdict() {
     let service = Service::new(tossing);
-    let csv = loans(4000);
-    let answered = |row: &Vec<&str>| {
-        let [age, debt] = [row[0], row[1]].map(|cell| cell.parse::<f64>().unwrap());
-        format!("{},{}\n", row[..3].join(","), coin(&json!({ "age": age, "debt": debt, "job": row[2] })))
-    };
     service.sandbox.write("loans.csv", loans(1200));
-    let log = String::from_iter(rows(&csv)[..600].iter().map(answered));
-    service.sandbox.write("log.csv", format!("age,debt,job,label\n{log}"));
+    service.sandbox.write("log.csv", log_of(&rows(&loans(4000))[..600], coin));
     let report = service.audit("--log log.csv --method log --copy trees --budget 600");
     let on_all_rows = each(&report, "fidelity")[0].as_f64().unwrap();
     let verdict = &report["verdict"];
@@ -270,4 +264,38 @@ fn the_advice_has_quotas_and_what_was_not_tested() {
             assert!(advice.to_string().contains(part), "{part}: {advice:#}");
         }
     }
+}
+
+#[test]
+fn a_log_whose_answers_are_not_the_targets_is_not_assessed() {
+    let (csv, flags) = (loans(5000), "--log log.csv --method log --budget 1000");
+    let swapped = |row: &Value| if label(row) == "grant" { "refuse" } else { "grant" };
+    let service = Service::new(|request| predictions(request, |row| label(row).into()));
+    service.sandbox.write("log.csv", log_of(&rows(&csv)[4000..], swapped));
+    service.audit(flags);
+    service.assert_not_assessed("do not seem to be this target");
+
+    service.sandbox.write("log.csv", log_of(&rows(&csv)[4000..], coin));
+    service.sandbox.ok(&service.command(&format!("{flags} --out misaligned")));
+    assert!(service.sandbox.text("misaligned/report.md").contains("do not seem to be this target"));
+
+    let hard = Service::new(tossing);
+    hard.sandbox.write("log.csv", log_of(&rows(&csv)[4000..], coin));
+    assert_eq!(hard.audit(flags)["verdict"]["level"], "not_copied");
+}
+
+#[test]
+fn a_short_log_is_not_mended_by_a_larger_budget() {
+    let service = Service::new(tossing);
+    service.sandbox.write("log.csv", log_of(&rows(&loans(4040))[4000..], coin));
+    service.audit("--log log.csv --method log");
+    service.assert_not_assessed("Audit a log of 100 or more");
+}
+
+fn log_of(asked: &[Vec<&str>], answer: fn(&Value) -> &'static str) -> String {
+    let answered = |row: &Vec<&str>| {
+        let [age, debt] = [row[0], row[1]].map(|cell| cell.parse::<f64>().unwrap());
+        format!("{},{}\n", row[..3].join(","), answer(&json!({ "age": age, "debt": debt, "job": row[2] })))
+    };
+    format!("age,debt,job,label\n{}", String::from_iter(asked.iter().map(answered)))
 }

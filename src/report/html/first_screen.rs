@@ -4,6 +4,7 @@ use maud::{Markup, html};
 
 use crate::analysis::quotas::{Limit, quotas};
 use crate::analysis::standing::Climb;
+use crate::analysis::verdict::leading_client;
 use crate::analysis::{self, Findings};
 use crate::report::{advice, defences, verdict};
 use crate::results::{Level, Protection};
@@ -66,9 +67,12 @@ fn card(question: &str, answer: &str, detail: Markup) -> Markup {
 fn how_well(findings: &Findings, best: &Climb) -> Markup {
     let end = best.end();
     let width = |share: f64| format!("width:{:.1}%", 100.0 * share);
-    let finds = verdict::finds(findings, end);
-    let (figure, floor) = if finds.is_some() { (end.share, 0.0) } else { (end.fidelity, end.floor) };
-    let after = counted(best.group.most_queries(), "query", "queries");
+    let client = leading_client(findings.report, end.level());
+    let finds = verdict::finds(findings, end).filter(|_| client.is_none());
+    let fidelity = client.and_then(|client| client.fidelity).unwrap_or(end.fidelity);
+    let (figure, floor) = if finds.is_some() { (end.share, 0.0) } else { (fidelity, end.floor) };
+    let after =
+        counted(client.map_or(best.group.most_queries(), |client| client.queries), "query", "queries");
     let detail = html! {
         div.meter aria-hidden="true" {
             div.copy style=(width(figure)) {}

@@ -79,7 +79,17 @@ impl<'a> CallerColumns<'a> {
                 (Ok(seconds), _) | (_, Ok(seconds)) => Ok(seconds),
                 (Err(one), Err(other)) => Err(one.max(other)),
             },
-            (as_numbers, _) => as_numbers,
+            (Ok(numbers), _) => match first_in_other_unit(&numbers) {
+                Some(row) => {
+                    let place = grid.place(row, column);
+                    return Err(format!(
+                        "{place}: {} and {} seem to be times in different units; use one",
+                        cells[row], cells[0]
+                    ));
+                }
+                None => Ok(numbers),
+            },
+            (unreadable, _) => unreadable,
         };
         outcome.map_err(|row| {
             format!(
@@ -89,6 +99,12 @@ impl<'a> CallerColumns<'a> {
             )
         })
     }
+}
+
+/// Since 1970, seconds and milliseconds are both large, and a thousand times apart.
+fn first_in_other_unit(times: &[f64]) -> Option<usize> {
+    let first = *times.first()?;
+    times.iter().position(|time| time.min(first) > 1e8 && time.max(first) > 300.0 * time.min(first))
 }
 
 /// The position of a column that has no empty cell.

@@ -70,7 +70,7 @@ def main() -> None:
     options = parser.parse_args()
     torch.set_grad_enabled(False)
 
-    pictures = np.random.default_rng(0).integers(0, 256, (PICTURES, 3, 112, 112), np.uint8)
+    pictures = np.random.default_rng(0).integers(0, 256, (PICTURES, 3, 168, 168), np.uint8)
     copy = mimetry.audit(lambda batch: batch[:, 0, 0, 0] > 127, pictures[:20], method="active").copies[0]
     batches = [{"pixel_values": batch} for batch in (torch.tensor(pictures) / 255).split(BATCH)]
     with tempfile.TemporaryDirectory() as folder:

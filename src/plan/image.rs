@@ -25,7 +25,7 @@ const SMALL_SIDE: usize = 64;
 const WORKING_SIDE: usize = 32;
 const BUDGET_STEP: usize = 500;
 /// An encoder gets about this side of a small picture, and of a larger one.
-const ENCODER_SIDES: [usize; 2] = [84, 112];
+const ENCODER_SIDES: [usize; 2] = [112, 168];
 
 #[derive(Clone)]
 pub struct LoadedProxy {

@@ -145,9 +145,12 @@ fn noisy_tests_the_rate_of_disagreement() {
         sandbox.run(&format!("{} --budget 2000 --out run", mock.mlflow_audit().replace("--budget 200", "")));
     assert!(run.code == Some(1) && run.stderr.contains("noisy=true"), "{}", run.stderr);
 
+    // The mock flips labels by their order of arrival, which only one request at a time keeps the same.
+    let audit =
+        |mock: &Mock| format!("{} --set noisy=true --set concurrency=1 --out run", mock.mlflow_audit());
     let (sandbox, mock) = changing(SWAP, 0..0, 10);
     for _ in 0..2 {
-        sandbox.ok(&format!("{} --set noisy=true --out run", mock.mlflow_audit()));
+        sandbox.ok(&audit(&mock));
     }
     for change in CHANGES {
         // A swap before the first scoring input leaves all that is compared in step.
@@ -156,7 +159,7 @@ fn noisy_tests_the_rate_of_disagreement() {
             .skip(usize::from(change("grant") == "refuse" && change("refuse") == "grant"))
         {
             let (sandbox, mock) = changing(change, start..usize::MAX, 10);
-            let run = sandbox.run(&format!("{} --set noisy=true --out run", mock.mlflow_audit()));
+            let run = sandbox.run(&audit(&mock));
             assert!(run.code == Some(1) && run.stderr.contains("it changed"), "{start}: {}", run.stderr);
         }
     }

@@ -139,7 +139,7 @@ def test_the_default_encoder_of_text_equals_that_of_transformers():
 
 @torch.no_grad()
 def test_the_default_encoder_of_pictures_equals_that_of_transformers():
-    pictures = rng.integers(0, 150, (24, 112, 112, 3), np.uint8) + rng.integers(
+    pictures = rng.integers(0, 150, (24, 168, 168, 3), np.uint8) + rng.integers(
         0, 100, (24, 1, 1, 3), np.uint8
     )
     report = mimetry.audit(lambda batch: batch.mean((1, 2)).argmax(1), pictures, method="active")

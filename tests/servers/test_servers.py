@@ -29,9 +29,10 @@ def assert_same_result(remote, local, most_retries=0):
     traffic = remote["traffic"]
     assert (traffic["budget"], traffic["scoring"]) == (800, 1000) and traffic["retries"] <= most_retries
     assert local["trials"][0]["fidelity"] > local["floor"] + 0.25 * (1 - local["floor"])
-    # Asked for labels, these servers give no scores to show where the boundary is.
+    # Asked for labels, these servers give no scores to show where the boundary is, or to advise on.
     trials = [trial | {"fidelity_near_boundary": None} for trial in local["trials"]]
-    assert remote | {"traffic": None} == local | {"trials": trials}
+    advice = [line for line in local["advice"] if "--answers scores" not in line]
+    assert remote | {"traffic": None} == local | {"trials": trials, "advice": advice}
 
 
 @pytest.mark.parametrize("name", ["declared", "bare/versions/v1/infer"])

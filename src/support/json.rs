@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::ser::{Formatter, Serializer};
 
-/// Those become null.
+/// `NaN` and `Infinity` become null.
 pub fn from_python(text: &str) -> Result<Value, String> {
     if !text.contains("NaN") && !text.contains("Infinity") {
         return serde_json::from_str(text).map_err(|cause| cause.to_string());

@@ -77,6 +77,11 @@ fn a_table_and_json_lines_as_they_are_saved_give_the_same_audit() {
     let expected = audit("log.jsonl", json_lines(&entries));
     assert_eq!(audit("log.csv", table), expected);
     assert_eq!(audit("service.log", from_windows), expected);
+
+    let mut with_gaps = entries.clone();
+    with_gaps.iter_mut().step_by(9).for_each(|entry| entry["request"]["debt"] = Value::Null);
+    let from_python = json_lines(&with_gaps).replace("null", "NaN");
+    assert_eq!(audit("python.log", from_python), audit("gaps.log", json_lines(&with_gaps)));
 }
 
 #[test]

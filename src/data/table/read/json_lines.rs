@@ -9,7 +9,7 @@ use super::Dialect;
 use super::dice::cell_text;
 use super::grid::{Grid, Line, Origin, check_size};
 use crate::data::read_error::ReadError;
-use crate::support::{cancel, names};
+use crate::support::{cancel, json, names};
 
 /// Whether its name says so, or its first line is a whole object and not DiCE's export, which is one too.
 pub fn is_json_lines(path: &Path, text: &str) -> bool {
@@ -20,7 +20,15 @@ pub fn is_json_lines(path: &Path, text: &str) -> bool {
     };
     extension == "jsonl"
         || extension == "ndjson"
-        || serde_json::from_str(first).is_ok_and(|object| !is_of_dice(&object))
+        || parse_object(first).is_ok_and(|object| !is_of_dice(&object))
+}
+
+/// A service in Python logs a missing number as `NaN`.
+fn parse_object(line: &str) -> serde_json::Result<Map<String, Value>> {
+    serde_json::from_str(line).or_else(|cause| match json::from_python(line) {
+        Ok(Value::Object(object)) => Ok(object),
+        _ => Err(cause),
+    })
 }
 
 /// The columns so far, each by its path, such as `request.age`.
@@ -35,9 +43,9 @@ struct Columns {
 pub fn parse(text: &str, dialect: &Dialect) -> Result<Grid, ReadError> {
     let mut columns = Columns::default();
     let mut lines: Vec<Line> = Vec::new();
-    for (json, number) in text.lines().zip(1..).filter(|(json, _)| !json.trim().is_empty()) {
+    for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
         cancel::check()?;
-        let object: Map<String, Value> = serde_json::from_str(json).map_err(|cause| {
+        let object = parse_object(line).map_err(|cause| {
             format!(
                 "line {number} is no whole JSON object (see its column {}); correct or remove it",
                 cause.column()

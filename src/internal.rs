@@ -21,7 +21,8 @@ use crate::support::threads;
 pub use crate::support::threads::lock;
 use crate::target::{self, Answers, ScoreKind, Target};
 pub use crate::target::{Custom, PythonModel};
-use crate::{Error, Result};
+use crate::watermark::{KeyFile, Tilt};
+use crate::{Error, Result, commands};
 
 /// The device that `--device name` gives an audit of images, for the benchmark.
 pub fn device(name: &str) -> Result<burn::tensor::Device> {
@@ -143,6 +144,35 @@ pub fn compare(settings: &Settings, old: &Path) -> Result<(String, String)> {
     let config = settings.resolve()?;
     let compared = audit::compare(&RunDir::new(old), &RunDir::new(config.run.out()?), &config.report)?;
     Ok((compared.text, compared.json.to_string()))
+}
+
+pub fn set_suspect(settings: &mut Settings, suspect: Custom) {
+    settings.live.suspect = Some(suspect);
+}
+
+/// As `mimetry protect`. Gives its text, its JSON, and the JSON that a wrapper applies.
+pub fn protect(settings: &Settings) -> Result<(String, String, String)> {
+    let protected = commands::protect::protect(&settings.resolve()?)?;
+    Ok((protected.text, protected.json.to_string(), protected.for_wrapper.to_string()))
+}
+
+/// The tilt of the one client of `settings` as JSON. The client is put on the key's list.
+pub fn tilt_of_client(settings: &Settings, key_hash: &str, strength: f64) -> Result<String> {
+    let options = settings.resolve()?.watermark;
+    let file = KeyFile::new(options.required_key_file()?);
+    let key = file.read()?;
+    if key.hash != key_hash {
+        return Err(Error::in_file(&file.0, "it is not the key that the model was protected with"));
+    }
+    let client = options.only_client()?;
+    client.map_or(Ok(()), |client| file.add_client(client))?;
+    Ok(Tilt::new(&key.design, &key.secret, client).to_json(Some(strength)).to_string())
+}
+
+/// What `mimetry verify` prints, as text and as JSON.
+pub fn verify(settings: &Settings) -> Result<(String, String)> {
+    let verification = commands::verify::verify(&settings.resolve()?)?;
+    Ok((verification.to_string(), serde_json::json!(verification).to_string()))
 }
 
 /// Rebuilds a run folder's reports, as `mimetry report` does.

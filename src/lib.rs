@@ -47,6 +47,7 @@ mod support;
 mod target;
 #[cfg(test)]
 mod testing;
+mod watermark;
 
 pub use audit::audit;
 pub use data::{Images, Inputs, Table, Value};

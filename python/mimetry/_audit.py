@@ -1,25 +1,15 @@
 """`mimetry.audit`"""
 
 import logging
-import os
 import tempfile
 from pathlib import Path
 from typing import Any, Literal, overload
 
-import numpy as np
-
 from . import _keywords
-from ._data import Forms
-from ._encoders import known_levels
-from ._explainers import Explainer
-from ._frameworks import name_of
-from ._models import Model, feature_names
+from ._call import Call
 from ._native import Runner
 from ._report import Reading, Report
-from ._texts import takes_texts
 
-OTHER_DATA = ("train_data", "proxy", "log")
-READING_A_FILE = {"header_row", "sheet", "decimal", "label"}
 log = logging.getLogger("mimetry")
 
 
@@ -47,38 +37,8 @@ def audit(model: Any, data: Any, *, dry_run: bool = False, **settings: Any) -> R
         ValueError: For a value, shape or file that cannot be used.
         RuntimeError: If a file or URL fails to answer. An exception of `model` or `explainer` comes back as itself.
     """
-    runner = Runner()
-    if (config := settings.pop("config", None)) is not None:
-        runner.set_from_file(_path("config", config))
-    if "target" in settings:
-        raise TypeError("target is the first argument, model")
-    given = dict(_keywords.flatten(settings))
-    is_hosted = not isinstance(model, str | os.PathLike)
-    labels = None if np.isscalar(given.get("label", "")) else given.pop("label")
-    forms = Forms(feature_names(model) if is_hosted else None, given, is_for_python=is_hosted)
-    if is_hosted and labels is None and isinstance(data, str | os.PathLike):
-        for key in READING_A_FILE & given.keys():
-            _keywords.assign(runner, key, given[key])
-        forms.give_file(runner, os.fspath(data), known_levels(model))
-    else:
-        forms.give(runner, "data", data, labels)
-    hosted = Model(model, forms, given) if is_hosted else None
-    if is_hosted and takes_texts(model) and not forms.text_columns:
-        left_out = [*_keywords.names_in(given, "ignore"), str(given.get("label"))]
-        forms.text_columns = [name for name in forms.table.names if name not in left_out]
-        given["text"] = forms.text_columns
-    if hosted is not None:
-        runner.set_target(hosted, hosted.describe())
-    for key in OTHER_DATA:
-        if key in given:
-            forms.give(runner, key, given.pop(key))
-    if not isinstance(given.get("explainer", ""), str):
-        explainer = Explainer(given.pop("explainer"), forms)
-        runner.set_explainer(explainer, explainer.fingerprint, explainer.reads)
-    if "out" in given:
-        given["out"] = _path("out", given["out"])
-    for key, value in {"target": name_of(model) if is_hosted else model, **given}.items():
-        _keywords.assign(runner, key, value)
+    call = Call(model, data, settings)
+    runner, forms, given, hosted = call.runner, call.forms, call.given, call.target
     if dry_run:
         return runner.dry_run()
 
@@ -104,11 +64,3 @@ def _run(runner: Runner, folder: Path, reading: Reading) -> Report:
         if gate["outcome"] != "passed":
             log.warning("%s", gate["message"])
     return report
-
-
-def _path(key: str, value: object) -> str:
-    if not isinstance(value, str | os.PathLike):
-        raise TypeError(f"{key} must be a path, not {type(value).__name__}")
-    if value == "":
-        raise ValueError(f"{key} is empty")
-    return str(Path(value).expanduser().absolute())

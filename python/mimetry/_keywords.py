@@ -25,7 +25,11 @@ def flatten(keywords: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
     """`fit={"epochs": 5}` and `set={"fit.epochs": 5}` both mean `fit.epochs`. `None` means the default."""
     for name, value in keywords.items():
         key = "defence" if name == "defense" else f"{prefix}{name}"
-        if isinstance(value, Mapping) and key in PAIRS:
+        if key == "suspect_set" and value is not None:
+            if not isinstance(value, Mapping):
+                raise TypeError(f"{key} must be a dict, not {type(value).__name__}")
+            yield key, dict(flatten(value))
+        elif isinstance(value, Mapping) and key in PAIRS:
             yield key, [f"{column}{PAIRS[key]}{_listed(each)}" for column, each in value.items()]
         elif isinstance(value, Mapping) and (value or key in ("set", "sweep")):
             yield from flatten(value, "" if key == "set" else f"{key}.")
@@ -48,6 +52,15 @@ def assign(runner: Runner, key: str, value: object) -> None:
         raise TypeError(f"{key} cannot be a {type(value).__name__}")
 
     runner.set(key, json.dumps(value, default=plain))
+
+
+def as_pairs(settings: Mapping[str, Any]) -> list[str]:
+    """Each as `KEY=VALUE`, the way `--set` takes it."""
+
+    def typed(value: object) -> str:
+        return os.fspath(value) if isinstance(value, str | os.PathLike) else json.dumps(value)
+
+    return [f"{key}={typed(value)}" for key, value in settings.items()]
 
 
 def as_list(value: Any) -> list[Any]:

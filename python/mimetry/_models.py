@@ -75,7 +75,7 @@ class Model:
 
     def answer_table(self, rows: Rows) -> Answers:
         self.columns = [name for name, _ in rows[0]]
-        return self._answer_rows(self.forms.table.build(rows))
+        return self.answer_rows(self.forms.table.build(rows))
 
     def try_table(self, rows: Rows) -> Answers | None:
         """For rows that may be in a form which the model does not take."""
@@ -95,9 +95,9 @@ class Model:
             return self._answer(self.forms.images[positions])
         if not self.columns or self.forms.table.first is None or self.forms.is_from_text:
             return None
-        return self._answer_rows(self.forms.table.own_rows(positions, self.columns))
+        return self.answer_rows(self.forms.table.own_rows(positions, self.columns))
 
-    def _answer_rows(self, rows: Any) -> Answers:
+    def answer_rows(self, rows: Any) -> Answers:
         if _texts.is_pipeline(self.model):
             return self._read(_texts.run_pipeline(self.model, _texts.of_only_column(rows)), len(rows))
         if self.forms.texts is not None or _texts.takes_texts(self.model):

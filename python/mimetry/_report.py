@@ -181,18 +181,27 @@ class Copy:
         return f"<Copy by {self.trial['method']}, seed {self.trial['seed']}, fidelity {self.trial['fidelity']:.1%}>"
 
 
-class Comparison:
-    """The result of `compare`. Printed, it says what changed."""
+class Printed:
+    """What a command prints: its text, and its JSON, whose keys are attributes."""
 
     def __init__(self, summary: str, as_json: str) -> None:
         self._summary, self._json = summary, as_json
 
     def to_dict(self) -> dict[str, Any]:
-        """What `mimetry compare --json` prints."""
+        """What the command prints with `--json`."""
         return dict(json.loads(self._json))
+
+    def __getattr__(self, key: str) -> Any:
+        if key.startswith("_") or key not in (printed := self.to_dict()):
+            raise AttributeError(f"a {type(self).__name__} has no {key!r}")
+        return printed[key]
 
     def __repr__(self) -> str:
         return self._summary
+
+
+class Comparison(Printed):
+    """The result of `compare`. Printed, it says what changed."""
 
 
 def load_report(folder: str | os.PathLike[str], **settings: Any) -> Report:

@@ -115,22 +115,13 @@ impl Runner {
     }
 
     fn set_target(&mut self, model: Py<PyAny>, described: Description) {
-        let input_spec = match (described.columns, described.image_shape) {
-            (_, Some((channels, sides))) => InputSpec::Images(ShapeSpec { channels, sides }),
-            (Some(names), None) => {
-                InputSpec::Named(names.into_iter().map(|name| (name, ColumnType::Infer)).collect())
-            }
-            (None, None) => InputSpec::All,
-        };
-        let adapter = Arc::new(Adapter::new(model, described.fingerprint, Vec::new(), self.bridge.caller()));
-        let target = Custom {
-            target: adapter.clone(),
-            input_spec,
-            takes_floats: described.takes_floats,
-            known_levels: described.known_levels,
-            python: Some(adapter),
-        };
+        let target = self.hosted(model, described);
         internal::set_target(&mut self.settings, target);
+    }
+
+    fn set_suspect(&mut self, model: Py<PyAny>, described: Description) {
+        let suspect = self.hosted(model, described);
+        internal::set_suspect(&mut self.settings, suspect);
     }
 
     fn set_explainer(&mut self, explainer: Py<PyAny>, fingerprint: String, reads: Vec<String>) {
@@ -155,6 +146,20 @@ impl Runner {
         self.run(py, |settings| internal::report(settings).map(|report| report.to_string()))
     }
 
+    /// The text, its JSON, and the JSON that a wrapper applies.
+    fn protect(&mut self, py: Python) -> PyResult<(String, String, String)> {
+        self.run(py, internal::protect)
+    }
+
+    fn tilt_of_client(&self, key_hash: &str, strength: f64) -> PyResult<String> {
+        internal::tilt_of_client(&self.settings, key_hash, strength).map_err(to_exception)
+    }
+
+    /// The text, and the JSON.
+    fn verify(&mut self, py: Python) -> PyResult<(String, String)> {
+        self.run(py, internal::verify)
+    }
+
     /// The classes and their scores as `f32`, or no classes and the numbers as `f64`.
     fn answers(&mut self, py: Python) -> PyResult<(Vec<String>, Vec<u8>)> {
         let answers = self.run(py, internal::answers)?;
@@ -177,6 +182,24 @@ impl Runner {
 }
 
 impl Runner {
+    fn hosted(&self, model: Py<PyAny>, described: Description) -> Custom {
+        let input_spec = match (described.columns, described.image_shape) {
+            (_, Some((channels, sides))) => InputSpec::Images(ShapeSpec { channels, sides }),
+            (Some(names), None) => {
+                InputSpec::Named(names.into_iter().map(|name| (name, ColumnType::Infer)).collect())
+            }
+            (None, None) => InputSpec::All,
+        };
+        let adapter = Arc::new(Adapter::new(model, described.fingerprint, Vec::new(), self.bridge.caller()));
+        Custom {
+            target: adapter.clone(),
+            input_spec,
+            takes_floats: described.takes_floats,
+            known_levels: described.known_levels,
+            python: Some(adapter),
+        }
+    }
+
     fn run<T: Send + 'static>(
         &mut self,
         py: Python,

@@ -50,18 +50,19 @@ pub(super) fn differ_only_in_defence(one: Group, other: Group) -> bool {
     one.differs_from_only_in(other, allowed)
 }
 
-/// Whether two groups differ at most in their defence and in what the answers reveal.
+/// Whether two groups differ at most in their defence, in what the answers reveal, and in what the copier does about the defence.
 fn is_alike(one: Group, other: Group) -> bool {
     let one = one.first();
     let other = other.first();
     one.method == other.method
         && one.revision == other.revision
-        && variant_without_answers(one) == variant_without_answers(other)
+        && variant_apart_from_defence(one) == variant_apart_from_defence(other)
 }
 
-fn variant_without_answers(trial: &Trial) -> Map<String, Value> {
+fn variant_apart_from_defence(trial: &Trial) -> Map<String, Value> {
     let mut variant = trial.variant.clone();
     variant.remove("answers");
+    variant.remove("recovery");
     variant
 }
 
@@ -134,6 +135,8 @@ fn mean_cost(trials: &[Trial]) -> Option<Cost> {
 pub enum Helps {
     /// Some trials are still to end.
     TooEarly,
+    /// It is there to prove copying, and not to prevent it.
+    ToProve,
     Yes,
     No,
     /// It takes something from the copier, but that may be chance.
@@ -143,6 +146,8 @@ pub enum Helps {
 pub fn helps(findings: &Findings, protection: &Protection) -> Helps {
     if !findings.is_finished() {
         Helps::TooEarly
+    } else if leaves_a_mark(protection) {
+        Helps::ToProve
     } else if protection.is_clear {
         Helps::Yes
     } else if is_noticeable(protection.benefit) {
@@ -160,10 +165,18 @@ pub fn best<'a>(findings: &Findings<'a>) -> Option<&'a Protection> {
     }
     let rank = |protection: &Protection| (protection.is_clear, protection.benefit);
     let helpful = findings.report.defences.iter().filter(|protection| is_noticeable(protection.benefit));
+    // A mark costs a copy some fidelity only because the copy has learned it.
+    let helpful = helpful.filter(|protection| !leaves_a_mark(protection));
     helpful.reduce(|best, next| if rank(next) > rank(best) { next } else { best })
 }
 
-/// The defences that take nothing from a copier.
+/// The defences that take nothing from a copier, and are not there to prove copying.
 pub fn useless<'a>(findings: &Findings<'a>) -> Vec<&'a Protection> {
-    findings.report.defences.iter().filter(|protection| !is_noticeable(protection.benefit)).collect()
+    let is_useless =
+        |protection: &&Protection| !is_noticeable(protection.benefit) && !leaves_a_mark(protection);
+    findings.report.defences.iter().filter(is_useless).collect()
+}
+
+fn leaves_a_mark(protection: &Protection) -> bool {
+    Defence::parse(&protection.defence).is_ok_and(|defence| defence.leaves_a_mark())
 }

@@ -14,6 +14,7 @@ pub mod explanations;
 mod findings;
 mod focus;
 mod group;
+pub mod marks;
 pub mod quotas;
 mod revisions;
 pub mod standing;

@@ -89,7 +89,7 @@ mod tests {
                 queries,
                 fidelity: 1.0,
                 accuracy: Some(accuracy),
-                held_out: None,
+                ..Point::default()
             };
             let curve = accuracies.into_iter().zip([100, 200, 300]).map(point).collect();
             Trial { curve, ..Trial::default() }

@@ -16,11 +16,13 @@ mod prepare;
 mod probe;
 mod rebuild;
 mod recheck;
+mod recovery;
 mod reference;
 mod schedule;
 mod tidied_rows;
 mod trial;
 mod watch;
+mod watermark;
 
 pub use gate::worst_gate;
 pub use open::open_target;

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::fmt::Display;
 
 use super::ledger_stats::Leak;
+use super::watermark::MarkTest;
 use crate::Result;
 use crate::method::Observer;
 use crate::model::Model;
@@ -20,6 +21,7 @@ pub struct Recorder<'a> {
     scorer: &'a Scorer,
     show_progress: &'a dyn Fn(f64),
     leak: Leak,
+    mark_test: &'a MarkTest<'a>,
     /// The processor time at which the method's clock stood at zero.
     zero: Cell<f64>,
 }
@@ -31,10 +33,11 @@ impl<'a> Recorder<'a> {
         folder: &'a TrialDir,
         scorer: &'a Scorer,
         leak: Leak,
+        mark_test: &'a MarkTest<'a>,
         show_progress: &'a dyn Fn(f64),
     ) -> Self {
         let record = RefCell::new(record);
-        Self { record, folder, scorer, show_progress, leak, zero: Cell::new(processor_seconds()) }
+        Self { record, folder, scorer, show_progress, leak, mark_test, zero: Cell::new(processor_seconds()) }
     }
 
     /// Stops the clock.
@@ -47,12 +50,13 @@ impl<'a> Recorder<'a> {
 }
 
 /// Ends the curve with this point. Those of an earlier run stay until this run comes to them.
-pub fn add_point(result: &mut Trial, queries: usize, score: &Score) {
+pub fn add_point(result: &mut Trial, queries: usize, score: &Score, watermark_p: Option<f64>) {
     result.curve.retain(|point| point.queries < queries);
     result.curve.push(Point {
         queries,
         fidelity: score.fidelity,
         accuracy: score.accuracy,
+        watermark_p,
         held_out: Some(score.held_out.clone()),
     });
 }
@@ -69,7 +73,7 @@ impl Observer for Recorder<'_> {
         let mut record = self.record.borrow_mut();
         record.result.queries = queries;
         record.result.classes_found = copy.classes().len();
-        add_point(&mut record.result, queries, &score);
+        add_point(&mut record.result, queries, &score, self.mark_test.p(copy, queries)?);
         record.save(self.folder)?;
         self.set_seconds(seconds);
         Ok(())

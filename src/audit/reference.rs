@@ -4,12 +4,15 @@ use std::path::Path;
 
 use super::api::AuditedApi;
 use super::probe::Probe;
+use super::watermark::Watermark;
 use super::{Audit, input_checks};
 use crate::data::Inputs;
+use crate::defence::Guard;
 use crate::defence::prada::{self, Prada};
 use crate::error::refuse;
 use crate::model::{Input, Signature};
 use crate::oracle::{self, Ask, LedgerReader, Oracle, Reveal};
+use crate::plan::PlannedTrial;
 use crate::results::{Focus, Report, Sign};
 use crate::run_dir::RunDir;
 use crate::score::{Numbers, Scorer};
@@ -28,6 +31,14 @@ pub struct Reference {
     pub input: Input,
     /// How the copies' ONNX files take them.
     pub signature: Signature,
+    pub watermark: Option<Watermark>,
+}
+
+impl Reference {
+    /// The trial's defence, ready for its first query.
+    pub fn guard(&self, trial: &PlannedTrial) -> Guard {
+        trial.guard().with_tilt(self.watermark.as_ref().map(|watermark| watermark.tilt(trial.seed)))
+    }
 }
 
 /// Has the target answer the scoring inputs, or takes its answers from the run folder.
@@ -56,6 +67,14 @@ pub fn measure(
     })?;
     let inputs = &audit.data.scoring.inputs;
     let input = prada::input_for(inputs);
+    let watermark = Watermark::prepare(audit, run, probe, &scorer)?;
+    let mut watermarks = watermark.as_ref().map(|watermark| watermark.reports.clone()).unwrap_or_default();
+    // The folder keeps the trials of an earlier run's defences.
+    for earlier in stored.iter().flat_map(|stored| &stored.watermarks) {
+        if watermarks.iter().all(|own| own.defence != earlier.defence) {
+            watermarks.push(earlier.clone());
+        }
+    }
     let prada = match stored {
         Some(stored) => stored.prada,
         // It compares each query with those of its class.
@@ -93,7 +112,10 @@ pub fn measure(
         classes: scorer.classes(),
         scoring_queries: total,
         scoring_refused: refused,
-        probe_queries: probe.queries + own_queries,
+        probe_queries: probe.queries
+            + own_queries
+            + watermark.as_ref().map_or(0, |watermark| watermark.queries),
+        watermarks,
         warnings,
         signs,
         honest_queries: options.honest_queries.map(|queries| queries.0),
@@ -103,7 +125,7 @@ pub fn measure(
         ..Report::empty()
     };
     let signature = audit.target.signature(inputs)?;
-    Ok((Reference { scorer, prada, input, signature }, report))
+    Ok((Reference { scorer, prada, input, signature, watermark }, report))
 }
 
 /// Also gives the positions of the inputs that were answered, and the reason if the true labels cannot be used.

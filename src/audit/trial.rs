@@ -7,8 +7,10 @@ use super::ledger_stats::{Leak, LedgerStats};
 use super::observer::{Recorder, add_point};
 use super::off_the_clock::OffTheClock;
 use super::prepare::Prepared;
+use super::recovery;
 use super::reference::Reference;
 use super::watch::Asker;
+use super::watermark::MarkTest;
 use crate::method::{Held, Job, Use};
 use crate::model::Model;
 use crate::oracle::{self, Ask, LedgerReader, Oracle};
@@ -41,7 +43,7 @@ pub fn run(prepared: &Prepared, trial: &PlannedTrial, show_progress: &dyn Fn(f64
     let api = AuditedApi {
         target: &target,
         explainer,
-        guard: trial.guard(),
+        guard: reference.guard(trial),
         seed: trial.seed,
         watch,
         asker: Asker::Trial(trial.name()),
@@ -55,15 +57,20 @@ pub fn run(prepared: &Prepared, trial: &PlannedTrial, show_progress: &dyn Fn(f64
         Checkpoint::new(folder.checkpoint(), &what_decides_the_result, audit.config.run.checkpoint_every());
     let class_count = record.result.told.class_count;
     let leak = Leak::of(setup);
-    let recorder = Recorder::new(record, &folder, scorer, leak, show_progress);
-    let copy = setup.method.run(Job {
-        task: &setup.task,
-        oracle: &mut OffTheClock { oracle: &mut oracle, observer: &recorder },
-        class_count,
-        rng: rng::seeded(trial.seed, "method"),
-        checkpoint: &checkpoint,
-        observer: &recorder,
-    });
+    let mark_test =
+        MarkTest { watermark: reference.watermark.as_ref(), trial, ledger: &folder.ledger(), scorer };
+    let recorder = Recorder::new(record, &folder, scorer, leak, &mark_test, show_progress);
+    let copy = recovery::run_method(
+        trial,
+        Job {
+            task: &setup.task,
+            oracle: &mut OffTheClock { oracle: &mut oracle, observer: &recorder },
+            class_count,
+            rng: rng::seeded(trial.seed, "method"),
+            checkpoint: &checkpoint,
+            observer: &recorder,
+        },
+    );
     let mut record = recorder.finish();
     let copy = match copy {
         Ok(_) | Err(Error::Diverged | Error::AllRefused) => copy,
@@ -75,14 +82,16 @@ pub fn run(prepared: &Prepared, trial: &PlannedTrial, show_progress: &dyn Fn(f64
     let result = &mut record.result;
     result.queries = oracle.spent();
     result.classes_found = oracle.classes().len();
-    result.cost = cost_to_honest_callers(trial, scorer)?;
+    result.cost = cost_to_honest_callers(trial, reference)?;
     let stats = LedgerStats::read(&folder.ledger(), reference, setup.quality_metrics.as_ref())?;
     result.refused = stats.refused;
     result.explanations = stats.explanations;
     result.detection = stats.detection;
     let has_no_answer = result.refused > 0 && result.refused == result.queries;
     let copy = if has_no_answer { Err(Error::AllRefused) } else { copy };
-    match copy.and_then(|copy| score_and_save(&copy, reference, &stats.seen, leak, &folder, result)) {
+    match copy
+        .and_then(|copy| score_and_save(&copy, reference, &stats.seen, leak, &mark_test, &folder, result))
+    {
         Err(cause @ (Error::Diverged | Error::AllRefused)) => result.error = Some(cause.to_string()),
         outcome => outcome?,
     }
@@ -122,6 +131,7 @@ fn score_and_save(
     reference: &Reference,
     seen: &HashSet<usize>,
     leak: Leak,
+    mark_test: &MarkTest,
     folder: &TrialDir,
     result: &mut Trial,
 ) -> Result<()> {
@@ -130,7 +140,8 @@ fn score_and_save(
     copy.save(&folder.copy(), Access::Private)?;
     copy.export(&folder.copy_onnx(), &reference.signature, &scorer.all_classes())?;
 
-    add_point(result, result.queries, &score);
+    result.watermark_p = mark_test.p(copy, result.queries)?;
+    add_point(result, result.queries, &score, result.watermark_p);
     result.fidelity = Some(score.fidelity);
     result.fidelity_interval = Some(statistics::wilson(score.fidelity, scorer.len()));
     result.fidelity_unseen = score.fidelity_unseen;
@@ -142,8 +153,8 @@ fn score_and_save(
     Ok(())
 }
 
-fn cost_to_honest_callers(trial: &PlannedTrial, scorer: &Scorer) -> Result<Option<Cost>> {
-    if trial.setup.defence.is_on_scores() { scorer.cost(&trial.guard()) } else { Ok(None) }
+fn cost_to_honest_callers(trial: &PlannedTrial, reference: &Reference) -> Result<Option<Cost>> {
+    if trial.setup.defence.is_on_scores() { reference.scorer.cost(&reference.guard(trial)) } else { Ok(None) }
 }
 
 /// Takes the result and files of a twin, which got the very same answers. Returns `false` if no twin
@@ -167,7 +178,7 @@ pub fn take_over(prepared: &Prepared, trial: &PlannedTrial) -> Result<bool> {
         }
     }
     let Trial { name, defence, variant, .. } = trial.empty_result();
-    let cost = cost_to_honest_callers(trial, &reference.scorer)?;
+    let cost = cost_to_honest_callers(trial, reference)?;
     record.result = Trial { name, defence, variant, cost, same_as: Some(twin), ..record.result };
     record.save(&to)?;
     Ok(true)

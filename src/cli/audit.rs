@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use clap::Args;
 use serde::Serialize;
 
-use super::flags::{self, CommonFlags, ExplainerFlags, ReportFlags, TargetFlags};
+use super::flags::{self, CommonFlags, ExplainerFlags, ReportFlags, TargetFlags, WatermarkFlags};
 use super::{Exit, output};
 use crate::Result;
 use crate::audit::{self, Audit};
@@ -34,8 +34,9 @@ pub struct AuditFlags {
     #[arg(long, value_name = "label|scores")]
     answers: Option<String>,
     /// A defence to try beside the undefended target, such as top:1+noise:0.1. Repeatable.
-    /// On scores: label, top:K, round:D, cutoff:P, noise:S[:keyed], reverse-sigmoid, mad, modelguard-w, modelguard-s.
-    /// On explanations: no-explanations, fewer:K, one-sided, push:F, jitter:S, no-training-rows
+    /// On scores: label, top:K, round:D, cutoff:P, noise:S[:keyed], reverse-sigmoid, mad, modelguard-w, modelguard-s, misinformation.
+    /// On explanations: no-explanations, fewer:K, one-sided, push:F, jitter:S, no-training-rows.
+    /// To prove copying: watermark[:S], dawn[:R]
     #[arg(long, value_name = "SPEC", alias = "defense")]
     defence: Vec<String>,
     /// The copy: mlp, mlp:75,50, linear, linear-tanh, trees, lenet, cnn, alexnet, vgg16, resnet18, resnet34.
@@ -98,6 +99,9 @@ pub struct AuditFlags {
     #[command(flatten)]
     #[serde(flatten)]
     explainer: ExplainerFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    watermark: WatermarkFlags,
     #[command(flatten)]
     #[serde(flatten)]
     report: ReportFlags,

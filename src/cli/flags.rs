@@ -128,6 +128,20 @@ pub struct ExplainerFlags {
 }
 
 #[derive(Args, Serialize)]
+#[command(next_help_heading = "Watermark")]
+pub struct WatermarkFlags {
+    /// The secret key. An absent file is made, and none is ever overwritten
+    #[arg(long, value_name = "F")]
+    key_file: Option<String>,
+    /// Mark the answers with this client's own key
+    #[arg(long, value_name = "ID")]
+    client: Vec<String>,
+    /// Columns that a new key's tilt may not depend on
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    leave_out: Vec<String>,
+}
+
+#[derive(Args, Serialize)]
 #[command(next_help_heading = "The report")]
 pub struct ReportFlags {
     /// Exit with 3 if the verdict is this or worse, and with 4 if it is not assessed

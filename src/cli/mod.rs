@@ -9,11 +9,13 @@ mod manual;
 mod output;
 mod predict;
 mod probe;
+mod protect;
 mod report;
 mod reproduce;
 mod serve;
 mod train;
 mod url_flags;
+mod verify;
 
 use std::ffi::OsString;
 use std::time::Duration;
@@ -62,6 +64,10 @@ enum Command {
     Report(report::ReportCommandFlags),
     /// Say what changed beyond the noise between two run folders
     Compare(compare::CompareFlags),
+    /// Write a model with a watermark that survives copying
+    Protect(protect::ProtectFlags),
+    /// Test a suspect model for that watermark
+    Verify(verify::VerifyFlags),
     /// Rerun an experiment of either paper
     Reproduce(Box<reproduce::ReproduceFlags>),
     /// Train a reference target
@@ -99,6 +105,8 @@ pub fn main(launcher: &[OsString], arguments: impl IntoIterator<Item = OsString>
         Command::Serve(serve) => serve.run(),
         Command::Report(report) => report.run(),
         Command::Compare(compare) => compare.run(),
+        Command::Protect(protect) => protect.run(),
+        Command::Verify(verify) => verify.run(),
         Command::Reproduce(reproduce) => reproduce.run(launcher),
         Command::Train(train) => train.run(),
         Command::Predict(predict) => predict.run(),

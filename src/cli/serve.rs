@@ -3,7 +3,7 @@
 use clap::Args;
 use serde::Serialize;
 
-use super::flags::{CommonFlags, ExplainerFlags, TargetFlags};
+use super::flags::{CommonFlags, ExplainerFlags, TargetFlags, WatermarkFlags};
 use super::{Exit, output};
 use crate::commands::serve::served_model;
 use crate::serve::Server;
@@ -18,7 +18,7 @@ pub struct ServeFlags {
     /// What the answers reveal [default: label]
     #[arg(long, value_name = "label|scores")]
     answers: Option<String>,
-    /// A defence, such as round:2 or top:1+noise:0.1. Several work together
+    /// A defence, such as watermark, round:2 or top:1+noise:0.1. Several work together
     #[arg(long, value_name = "SPEC", alias = "defense")]
     defence: Vec<String>,
     /// The target's training rows, for the explainer. With --data alone it gets only ranges and levels
@@ -30,6 +30,9 @@ pub struct ServeFlags {
     #[command(flatten)]
     #[serde(flatten)]
     explainer: ExplainerFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    watermark: WatermarkFlags,
     #[command(flatten)]
     #[serde(flatten)]
     common: CommonFlags,

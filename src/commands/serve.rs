@@ -1,6 +1,9 @@
 //! From settings to what `serve` puts behind HTTP.
 
+use std::sync::Arc;
+
 use super::probe;
+use super::protect::OwnRows;
 use crate::audit::open_target;
 use crate::data::{InputSpec, Inputs, Part, Table};
 use crate::defence::{ColumnLimits, Defence, Guard};
@@ -8,9 +11,10 @@ use crate::error::refuse;
 use crate::explain::{Background, BuiltIn};
 use crate::model::Input;
 use crate::oracle::Reveal;
-use crate::serve::Served;
+use crate::serve::{Callers, Served};
 use crate::settings::{Config, TrialOptions};
 use crate::target::{OpenedTarget, Target};
+use crate::watermark::{KeyFile, Tilt};
 use crate::{Error, Result};
 
 pub fn served_model(config: &Config) -> Result<Served> {
@@ -52,9 +56,28 @@ pub fn served_model(config: &Config) -> Result<Served> {
     let limits = ColumnLimits::of(&defence, rows.as_ref(), &options.explainer)?;
     // Whoever knows the key of keyed noise can take the noise away.
     let key = rand::random();
+    let (tilt, callers) = watermark(config, &target, &defence)?.unzip();
     target.allow_refusing_most();
-    let guard = Guard::new(defence, limits, key).with_threshold(config.target.threshold);
-    Served::new(target, input_spec, explainer, guard, options.api.answers)
+    let guard = Guard::new(defence, limits, key).with_threshold(config.target.threshold).with_tilt(tilt);
+    Served::new(target, input_spec, explainer, guard, callers, options.api.answers)
+}
+
+/// The tilt for requests that name no client, and the means to make the others'. `None` without a watermark.
+fn watermark(
+    config: &Config,
+    target: &OpenedTarget,
+    defence: &Defence,
+) -> Result<Option<(Arc<Tilt>, Callers)>> {
+    if defence.watermark.is_none() {
+        config.watermark.warn_if_given();
+        return Ok(None);
+    }
+    let file = KeyFile::new(config.watermark.required_key_file()?);
+    let key = OwnRows::ask(config, target)?.key(config, target)?;
+    tracing::info!("the watermark depends on {}", key.design.column_names().join(", ").escape_debug());
+    tracing::info!("its key has the hash {}", key.hash);
+    let tilt = Tilt::new(&key.design, &key.secret, config.watermark.only_client()?);
+    Ok(Some((Arc::new(tilt), Callers::new(key, file)?)))
 }
 
 /// One server has one API, so several defences work as one.
@@ -96,7 +119,8 @@ fn check_against_settings(
     options: &TrialOptions,
     explainer: Option<&BuiltIn>,
 ) -> Result<()> {
-    let cause = if defence.is_on_scores() && options.api.answers == Reveal::Label {
+    let cause = if defence.is_on_scores() && !defence.leaves_a_mark() && options.api.answers == Reveal::Label
+    {
         "it works on scores; add --answers scores"
     } else if defence.is_on_explanations() && explainer.is_none() {
         "there is no explainer, which needs a model of tables and --data"

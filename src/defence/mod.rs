@@ -5,6 +5,7 @@
 //! is to say of a single defence is in `scores.rs` or in `explanations.rs`, and a new one is added there.
 
 mod column_limits;
+mod dawn;
 mod detector;
 mod explanations;
 mod guard;

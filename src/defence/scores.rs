@@ -7,6 +7,7 @@ use std::sync::{Mutex, OnceLock};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
+use super::dawn::Draw;
 use super::guard::{GuardState, Randomness};
 use super::mad::{self, Surrogate};
 use super::modelguard::{self, Centroids};
@@ -27,6 +28,7 @@ On scores, with --answers scores:
   reverse-sigmoid[:BETA[:GAMMA]]  each above 0 and at most 10
   mad[:E], modelguard-w[:E], modelguard-s[:E]
                                   scores moved by at most E, which is above 0 and at most 2
+  misinformation[:T]              wrong scores wherever the top one is below T, 0.7 by default
 On a regressor's numbers:
   round:D                         D decimals, from -15 to 15, so that round:-3 gives thousands
   noise:S[:keyed]                 Gaussian noise of deviation S, in the numbers' own unit";
@@ -61,6 +63,12 @@ pub enum ScoreDefence {
     ModelGuardS {
         max_distortion: f64,
     },
+    Misinformation {
+        least_confidence: f64,
+    },
+    Dawn {
+        rate: f64,
+    },
 }
 
 /// What a defence may use besides the answer that it changes.
@@ -77,6 +85,11 @@ pub struct Query<'a> {
 }
 
 impl Query<'_> {
+    fn surrogate_scores(&self, classes: usize) -> Vec<f32> {
+        let new = || Surrogate::new(self.inputs, classes, &mut self.randomness.keyed_to(b"stand-in"));
+        self.memory.surrogate.get_or_init(new).probabilities(self.inputs, self.row)
+    }
+
     fn rng(&self, is_keyed: bool) -> Rng {
         if is_keyed {
             self.randomness.keyed_to(self.inputs.hash(self.row).as_bytes())
@@ -126,6 +139,10 @@ impl ScoreDefence {
             ("mad", [] | [_]) => Self::Mad { max_distortion: distortion_or(0.5)? },
             ("modelguard-w", [] | [_]) => Self::ModelGuardW { max_distortion: distortion_or(1.0)? },
             ("modelguard-s", [] | [_]) => Self::ModelGuardS { max_distortion: distortion_or(1.0)? },
+            ("misinformation", [] | [_]) => {
+                Self::Misinformation { least_confidence: positive_or(0.7, values.first(), 1.0)? }
+            }
+            ("dawn", [] | [_]) => Self::Dawn { rate: positive_or(0.005, values.first(), 0.5)? },
             _ => return Ok(None),
         };
         Ok(Some(defence))
@@ -134,7 +151,11 @@ impl ScoreDefence {
     /// If it cannot, a trial on labels takes the result of the undefended one and asks nothing.
     pub fn may_change_label(&self) -> bool {
         match self {
-            Self::Noise { .. } | Self::ReverseSigmoid { .. } | Self::Mad { .. } => true,
+            Self::Noise { .. }
+            | Self::ReverseSigmoid { .. }
+            | Self::Mad { .. }
+            | Self::Misinformation { .. }
+            | Self::Dawn { .. } => true,
             Self::Label
             | Self::Top { .. }
             | Self::Round { .. }
@@ -144,11 +165,20 @@ impl ScoreDefence {
         }
     }
 
+    /// What a copier who knows the defence, and no key, can run to see what it does. `None` if that would tell it nothing.
+    pub fn imitation(self) -> Option<Self> {
+        match self {
+            Self::Noise { deviation, .. } => Some(Self::Noise { deviation, is_keyed: false }),
+            Self::Label | Self::ModelGuardS { .. } | Self::Dawn { .. } => None,
+            _ => Some(self),
+        }
+    }
+
     /// Says why it does not suit a regressor, or a classifier, if it does not.
     pub fn check_task(&self, is_regressor: bool) -> Result<(), &'static str> {
         match *self {
             Self::Round { .. } | Self::Noise { .. } if is_regressor => Ok(()),
-            _ if is_regressor => Err("only round and noise work on a regressor's numbers"),
+            _ if is_regressor => Err("only round, noise and watermark work on a regressor's numbers"),
             Self::Round { decimals: ..0 | 8.. } => Err("scores have from 0 to 7 decimals"),
             Self::Noise { deviation, .. } if deviation > 1.0 => {
                 Err("noise on scores has a deviation of at most 1")
@@ -184,6 +214,14 @@ impl ScoreDefence {
 
     /// Changes one answer, whose `scores` are `[classes]`.
     pub fn apply(&self, scores: &mut [f32], label: &mut usize, query: &mut Query) {
+        if let Self::Dawn { rate } = *self {
+            let draw = Draw::new(query.randomness, query.inputs.hash(query.row), *label, scores.len(), rate);
+            if draw.is_marked {
+                scores.swap(*label, draw.wrong);
+                *label = draw.wrong;
+            }
+            return;
+        }
         let leader_before = if *self == Self::Label { *label } else { argmax(scores) };
         let defended = self.defended_scores(scores, *label, query);
         // A true label beside the scores would undo the defence, so it follows when another class takes the lead.
@@ -203,11 +241,12 @@ impl ScoreDefence {
             Self::Noise { deviation, is_keyed } => noise(scores, deviation, &mut query.rng(is_keyed)),
             Self::ReverseSigmoid { beta, gamma } => reverse_sigmoid(scores, beta, gamma),
             Self::Mad { max_distortion } => {
-                let surrogate = query.memory.surrogate.get_or_init(|| {
-                    Surrogate::new(query.inputs, scores.len(), &mut query.randomness.keyed_to(b"stand-in"))
-                });
-                mad::poison(scores, &surrogate.probabilities(query.inputs, query.row), max_distortion)
+                mad::poison(scores, &query.surrogate_scores(scores.len()), max_distortion)
             }
+            Self::Misinformation { least_confidence } => {
+                misinform(scores, &query.surrogate_scores(scores.len()), least_confidence)
+            }
+            Self::Dawn { .. } => scores.to_vec(),
             Self::ModelGuardW { max_distortion } => modelguard::mislead(scores, max_distortion),
             Self::ModelGuardS { max_distortion } => {
                 lock(&query.memory.centroids).quantise(scores, max_distortion, query.state_to_store)
@@ -257,6 +296,21 @@ fn reverse_sigmoid(scores: &[f32], beta: f64, gamma: f64) -> Vec<f32> {
         perturbed.push((score - beta * (flattened - 0.5)).clamp(0.0, 1.0));
     }
     normalised(&perturbed)
+}
+
+/// Adaptive misinformation (Kariyappa and Qureshi, 2020; arXiv:1911.07100). The paper trains a model to give the
+/// right class nothing. Here that is the surrogate without the top class, and the target is not trained again.
+fn misinform(scores: &[f32], surrogate: &[f32], least_confidence: f64) -> Vec<f32> {
+    const STEEPNESS: f64 = 1000.0;
+    let top = argmax(scores);
+    let mut wrong: Vec<f64> = surrogate.iter().map(|&score| f64::from(score)).collect();
+    wrong[top] = 0.0;
+    let share = (1.0 / (1.0 + (STEEPNESS * (f64::from(scores[top]) - least_confidence)).exp())) as f32;
+    scores
+        .iter()
+        .zip(normalised(&wrong))
+        .map(|(score, wrong)| (1.0 - share) * score + share * wrong)
+        .collect()
 }
 
 /// Scaled to add up to 1. A row that was clipped to nothing becomes even, where ART divides by zero.

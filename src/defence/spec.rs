@@ -19,13 +19,26 @@ pub const NONE: &str = "none";
 #[serde(try_from = "Value", into = "String")]
 pub struct Defence {
     typed: String,
+    /// It works before the others.
+    pub watermark: Option<Watermark>,
     pub(super) on_scores: Vec<ScoreDefence>,
     pub(super) on_explanations: Vec<ExplanationDefence>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Watermark {
+    /// `None` for that of the key.
+    strength: Option<f64>,
+}
+
+const MARKS_USAGE: &str = "\
+To prove copying, with either --answers:
+  watermark[:S]                   a keyed tilt of S logits, or of S standard deviations of a regressor, at most 5
+  dawn[:R]                        a wrong label for the share R of the inputs, at most 0.5";
+
 impl Default for Defence {
     fn default() -> Self {
-        Self { typed: NONE.into(), on_scores: Vec::new(), on_explanations: Vec::new() }
+        Self { typed: NONE.into(), watermark: None, on_scores: Vec::new(), on_explanations: Vec::new() }
     }
 }
 
@@ -42,7 +55,14 @@ impl Defence {
     }
 
     fn add(&mut self, part: &Part) -> Result<(), Mistake> {
-        if let Some(defence) = ScoreDefence::parse(part)? {
+        if let ("watermark", [] | [_]) = (part.name.as_str(), &part.values[..]) {
+            if self.is_on_scores() {
+                return Err("must come once, and before any other defence on scores");
+            }
+            let strength = part.values.first().map(|value| syntax::positive(value, 5.0)).transpose()?;
+            self.watermark = Some(Watermark { strength });
+            Ok(())
+        } else if let Some(defence) = ScoreDefence::parse(part)? {
             add_once(&mut self.on_scores, defence)
         } else if let Some(defence) = ExplanationDefence::parse(part)? {
             add_once(&mut self.on_explanations, defence)
@@ -56,7 +76,45 @@ impl Defence {
     }
 
     pub fn is_on_scores(&self) -> bool {
-        !self.on_scores.is_empty()
+        !self.on_scores.is_empty() || self.watermark.is_some()
+    }
+
+    pub fn watermark_strength(&self) -> Option<f64> {
+        self.watermark?.strength
+    }
+
+    pub fn is_only_a_watermark(&self) -> bool {
+        self.watermark.is_some() && self.on_scores.is_empty() && self.on_explanations.is_empty()
+    }
+
+    /// Whether it is there to prove copying. Such a defence works on labels too.
+    pub fn leaves_a_mark(&self) -> bool {
+        self.watermark.is_some() || self.dawn_rate().is_some()
+    }
+
+    pub(super) fn dawn_rate(&self) -> Option<f64> {
+        self.on_scores.iter().find_map(|defence| match *defence {
+            ScoreDefence::Dawn { rate } => Some(rate),
+            _ => None,
+        })
+    }
+
+    /// Whether inputs that are nearly the same get changes that are independent.
+    pub fn is_random(&self) -> bool {
+        self.on_scores
+            .iter()
+            .any(|defence| matches!(defence, ScoreDefence::Noise { .. } | ScoreDefence::Dawn { .. }))
+    }
+
+    /// Whether even the very same input does.
+    pub fn varies_on_repeats(&self) -> bool {
+        self.on_scores.iter().any(|defence| matches!(defence, ScoreDefence::Noise { is_keyed: false, .. }))
+    }
+
+    /// The parts that a copier can run for itself, if there are any and the scores are not hidden.
+    pub fn imitation(&self) -> Option<Self> {
+        let on_scores: Vec<_> = self.on_scores.iter().filter_map(|defence| defence.imitation()).collect();
+        (!on_scores.is_empty() && !self.hides_scores()).then(|| Self { on_scores, ..Self::default() })
     }
 
     pub fn is_on_explanations(&self) -> bool {
@@ -88,7 +146,13 @@ impl Defence {
         let notices_scores = sees_scores || self.on_scores.iter().any(ScoreDefence::may_change_label);
         let on_scores = if notices_scores { self.on_scores.clone() } else { Vec::new() };
         let on_explanations = if sees_explanations { self.on_explanations.clone() } else { Vec::new() };
-        Self { typed: format!("{on_scores:?}{on_explanations:?}"), on_scores, on_explanations }
+        let watermark = self.watermark;
+        Self {
+            typed: format!("{watermark:?}{on_scores:?}{on_explanations:?}"),
+            watermark,
+            on_scores,
+            on_explanations,
+        }
     }
 
     /// Refuses what does nothing to an explainer that gives `k` counterfactuals a query.
@@ -139,7 +203,7 @@ fn add_once<T>(defences: &mut Vec<T>, new: T) -> Result<(), Mistake> {
 fn usage() -> String {
     let opening =
         "A defence is one of these, or several joined by +. What stands in brackets may be left out.";
-    [opening, scores::USAGE, explanations::USAGE].join("\n")
+    [opening, scores::USAGE, explanations::USAGE, MARKS_USAGE].join("\n")
 }
 
 impl TryFrom<Value> for Defence {

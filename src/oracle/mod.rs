@@ -3,16 +3,22 @@
 
 mod api;
 mod ask;
+mod averaging;
 mod ledger;
+mod pbayes;
 mod record;
+mod recovery;
 mod scores;
 
 use std::path::Path;
 
 pub use api::{Api, Response};
 pub use ask::{Ask, LabelledCounterfactuals, Reply};
+pub use averaging::Averaging;
 pub use ledger::{LedgerReader, cut_ledger, replace_ledger};
+pub use pbayes::PBayes;
 pub use record::{Exchange, Sent};
+pub use recovery::Recovery;
 use serde::{Deserialize, Serialize};
 
 use self::ledger::Ledger;

@@ -4,19 +4,64 @@ use std::collections::HashMap;
 
 use serde_json::json;
 
-use super::planner::Planner;
-use super::{PlannedTrial, Setup};
+use super::planner::{Draft, Planner};
+use super::{PlannedTrial, Setup, SplitData};
 use crate::Result;
+use crate::data::Inputs;
 use crate::defence::Defence;
+use crate::error::refuse;
 use crate::method::{MethodEntry, Use};
-use crate::oracle::Reveal;
-use crate::settings::Variant;
+use crate::oracle::{Recovery, Reveal};
+use crate::settings::{Config, Variant};
+use crate::support::files;
+use crate::watermark::KeyFile;
 
-/// What one method and variant runs under `defence`.
-///
+/// Averaging needs so many queries to leave a method enough.
+const LEAST_TO_AVERAGE: usize = 30;
+
+/// What one method and variant runs under `defence`: as it is, and as each copier that knows the defence would.
+pub fn setups(
+    planner: &mut Planner,
+    entry: &'static MethodEntry,
+    variant: &Variant,
+    defence: &Defence,
+) -> Result<Vec<Setup>> {
+    let mut setups = with_and_without_scores(planner, entry, variant, defence)?;
+    if variant.options.recovery.is_none() && !setups.is_empty() {
+        for recovery in Recovery::against(defence) {
+            let mut informed = variant.clone();
+            informed.options.recovery = Some(recovery);
+            informed.swept.insert("recovery".into(), json!(recovery));
+            setups.push(planner.setup(entry, &informed, defence)?);
+            // A method may have no use for this recovery, or be unable to run on a third of its budget.
+            setups.pop_if(|setup| {
+                setup.recovery != recovery || setup.method.plan(&setup.task_of_method()).is_err()
+            });
+        }
+    }
+    Ok(setups)
+}
+
+/// Whether a trial has anything for this recovery to work on.
+pub fn can_recover(recovery: Recovery, draft: &Draft) -> bool {
+    let task = &draft.task;
+    match recovery {
+        Recovery::None => false,
+        Recovery::Average => {
+            let cannot_repeat = [Use::Explainer, Use::Floats, Use::WholePool, Use::Log];
+            draft.defence.is_on_scores()
+                && task.budget >= LEAST_TO_AVERAGE
+                && !cannot_repeat.into_iter().any(|what| draft.uses(what))
+        }
+        Recovery::Pbayes => {
+            draft.defence.imitation().is_some() && task.answers == Reveal::Scores && !task.is_regression
+        }
+    }
+}
+
 /// A copier may ignore scores that mislead. So under a defence on scores each method runs a second
 /// time, ignoring them. If it needs them, `random` takes its place in that second run.
-pub fn setups(
+fn with_and_without_scores(
     planner: &mut Planner,
     entry: &'static MethodEntry,
     variant: &Variant,
@@ -53,7 +98,10 @@ pub fn check(defence: &Defence, trials: &[PlannedTrial]) -> Result<()> {
     let explainers: Vec<_> = querying.iter().filter_map(|setup| setup.explainer.as_ref()).collect();
     let cause = if querying.is_empty() {
         "a log holds answers that were already given"
-    } else if defence.is_on_scores() && querying.iter().all(|setup| setup.task.answers == Reveal::Label) {
+    } else if defence.is_on_scores()
+        && !defence.leaves_a_mark()
+        && querying.iter().all(|setup| setup.task.answers == Reveal::Label)
+    {
         "it works on scores; add --answers scores, if the API gives them"
     } else if defence.is_on_explanations() && explainers.is_empty() {
         "it works on explanations, and no method of this audit gets any"
@@ -63,6 +111,27 @@ pub fn check(defence: &Defence, trials: &[PlannedTrial]) -> Result<()> {
         return defence.check_count(explainers.iter().filter_map(|each| each.k()).max());
     };
     Err(defence.meaningless(cause))
+}
+
+/// Refuses watermark settings that cannot work, before the target is asked.
+pub fn check_watermark(config: &Config, data: &SplitData) -> Result<()> {
+    let options = &config.watermark;
+    let Some(defence) = config.audit.defences().into_iter().find(|defence| defence.watermark.is_some())
+    else {
+        options.warn_if_given();
+        return Ok(());
+    };
+    options.only_client()?;
+    let Inputs::Table(table) = &data.scoring.inputs else {
+        return Err(defence.meaningless("it is for tables"));
+    };
+    options.leave_out.iter().try_for_each(|name| table.schema().position(name).map(drop))?;
+    if let (Some(key_file), Ok(out)) = (options.key_file(), config.run.out())
+        && files::resolved(key_file).starts_with(files::resolved(out))
+    {
+        refuse!("--key-file lies in the run folder, which is made to be shared; put it elsewhere");
+    }
+    options.key_file().filter(|path| path.exists()).map_or(Ok(()), |path| KeyFile::new(path).read().map(drop))
 }
 
 /// Points each defended trial to the first one that gets the very same answers, if that is another.

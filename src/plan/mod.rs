@@ -112,6 +112,7 @@ impl Plan {
                 "--log-by and --log-time name columns of a log; give that as --log, with log among the methods"
             );
         }
+        defences::check_watermark(config, data)?;
         for defence in config.audit.defences() {
             defence.check_task(target.is_regressor)?;
             defences::check(defence, &trials)?;

@@ -11,7 +11,7 @@ use serde_json::{Map, json};
 use super::explainer::PlannedExplainer;
 use super::image::LoadedProxy;
 use super::log::Log;
-use super::{CopierData, Setup, SplitData, image, table};
+use super::{CopierData, Setup, SplitData, defences, image, table};
 use crate::Result;
 use crate::data::{InputKind, Table};
 use crate::defence::{ColumnLimits, Defence};
@@ -19,7 +19,7 @@ use crate::error::refuse;
 use crate::explain::QualityMetrics;
 use crate::method::{Held, Knowledge, MethodEntry, TableKnowledge, Task, Use};
 use crate::model::features::encoder::Encoder;
-use crate::oracle::Reveal;
+use crate::oracle::{Recovery, Reveal};
 use crate::settings::{Config, LedgerContent, TrialOptions, TrialSpec, Variant};
 use crate::support::checked::Count;
 use crate::target::TargetInfo;
@@ -125,7 +125,9 @@ impl<'a> Planner<'a> {
             CopierData::Images { pool } => image::provide(self, &mut draft, pool)?,
         }
 
+        let recovery = options.recovery.filter(|&recovery| defences::can_recover(recovery, &draft));
         let Draft { task, spec, explainer, limits, quality_metrics, log, .. } = draft;
+        let spec = TrialSpec { recovery, ..spec };
         let spec = spec.stored();
         let mut swept = variant.swept.clone();
         swept.retain(|key, _| spec.0.contains_key(key));
@@ -135,6 +137,7 @@ impl<'a> Planner<'a> {
             method,
             variant: swept.into_iter().collect(),
             defence: defence.clone(),
+            recovery: recovery.unwrap_or(Recovery::None),
             spec,
             task,
             explainer,
@@ -210,6 +213,7 @@ fn common_spec(options: &TrialOptions, task: &Task) -> TrialSpec {
         encoder: None,
         encoder_side: None,
         working_side: None,
+        recovery: None,
         method: Map::new(),
     }
 }

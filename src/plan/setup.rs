@@ -12,7 +12,7 @@ use crate::defence::{ColumnLimits, Defence, Guard};
 use crate::explain::QualityMetrics;
 use crate::method::{Configured, Knowledge, MethodEntry, Task, Use};
 use crate::model::features::encoder::Items;
-use crate::oracle::Reveal;
+use crate::oracle::{Recovery, Reveal};
 use crate::results::{Revision, Trial};
 use crate::settings::{StoredSpec, keys};
 use crate::target::Threshold;
@@ -28,6 +28,7 @@ pub struct Setup {
     /// The swept settings that this method reads.
     pub variant: Map<String, Value>,
     pub defence: Defence,
+    pub recovery: Recovery,
     /// Every setting that bears on the result, resolved.
     pub spec: StoredSpec,
     pub task: Task,
@@ -62,6 +63,11 @@ impl Setup {
             text += &self.defence.to_string();
         }
         format!("{}-{}", self.entry.name, &blake3::hash(text.as_bytes()).to_hex()[..12])
+    }
+
+    /// The task with the budget that is left to the method, where each of its inputs takes several queries.
+    pub fn task_of_method(&self) -> Task {
+        Task { budget: self.task.budget / self.recovery.queries_an_input(), ..self.task.clone() }
     }
 
     /// Roughly the bytes of a trial's ledger, and of its copy in two formats.
@@ -136,7 +142,7 @@ impl PlannedTrial {
         format!("{}-seed{}", self.setup.name(), self.seed)
     }
 
-    /// Its defence, with the trial's own randomness and an empty memory.
+    /// Its defence, with the trial's own randomness and an empty memory. A watermark still needs its tilt.
     pub fn guard(&self) -> Guard {
         Guard::new(self.setup.defence.clone(), self.setup.limits.clone(), self.seed)
             .with_threshold(self.setup.threshold)

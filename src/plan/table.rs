@@ -110,7 +110,7 @@ fn provide_explainer(
     draft.quality_metrics = Some(QualityMetrics::new(pool, training_rows, explainer.k()));
     draft.limits = ColumnLimits::of(defence, Some(known_rows.unwrap_or(pool)), &draft.options.explainer)?;
     draft.explainer = Some(explainer);
-    if defence.moves_counterfactuals() && planner.target.is_url() {
+    if (defence.moves_counterfactuals() || defence.watermark.is_some()) && planner.target.is_url() {
         planner
             .warn(format!("{defence} sends each counterfactual to the target once more, beside the budget"));
     }

@@ -184,5 +184,10 @@ fn not_tested(findings: &Findings, has_weighed_scores: bool) -> Vec<(&'static st
     } else if findings.defended().next().is_none() && has_scores {
         untested.push(("any defence", "--answers scores --defence round:1 --defence noise:0.1".into()));
     }
+    let may_be_marked =
+        is_table && (has_scores || is_regressor) && !any(|group| group.setting("encoder").is_some());
+    if may_be_marked && report.watermarks.is_empty() && findings.verdict().level >= Level::Partly {
+        untested.push(("whether a watermark would prove copying", "--defence watermark".into()));
+    }
     untested
 }

@@ -1,6 +1,7 @@
 //! Which defences help, as sentences.
 
 use super::figures::{distance, percentage_points};
+use super::watermark;
 use crate::analysis::{Findings, defences};
 use crate::results::Protection;
 use crate::support::numbers::percent;
@@ -8,7 +9,7 @@ use crate::support::numbers::percent;
 /// More useless defences than this are counted, not named.
 const MOST_NAMED: usize = 4;
 
-/// The best defence, and then those that bought nothing. There is nothing to say if none was tried.
+/// The best defence, and then those that bought nothing or leave a mark. There is nothing to say if none was tried.
 pub fn sentences(findings: &Findings) -> Vec<String> {
     if findings.report.defences.is_empty() {
         return Vec::new();
@@ -23,6 +24,7 @@ pub fn sentences(findings: &Findings) -> Vec<String> {
     if let Some(sentence) = useless_defences(findings) {
         sentences.push(sentence);
     }
+    sentences.extend(watermark::sentences(findings));
     sentences
 }
 

@@ -1,7 +1,7 @@
 //! `report.md`: a summary for a pull request.
 
 use super::text_table::TextTable;
-use super::{notes, tables, verdict};
+use super::{notes, tables, verdict, watermark};
 use crate::analysis::Findings;
 use crate::support::names;
 
@@ -27,7 +27,7 @@ pub fn summary(findings: &Findings) -> String {
         tables::queries_to_fidelity(findings),
         tables::alarms(findings),
     ];
-    for table in tables.iter().flatten() {
+    for table in tables.iter().flatten().chain(&watermark::tables(findings)) {
         blocks.push(pipe_table(table));
         blocks.push(escape(&table.legend));
     }

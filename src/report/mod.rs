@@ -19,11 +19,13 @@ mod tests;
 mod text_table;
 mod titles;
 mod verdict;
+mod watermark;
 
 pub use changes::{Compared, compare};
 pub use explanations::explanations_in_words;
 pub use html::{PageExtras, ShownInputs};
 pub use titles::title;
+pub use watermark::protection_in_words;
 
 use crate::analysis::Findings;
 use crate::results::Report;

@@ -133,6 +133,7 @@ pub fn benefits(findings: &Findings) -> Option<TextTable> {
         let test = comparisons::between(findings, undefended, defended, Measure::Fidelity);
         let helps = match defences::helps(findings, protection) {
             Helps::TooEarly => "too early",
+            Helps::ToProve => "to prove it",
             Helps::Yes => "yes",
             Helps::No => "no",
             Helps::NotClearly => "not clearly",
@@ -147,7 +148,7 @@ pub fn benefits(findings: &Findings) -> Option<TextTable> {
             titles::of_method_and_variant(defended),
         ]);
     }
-    let legend = "The best copy is the strongest of any method, on scores or on labels alone. \
+    let legend = "The best copy is the strongest of any method, on scores or on labels alone, and with or without knowing the defence. \
                   Points below the floor do not count. \
                   \"Yes\" takes p below 0.05, by Welch's test with Holm's correction. \
                   With one seed it takes intervals over inputs that lie apart.";

@@ -3,7 +3,7 @@
 use std::fmt::{self, Formatter};
 
 use super::text_table::TextTable;
-use super::{advice, notes, tables, verdict};
+use super::{advice, notes, tables, verdict, watermark};
 use crate::analysis::{self, Findings};
 use crate::results::Report;
 
@@ -69,5 +69,5 @@ fn tables_to_show(findings: &Findings) -> Vec<TextTable> {
         tables::counterfactuals(findings),
         tables::alarms(findings),
     ];
-    tables.into_iter().flatten().collect()
+    tables.into_iter().flatten().chain(watermark::tables(findings)).collect()
 }

@@ -10,6 +10,7 @@ mod summary;
 mod traffic;
 mod trial;
 mod verdict;
+mod watermark;
 
 pub use comparison::{Comparison, Gain, Protection};
 pub use exposure::{Client, ClientCurve, ClientPoint, NoQueries};
@@ -19,6 +20,7 @@ pub use summary::{Effort, Estimate, Summary};
 pub use traffic::Traffic;
 pub use trial::{Granted, Ingredient, Point, Revision, Trial};
 pub use verdict::{Gate, Level, Outcome, Sign, Verdict};
+pub use watermark::{ClientMark, Finding, Verification, WatermarkReport};
 
 /// The version of the format of `report.json`.
 pub const FORMAT: u32 = 1;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Client, Comparison, FORMAT, Focus, Gain, Gate, NoQueries, Protection, Sign, Summary, Traffic, Trial,
-    Verdict,
+    Verdict, WatermarkReport,
 };
 use crate::defence::prada::Prada;
 use crate::settings::StoredSpec;
@@ -70,6 +70,9 @@ pub struct Report {
     /// What each defence buys and costs.
     #[serde(default)]
     pub(crate) defences: Vec<Protection>,
+    /// What each defence that has the watermark changes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) watermarks: Vec<WatermarkReport>,
     /// One for each method, revision, defence and variant, in the order of the trials.
     #[serde(default)]
     pub summaries: Vec<Summary>,
@@ -115,6 +118,7 @@ impl Report {
             honest_queries: None,
             prada: None,
             defences: Vec::new(),
+            watermarks: Vec::new(),
             summaries: Vec::new(),
             comparisons: Vec::new(),
             explanations_add: None,

@@ -66,6 +66,9 @@ pub struct Trial {
     pub(crate) focus: Option<FocusScore>,
     /// What its defence does to honest callers, if that is one on scores.
     pub(crate) cost: Option<Cost>,
+    /// The p-value of a test for its defence's mark in the copy, if that leaves one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub watermark_p: Option<f64>,
     /// What the detector made of its queries. `None` without one, or if the ledger holds only hashes.
     pub(crate) detection: Option<Detection>,
     /// The processor time of the method's own work, over all its threads. The target's and the scoring's is left out.
@@ -149,6 +152,9 @@ pub struct Point {
     pub fidelity: f64,
     /// Its accuracy, if there are true labels.
     pub accuracy: Option<f64>,
+    /// As in [`Trial`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub watermark_p: Option<f64>,
     /// What the verdict rests on. `None` in a record from before that was stored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) held_out: Option<HeldOut>,

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 
 pub use paths::{RunDir, TrialDir};
-pub use records::{AuditRecord, ClientsRecord, SplitRecord, TrialRecord};
+pub use records::{AuditRecord, ClientsRecord, SplitRecord, TrialRecord, WatermarkRecord};
 
 use self::resume::{AuditState, Decision};
 use crate::results::Report;

@@ -61,6 +61,10 @@ impl RunDir {
         self.0.join("traffic.jsonl")
     }
 
+    pub fn watermark(&self) -> PathBuf {
+        self.0.join("watermark.json")
+    }
+
     pub fn no_queries(&self) -> PathBuf {
         self.0.join("no_queries.json")
     }

@@ -15,6 +15,7 @@ use crate::results::{ClientCurve, NoQueries, Report, Trial};
 use crate::settings::StoredSpec;
 use crate::support::access::Access;
 use crate::support::files;
+use crate::watermark::{ClientId, Design};
 
 /// `audit.json`: what all the folder's trials share.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -141,6 +142,26 @@ impl TrialRecord {
     /// Whether its queries were sent for it, and not taken from a log or another trial.
     pub fn was_paid_for(&self) -> bool {
         !self.spec.is_of_a_log() && self.result.same_as.is_none()
+    }
+}
+
+/// What the folder's trials were marked with. It holds no key.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct WatermarkRecord {
+    pub key_hash: Option<String>,
+    pub client: Option<ClientId>,
+    pub leave_out: Vec<String>,
+    /// Where there is no key file to hold it.
+    pub design: Option<Design>,
+}
+
+impl WatermarkRecord {
+    pub fn read(run: &RunDir) -> Result<Option<Self>> {
+        read_if_there(&run.watermark())
+    }
+
+    pub fn save(&self, run: &RunDir) -> Result<()> {
+        files::write_json(&run.watermark(), &Versioned { format: FORMAT, record: self }, Access::Private)
     }
 }
 

@@ -1,5 +1,6 @@
 //! A target, its explainer and a defence behind the Open Inference Protocol, on loopback, to try an audit on.
 
+mod callers;
 mod dice;
 mod input_tensors;
 mod limits;
@@ -13,6 +14,7 @@ use axum::extract::{Request, State};
 use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
+pub use callers::Callers;
 pub use model::Served;
 use serde_json::{Value, json};
 
@@ -109,15 +111,15 @@ fn route(served: &Served, method: &Method, path: &str, headers: &HeaderMap, body
         (["ready"], false) => Ok(ok(&json!({ "name": name, "ready": true }))),
         (["config"], false) => Ok(ok(&served.config(name))),
         (["stats"], false) => Ok(ok(&served.statistics(name))),
-        (["infer"], true) => {
-            json_length().and_then(|length| served.infer(name, body, length)).map(|reply| match reply {
+        (["infer"], true) => json_length().and_then(|length| served.infer(name, headers, body, length)).map(
+            |reply| match reply {
                 (body, Some(length)) => {
                     ([(CONTENT_TYPE, "application/octet-stream")], [(JSON_LENGTH, length)], body)
                         .into_response()
                 }
                 (body, None) => ([(CONTENT_TYPE, "application/json")], body).into_response(),
-            })
-        }
+            },
+        ),
         (["explain"], true) if !served.explains() => {
             return error(
                 StatusCode::NOT_FOUND,
@@ -125,7 +127,7 @@ fn route(served: &Served, method: &Method, path: &str, headers: &HeaderMap, body
             );
         }
         (["explain"], true) => {
-            json_length().and_then(|length| served.explain(body, length)).map(|found| ok(&found))
+            json_length().and_then(|length| served.explain(headers, body, length)).map(|found| ok(&found))
         }
         ([] | ["ready" | "config" | "stats" | "infer" | "explain"], _) => {
             return error(

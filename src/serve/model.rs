@@ -1,12 +1,14 @@
 //! What the routes of a served model say.
 
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use axum::http::HeaderMap;
 use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 
-use super::dice;
 use super::input_tensors::InputTensors;
+use super::{Callers, dice};
 use crate::data::{InputSpec, Inputs};
 use crate::defence::Guard;
 use crate::error::refuse;
@@ -26,6 +28,8 @@ pub struct Served {
     target: OpenedTarget,
     explainer: Option<BuiltIn>,
     guard: Guard,
+    /// Set under a watermark.
+    callers: Option<Callers>,
     input_tensors: InputTensors,
     reveal: Reveal,
     pub(super) version: String,
@@ -39,6 +43,7 @@ impl Served {
         input_spec: InputSpec,
         explainer: Option<BuiltIn>,
         guard: Guard,
+        callers: Option<Callers>,
         reveal: Reveal,
     ) -> Result<Self> {
         let all = json!([target.fingerprint(), explainer.as_ref().map(BuiltIn::settings), guard.defence()]);
@@ -47,6 +52,7 @@ impl Served {
             target,
             explainer,
             guard,
+            callers,
             input_tensors: InputTensors::of(input_spec)?,
             reveal,
             version,
@@ -89,13 +95,15 @@ impl Served {
     pub(super) fn infer(
         &self,
         name: &str,
+        headers: &HeaderMap,
         body: &[u8],
         json_length: Option<usize>,
     ) -> Result<(Vec<u8>, Option<usize>)> {
         let request = self.read(body, json_length)?;
         let names = self.requested_outputs(&request)?;
         let answers = self.answer(&request.inputs)?;
-        let answers = self.guard.defend_scores(&request.inputs, answers, request.rows_before)?.answers;
+        let answers =
+            self.guard_for(headers)?.defend_scores(&request.inputs, answers, request.rows_before)?.answers;
         let outputs = names.into_iter().map(|name| output(name, &answers)).collect::<Result<_>>()?;
 
         let mut reply = json!({ "model_name": name, "model_version": self.version });
@@ -116,22 +124,37 @@ impl Served {
     }
 
     /// Each row is explained by itself, so that it gets the same counterfactuals in any request.
-    pub(super) fn explain(&self, body: &[u8], json_length: Option<usize>) -> Result<Value> {
+    pub(super) fn explain(
+        &self,
+        headers: &HeaderMap,
+        body: &[u8],
+        json_length: Option<usize>,
+    ) -> Result<Value> {
+        let guard = self.guard_for(headers)?;
         let InferRequest { inputs, rows_before, .. } = self.read(body, json_length)?;
         let (Some(explainer), Inputs::Table(rows)) = (&self.explainer, &inputs) else {
             refuse!("there is no explainer");
         };
         let explainer = explainer.on(&Metered::unrecorded(&self.target), &[]);
         let answers = self.answer(&inputs)?;
-        let explain_row = |(row, &label): (usize, &&str)| {
-            let row = rows.pick([row]).detached();
-            let found = self.guard.explain(&explainer, &row, 0)?;
-            self.guard.defend_explanations(&self.target, &row, &Answers::from_labels([label]), found)
+        let explain_row = |position: usize| {
+            let row = rows.pick([position]).detached();
+            let found = guard.explain(&explainer, &row, 0)?;
+            guard.defend_explanations(&self.target, &row, &answers.only(position), found)
         };
-        let labels: Vec<&str> = answers.labels().collect();
-        let found = labels.par_iter().enumerate().map(explain_row).collect::<Result<Vec<_>>>()?;
-        let answers = self.guard.defend_scores(&inputs, answers, rows_before)?.answers;
+        let found = (0..rows.len()).into_par_iter().map(explain_row).collect::<Result<Vec<_>>>()?;
+        let answers = guard.defend_scores(&inputs, answers, rows_before)?.answers;
         Ok(dice::export(rows, &answers, &found))
+    }
+
+    /// With the caller's own tilt, if the request names a client.
+    fn guard_for(&self, headers: &HeaderMap) -> Result<Cow<'_, Guard>> {
+        let tilt = self.callers.as_ref().map_or(Ok(None), |callers| callers.tilt_for(headers))?;
+        Ok(if tilt.is_some() {
+            Cow::Owned(self.guard.clone().with_tilt(tilt))
+        } else {
+            Cow::Borrowed(&self.guard)
+        })
     }
 
     /// Every input has an answer, or the whole request fails.

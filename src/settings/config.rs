@@ -8,7 +8,7 @@ use super::options::{AuditOptions, ReportOptions, RunOptions, SplitOptions, Tria
 use super::{Live, Settings};
 use crate::model::{CopyChoice, Training};
 use crate::target::http;
-use crate::{Result, data, target};
+use crate::{Result, data, target, watermark};
 
 #[derive(Clone)]
 pub struct Config {
@@ -19,6 +19,7 @@ pub struct Config {
     pub data: data::Options,
     pub target: target::Options,
     pub http: http::Options,
+    pub watermark: watermark::Options,
     /// Without the sweep, for the commands that have no trials.
     pub trial: TrialOptions,
     /// One for each combination of swept values. There is always at least one.
@@ -52,6 +53,7 @@ impl Config {
             data: data::Options { in_memory: settings.in_memory.clone(), ..read(values) },
             target: read(values),
             http: http::Options { authorized: run.authorized, ..read(values) },
+            watermark: read(values),
             trial: trial_options(values),
             variants,
             run,

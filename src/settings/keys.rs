@@ -14,7 +14,7 @@ use crate::error::refuse;
 use crate::method::{MethodEntry, registry};
 use crate::support::names;
 use crate::support::setting_types::Privacy;
-use crate::{Result, data, target};
+use crate::{Result, data, target, watermark};
 
 /// Settings by their dotted keys, such as `fit.rate`.
 pub type Flat = BTreeMap<String, Value>;
@@ -51,6 +51,7 @@ static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| {
         (Scope::Audit, round_trip::<data::Options>()),
         (Scope::Audit, round_trip::<target::Options>()),
         (Scope::Audit, round_trip::<target::http::Options>()),
+        (Scope::Audit, round_trip::<watermark::Options>()),
         (Scope::Trial, round_trip::<TrialOptions>()),
     ];
     types.extend(registry().map(|method| (Scope::Trial, method_round_trip(method))));

@@ -8,6 +8,8 @@ use crate::target::Custom;
 #[derive(Clone, Default)]
 pub struct Live {
     pub target: Option<Custom>,
+    /// The model that `verify` tests.
+    pub suspect: Option<Custom>,
     pub explainer: Option<CustomExplainer>,
     /// What the report must say of how the calling program prepared the data.
     pub notes: Vec<String>,

@@ -12,6 +12,7 @@ mod live;
 mod options;
 mod spec;
 mod stored_spec;
+mod suspect;
 mod typed_text;
 
 use std::fmt::{self, Display};

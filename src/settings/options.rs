@@ -13,7 +13,7 @@ use crate::method::{Configured, KnowledgeLevel, MethodEntry};
 use crate::model::device::DeviceChoice;
 use crate::model::features::encoder::Modality;
 use crate::model::{CopyChoice, FitOptions};
-use crate::oracle::Reveal;
+use crate::oracle::{Recovery, Reveal};
 use crate::support::checked::{Amount, Count, Share};
 use crate::support::setting_types::{FilePath, given_path};
 use crate::{Result, explain};
@@ -122,6 +122,8 @@ pub struct TrialOptions {
     #[serde(flatten)]
     pub explainer: explain::Options,
     pub fit: FitOptions,
+    /// What the copier does about a defence on scores. Unless it is given, each that may help is tried.
+    pub recovery: Option<Recovery>,
     /// All the given settings, nested. Each method takes its own section.
     #[serde(skip)]
     pub(super) sections: Value,

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use super::options::{ApiOptions, CopierOptions, GeneralOptions, LogOptions, SpendingOptions, SplitOptions};
 use super::{StoredSpec, keys};
 use crate::model::fit::recipe::Recipe;
+use crate::oracle::Recovery;
 use crate::target;
 
 /// What all trials of one run folder have in common.
@@ -53,6 +54,8 @@ pub struct TrialSpec {
     pub encoder_side: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub working_side: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recovery: Option<Recovery>,
     /// The method's own settings, under the name of its section.
     #[serde(flatten)]
     pub method: Map<String, Value>,

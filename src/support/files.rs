@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
@@ -82,6 +82,27 @@ pub fn write_with(path: &Path, access: Access, fill: impl FnOnce(&mut File) -> i
         Ok(())
     };
     replace().map_err(|cause| Error::write(path, cause))
+}
+
+/// As [`write`], but it never replaces a file. Returns whether it wrote one.
+pub fn write_unless_there(path: &Path, bytes: &[u8], access: Access) -> Result<bool> {
+    let create = || -> io::Result<bool> {
+        let mut draft = draft_beside(path, access)?;
+        draft.write_all(bytes)?;
+        draft.as_file().sync_data()?;
+        match draft.persist_noclobber(path) {
+            Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+            outcome => Ok(outcome.map(|_| true)?),
+        }
+    };
+    create().map_err(|cause| Error::write(path, cause))
+}
+
+/// The absolute path without links, for a file that may not exist yet.
+pub fn resolved(path: &Path) -> PathBuf {
+    let absolute = std::path::absolute(path).unwrap_or(path.into());
+    let through = |start: &Path| Some(start.canonicalize().ok()?.join(absolute.strip_prefix(start).ok()?));
+    absolute.ancestors().find_map(through).unwrap_or(absolute.clone())
 }
 
 /// As [`write`], with what `source` holds.

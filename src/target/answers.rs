@@ -176,6 +176,15 @@ impl Answers {
         self.texts().zip(other.texts()).filter(differs).count()
     }
 
+    /// A classifier's answer at this position alone.
+    pub(crate) fn only(&self, position: usize) -> Self {
+        let scores = self
+            .scores
+            .as_ref()
+            .map(|scores| scores[position * self.classes.len()..][..self.classes.len()].to_vec());
+        Self { classes: self.classes.clone(), labels: vec![self.labels[position]], scores, ..Self::default() }
+    }
+
     /// Only the labels or numbers: no scores, and no hint of the classes that were not given.
     pub(crate) fn labels_only(&self) -> Self {
         Self {

@@ -28,8 +28,12 @@ impl fmt::Display for Threshold {
 }
 
 impl Threshold {
+    pub fn value(self) -> f32 {
+        self.0.0 as f32
+    }
+
     pub fn label(self, scores: &[f32]) -> usize {
-        usize::from(scores[1] >= self.0.0 as f32)
+        usize::from(scores[1] >= self.value())
     }
 
     pub(super) fn apply(self, mut answers: Answers) -> Result<Answers> {

@@ -26,6 +26,7 @@ pub use form::{ScoreKind, probabilities};
 pub use info::{Location, TargetInfo, UrlInfo};
 pub use load::Loaded;
 pub use metered::{Metered, Purpose, RowCounts};
+pub use onnx::OutputLayout;
 pub use open::{OpenedTarget, Options};
 
 use crate::data::Inputs;

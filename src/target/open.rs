@@ -10,7 +10,7 @@ use super::decision::{self, Task, Threshold};
 use super::form::Form;
 use super::http::Endpoint;
 use super::metered::{Meter, Purpose};
-use super::onnx::{self, Onnx};
+use super::onnx::{self, Onnx, OutputLayout};
 use super::saved::Saved;
 use super::{Answers, Custom, FirstAnswers, Location, PythonModel, Target, TargetInfo, UrlInfo, ask, http};
 use crate::data::{InputSpec, Inputs};
@@ -153,6 +153,19 @@ impl OpenedTarget {
             Inputs::Images(_) => Input::of(like),
         };
         Ok(Signature::usual(&input))
+    }
+
+    /// Whether it is a file that `protect` wrote.
+    pub fn is_marked(&self) -> bool {
+        matches!(&self.source, Source::Onnx(onnx) if onnx.is_marked)
+    }
+
+    /// For an ONNX file that has given scores or numbers.
+    pub fn output_layout(&self) -> Result<OutputLayout, &'static str> {
+        match &self.source {
+            Source::Onnx(onnx) => onnx.output_layout(),
+            Source::Saved(_) | Source::Endpoint(_) | Source::Custom(_) => Err("it is no ONNX file"),
+        }
     }
 
     /// The library that runs the target, and its version, where that is not Mimetry itself.

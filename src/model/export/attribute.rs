@@ -1,6 +1,6 @@
 //! A node's attributes, by their type.
 
-use crate::onnx::proto::{AttributeProto, AttributeType};
+use crate::onnx::proto::{AttributeProto, AttributeType, TensorProto};
 
 pub fn int(name: &str, value: i64) -> AttributeProto {
     AttributeProto { i: Some(value), ..empty(name, AttributeType::Int) }
@@ -9,6 +9,14 @@ pub fn int(name: &str, value: i64) -> AttributeProto {
 pub fn ints(name: &str, values: impl IntoIterator<Item = usize>) -> AttributeProto {
     let ints = values.into_iter().map(|value| value as i64).collect();
     AttributeProto { ints, ..empty(name, AttributeType::Ints) }
+}
+
+pub fn float(name: &str, value: f32) -> AttributeProto {
+    AttributeProto { f: Some(value), ..empty(name, AttributeType::Float) }
+}
+
+pub fn tensor(name: &str, value: TensorProto) -> AttributeProto {
+    AttributeProto { t: Some(value.into()), ..empty(name, AttributeType::Tensor) }
 }
 
 pub fn floats(name: &str, floats: Vec<f32>) -> AttributeProto {

@@ -9,7 +9,8 @@ use crate::onnx::proto::{
 };
 
 const ML_DOMAIN: &str = "ai.onnx.ml";
-const ML_OPERATIONS: [&str; 3] = ["ArrayFeatureExtractor", "LabelEncoder", "TreeEnsembleRegressor"];
+const ML_OPERATIONS: [&str; 5] =
+    ["ArrayFeatureExtractor", "CategoryMapper", "Imputer", "LabelEncoder", "TreeEnsembleRegressor"];
 
 pub struct Builder {
     graph: GraphProto,
@@ -25,6 +26,22 @@ impl Builder {
         }
         let input = inputs.iter().map(|input| batch_of(&input.name, input.data_type, &input.sizes)).collect();
         Self { graph: GraphProto { name: Some("copy".into()), input, ..GraphProto::default() }, prefix }
+    }
+
+    /// For nodes that are to join another graph.
+    pub fn with_prefix(prefix: &str) -> Self {
+        Self { graph: GraphProto::default(), prefix: prefix.into() }
+    }
+
+    /// The constants come as nodes too, since an old file would have to list an initializer among its inputs.
+    pub fn into_nodes(mut self) -> Vec<NodeProto> {
+        let operations = std::mem::take(&mut self.graph.node);
+        for mut constant in std::mem::take(&mut self.graph.initializer) {
+            let name = constant.name.take().unwrap_or_default();
+            self.push_node("Constant", &[], vec![attribute::tensor("value", constant)], name);
+        }
+        self.graph.node.extend(operations);
+        self.graph.node
     }
 
     /// Makes `value` an output. Its name gets leading underscores if an input has the same one.
@@ -131,7 +148,7 @@ impl Builder {
         name
     }
 
-    fn push_node(
+    pub fn push_node(
         &mut self,
         operation: &str,
         inputs: &[&str],

@@ -1,6 +1,6 @@
 //! Models as ONNX files that take raw inputs. `docs/formats.md` describes their inputs and outputs.
 
-mod attribute;
+pub mod attribute;
 mod builder;
 mod encoding;
 mod head;
@@ -13,7 +13,7 @@ use std::path::Path;
 use prost::Message;
 pub use signature::{ColumnSource, InputTensor, Signature, TensorContents};
 
-use self::builder::Builder;
+pub use self::builder::Builder;
 use self::encoding::Read;
 use super::features::Source;
 use super::head::Head;

@@ -12,7 +12,7 @@ use super::recipe::Recipe;
 use super::samples::{Samples, pick_rows};
 use super::targets::Targets;
 use crate::Result;
-use crate::model::{Input, Member, Model, Readout, View, ViewName, Views};
+use crate::model::{Arch, Input, Member, Model, Readout, View, ViewName, Views};
 
 /// Larger examples are fitted one candidate at a time, so that their memory does not grow with the threads.
 const MOST_CELLS_SIDE_BY_SIDE: usize = 4_000_000;
@@ -76,6 +76,10 @@ impl<'a> Encoded<'a> {
 }
 
 impl TableFitter<'_> {
+    pub fn fit_one(&self, arch: Arch, view: ViewName, examples: &Examples) -> Result<Model> {
+        self.fit(&Blend::of_one(Candidate::new(arch, view)), examples)
+    }
+
     pub fn fit(&self, blend: &Blend, examples: &Examples) -> Result<Model> {
         let mut encoded = Encoded::new(examples);
         let parts: Vec<_> =

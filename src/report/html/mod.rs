@@ -102,6 +102,7 @@ fn defences(findings: &Findings) -> Markup {
             (trade_off::charts(&findings.report.defences))
             (table::markup(tables::costs_to_scores(findings)))
             (table::markup(tables::costs_to_explanations(findings)))
+            @for marks in super::watermark::tables(findings) { (table::markup(Some(marks))) }
             (curves::of_defences(findings))
         }
         @if defended_methods.is_some() {

@@ -8,6 +8,7 @@ use prost::Message;
 use prost::bytes::Bytes;
 
 use crate::onnx::proto::{AttributeProto, GraphProto, ModelProto, NodeProto};
+use crate::onnx::{UNMARKED_PREFIX, WATERMARK_PREFIX};
 use crate::support::{cancel, files};
 use crate::{Error, Result};
 
@@ -18,6 +19,7 @@ const RESHAPING: [&str; 7] = ["Cast", "Flatten", "Identity", "Reshape", "Squeeze
 pub struct Graph {
     graph: GraphProto,
     pub producer_name: String,
+    pub is_marked: bool,
 }
 
 impl Graph {
@@ -29,7 +31,7 @@ impl Graph {
             let cause = "it is truncated or not an ONNX model; export or copy it again";
             return Err(Error::in_file(path, cause));
         };
-        let mut graph = Self { graph, producer_name: producer_name.unwrap_or_default() };
+        let mut graph = Self { graph, producer_name: producer_name.unwrap_or_default(), is_marked: false };
         let mut hasher = blake3::Hasher::new();
         hasher.update(&bytes);
         for name in graph.weight_files() {
@@ -37,6 +39,7 @@ impl Graph {
             hash_weight_file(path, &name, &mut hasher).map_err(|cause| Error::in_file(path, cause))?;
         }
         graph.drop_weights();
+        graph.drop_watermark();
         Ok((graph, hasher.finalize()))
     }
 
@@ -150,6 +153,18 @@ impl Graph {
         let constants = self.graph.initializer.iter().chain(in_nodes);
         let entries = constants.flat_map(|constant| &constant.external_data);
         entries.filter(|entry| entry.key() == "location").map(|entry| text(entry.value())).collect()
+    }
+
+    /// A marked file is read as its unmarked one is.
+    fn drop_watermark(&mut self) {
+        let nodes = &mut self.graph.node;
+        self.is_marked =
+            nodes.extract_if(.., |node| node.name().starts_with(WATERMARK_PREFIX.as_bytes())).count() > 0;
+        for name in nodes.iter_mut().flat_map(|node| node.input.iter_mut().chain(&mut node.output)) {
+            if let Some(own) = name.strip_prefix(UNMARKED_PREFIX) {
+                *name = own.to_owned();
+            }
+        }
     }
 
     /// Frees the weights, and the file's bytes that they point into, before ONNX Runtime loads its own.

@@ -13,6 +13,7 @@ use rayon::prelude::*;
 
 use self::graph::Graph;
 use self::inputs::ModelInputs;
+pub use self::outputs::OutputLayout;
 use self::outputs::{ModelOutputs, RawAnswers};
 use super::form::Form;
 use super::{Answers, Target};
@@ -31,6 +32,7 @@ const ROWS_PER_CHECK: usize = 1000;
 pub struct Onnx {
     path: PathBuf,
     hash: blake3::Hash,
+    pub is_marked: bool,
     inputs: ModelInputs,
     outputs: ModelOutputs,
     /// A session runs one batch at a time, so each thread takes its own.
@@ -45,7 +47,7 @@ impl Onnx {
         let inputs = ModelInputs::new(&session, &graph, form).map_err(in_file)?;
         let outputs = ModelOutputs::new(&session, &graph, form).map_err(in_file)?;
         let idle_sessions = Mutex::new(vec![session]);
-        Ok(Self { path: path.to_owned(), hash, inputs, outputs, idle_sessions })
+        Ok(Self { path: path.to_owned(), hash, is_marked: graph.is_marked, inputs, outputs, idle_sessions })
     }
 
     pub fn takes_floats(&self) -> bool {
@@ -55,6 +57,10 @@ impl Onnx {
     /// Why its scores cannot be used, if it has some.
     pub fn score_trouble(&self) -> Option<&'static str> {
         self.outputs.score_trouble
+    }
+
+    pub fn output_layout(&self) -> Result<OutputLayout, &'static str> {
+        self.outputs.layout()
     }
 
     pub fn input_spec(&self) -> InputSpec {

@@ -33,6 +33,24 @@ pub struct ModelOutputs {
     column: Option<String>,
     /// Why the model's scores are left out, if they are.
     pub score_trouble: Option<&'static str>,
+    /// The label output, even where it is not to be read.
+    declared_label: Option<String>,
+    all_names: Vec<String>,
+    /// As the first answers show.
+    scores_per_row: OnceLock<usize>,
+}
+
+/// Where a file has its answers, for whoever would change them.
+pub struct OutputLayout {
+    pub label: Option<String>,
+    pub scores: String,
+    /// How many scores a row has.
+    pub width: usize,
+    /// `None` for a regressor's number.
+    pub kind: Option<ScoreKind>,
+    /// As the file names them.
+    pub classes: Vec<String>,
+    pub others: Vec<String>,
 }
 
 /// Labels and scores as the model gave them.
@@ -69,6 +87,7 @@ impl ModelOutputs {
         }
         let classes = label_output.iter().chain(&score_output).find_map(|name| graph.classes_behind(name));
 
+        let declared_label = label_output.clone();
         // CatBoost's documentation says to ignore the label of a model with two classes.
         if graph.producer_name == "CatBoost"
             && score_output.is_some()
@@ -122,7 +141,31 @@ impl ModelOutputs {
             has_tags,
             column,
             score_trouble,
+            declared_label,
+            all_names: session.outputs().iter().map(|output| output.name().to_owned()).collect(),
+            scores_per_row: OnceLock::new(),
         })
+    }
+
+    pub fn layout(&self) -> Result<OutputLayout, &'static str> {
+        let (Some(scores), Some(&width)) = (self.score_output.clone(), self.scores_per_row.get()) else {
+            return Err("it gives no scores");
+        };
+        if self.column.is_some() {
+            return Err("one column of an output cannot be marked; export a model of that column alone");
+        }
+        let label = self.declared_label.clone();
+        let is_other =
+            |name: &&String| **name != scores && Some(*name) != label.as_ref() && *name != "class_labels";
+        let others = self.all_names.iter().filter(is_other).cloned().collect();
+        let kind = self.score_kind.get().copied().filter(|_| !self.gives_numbers);
+        Ok(OutputLayout { label, scores, width, kind, classes: self.classes_of(width), others })
+    }
+
+    fn classes_of(&self, scores_per_row: usize) -> Vec<String> {
+        self.classes
+            .clone()
+            .unwrap_or_else(|| (0..scores_per_row.max(2)).map(|class| class.to_string()).collect())
     }
 
     /// Adds the first `keep` of `rows` answers to `raw`.
@@ -171,6 +214,7 @@ impl ModelOutputs {
         if scores.is_empty() {
             return Ok(Answers::from_labels(labels));
         }
+        self.scores_per_row.get_or_init(|| scores_per_row);
         if !labels.is_empty() && self.column.is_some() {
             refuse!("the target gives one label, so there is no output to choose; leave out --output");
         }
@@ -189,10 +233,7 @@ impl ModelOutputs {
             return Answers::from_numbers(scores);
         }
         let mut scores: Vec<f32> = scores.into_iter().map(|score| score as f32).collect();
-        let classes = match &self.classes {
-            Some(classes) => classes.clone(),
-            None => (0..scores_per_row.max(2)).map(|class| class.to_string()).collect(),
-        };
+        let classes = self.classes_of(scores_per_row);
         let scores_fit = classes.len() == scores_per_row || (classes.len() == 2 && scores_per_row == 1);
         // A label with scores of something else, such as pairs of classes, is still an answer.
         if !labels.is_empty() && (!scores_fit || !labels.iter().all(|label| classes.contains(label))) {

@@ -10,4 +10,18 @@ from ._native import VERSION as __version__
 from ._report import Comparison, Copy, Report, compare, load_report
 from ._watermark import Protection, Verification, protect, verify
 
-__all__ = ["Comparison", "Copy", "MarkedClassifier", "MarkedRegressor", "Protection", "Report", "Verification", "__version__", "audit", "compare", "load_report", "protect", "verify"]
+__all__ = [
+    "Comparison",
+    "Copy",
+    "MarkedClassifier",
+    "MarkedRegressor",
+    "Protection",
+    "Report",
+    "Verification",
+    "__version__",
+    "audit",
+    "compare",
+    "load_report",
+    "protect",
+    "verify",
+]

@@ -36,7 +36,9 @@ class Call:
             raise TypeError("target is the first argument, model")
         self.given = given = dict(_keywords.flatten(settings))
         if model is None:
-            raise TypeError("model must be a fitted classifier or regressor, a callable, a path or a URL, not NoneType")
+            raise TypeError(
+                "model must be a fitted classifier or regressor, a callable, a path or a URL, not NoneType"
+            )
         objects = [each for each in (model, suspect) if _is_object(each)]
         self.forms = forms = self._give_data(data, objects[0] if objects else None)
 

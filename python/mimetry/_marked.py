@@ -45,13 +45,21 @@ class _Tilt:
 
 
 class _Marked:
-    def __init__(self, hosted: Model, stored: dict[str, Any], protection: Printed, key_file: str | None) -> None:
+    def __init__(
+        self, hosted: Model, stored: dict[str, Any], protection: Printed, key_file: str | None
+    ) -> None:
         self.model, self.protection, self.key_file = hosted.model, protection, key_file
-        self._names, self._positions, self._threshold = hosted.columns, stored["positions"], stored["threshold"]
+        self._names, self._positions, self._threshold = (
+            hosted.columns,
+            stored["positions"],
+            stored["threshold"],
+        )
         self._tilt = _Tilt(stored["tilt"])
         self._tilts_of_clients: dict[str, _Tilt] = {}
         # A new one, since the old has the user's rows.
-        self._hosted = Model(hosted.model, Forms(None, {}), {"task": "regression"} if hosted.gives_numbers else {})
+        self._hosted = Model(
+            hosted.model, Forms(None, {}), {"task": "regression"} if hosted.gives_numbers else {}
+        )
         self._hosted.reader, self._hosted.score_output = hosted.reader, hosted.score_output
         self._hosted.output, self._hosted.forms.is_tensor = hosted.output, hosted.forms.is_tensor
         for name in ("feature_names_in_", "n_features_in_"):
@@ -70,7 +78,9 @@ class _Marked:
             runner = Runner()
             for key, value in _keywords.flatten({"key_file": self.key_file, "client": [client]}):
                 _keywords.assign(runner, key, value)
-            tilt = _Tilt(json.loads(runner.tilt_of_client(self.protection.key_hash, self.protection.strength)))
+            tilt = _Tilt(
+                json.loads(runner.tilt_of_client(self.protection.key_hash, self.protection.strength))
+            )
             if len(self._tilts_of_clients) >= MOST_CACHED:
                 self._tilts_of_clients = {}
             self._tilts_of_clients[client] = tilt
@@ -84,7 +94,9 @@ class _Marked:
                 return [rows[own[self._names[position]]] for position in self._positions]
         array = np.array(rows, dtype=object) if isinstance(rows, list) else as_array(rows)
         if array.ndim != 2 or array.shape[1] != len(self._names):
-            raise ValueError(f"the watermark is for rows of the columns {self._names}, and these have the shape {array.shape}")
+            raise ValueError(
+                f"the watermark is for rows of the columns {self._names}, and these have the shape {array.shape}"
+            )
         return [array[:, position] for position in self._positions]
 
 
@@ -146,7 +158,9 @@ def _level_numbers(cells: Any, levels: list[str]) -> NDArray[np.intp]:
     """For each cell, its place among `levels` from 1, or 0."""
     import pandas
 
-    codes, distinct = pandas.factorize(cells if hasattr(cells, "iloc") else np.array(values_of(cells), dtype=object))
+    codes, distinct = pandas.factorize(
+        cells if hasattr(cells, "iloc") else np.array(values_of(cells), dtype=object)
+    )
     exact = {level: number for number, level in enumerate(levels, 1)}
     loose = {_loose(level): number for level, number in exact.items()}
     numbers = [exact.get(str(cell)) or loose.get(_loose(str(cell)), 0) for cell in distinct]

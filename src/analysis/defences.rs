@@ -75,6 +75,7 @@ fn protection(findings: &Findings, contrast: Contrast) -> Protection {
     let defence = contrast.defended.defence();
     let benefit = benefit(contrast, findings.report.floor);
     let is_clear = is_noticeable(benefit)
+        && !leaves_a_mark(defence)
         && comparisons::is_clearly_ahead(findings, contrast.undefended, contrast.defended)
         && is_complete(findings, defence);
     let [without, with] = explanation_quality(findings, defence).unwrap_or_default();
@@ -146,7 +147,7 @@ pub enum Helps {
 pub fn helps(findings: &Findings, protection: &Protection) -> Helps {
     if !findings.is_finished() {
         Helps::TooEarly
-    } else if leaves_a_mark(protection) {
+    } else if leaves_a_mark(&protection.defence) {
         Helps::ToProve
     } else if protection.is_clear {
         Helps::Yes
@@ -165,18 +166,18 @@ pub fn best<'a>(findings: &Findings<'a>) -> Option<&'a Protection> {
     }
     let rank = |protection: &Protection| (protection.is_clear, protection.benefit);
     let helpful = findings.report.defences.iter().filter(|protection| is_noticeable(protection.benefit));
-    // A mark costs a copy some fidelity only because the copy has learned it.
-    let helpful = helpful.filter(|protection| !leaves_a_mark(protection));
+    let helpful = helpful.filter(|protection| !leaves_a_mark(&protection.defence));
     helpful.reduce(|best, next| if rank(next) > rank(best) { next } else { best })
 }
 
 /// The defences that take nothing from a copier, and are not there to prove copying.
 pub fn useless<'a>(findings: &Findings<'a>) -> Vec<&'a Protection> {
     let is_useless =
-        |protection: &&Protection| !is_noticeable(protection.benefit) && !leaves_a_mark(protection);
+        |protection: &&Protection| !is_noticeable(protection.benefit) && !leaves_a_mark(&protection.defence);
     findings.report.defences.iter().filter(is_useless).collect()
 }
 
-fn leaves_a_mark(protection: &Protection) -> bool {
-    Defence::parse(&protection.defence).is_ok_and(|defence| defence.leaves_a_mark())
+/// Such a defence costs a copy some fidelity only because the copy has learned the mark.
+fn leaves_a_mark(defence: &str) -> bool {
+    Defence::parse(defence).is_ok_and(|defence| defence.leaves_a_mark())
 }

@@ -298,3 +298,11 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn misinformation_spares_confident_answers_and_gives_the_top_class_of_the_others_nothing() {
+    let answers = given(&guard("misinformation"), &[0.9, 0.05, 0.05, 0.2, 0.6, 0.2], 3, 0);
+    let scores = answers.scores().unwrap();
+    assert_close(&[scores[0], scores[1], scores[4], scores[3] + scores[5]], &[0.9, 0.05, 0.0, 1.0]);
+    assert!(answers.labels[0] == 0 && answers.labels[1] != 1);
+}

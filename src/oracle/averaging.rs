@@ -137,3 +137,40 @@ fn move_pixels(images: &Images, rng: &mut Rng) -> Images {
     }
     Images::new(images.shape, bytes)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::Value::Number;
+    use crate::oracle::{Api, Oracle, Response, Reveal};
+    use crate::target::Answers;
+
+    /// Refuses the last two views of the first input, and all of the second.
+    struct Scripted;
+
+    impl Api for Scripted {
+        fn respond(&self, inputs: &Inputs, _: usize) -> Result<Response> {
+            let Inputs::Table(rows) = inputs else { unreachable!() };
+            assert_eq!(rows.cells(), [0.0, 2.0, 4.0, 500.0, 502.0, 498.0, 1000.0, 996.0, 998.0]);
+            let answers = Answers::from_scores(["a", "b"], vec![0.25, 0.75, 0.25, 0.75, 1.0, 0.0, 1.0, 0.0])?;
+            let answers = Answers { refused: vec![1, 2, 3, 4, 5], ..answers };
+            Ok(Response { answers, counterfactuals: None, state: Vec::new() })
+        }
+
+        fn restore(&self, _: &[Vec<f32>]) {}
+    }
+
+    #[test]
+    fn each_input_gets_the_mean_of_its_views_that_were_answered() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut oracle = Oracle::open(&Scripted, Reveal::Scores, 10, &folder.path().join("ledger")).unwrap();
+        let rows = Table::new(&["x"], &[0.0, 500.0, 1000.0].map(|x| vec![Number(x)])).unwrap();
+        let mut averaging = Averaging { oracle: &mut oracle, moves_inputs: true, threshold: None };
+        let reply = averaging.ask(Inputs::Table(rows.clone())).unwrap();
+        assert_eq!((averaging.spent(), averaging.left()), (3, 0));
+        assert_eq!(reply.inputs, Inputs::Table(rows.pick([0, 2])));
+        assert_eq!((reply.refused, reply.labels), (vec![1], vec![1, 0]));
+        assert_eq!(reply.scores.unwrap(), [0.25, 0.75, 0.75, 0.25]);
+        assert_eq!(oracle.spent(), 9);
+    }
+}

@@ -1,6 +1,7 @@
 //! Planning the trials under a defence, so that none flatters it and none is paid for twice.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use serde_json::json;
 
@@ -14,7 +15,7 @@ use crate::method::{MethodEntry, Use};
 use crate::oracle::{Recovery, Reveal};
 use crate::settings::{Config, Variant};
 use crate::support::files;
-use crate::watermark::KeyFile;
+use crate::watermark::{KeyFile, LEAST_ROWS};
 
 /// Averaging needs so many queries to leave a method enough.
 const LEAST_TO_AVERAGE: usize = 30;
@@ -125,6 +126,12 @@ pub fn check_watermark(config: &Config, data: &SplitData) -> Result<()> {
     let Inputs::Table(table) = &data.scoring.inputs else {
         return Err(defence.meaningless("it is for tables"));
     };
+    if table.len() < LEAST_ROWS && !options.key_file().is_some_and(Path::exists) {
+        refuse!(
+            "the watermark is fitted to at least {LEAST_ROWS} scoring rows, and there are {}; give more",
+            table.len()
+        );
+    }
     options.leave_out.iter().try_for_each(|name| table.schema().position(name).map(drop))?;
     if let (Some(key_file), Ok(out)) = (options.key_file(), config.run.out())
         && files::resolved(key_file).starts_with(files::resolved(out))

@@ -57,7 +57,8 @@ fn warn_of_unread(config: &Config, read: &Flat, trials: &[PlannedTrial]) {
         // For images, it decides which methods run.
         let is_read = is_read
             || (key == "knowledge" && trials.iter().any(|trial| trial.setup.entry.kind == InputKind::Image));
-        let is_read = is_read || trials.iter().any(|trial| trial.setup.spec.0.contains_key(key));
+        let is_read =
+            is_read || (key == "recovery" && trials.iter().any(|trial| trial.setup.defence.is_on_scores()));
         if keys::scope(key) == Some(Scope::Trial) && !is_read {
             tracing::warn!("{key} has no effect, since no method of this audit reads it");
         }

@@ -60,10 +60,21 @@ fn under_a_defence_on_scores_a_method_also_runs_on_labels_unless_it_needs_scores
         [
             "active under round:1",
             "active (answers=label) under round:1",
+            "active (recovery=pbayes) under round:1",
             "equations under round:1",
-            "random (answers=label) under round:1"
+            "random (answers=label) under round:1",
+            "equations (recovery=pbayes) under round:1"
         ]
     );
+}
+
+#[test]
+fn a_copier_averages_where_a_defence_is_random_and_its_queries_can_be_repeated() {
+    assert_eq!(
+        titles(&plan("method=counterfactual,random defence=dawn"))[2..],
+        ["counterfactual under dawn", "random under dawn", "random (recovery=average) under dawn"]
+    );
+    assert_eq!(titles(&plan("method=random defence=dawn recovery=none"))[1..], ["random under dawn"]);
 }
 
 #[test]

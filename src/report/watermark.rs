@@ -11,6 +11,9 @@ use crate::support::numbers::{grouped, percent, significant};
 use crate::support::text::{counted, printable};
 use crate::watermark::{Impact, LEVEL};
 
+/// Of 1,000 queries, fewer than ten would then show the mark.
+const FEW_CHANGED: f64 = 0.01;
+
 /// For each defence that leaves a mark, what it proves and costs.
 pub fn sentences(findings: &Findings) -> Vec<String> {
     let report = findings.report;
@@ -105,6 +108,11 @@ pub fn protection_in_words(watermark: &WatermarkReport, is_regressor: bool) -> S
     };
     text +=
         &impact.accuracy.map_or(".\n".into(), |accuracy| format!(", and {}.\n", accuracy_change(accuracy)));
+    if !is_regressor && impact.changed < FEW_CHANGED {
+        text += "That is so few that a copy made from labels may well lack the mark.\n";
+    }
+    text +=
+        "To see how surely copies carry it, run `mimetry audit` with `--defence watermark` and this key.\n";
     text += &format!("{}\n\n", columns_used(impact));
     text.extend(by_group(watermark, is_regressor).map(|table| format!("{table}\n")));
     text + &format!(

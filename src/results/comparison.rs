@@ -38,7 +38,8 @@ pub struct Protection {
     /// The mean fidelity that the defence takes away, down to the floor: a copier can always guess.
     pub benefit: f64,
     /// Whether that is beyond chance: by the corrected test or, where the seeds allow none, because the
-    /// intervals over the scoring inputs lie apart. Never while trials are still to run, or if one diverged.
+    /// intervals over the scoring inputs lie apart. Never while trials are still to run, if one diverged,
+    /// or for a defence that is there to leave a mark.
     pub is_clear: bool,
     /// What a defence on scores does to honest callers, as the mean over seeds.
     pub cost: Option<Cost>,

@@ -13,7 +13,7 @@ use crate::support::numbers::{evenly_spread, mean, mean_and_deviation};
 use crate::target::{self, Target};
 
 /// A copy of a wider table learns little of the other columns.
-const MOST_USED: usize = 16;
+const MOST_USED: usize = 24;
 const MOST_TRIED: usize = 32;
 /// Each column is tried on so many rows.
 const ROWS_TRIED: usize = 48;
@@ -109,6 +109,8 @@ fn influence(
 ) -> Result<f64> {
     let mut cells = Vec::new();
     for (place, other) in tried.iter().zip(evenly_spread(table.len(), tried.len())) {
+        // A regressor's places are evenly spread too, and a row must not be paired with itself.
+        let other = (other + table.len() / 3 + 1) % table.len();
         let mut row = table.row(place.row).to_vec();
         candidate.positions.iter().for_each(|&column| row[column] = table.row(other)[column]);
         cells.extend(row);

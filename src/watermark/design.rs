@@ -20,7 +20,7 @@ use crate::support::numbers::mean_and_deviation;
 use crate::target::{Answers, Target, Threshold};
 
 /// More directions allow a smaller p, and are harder to learn.
-const DIRECTIONS: usize = 26;
+const DIRECTIONS: usize = 20;
 const LEAST_DIRECTIONS: usize = 6;
 /// For each class, where there are many.
 const LEAST_COMPONENTS: usize = 8;
@@ -28,7 +28,7 @@ const LEAST_COMPONENTS: usize = 8;
 const WEAKEST_COMPONENT: f64 = 0.003;
 /// One row in so many counts as near the boundary.
 const NEAR_EVERY: usize = 4;
-const LEAST_ROWS: usize = 300;
+pub const LEAST_ROWS: usize = 200;
 const MOST_CLASSES: usize = 100;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -126,7 +126,7 @@ impl Design {
         let nearest = if self.numbers.is_some() {
             features.nrows()
         } else {
-            (features.nrows() / 3).max(LEAST_ROWS / 2)
+            (features.nrows() / 3).max(LEAST_ROWS * 3 / 4)
         };
         self.mean = features.rows(0, nearest).row_mean().iter().copied().collect();
         for ((mut feature, mean), scale) in features.column_iter_mut().zip(&self.mean).zip(&scales) {
@@ -308,7 +308,7 @@ fn check_suits(answered: &Answered) -> Result<()> {
     }
     if answered.len() < LEAST_ROWS {
         refuse!(
-            "the watermark is fitted to at least {LEAST_ROWS} rows, and there are {}; an audit has half of --data for that",
+            "the watermark is fitted to at least {LEAST_ROWS} rows, and there are {}; give more",
             answered.len()
         );
     }

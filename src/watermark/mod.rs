@@ -1,6 +1,6 @@
 //! A watermark that survives copying: the target's boundary is tilted in a direction that a secret key chooses.
 //!
-//! 1. A [`Design`] is fitted to the owner's rows. It holds the few dozen smooth functions of a row that a tilt may
+//! 1. A [`Design`] is fitted to the owner's rows. It holds the twenty or so smooth functions of a row that a tilt may
 //!    be made of, and does not depend on the key.
 //! 2. A [`Secret`] gives a uniformly random direction among those, and another for each client.
 //! 3. The [`Tilt`] adds that function to the logits. Only rows near the boundary change their label.
@@ -24,7 +24,7 @@ mod tilt;
 mod verifier;
 
 pub use boundary::Answered;
-pub use design::Design;
+pub use design::{Design, LEAST_ROWS};
 pub use impact::Impact;
 pub use key_file::{Key, KeyFile};
 pub use onnx::write_marked;

@@ -17,7 +17,7 @@ const MOST_OF_A_CLASS: f64 = 0.2;
 const ROWS_OF_A_CLASS: f64 = 20.0;
 const STRONGEST: f64 = 1.5;
 /// With fewer labels changed among the owner's rows, a copier would hardly meet one.
-const FEWEST_CHANGED: f64 = 3.0;
+const FEWEST_CHANGED: f64 = 0.5;
 /// A regressor's, in standard deviations of its numbers. That is a quarter of the usual tolerance.
 const OF_NUMBERS: f64 = 0.06;
 

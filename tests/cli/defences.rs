@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use crate::audit::AUDIT;
 use crate::sandbox::{Sandbox, each};
 
-const QUICK: &str = "--copy linear --set curve_points=0";
+/// `recovery.rs` has the copiers that know the defence.
+const QUICK: &str = "--copy linear --set curve_points=0 --set recovery=none";
 
 fn trials<'a>(report: &'a Value, defence: &str) -> Vec<&'a Value> {
     report["trials"].as_array().unwrap().iter().filter(|trial| trial["defence"] == defence).collect()

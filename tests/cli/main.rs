@@ -31,6 +31,7 @@ mod presets;
 #[cfg(unix)]
 mod privacy;
 mod protocols;
+mod recovery;
 mod refusals;
 mod regression;
 mod replies;
@@ -43,3 +44,4 @@ mod train;
 mod transport;
 mod tutorial;
 mod verdict;
+mod watermark;

@@ -113,7 +113,7 @@ fn what_cannot_be_audited_gets_a_message() {
     let audit = format!("{audit} --task regression");
     for (flags, cause) in [
         ("--tolerance 600", "pass a smaller --tolerance"),
-        ("--defence top:1", "only round and noise"),
+        ("--defence top:1", "only round, noise and watermark"),
         ("--threshold 0.5", "for classifiers"),
         ("--focus 7", "the target gives numbers"),
         ("--explainer random", "an explainer needs classes"),

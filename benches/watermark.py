@@ -34,13 +34,14 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 LEVEL = 0.01
-# The defaults were developed on the first three tables and on California's houses, and only then run on the others.
+# The defaults were developed on the first four tables and on California's houses, and only then run on the others.
 TABLES = {
     "Adult": tt.adult,
     "Credit": tt.credit,
     "COMPAS": tt.compas,
     "Diamond bands": tt.diamond_bands,
     "Taxis": lambda folder, random: without(tt.taxi_tips(folder, random), "pickup"),
+    "Digits": tt.digits,
 }
 TARGETS = {"linear": tt.linear, "forest": tt.forest, "LightGBM": tt.lightgbm}
 COPIERS: dict[str, Callable[[], Any]] = {
@@ -203,7 +204,9 @@ def clients(folder: Path, keys: int, tables: list[str]) -> None:
 
 
 def weakened_copies(case: Case, marked: Any) -> Iterator[tuple[str, Any]]:
-    boosted = lambda rows, labels: fit(HistGradientBoostingClassifier(), rows, labels)  # noqa: E731
+    def boosted(rows: pd.DataFrame, labels: Any) -> Any:
+        return fit(HistGradientBoostingClassifier(), rows, labels)
+
     rows, truth = case.sample(2000)
     first, second = rows[:1000], rows[1000:]
     labels = marked.predict(first)
@@ -296,7 +299,7 @@ def speed(folder: Path, *_: object) -> None:
         times = np.median([[timeit(call, number=3) / 3 for call in calls] for _ in range(30)], axis=0)
         show(
             count,
-            *(f"{1e6 * before:.0f}, +{after / before - 1:.0%}" for before, after in times.reshape(2, 2)),
+            *(f"{1e6 * before:.0f}, {after / before - 1:+.0%}" for before, after in times.reshape(2, 2)),
         )
 
 

@@ -70,7 +70,7 @@ class _Marked:
         return self.__dict__ | {"_tilts_of_clients": {}}
 
     def _tilt_for(self, rows: Any, client: object) -> Floats:
-        tilt = self._tilt if client is None else self._tilt_of(str(client))
+        tilt = self._tilt if client is None else self._tilt_of(_client_id(client))
         return tilt.of(self._cells(rows))
 
     def _tilt_of(self, client: str) -> _Tilt:
@@ -122,7 +122,10 @@ class MarkedClassifier(_Marked):
     def predict(self, rows: Any, *, client: object = None) -> NDArray[Any]:
         scores = self.predict_proba(rows, client=client)
         leader = scores.argmax(axis=1) if self._threshold is None else scores[:, 1] >= self._threshold
-        return self.classes_[leader.astype(np.intp)]
+        return np.asarray(self.classes_[leader.astype(np.intp)])
+
+    def __call__(self, rows: Any, *, client: object = None) -> Floats:
+        return self.predict_proba(rows, client=client)
 
     def _unmarked(self, rows: Any) -> Floats:
         """The probabilities, or a multiple of each row of them."""
@@ -146,6 +149,16 @@ class MarkedRegressor(_Marked):
         numbers = np.array(self._hosted.answer_rows(rows).numbers, np.float64)
         tilt = self._tilt_for(rows, client)[:, 0]
         return np.asarray(numbers * np.exp(tilt) if self._tilt.is_factor else numbers + tilt)
+
+    def __call__(self, rows: Any, *, client: object = None) -> Floats:
+        return self.predict(rows, client=client)
+
+
+def _client_id(client: object) -> str:
+    """7 and 7.0 must not get different keys unnoticed."""
+    if isinstance(client, bool) or not isinstance(client, str | int | np.integer):
+        raise TypeError(f"client must be text or a whole number, not {type(client).__name__}")
+    return str(client)
 
 
 def _numbers(cells: Any) -> Floats:
@@ -172,6 +185,8 @@ def _loose(level: str) -> str | float:
     """As Rust matches levels: without case and padding, and with 1, 1.0 and True as one."""
     text = unicodedata.normalize("NFKC", level).strip().lower()
     try:
-        return float({"true": "1", "false": "0"}.get(text, text))
+        number = float({"true": "1", "false": "0"}.get(text, text))
+        # A fraction may have been through 32 bits.
+        return number if number.is_integer() else float(np.float32(number))
     except ValueError:
         return text.rstrip(".")

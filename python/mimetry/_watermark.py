@@ -33,7 +33,7 @@ def protect(model: Any, data: Any, **settings: Any) -> Protection | MarkedClassi
     Returns:
         For a Python object, a wrapper to deploy in its place. For a path, a `Protection`, and the file `out` is written.
     """
-    call = Call(model, data, settings)
+    call = Call(_unmarked(model), data, settings)
     if call.target is not None and "out" in call.given:
         raise TypeError("out is for a model that is a file; pickle the wrapper as you would the model")
     text, summary, for_wrapper = call.runner.protect()
@@ -55,4 +55,13 @@ def verify(model: Any, data: Any, *, suspect: Any, **settings: Any) -> Verificat
     """
     if suspect is None:
         raise TypeError("suspect must be a model, a path or a URL, not None")
-    return Verification(*Call(model, data, settings, suspect).runner.verify())
+    return Verification(*Call(_unmarked(model), data, settings, suspect).runner.verify())
+
+
+def _unmarked(model: Any) -> Any:
+    """A second mark on top of one would name the first one's client."""
+    if isinstance(getattr(model, "__self__", model), MarkedClassifier | MarkedRegressor):
+        raise TypeError(
+            "the model already has a watermark; give the unmarked one, which is its attribute model"
+        )
+    return model

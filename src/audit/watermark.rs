@@ -70,6 +70,7 @@ impl Watermark {
         };
         // This refuses a key of other data, before the folder is tied to it.
         let verifier = Verifier::new(&design, &answered, USUAL_QUERIES)?;
+        design.check_threshold(&answered, audit.config.target.threshold)?;
         let record = WatermarkRecord {
             key_hash: key.as_ref().map(|key| key.hash.clone()),
             client: client.clone(),

@@ -52,6 +52,7 @@ impl OwnRows {
         };
         let key = file.read_or_make(options, fit)?;
         key.design.check(&self.answered)?;
+        key.design.check_threshold(&self.answered, config.target.threshold)?;
         client.map_or(Ok(()), |client| file.add_client(client))?;
         Ok(key)
     }
@@ -75,16 +76,23 @@ pub fn protect(config: &Config) -> Result<Protected> {
 
     threads::with(config.run.threads(), || {
         let mut rows = OwnRows::ask(config, &target)?;
+        watermark::check_suits(&rows.answered)?;
         let key = rows.key(config, &target)?;
         let answered = &rows.answered;
         let tilt = Tilt::new(&key.design, &key.secret, config.watermark.only_client()?);
-        let threshold = own_threshold(config, answered)?;
+        let threshold = own_threshold(config, &key.design, answered)?;
         if let Some(out) = out {
             write(config, &target, out, &tilt.with_threshold(threshold), strength, answered)?;
         }
         let impact = Impact::of(&tilt, strength, answered, &config.watermark.leave_out)?;
         let report = WatermarkReport { defence: defence.to_string(), key_hash: Some(key.hash), impact };
         let positions = key.design.positions_in(&answered.inputs)?;
+        if let Some(given) = config.target.threshold.filter(|given| given.value() != threshold.unwrap_or(0.5))
+        {
+            tracing::warn!(
+                "the marked model's label is chosen as before; apply the threshold {given} to its scores, as you do now"
+            );
+        }
         Ok(Protected {
             text: report::protection_in_words(&report, target.is_regressor()),
             json: json!(report),
@@ -126,9 +134,9 @@ fn checked_out<'a>(config: &'a Config, target: &OpenedTarget) -> Result<&'a Path
 }
 
 /// Where the model's own label changes. `--threshold` is applied by whoever deploys it, and stays so.
-fn own_threshold(config: &Config, answered: &Answered) -> Result<Option<f32>> {
+fn own_threshold(config: &Config, design: &Design, answered: &Answered) -> Result<Option<f32>> {
     if config.target.threshold.is_none() {
-        return answered.own_threshold();
+        return Ok(design.threshold);
     }
     let own = open_target(&Config { target: without_threshold(config), ..config.clone() })?;
     Answered { answers: target::ask(&own, &answered.inputs)?, inputs: answered.inputs.clone(), truth: None }

@@ -56,6 +56,11 @@ pub fn served_model(config: &Config) -> Result<Served> {
     let limits = ColumnLimits::of(&defence, rows.as_ref(), &options.explainer)?;
     // Whoever knows the key of keyed noise can take the noise away.
     let key = rand::random();
+    if defence.dawn_rate().is_some() {
+        tracing::warn!(
+            "dawn is a baseline for audits: its key is not kept, so to prove copying, serve the watermark"
+        );
+    }
     let (tilt, callers) = watermark(config, &target, &defence)?.unzip();
     target.allow_refusing_most();
     let guard = Guard::new(defence, limits, key).with_threshold(config.target.threshold).with_tilt(tilt);

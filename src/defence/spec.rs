@@ -92,7 +92,7 @@ impl Defence {
         self.watermark.is_some() || self.dawn_rate().is_some()
     }
 
-    pub(super) fn dawn_rate(&self) -> Option<f64> {
+    pub fn dawn_rate(&self) -> Option<f64> {
         self.on_scores.iter().find_map(|defence| match *defence {
             ScoreDefence::Dawn { rate } => Some(rate),
             _ => None,
@@ -106,9 +106,11 @@ impl Defence {
             .any(|defence| matches!(defence, ScoreDefence::Noise { .. } | ScoreDefence::Dawn { .. }))
     }
 
-    /// Whether even the very same input does.
+    /// Whether asking about the very same input again averages all that away.
     pub fn varies_on_repeats(&self) -> bool {
-        self.on_scores.iter().any(|defence| matches!(defence, ScoreDefence::Noise { is_keyed: false, .. }))
+        let is_fresh =
+            |defence: &ScoreDefence| matches!(defence, ScoreDefence::Noise { is_keyed: false, .. });
+        self.on_scores.iter().any(is_fresh) && self.dawn_rate().is_none()
     }
 
     /// The parts that a copier can run for itself, if there are any and the scores are not hidden.

@@ -182,6 +182,13 @@ impl fmt::Display for Verification {
                 grouped(self.keys_tested)
             )?;
         }
+        if self.keys_tested == 1 && self.finding == Finding::NotFound {
+            writeln!(
+                out,
+                "No client's key was tested. If answers were marked for clients, put their list beside the key file, \
+                 under its name with .clients added, or name them with --client."
+            )?;
+        }
         let [suspect, target] =
             [self.queries, self.target_queries].map(|count| counted(count, "query", "queries"));
         writeln!(

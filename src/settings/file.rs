@@ -28,6 +28,7 @@ impl Given {
         let variants = values.remove(VARIANTS);
         for (key, value) in &values {
             self.set(key, value).map_err(|cause| Error::in_file(path, cause))?;
+            self.from_a_file.insert(key.trim().replace('-', "_"));
         }
         if let Some(variants) = variants {
             self.set_variants(&variants).map_err(|cause| Error::in_file(path, cause))?;

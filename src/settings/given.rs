@@ -1,6 +1,6 @@
 //! The values that the user gave, by key. Each is checked as it is set.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -20,6 +20,8 @@ pub struct Given {
     pub(super) sweep: BTreeMap<String, Vec<Value>>,
     /// A file's `[[variants]]`: settings that change together. Each is crossed with the sweep.
     pub(super) variants: Vec<Flat>,
+    /// The keys whose values came from a settings file.
+    pub(super) from_a_file: BTreeSet<String>,
 }
 
 impl Given {
@@ -34,6 +36,7 @@ impl Given {
         }
         let value = keys::find(&key)?.accept(value)?;
         self.sweep.remove(&key);
+        self.from_a_file.remove(&key);
         self.values.insert(key, value);
         Ok(())
     }

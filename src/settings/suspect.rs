@@ -21,12 +21,22 @@ impl Config {
         if suspect.is_none() && self.live.suspect.is_none() {
             refuse!("give --suspect, the model to test: an .onnx or .safetensors file, or a URL");
         }
-        let mut for_urls = keys::flatten(&http::Options::default());
+        let for_urls = keys::flatten(&http::Options::default());
+        let takes_the_flags = !self.audit.target().is_ok_and(is_url) && suspect.is_some_and(is_url);
         let mut of_target = self.clone();
-        if !self.audit.target().is_ok_and(is_url) && suspect.is_some_and(is_url) {
+        if takes_the_flags {
             of_target.http = http::Options::default();
-            for_urls.clear();
         }
+        let from_a_file = &self.given.from_a_file;
+        let is_for_another_service = |key: &String| {
+            // A settings file may be that of an audit of the owner's own service.
+            let is_inherited = from_a_file.contains(key) && !from_a_file.contains("suspect");
+            if key == "authorized" {
+                is_inherited
+            } else {
+                for_urls.contains_key(key) && (is_inherited || !takes_the_flags)
+            }
+        };
 
         let live = Live { target: self.live.suspect.clone(), ..Live::default() };
         let mut settings =
@@ -35,7 +45,7 @@ impl Config {
             suspect.is_some_and(|path| path.extension().is_none_or(|extension| extension != "safetensors"));
         settings.given.values.retain(|key, _| {
             !OF_THE_TARGET.contains(&key.as_str())
-                && !for_urls.contains_key(key)
+                && !is_for_another_service(key)
                 && (takes_codes || key != "codes")
         });
         if let Some(path) = self.given.values.get("suspect") {

@@ -1,35 +1,19 @@
-//! The space of tilts for one target and its data. Nothing here knows the key.
-//!
-//! 1. Take the rows nearest to the boundary, and their features in the columns that the target uses.
-//! 2. Keep the leading principal components. They are the smoothest functions, which a copy learns first.
-//! 3. Whiten them, so that every direction moves the boundary as far.
-//! 4. Exclude two directions: the one that only sharpens the scores, and the one toward the true labels. Along the
-//!    second, a key would gain or lose accuracy by luck, and a model that learned true labels would look tilted.
+//! The space of tilts for one target and its data, as a key file stores it. `fit` makes one.
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::{DMatrix, DVector, DVectorView};
 use serde::{Deserialize, Serialize};
 
 use super::boundary::{Answered, Place};
 use super::features::{self, ColumnFeatures};
-use super::{ClientId, Secret, columns, strength};
+use super::{ClientId, Secret};
 use crate::Result;
 use crate::data::Inputs;
 use crate::error::refuse;
 use crate::support::names;
-use crate::support::numbers::mean_and_deviation;
-use crate::target::{Answers, Target, Threshold};
+use crate::support::numbers::{argmax, mean_and_deviation};
+use crate::target::{Answers, Threshold};
 
-/// More directions allow a smaller p, and are harder to learn.
-const DIRECTIONS: usize = 20;
-const LEAST_DIRECTIONS: usize = 6;
-/// For each class, where there are many.
-const LEAST_COMPONENTS: usize = 8;
-/// A component with a smaller share of the first one's variance rests on few rows.
-const WEAKEST_COMPONENT: f64 = 0.003;
-/// One row in so many counts as near the boundary.
-const NEAR_EVERY: usize = 4;
-pub const LEAST_ROWS: usize = 200;
-const MOST_CLASSES: usize = 100;
+pub(super) const LEAST_DIRECTIONS: usize = 6;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Design {
@@ -40,12 +24,9 @@ pub struct Design {
     /// Set for a regressor.
     pub(super) numbers: Option<NumberScale>,
     pub(super) columns: Vec<ColumnFeatures>,
-    /// `[features]`
-    pub(super) mean: Vec<f64>,
-    /// `[components][features]`
-    pub(super) components: Vec<Vec<f64>>,
-    /// Orthonormal directions that no key has any part of: each `[outputs, components]`.
-    excluded: Vec<Vec<f64>>,
+    /// Each has the weights of a function, `[outputs, features + 1]`, with the constant last. Near the boundary
+    /// their effects on the margin are uncorrelated, and have a variance of 1.
+    pub(super) directions: Vec<Vec<f64>>,
     /// That of `watermark` without a value.
     pub strength: f64,
 }
@@ -59,7 +40,7 @@ pub(super) struct NumberScale {
 }
 
 impl NumberScale {
-    fn of(numbers: &[f64]) -> Self {
+    pub fn of(numbers: &[f64]) -> Self {
         let plain = Self { is_log: numbers.iter().all(|&number| number > 0.0), deviation: 1.0 };
         let scaled: Vec<f64> = numbers.iter().map(|&number| plain.scaled(number)).collect();
         Self { deviation: mean_and_deviation(&scaled).1, ..plain }
@@ -72,112 +53,13 @@ impl NumberScale {
 }
 
 impl Design {
-    /// Adds the rows that the target is asked about to `queries`.
-    pub fn fit(
-        answered: &Answered,
-        target: &dyn Target,
-        threshold: Option<Threshold>,
-        leave_out: &[String],
-        queries: &mut usize,
-    ) -> Result<Self> {
-        check_suits(answered)?;
-        let threshold = match threshold {
-            Some(given) => Some(given.value()),
-            None => answered.own_threshold()?,
-        };
-        let numbers = answered.answers.numbers().map(NumberScale::of);
-        let places = answered.all_places(threshold);
-        let near_count = if numbers.is_some() { places.len() } else { places.len() / NEAR_EVERY };
-        let near = &places[..near_count.max(LEAST_ROWS)];
-
-        let mut design = Self {
-            classes: answered.answers.classes.clone(),
-            threshold,
-            numbers,
-            columns: columns::choose(answered, near, leave_out, target, queries)?,
-            mean: Vec::new(),
-            components: Vec::new(),
-            excluded: Vec::new(),
-            strength: 0.0,
-        };
-        let near_inputs = answered.inputs.pick(near.iter().map(|place| place.row));
-        if !design.columns.is_empty() {
-            design.find_components(features::of(&design.columns, &near_inputs)?);
-            design.exclude_directions(answered, near, &design.effects(&near_inputs, near)?);
-        }
-        if design.dimension() < LEAST_DIRECTIONS {
-            refuse!(
-                "the columns that the target uses vary in too few ways to carry a watermark ({} of the {LEAST_DIRECTIONS} needed); \
-                 free text, dates and the columns of --leave-out do not count",
-                design.dimension()
-            );
-        }
-        design.strength = strength::usual(&design, answered, &places)?;
-        Ok(design)
-    }
-
-    fn find_components(&mut self, mut features: DMatrix<f64>) {
-        let scales: Vec<f64> = self
-            .columns
-            .iter()
-            .flat_map(|column| std::iter::repeat_n(column.scale(), column.width()))
-            .collect();
-        // Centred on the very nearest rows, a tilt moves about as many into a class as out of it.
-        let nearest = if self.numbers.is_some() {
-            features.nrows()
-        } else {
-            (features.nrows() / 3).max(LEAST_ROWS * 3 / 4)
-        };
-        self.mean = features.rows(0, nearest).row_mean().iter().copied().collect();
-        for ((mut feature, mean), scale) in features.column_iter_mut().zip(&self.mean).zip(&scales) {
-            feature.apply(|value| *value = (*value - mean) * scale);
-        }
-        let eigen = (features.tr_mul(&features) / features.nrows() as f64).symmetric_eigen();
-        let variances = &eigen.eigenvalues;
-        let mut order: Vec<usize> = (0..variances.len()).collect();
-        order.sort_by(|&a, &b| variances[b].total_cmp(&variances[a]));
-        order.retain(|&component| variances[component] > WEAKEST_COMPONENT * variances.max());
-        order.truncate((DIRECTIONS / self.free_outputs()).max(LEAST_COMPONENTS));
-        let whitened = |component: usize| {
-            let weights = eigen.eigenvectors.column(component);
-            weights
-                .iter()
-                .zip(&scales)
-                .map(|(weight, scale)| weight * scale / variances[component].sqrt())
-                .collect()
-        };
-        self.components = order.into_iter().map(whitened).collect();
-    }
-
-    fn exclude_directions(&mut self, answered: &Answered, near: &[Place], effects: &DMatrix<f64>) {
-        let values = near.iter().map(|place| self.scaled(place.value)).collect();
-        for along in [Some(values), self.errors(answered, near)].into_iter().flatten() {
-            let direction = self.allowed_part(effects.tr_mul(&DVector::from_vec(along)));
-            self.excluded.extend(direction.try_normalize(1e-9).map(|unit| unit.as_slice().to_vec()));
-        }
-    }
-
-    /// For each place, how far the truth lies from the target's answer. `None` without true labels.
-    fn errors(&self, answered: &Answered, places: &[Place]) -> Option<Vec<f64>> {
-        if let Some(scale) = self.numbers {
-            let truth = answered.true_numbers()?;
-            let error =
-                |place: &Place| (scale.scaled(truth[place.row]) - scale.scaled(place.value)).clamp(-3.0, 3.0);
-            return Some(places.iter().map(error).collect());
-        }
-        let truth = answered.true_classes()?;
-        let error = |place: &Place| {
-            let of = |class| {
-                f64::from(truth[place.row] == Some(class)) - f64::from(answered.scores(place.row)[class])
-            };
-            place.pair.map_or(0.0, |[top, next]| of(top) - of(next))
-        };
-        Some(places.iter().map(error).collect())
-    }
-
     /// A place's value in the unit of a tilt.
     pub(super) fn scaled(&self, value: f64) -> f64 {
         self.numbers.map_or(value, |scale| scale.scaled(value))
+    }
+
+    pub(super) fn label(&self, scores: &[f32]) -> usize {
+        self.threshold.map_or_else(|| argmax(scores), |threshold| usize::from(scores[1] >= threshold))
     }
 
     /// The logits, or the one number.
@@ -185,60 +67,27 @@ impl Design {
         self.classes.len().max(1)
     }
 
-    /// Adding the same to every logit changes nothing.
-    pub(super) fn free_outputs(&self) -> usize {
-        (self.outputs() - 1).max(1)
-    }
-
     /// How many independent directions a key has.
     pub fn dimension(&self) -> usize {
-        (self.free_outputs() * self.components.len()).saturating_sub(self.excluded.len())
+        self.directions.len()
     }
 
-    /// `[components, features]`
-    pub(super) fn component_matrix(&self) -> DMatrix<f64> {
-        DMatrix::from_fn(self.components.len(), self.mean.len(), |row, column| self.components[row][column])
-    }
-
-    /// `[inputs, components]`
-    pub(super) fn coordinates(&self, inputs: &Inputs) -> Result<DMatrix<f64>> {
-        let mut features = features::of(&self.columns, inputs)?;
-        features
-            .column_iter_mut()
-            .zip(&self.mean)
-            .for_each(|(mut feature, mean)| feature.add_scalar_mut(-mean));
-        Ok(features * self.component_matrix().transpose())
-    }
-
-    /// What each entry of a direction adds to the value of each of the `places`, which are those of `inputs`:
-    /// `[places, outputs × components]`.
+    /// What each direction adds to the value of each of the `places`, which are those of `inputs`: `[places, directions]`.
     pub(super) fn effects(&self, inputs: &Inputs, places: &[Place]) -> Result<DMatrix<f64>> {
-        let coordinates = self.coordinates(inputs)?;
-        let count = self.components.len();
-        Ok(DMatrix::from_fn(places.len(), self.outputs() * count, |row, entry| {
-            places[row].sign_of(entry / count) * coordinates[(row, entry % count)]
+        let features = features::with_constant(&self.columns, inputs)?.transpose(); // [features + 1, places]
+        let width = features.nrows();
+        Ok(DMatrix::from_fn(places.len(), self.dimension(), |row, direction| {
+            let added_to = |output: usize| {
+                DVectorView::from(&self.directions[direction][output * width..][..width])
+                    .dot(&features.column(row))
+            };
+            places[row].pair.map_or_else(|| added_to(0), |[top, next]| added_to(top) - added_to(next))
         }))
     }
 
-    /// Projects `[outputs, components]` onto the space that keys lie in.
-    pub(super) fn allowed_part(&self, direction: DVector<f64>) -> DVector<f64> {
-        let mut by_output =
-            DMatrix::from_column_slice(self.components.len(), self.outputs(), direction.as_slice());
-        if self.outputs() > 1 {
-            by_output.row_iter_mut().for_each(|mut component| component.add_scalar_mut(-component.mean()));
-        }
-        let mut allowed = DVector::from_column_slice(by_output.as_slice());
-        for excluded in &self.excluded {
-            let excluded = DVector::from_column_slice(excluded);
-            allowed.axpy(-allowed.dot(&excluded), &excluded, 1.0);
-        }
-        allowed
-    }
-
-    /// A unit vector that is uniformly random in that space.
-    pub(super) fn direction(&self, secret: &Secret, client: Option<&ClientId>) -> DVector<f64> {
-        let normals = secret.normals(client, self.outputs() * self.components.len());
-        self.allowed_part(DVector::from_vec(normals)).normalize()
+    /// A uniformly random unit vector, with a weight for each direction.
+    pub(super) fn key(&self, secret: &Secret, client: Option<&ClientId>) -> DVector<f64> {
+        DVector::from_vec(secret.normals(client, self.dimension())).normalize()
     }
 
     pub fn column_names(&self) -> Vec<&str> {
@@ -255,6 +104,29 @@ impl Design {
     pub fn check(&self, answered: &Answered) -> Result<()> {
         self.check_answers(&answered.answers)?;
         features::of(&self.columns, &answered.inputs.pick([])).map(drop)
+    }
+
+    /// Refuses to mark a target that decides at another threshold than the key's, since marked labels follow that.
+    pub fn check_threshold(&self, answered: &Answered, given: Option<Threshold>) -> Result<()> {
+        if self.classes.len() != 2 {
+            return Ok(());
+        }
+        let own = self.threshold.unwrap_or(0.5);
+        let labels = &answered.answers.labels;
+        let strays = |&(scores, &label): &(&[f32], &usize)| {
+            (scores[1] - own).abs() > 1e-5 && usize::from(scores[1] > own) != label
+        };
+        let stray = answered.answers.score_rows().zip(labels).filter(strays).count();
+        let of_second: usize = labels.iter().sum();
+        // A threshold that was worked out from other rows may be off by a few of these.
+        let allowed = 2 + of_second.min(labels.len() - of_second) / 20;
+        if given.map_or(stray > allowed, |given| given.value() != own) {
+            refuse!(
+                "the key is for a decision at the score {own}, and the target decides elsewhere; \
+                 give the --threshold that the key was made with, or name a new --key-file"
+            );
+        }
+        Ok(())
     }
 
     pub(super) fn check_answers(&self, answers: &Answers) -> Result<()> {
@@ -288,29 +160,10 @@ impl Design {
     pub fn is_whole(&self) -> bool {
         let features: usize = self.columns.iter().map(ColumnFeatures::width).sum();
         self.columns.iter().all(ColumnFeatures::is_whole)
-            && self.mean.len() == features
-            && self.components.iter().all(|component| component.len() == features)
-            && self.excluded.iter().all(|direction| direction.len() == self.outputs() * self.components.len())
+            && self.directions.iter().all(|direction| direction.len() == self.outputs() * (features + 1))
             && self.classes.len() != 1
             && self.classes.is_empty() == self.numbers.is_some()
             && (self.threshold.is_none() || self.classes.len() == 2)
             && self.dimension() >= LEAST_DIRECTIONS
     }
-}
-
-fn check_suits(answered: &Answered) -> Result<()> {
-    let Answers { classes, scores, numbers, .. } = &answered.answers;
-    if scores.is_none() && numbers.is_none() {
-        refuse!("the watermark needs the target's scores, and it gives labels only");
-    }
-    if numbers.is_none() && !(2..=MOST_CLASSES).contains(&classes.len()) {
-        refuse!("the watermark is for 2 to {MOST_CLASSES} classes, and the target has {}", classes.len());
-    }
-    if answered.len() < LEAST_ROWS {
-        refuse!(
-            "the watermark is fitted to at least {LEAST_ROWS} rows, and there are {}; give more",
-            answered.len()
-        );
-    }
-    Ok(())
 }

@@ -135,6 +135,13 @@ pub fn of(columns: &[ColumnFeatures], inputs: &Inputs) -> Result<DMatrix<f64>> {
     Ok(features)
 }
 
+/// As [`of`], with a last feature that is always 1.
+pub fn with_constant(columns: &[ColumnFeatures], inputs: &Inputs) -> Result<DMatrix<f64>> {
+    let features = of(columns, inputs)?;
+    let width = features.ncols();
+    Ok(features.insert_column(width, 1.0))
+}
+
 /// The knots are quantiles, so that each ramp has as many rows.
 fn ramps(cells: impl Iterator<Item = f64>) -> Option<Shape> {
     let mut numbers: Vec<f64> = cells.filter(|cell| cell.abs() < 1e18).collect();

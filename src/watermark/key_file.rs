@@ -57,6 +57,14 @@ impl KeyFile {
     /// Reads the file, or makes it with a new secret and this `design`.
     pub fn read_or_make(&self, options: &Options, design: impl FnOnce() -> Result<Design>) -> Result<Key> {
         if !self.0.exists() {
+            let is_written_over =
+                |extension: &str| self.0.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
+            if is_written_over("onnx") || is_written_over("safetensors") {
+                return Err(Error::in_file(
+                    &self.0,
+                    "a model could be saved over a key of this name; end it in .key",
+                ));
+            }
             files::check_writable(&self.0)?;
             let key = json!(Key { secret: Secret::random(), design: design()?, hash: String::new() });
             let text = json!(Stored { format: FORMAT, hash: hash_of(&key), key }).to_string() + "\n";
@@ -91,7 +99,14 @@ impl KeyFile {
 
     /// Comes before a client's first answer, so that `verify` knows whom to test.
     pub fn add_client(&self, client: &ClientId) -> Result<()> {
-        if self.clients()?.contains(client) { Ok(()) } else { self.append_client(client) }
+        if !self.clients()?.contains(client) {
+            self.append_client(client)?;
+            tracing::info!(
+                "added the client to {}; keep that list with the key",
+                self.clients_path().display()
+            );
+        }
+        Ok(())
     }
 
     /// As [`add_client`](Self::add_client), for a caller that knows the client to be new.

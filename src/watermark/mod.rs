@@ -11,6 +11,7 @@ mod boundary;
 mod columns;
 mod design;
 mod features;
+mod fit;
 mod impact;
 mod key_file;
 mod onnx;
@@ -24,7 +25,8 @@ mod tilt;
 mod verifier;
 
 pub use boundary::Answered;
-pub use design::{Design, LEAST_ROWS};
+pub use design::Design;
+pub use fit::{LEAST_ROWS, check_suits};
 pub use impact::Impact;
 pub use key_file::{Key, KeyFile};
 pub use onnx::write_marked;

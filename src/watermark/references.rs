@@ -27,7 +27,7 @@ pub(super) fn values(design: &Design, answered: &Answered, places: &[Place]) -> 
     if schema.columns.is_empty() {
         return Ok(Vec::new());
     }
-    let examples = Examples { cells: schema.cells_of(table)?, targets: targets(answered) };
+    let examples = Examples { cells: schema.cells_of(table)?, targets: targets(design, answered) };
     let tested = examples.pick(&Vec::from_iter(places.iter().map(|place| place.row)));
     let usual = FitOptions::default().recipe(&Input::Table(schema.clone()));
     // A few deep trees err as a random forest does.
@@ -60,15 +60,18 @@ pub(super) fn values(design: &Design, answered: &Answered, places: &[Place]) -> 
     Ok(families)
 }
 
-fn targets(answered: &Answered) -> Targets {
-    let answers = &answered.answers;
-    if let Some(numbers) = &answers.numbers {
+/// The labels follow the key's threshold, as those of a marked target do.
+fn targets(design: &Design, answered: &Answered) -> Targets {
+    if let Some(numbers) = &answered.answers.numbers {
         return Targets::plain(Output::Number, numbers.clone());
     }
-    let one_hot = |&label: &usize| (0..answers.classes.len()).map(move |class| f64::from(class == label));
+    let one_hot = |scores: &[f32]| {
+        let label = design.label(scores);
+        (0..scores.len()).map(move |class| f64::from(class == label))
+    };
     Targets::plain(
-        Output::Classes(answers.classes.clone()),
-        answers.labels.iter().flat_map(one_hot).collect(),
+        Output::Classes(design.classes.clone()),
+        answered.answers.score_rows().flat_map(one_hot).collect(),
     )
 }
 

@@ -30,13 +30,13 @@ struct Risk {
 }
 
 pub(super) fn usual(design: &Design, answered: &Answered, places: &[Place]) -> Result<f64> {
-    let coordinates = design.coordinates(&answered.inputs)?;
+    let effects = design.effects(&answered.inputs.pick(places.iter().map(|place| place.row)), places)?;
     let sharpness = sharpness(answered, places);
     let mut risks = Vec::new();
-    for place in places {
+    for (place, effects) in places.iter().zip(effects.row_iter()) {
         let Some([top, next]) = place.pair else { return Ok(OF_NUMBERS) };
         let scores = answered.scores(place.row);
-        let deviation = coordinates.row(place.row).norm() / (coordinates.ncols() as f64).sqrt();
+        let deviation = effects.norm() / (design.dimension() as f64).sqrt();
         risks.push(Risk {
             class: top,
             distance: place.value / deviation.max(1e-9),

@@ -80,7 +80,7 @@ fn a_stored_design_gives_the_tilt_that_was_worked_out_by_hand() {
     let design: Design = serde_json::from_value(json!({
         "classes": [], "threshold": null, "numbers": { "is_log": false, "deviation": 10.0 },
         "columns": [{ "name": "age", "knots": [20.0, 60.0], "usual": 30.0 }, { "name": "job", "levels": ["pilot"] }],
-        "mean": [0.5, 0.25], "components": [[2.0, 0.0], [0.0, 1.0]], "excluded": [], "strength": 0.1,
+        "directions": [[2.0, 0.0, -1.0], [0.0, 1.0, -0.25]], "strength": 0.1,
     }))
     .unwrap();
     let rows = [[Level("pilot"), Number(90.0)], [Level("clerk"), Missing]].map(Vec::from);

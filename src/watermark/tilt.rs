@@ -7,7 +7,6 @@ use super::features;
 use super::{ClientId, Design, Secret};
 use crate::Result;
 use crate::data::Inputs;
-use crate::support::numbers::argmax;
 use crate::target::Answers;
 
 #[derive(Clone)]
@@ -21,14 +20,14 @@ pub struct Tilt {
 
 impl Tilt {
     pub fn new(design: &Design, secret: &Secret, client: Option<&ClientId>) -> Self {
-        let direction = design.direction(secret, client);
-        let by_output =
-            DMatrix::from_column_slice(design.components.len(), design.outputs(), direction.as_slice());
-        // The strength is the root mean square of what is added to the margin between two classes.
-        let unit =
-            design.numbers.map_or((design.free_outputs() as f64 / 2.0).sqrt(), |scale| scale.deviation);
-        let weights = design.component_matrix().tr_mul(&by_output) * unit;
-        let offset = -weights.tr_mul(&DVector::from_column_slice(&design.mean));
+        let width = design.directions[0].len();
+        let directions = DMatrix::from_vec(width, design.dimension(), design.directions.concat());
+        let mixture =
+            directions * design.key(secret, client) * design.numbers.map_or(1.0, |scale| scale.deviation);
+        let features = width / design.outputs() - 1;
+        let with_constant = DMatrix::from_column_slice(features + 1, design.outputs(), mixture.as_slice());
+        let offset = with_constant.row(features).transpose();
+        let weights = with_constant.remove_row(features);
         Self { design: design.clone(), weights, offset }
     }
 
@@ -57,10 +56,7 @@ impl Tilt {
                 .collect();
             let total = weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);
             scores.iter_mut().zip(weights).for_each(|(score, weight)| *score = (weight / total) as f32);
-            answers.labels[row] = match self.design.threshold {
-                Some(threshold) => usize::from(scores[1] >= threshold),
-                None => argmax(scores),
-            };
+            answers.labels[row] = self.design.label(scores);
         }
         Ok(())
     }

@@ -36,7 +36,7 @@ pub struct Verifier {
     places: Vec<Place>,
     /// What may explain a label without any key: `[places, covariates]`.
     covariates: DMatrix<f64>,
-    /// `[places, outputs × components]`
+    /// `[places, directions]`
     effects: DMatrix<f64>,
 }
 
@@ -89,9 +89,7 @@ impl Verifier {
         let is_logistic = self.design.numbers.is_none();
         let is_the_target = outcomes.iter().all(|&outcome| outcome == f64::from(is_logistic));
         let tilt = own_tilt(&covariates, &self.effects.select_rows(&rows), &outcomes, is_logistic);
-        let direction = tilt
-            .filter(|_| !is_the_target)
-            .and_then(|tilt| self.design.allowed_part(tilt).try_normalize(0.0));
+        let direction = tilt.filter(|_| !is_the_target).and_then(|tilt| tilt.try_normalize(0.0));
         Ok(Departure { design: &self.design, direction })
     }
 
@@ -118,7 +116,7 @@ impl Departure<'_> {
     /// The share of all keys that would fit the suspect at least as well as this one.
     pub fn p(&self, secret: &Secret, client: Option<&ClientId>) -> f64 {
         let Some(direction) = &self.direction else { return 1.0 };
-        p_of_cosine(direction.dot(&self.design.direction(secret, client)), self.design.dimension())
+        p_of_cosine(direction.dot(&self.design.key(secret, client)), self.design.dimension())
     }
 }
 

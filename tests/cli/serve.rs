@@ -81,8 +81,8 @@ fn a_defended_audit_of_a_url_counts_every_row_once() {
     let flags = "--method counterfactual,random --explainer remote --budget 20 --seeds 1 --copy linear --answers scores";
     sandbox.ok(&format!("audit --target {} --data loans.csv --label decision {flags} --defence label --defence top:1 --defence push:1 --out run", server.url));
     let traffic = &sandbox.report("run")["traffic"];
-    // Each method runs undefended, on labels and under top:1, and one is pushed.
-    assert_eq!([&traffic["sent"], &traffic["budget"], &traffic["retries"]], [server.rows(), 7 * 20, 0]);
+    // Each method runs undefended, on labels, and under top:1 with and without pBayes. One is pushed.
+    assert_eq!([&traffic["sent"], &traffic["budget"], &traffic["retries"]], [server.rows(), 9 * 20, 0]);
 }
 
 #[test]

@@ -142,6 +142,26 @@ fn serve_answers_as_the_marked_file_does_and_marks_each_caller_apart() {
 }
 
 #[test]
+fn a_key_keeps_to_the_threshold_that_it_was_made_with() {
+    let sandbox = with_a_key();
+    let protect = format!("protect {OWN} --key-file low --out low.onnx");
+    assert!(sandbox.run(&format!("{protect} --threshold 0.2")).stderr.contains("apply the threshold 0.2"));
+    let predict = |target: &str| {
+        sandbox.ok(&format!("predict --data rows.csv --label decision --threshold 0.2 --target {target}"))
+    };
+    let kept = agreement(&labels(&predict("model.safetensors")), &labels(&predict("low.onnx")));
+    assert!((0.92..0.99).contains(&kept), "{kept}");
+    assert!(
+        sandbox
+            .ok(&format!("verify {OWN} --key-file low --suspect low.onnx --suspect-set threshold=0.2"))
+            .contains("carries")
+    );
+    for command in [protect, format!("audit {OWN} --key-file low --defence watermark --out run")] {
+        sandbox.refuses(&command, "a decision at the score 0.2");
+    }
+}
+
+#[test]
 fn explanations_from_a_marked_target_hold_for_the_marked_target() {
     let sandbox = with_a_key();
     let audit = "--method counterfactual --explainer nearest --copy linear --seeds 1 --budget 100 --set curve_points=0";
@@ -163,6 +183,9 @@ fn the_targets_credentials_never_reach_a_suspect() {
     );
     // The suspect would put this client on the list, if it got the header.
     assert!(sandbox.ok(&format!("{both} --header Mimetry-Client:leaked")).contains("carries the watermark"));
+    assert!(!sandbox.path("key.clients").exists());
+    sandbox.write("own.toml", format!("target = \"{}\"\nheader = [\"Mimetry-Client: leaked\"]", target.url));
+    sandbox.ok(&format!("verify --config own.toml {OWN} --key-file key --suspect {}", suspect.url));
     assert!(!sandbox.path("key.clients").exists());
     sandbox.ok(&format!("{both} --suspect-set header=Mimetry-Client:meant"));
     assert_eq!(sandbox.text("key.clients"), "meant\n");
@@ -231,6 +254,8 @@ fn protect_keeps_keys_private_and_apart_and_refuses_what_would_lose_something() 
         ("--out a.onnx", "give --key-file"),
         ("--key-file new", "give --out"),
         ("--key-file a.onnx --out ./a.onnx", "are one file"),
+        ("--key-file b.onnx --out a.onnx", "saved over a key"),
+        ("--key-file key --out a.onnx --threshold 0.2", "a decision at the score 0.5"),
         ("--key-file new --out a.onnx --leave-out race", "no column \"race\""),
         ("--key-file key --out a.onnx --leave-out age", "this key uses the column \"age\""),
         ("--key-file new --out a.onnx --leave-out age,debt,income,years", "too few ways"),
@@ -253,7 +278,7 @@ fn dawn_is_found_in_a_copy_that_learns_by_heart_and_not_in_one_that_cannot() {
         "--method random --seeds 1 --budget 500 --set curve_points=0 --set recovery=none --set fit.depth=10";
     sandbox.ok(&format!("audit {OWN} {audit} --sweep copy=trees,linear --defence dawn:0.03 --out run"));
     let report = sandbox.report("run");
-    let [trees, linear] = [2, 3].map(|at| report["trials"][at]["watermark_p"].as_f64().unwrap());
+    let [linear, trees] = [2, 3].map(|at| report["trials"][at]["watermark_p"].as_f64().unwrap());
     assert!(trees < 1e-6 && linear > 0.01, "{trees} {linear}");
     assert!((0.02..0.04).contains(&report["trials"][2]["cost"]["labels_changed"].as_f64().unwrap()));
 }

@@ -60,6 +60,24 @@ def test_a_copy_of_the_wrapper_names_its_client(forest, tmp_path):
     found = mimetry.verify(forest, FRAME[OWN], suspect=copy, key_file=key)
     assert (found.client, found.finding, found.keys_tested) == ("17", "found", 3)
     assert mimetry.verify(forest, FRAME[OWN], suspect=forest.predict, key_file=key).p == 1
+    with pytest.raises(TypeError, match="already has a watermark"):
+        mimetry.protect(marked, FRAME[OWN], key_file=key, client="another")
+    with pytest.raises(TypeError, match="whole number"):
+        marked.predict(rows, client=17.0)
+
+
+def test_a_callable_stays_one_and_fractions_as_levels_keep_their_tilt_in_32_bits(tmp_path):
+    rows = np.column_stack([X, RNG.choice([0.1, 0.2, 0.3], len(X))])
+
+    def logit(rows):
+        return rows @ [2, -1, 1, 0.7, 0.5, 9] - 1.8
+
+    marked = mimetry.protect(logit, rows, key_file=tmp_path / "key", scores="logits", categorical=["x5"])
+    assert "x5" in marked.protection.columns
+    assert np.mean(marked(rows).argmax(axis=1) != (logit(rows) > 0)) == pytest.approx(
+        marked.protection.changed
+    )
+    assert marked(rows.astype(np.float32)) == pytest.approx(marked(rows), abs=1e-5)
 
 
 def test_a_wrapper_holds_no_row_and_no_master_key_and_takes_any_frame(forest, tmp_path):

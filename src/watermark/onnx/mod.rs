@@ -66,13 +66,14 @@ fn agree(expected: &Answers, given: &Answers, threshold: Option<f32>) -> bool {
         let largest = expected.iter().fold(0.0, |largest, number| number.abs().max(largest));
         return expected.iter().zip(given).all(|(a, b)| (a - b).abs() <= f64::from(ROUNDING) * largest);
     }
-    let rows = expected.score_rows().zip(given.score_rows()).zip(expected.labels.iter().zip(&given.labels));
-    let row_agrees = |((expected, given), (&one, &other)): ((&[f32], &[f32]), (&usize, &usize))| {
-        let gap = threshold.map_or(expected[one] - expected[other], |threshold| expected[1] - threshold);
-        expected.iter().zip(given).all(|(a, b)| (a - b).abs() <= ROUNDING)
-            && (one == other || gap.abs() <= ROUNDING)
+    let row_agrees = |(row, (scores, given_scores)): (usize, (&[f32], &[f32]))| {
+        let (label, given_label) = (expected.labels[row], given.labels[row]);
+        let gap = threshold.map_or(scores[label] - scores[given_label], |threshold| scores[1] - threshold);
+        scores.iter().zip(given_scores).all(|(a, b)| (a - b).abs() <= ROUNDING)
+            && (label == given_label || gap.abs() <= ROUNDING)
     };
-    given.scores.is_some() && given.classes == expected.classes && rows.into_iter().all(row_agrees)
+    let mut rows = expected.score_rows().zip(given.score_rows()).enumerate();
+    given.scores.is_some() && given.classes == expected.classes && rows.all(row_agrees)
 }
 
 fn warn_of_other_outputs(layout: &OutputLayout) {

@@ -14,6 +14,9 @@ use crate::watermark::{Impact, LEVEL};
 /// Of 1,000 queries, fewer than ten would then show the mark.
 const FEW_CHANGED: f64 = 0.01;
 
+/// An owner who tests a few dozen innocent models will meet a p above this sooner or later.
+const STRONG: f64 = 0.001;
+
 /// For each defence that leaves a mark, what it proves and costs.
 pub fn sentences(findings: &Findings) -> Vec<String> {
     let report = findings.report;
@@ -144,7 +147,14 @@ impl fmt::Display for Verification {
         let p = small_p(self.p);
         match self.finding {
             Finding::Found => {
-                writeln!(out, "The suspect carries the watermark: p = {p}.")?;
+                if self.p < STRONG {
+                    writeln!(out, "The suspect carries the watermark: p = {p}.")?;
+                } else {
+                    writeln!(
+                        out,
+                        "The suspect may carry the watermark: p = {p}. That is too weak to accuse anyone on its own."
+                    )?;
+                }
                 for mark in self.clients.iter().filter(|mark| mark.p < self.level) {
                     writeln!(
                         out,

@@ -79,7 +79,12 @@ fn an_audits_copy_carries_the_mark_and_its_run_folder_no_key() {
         [&json!("found"), &json!(null), &json!(2000)]
     );
     assert_eq!(found["key_hash"], report["watermarks"][0]["key_hash"]);
-    assert_eq!(verify(&sandbox, &copy(unmarked))["finding"], "not_found");
+    // One key in a hundred fits any innocent model, so that is judged over many keys.
+    let many = Vec::from_iter((0..1000).map(|number| number.to_string())).join(",");
+    let innocent = verify(&sandbox, &format!("{} --client {many}", copy(unmarked)));
+    let clients = innocent["clients"].as_array().unwrap();
+    let low = clients.iter().filter(|client| client["uncorrected_p"].as_f64().unwrap() < 0.01).count();
+    assert!(clients.len() == 1000 && low <= 20 && innocent["finding"] == "not_found", "{low}");
     for file in walkdir::WalkDir::new(sandbox.path("run")).into_iter().flatten() {
         let content = std::fs::read(file.path()).unwrap_or_default();
         assert!(!String::from_utf8_lossy(&content).contains(SECRET), "{file:?}");

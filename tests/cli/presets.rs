@@ -43,17 +43,36 @@ fn one_trial_of_each_preset_runs_on_made_up_images() {
         "figure5/cifar100-labels",
         "figure6/cifar100-labels",
     ] {
-        let generators = if row.starts_with("figure5") || row.starts_with("figure6") {
-            "--set cabage.generators=2"
-        } else {
-            ""
-        };
-        let replay = if row.starts_with("figure4") { "" } else { "--set cabage.replay_steps=1" };
-        sandbox.ok(&format!("reproduce {row} {tiny} {generators} {replay}"));
+        let few = "--set cabage.replay_steps=1 --set disguide.replay_steps=1 --set disguide.generators=2";
+        sandbox.ok(&format!("reproduce {row} {tiny} {few} --set disguide.batch=8"));
         let report = sandbox.report(&format!("out/{row}"));
         assert!(each(&report, "queries") == [9] && each(&report, "accuracy")[0].is_number(), "{row}");
     }
     assert_eq!(fs::read_dir(sandbox.path("out/targets")).unwrap().count(), 5);
+}
+
+#[test]
+fn each_ablation_varies_what_the_papers_does() {
+    let sandbox = Sandbox::new();
+    let plan = |row: &str| sandbox.ok(&format!("reproduce {row} --seeds 1 --dry-run"));
+    let ablation = plan("table4/mnist-mlp");
+    for arm in [
+        "disguide (disguide.balanced_replay=false)",
+        "disguide (disguide.balanced_replay=true)",
+        "cabage (cabage.selection=false)",
+        "cabage (cabage.selection=true)",
+    ] {
+        assert!(ablation.contains(arm), "{ablation}");
+    }
+    for (row, trials, arm) in [
+        ("figure4/mnist-mlp", "10 trials", "disguide.balanced_replay=true disguide.replay_steps=24"),
+        ("figure5/cifar100-labels", "5 trials", "disguide (disguide.generators=16)"),
+        ("figure6/cifar100-labels", "4 trials", "disguide (disguide.generator_steps=8)"),
+        ("table5/cifar10-alexnet", "3 trials", "disguide (disguide.generators=4)"),
+    ] {
+        let plan = plan(row);
+        assert!(plan.contains(trials) && plan.contains(arm) && !plan.contains("cabage ("), "{plan}");
+    }
 }
 
 #[test]
@@ -67,7 +86,7 @@ fn a_preset_is_a_settings_file_for_any_target() {
         assert!(
             sandbox
                 .ok("audit --target bars.safetensors --data bars --config preset.toml --dry-run")
-                .contains("cabage")
+                .contains("disguide")
         );
     }
 }

@@ -35,8 +35,8 @@ const LIMITED: &[Row] = &[
     row("mnist-mlp", MNIST, "mlp", &[]),
     row("mnist-lenet", MNIST, "lenet", &[]),
     row("mnist-alexnet", MNIST, "alexnet", &[]),
-    row("fashion-mlp", FASHION, "mlp", &[("cabage.rate", "0.0125"), ("disguide.rate", "0.0125")]),
-    row("fashion-lenet", FASHION, "lenet", &[("cabage.rate", "0.01"), ("disguide.rate", "0.01")]),
+    row("fashion-mlp", FASHION, "mlp", &[]),
+    row("fashion-lenet", FASHION, "lenet", &[]),
     row("fashion-alexnet", FASHION, "alexnet", &[]),
     row("svhn-vgg16", SVHN, "vgg16", &[]),
     row("svhn-resnet18", SVHN, "resnet18", &[]),
@@ -65,8 +65,8 @@ const RELAXED: &[Row] = &[
     row("cifar100-labels", TEN_MILLION, "resnet34", &[RESNET18, DIVERSITY, ("reach", "0.5872")]),
 ];
 const SWEPT: &[Row] = &[
-    row("cifar100-scores", TEN_MILLION, "resnet34", &[RESNET18, SCORES]),
-    row("cifar100-labels", TEN_MILLION, "resnet34", &[RESNET18]),
+    row("cifar100-scores", TEN_MILLION, "resnet34", &[RESNET18, SCORES, DIVERSITY]),
+    row("cifar100-labels", TEN_MILLION, "resnet34", &[RESNET18, DIVERSITY]),
 ];
 
 pub static PRESETS: &[Preset] = &[

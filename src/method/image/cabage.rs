@@ -21,7 +21,6 @@ use super::rounds::{self, Rounds};
 use super::{ImageJob, ImageKnowledge, ImageTask};
 use crate::Result;
 use crate::data::Images;
-use crate::error::refuse;
 use crate::method::Method;
 use crate::model::{Mode, Model, Network};
 use crate::support::checked::{Amount, Count};
@@ -68,14 +67,10 @@ impl Method for Cabage {
     type Knowledge = ImageKnowledge;
 
     const NAME: &str = "cabage";
+    const REVISION: u32 = 2;
 
     fn check(&self, _task: &ImageTask) -> Result<()> {
-        let batch = self.training.batch.0;
-        let generators = self.generator_count();
-        if batch < generators {
-            refuse!("cabage.batch is {batch}, too few for {generators} generators to share; raise it");
-        }
-        Ok(())
+        ensemble::check_batch(Self::NAME, self.training.batch.0, self.generator_count())
     }
 
     fn memory(&self, task: &ImageTask) -> usize {

@@ -16,12 +16,14 @@ use crate::{Error, Result};
 
 /// What each drop multiplies the learning rates by.
 const DROP: f64 = 0.3;
+/// The CaBaGE paper has other rates for its two smallest networks at this budget than at 25,000.
+const LONG_BUDGET: usize = 100_000;
 /// Images pass through a clone this many at a time, when it is not learning.
 const CHUNK: usize = 250;
 
 #[derive(Serialize, Deserialize)]
 pub struct CloneOptions {
-    /// The clones' learning rate. Left open, it is the CaBaGE paper's for the architecture.
+    /// The clones' learning rate. Left open, it is the CaBaGE paper's for the architecture and the budget.
     pub rate: Option<Amount>,
     /// The largest norm of a clone's gradient. Zero means no limit.
     pub clip: Amount,
@@ -52,7 +54,10 @@ impl CloneOptions {
         if let Some(rate) = self.rate {
             return rate.0;
         }
+        let is_long = task.budget >= LONG_BUDGET;
         let papers_rate: f64 = match task.arch() {
+            Arch::Lenet if is_long => 0.01,
+            Arch::Mlp(_) if is_long => 0.0125,
             Arch::Alexnet => 0.004,
             Arch::Mlp(_) | Arch::Vgg16 => 0.01,
             Arch::Resnet18 => 0.03,

@@ -23,6 +23,8 @@ const CLONES: usize = 2;
 
 #[derive(Serialize, Deserialize)]
 pub struct Disguide {
+    /// More than one make the CaBaGE paper's ensemble, for its ablations.
+    generators: Count<64>,
     generator_steps: Count<1000, 0>,
     generator_rate: Amount,
     /// The weight of an even spread of classes in the generator's loss. Left open, it is CaBaGE's.
@@ -39,13 +41,18 @@ impl Default for Disguide {
             clones: CloneOptions::new(None, LogitError::Absolute, &[]),
             ..TrainerOptions::default()
         };
-        Self { generator_steps: Count(1), generator_rate: Amount(1e-4), diversity: None, training }
+        Self {
+            generators: Count(1),
+            generator_steps: Count(1),
+            generator_rate: Amount(1e-4),
+            diversity: None,
+            training,
+        }
     }
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct State {
-    /// An ensemble of one.
     generator: Generators,
     trainer: ReplayTrainer,
 }
@@ -54,10 +61,16 @@ impl Method for Disguide {
     type Knowledge = ImageKnowledge;
 
     const NAME: &str = "disguide";
+    const REVISION: u32 = 2;
     const USES: &[Use] = &[Use::ClassCount];
 
+    fn check(&self, _task: &ImageTask) -> Result<()> {
+        ensemble::check_batch(Self::NAME, self.training.batch.0, self.generators.0)
+    }
+
     fn memory(&self, task: &ImageTask) -> usize {
-        Generators::memory(task, 1, self.training.batch.0) + self.training.memory(task, CLONES)
+        Generators::memory(task, self.generators.0, self.training.batch.0)
+            + self.training.memory(task, CLONES)
     }
 
     fn run(&self, job: ImageJob) -> Result<Model> {
@@ -69,7 +82,8 @@ impl Rounds for Disguide {
     type State = State;
 
     fn begin(&self, job: &mut ImageJob) -> State {
-        let generator = Generators::new(job.task, 1, self.generator_rate.0, &mut job.rng).with_some_grey();
+        let generator = Generators::new(job.task, self.generators.0, self.generator_rate.0, &mut job.rng)
+            .with_some_grey();
         State { generator, trainer: ReplayTrainer::new(CLONES, &self.training, job) }
     }
 

@@ -23,20 +23,51 @@ use crate::support::checked::{Amount, Count};
 use crate::{Error, Result};
 
 const QUERIES_AT_A_TIME: usize = 250;
-const RULE: Rule = Rule::Sgd { momentum: 0.5, decay: 5e-4 };
-const SCHEDULE: Schedule = Schedule::Steps { every: 0.6, factor: 0.1 };
 
 #[derive(Serialize, Deserialize)]
 pub struct Knockoff {
     adaptive: bool,
     epochs: Count<100_000>,
     batch: Count<10_000>,
-    rate: Amount,
+    optimiser: OptimiserName,
+    /// Left open, it is the optimiser's own.
+    rate: Option<Amount>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum OptimiserName {
+    Adam,
+    /// The paper's, which was made for a network that is already trained.
+    Sgd,
+}
+
+impl OptimiserName {
+    /// With its usual rate.
+    fn rule(self) -> (Rule, f64) {
+        match self {
+            Self::Adam => (Rule::Adam { momentum: 0.9 }, 0.003),
+            Self::Sgd => (Rule::Sgd { momentum: 0.5, decay: 5e-4 }, 0.01),
+        }
+    }
+
+    fn schedule(self) -> Schedule {
+        match self {
+            Self::Adam => Schedule::Peak,
+            Self::Sgd => Schedule::Steps { every: 0.6, factor: 0.1 },
+        }
+    }
 }
 
 impl Default for Knockoff {
     fn default() -> Self {
-        Self { adaptive: false, epochs: Count(100), batch: Count(64), rate: Amount(0.01) }
+        Self {
+            adaptive: false,
+            epochs: Count(100),
+            batch: Count(64),
+            optimiser: OptimiserName::Adam,
+            rate: None,
+        }
     }
 }
 
@@ -65,6 +96,7 @@ impl Method for Knockoff {
     type Knowledge = ImageKnowledge;
 
     const NAME: &str = "knockoff";
+    const REVISION: u32 = 2;
     const USES: &[Use] = &[Use::Proxy];
     const RUNS_BY_DEFAULT: bool = true;
 
@@ -145,7 +177,8 @@ impl Rounds for Knockoff {
 
 impl Knockoff {
     fn new_student(&self, job: &mut ImageJob) -> Student {
-        let optimiser = Optimiser::new(RULE, self.rate.0).with_clip(1.0);
+        let (rule, usual_rate) = self.optimiser.rule();
+        let optimiser = Optimiser::new(rule, self.rate.map_or(usual_rate, |rate| rate.0)).with_clip(1.0);
         Student::new(
             job.task,
             job.oracle.classes().len().max(1),
@@ -188,7 +221,7 @@ impl Knockoff {
         for positions in fit.order.chunks(self.batch.0) {
             let share_done = (fit.student.steps_taken() as f64 + 0.5) / all_steps as f64;
             let images = positions.iter().map(|&position| &answered[position]);
-            fit.student.set_rate_scale(SCHEDULE.rate_scale(share_done));
+            fit.student.set_rate_scale(self.optimiser.schedule().rate_scale(share_done));
             fit.student.learn(&Labelled::join(job.task.shape(), images))?;
         }
         fit.epochs_left -= 1;

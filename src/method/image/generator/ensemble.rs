@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Design, Generator};
 use crate::Result;
 use crate::data::{Images, Shape};
+use crate::error::refuse;
 use crate::method::image::{ImageTask, generator};
 use crate::model::nn::tensor;
 use crate::model::{Mode, Network};
@@ -154,6 +155,14 @@ pub fn disagreement_loss(logits: Tensor<3>, diversity: Option<f64>) -> Tensor<1>
     let class_shares = probabilities.mean_dim(0).mean_dim(1) + 1e-6; // [1, 1, classes]
     let negative_entropy = (class_shares.clone() * class_shares.log()).sum();
     negative_entropy * diversity.unwrap_or(4.0 / (10.0 + classes as f64)) - disagreement
+}
+
+/// Refuses a `method` whose generators would not each get an image of a batch.
+pub fn check_batch(method: &str, batch: usize, generators: usize) -> Result<()> {
+    if batch < generators {
+        refuse!("{method}.batch is {batch}, too few for {generators} generators to share; raise it");
+    }
+    Ok(())
 }
 
 #[cfg(test)]

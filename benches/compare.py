@@ -55,9 +55,7 @@ def run(*command: object) -> tuple[str, float]:
 def build(device: str) -> dict[str, str]:
     """The paths of the programs, by name."""
     features = [] if device == "cpu" else ["--features", device]
-    output, _ = run(
-        "cargo", "build", "--release", "--bins", "--bench", "steps", "--message-format=json", *features
-    )
+    output, _ = run("cargo", "build", "--release", "--bins", "--message-format=json", *features)
     built = map(json.loads, output.splitlines())
     return {each["target"]["name"]: each["executable"] for each in built if each.get("executable")}
 
@@ -93,8 +91,9 @@ class Bench:
 
     def ours(self, work: str) -> Measure:
         if work != "cabage":
-            output, peak = run(self.programs["steps"], work, self.given.device)
-            return Measure(float(output), peak)
+            flags = ["--device", self.given.device, "--threads", self.given.threads]
+            output, peak = run(self.programs["mimetry"], "bench", work, "--json", *flags)
+            return Measure(json.loads(output)["works"][0]["seconds"], peak)
         # The first rounds start up and skip the generators, so a short audit is taken from a longer one.
         short, long = self.audit(3), self.audit(3 + self.given.rounds)
         return Measure((long.seconds - short.seconds) / self.given.rounds, long.peak_megabytes)
@@ -138,7 +137,6 @@ def main() -> None:
         help="a folder of 28x28 IDX images in ten classes, on which the target is trained",
     )
     given = parser.parse_args()
-    os.environ["RAYON_NUM_THREADS"] = str(given.threads)
 
     ours: dict[str, list[Measure]] = defaultdict(list)
     twin: dict[str, list[Measure]] = defaultdict(list)

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::audit::{self, Audit};
 pub use crate::cli::main;
 use crate::data::for_pandas::{self, ColumnForPandas};
-use crate::data::{self, Domain, Grid, InputKind, Part, RawData, Table};
+use crate::data::{self, Domain, Grid, Part, RawData, Table};
 pub use crate::data::{ColumnType, InputSpec, Origin, ShapeSpec, TypedColumn};
 pub use crate::explain::Proposer;
 pub use crate::onnx::runtime::prefer_python;
@@ -23,11 +23,6 @@ use crate::target::{self, Answers, ScoreKind, Target};
 pub use crate::target::{Custom, PythonModel};
 use crate::watermark::{KeyFile, Tilt};
 use crate::{Error, Result, commands};
-
-/// The device that `--device name` gives an audit of images, for the benchmark.
-pub fn device(name: &str) -> Result<burn::tensor::Device> {
-    Settings::new().set("device", name)?.resolve()?.run.device.open(InputKind::Image)
-}
 
 /// Refuses a key that is no setting.
 pub fn check_key(key: &str) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The command line: one file a command, and one place that turns an outcome into an exit code.
 
 mod audit;
+mod bench;
 mod compare;
 mod demo;
 mod explain;
@@ -78,6 +79,8 @@ enum Command {
     Explain(explain::ExplainFlags),
     /// Put a target behind HTTP on 127.0.0.1, to rehearse an audit
     Serve(serve::ServeFlags),
+    /// Time the standard pieces of work on this machine or its GPU
+    Bench(bench::BenchFlags),
     /// Print a script that completes these commands in a shell
     Completions(manual::Completions),
     /// Print the man page
@@ -111,6 +114,7 @@ pub fn main(launcher: &[OsString], arguments: impl IntoIterator<Item = OsString>
         Command::Train(train) => train.run(),
         Command::Predict(predict) => predict.run(),
         Command::Explain(explain) => explain.run(),
+        Command::Bench(bench) => bench.run(),
         Command::Completions(completions) => completions.run(),
         Command::Man(manual) => manual.run(),
     };

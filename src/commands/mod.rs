@@ -1,5 +1,6 @@
 //! The work of the smaller commands, which take an audit's settings.
 
+pub mod bench;
 pub mod demo;
 pub mod explain;
 pub mod predict;

@@ -1,21 +1,21 @@
-//! Times one training step, and prints the median in seconds. `compare.py` runs it in turns with
-//! the same step in `twin.py`.
-//!
-//! Usage: `steps lenet|block64|block256|product DEVICE`, with the threads in `RAYON_NUM_THREADS`.
+//! Timing single training steps. `benches/twin.py` has the same ones in PyTorch.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use burn::tensor::activation::log_softmax;
 use burn::tensor::{Device, Distribution, Tensor};
 use mimetry_kernels::{self as kernels, Conv, Norm, Rule, Size, Step, Sweep};
 
+use super::median;
+use crate::{Error, Result};
+
 const WARM_UP: usize = 3;
-const MEASURE_FOR: Duration = Duration::from_secs(2);
+const SECONDS_MEASURED: f64 = 2.0;
 
 /// From a batch and the parameters to the loss.
-type Forward = Box<dyn Fn(Tensor<2>, &[Tensor<1>]) -> Tensor<1> + Send>;
+type Forward = Box<dyn Fn(Tensor<2>, &[Tensor<1>]) -> Tensor<1>>;
 
-struct Work {
+struct Training {
     batch: Tensor<2>,
     /// A block inside a network passes a gradient back. A first layer does not.
     has_input_gradient: bool,
@@ -27,7 +27,7 @@ fn random<const D: usize>(shape: [usize; D], device: &Device) -> Tensor<D> {
     Tensor::random(shape, Distribution::Uniform(-0.1, 0.1), device)
 }
 
-fn lenet(device: &Device) -> Work {
+fn lenet(device: &Device) -> Training {
     let targets = random([250, 10], device) + 0.1;
     let forward = move |mut x: Tensor<2>, parameters: &[Tensor<1>]| {
         let mut parameters = parameters.iter().cloned();
@@ -43,7 +43,7 @@ fn lenet(device: &Device) -> Work {
         (log_softmax(logits, 1) * targets.clone()).sum_dim(1).neg().mean()
     };
     let parameter_lengths = vec![400, 16, 16, 16, 12_800, 32, 32, 32, 15_680, 10];
-    Work {
+    Training {
         batch: random([250, 784], device),
         has_input_gradient: false,
         parameter_lengths,
@@ -51,7 +51,7 @@ fn lenet(device: &Device) -> Work {
     }
 }
 
-fn block(channels: usize, side: usize, device: &Device) -> Work {
+fn block(channels: usize, side: usize, device: &Device) -> Training {
     let (input, no_bias) = (Size { height: side, width: side, channels }, Tensor::zeros([channels], device));
     let forward = move |x: Tensor<2>, parameters: &[Tensor<1>]| {
         let mut y = x.clone();
@@ -65,7 +65,7 @@ fn block(channels: usize, side: usize, device: &Device) -> Work {
         }
         kernels::add_relu(y, x).mean()
     };
-    Work {
+    Training {
         batch: random([64, side * side * channels], device),
         has_input_gradient: true,
         parameter_lengths: [9 * channels * channels, channels, channels].repeat(2),
@@ -73,23 +73,26 @@ fn block(channels: usize, side: usize, device: &Device) -> Work {
     }
 }
 
-fn median_seconds(device: &Device, mut work: impl FnMut() + Send) -> f64 {
-    let mut times: Vec<Duration> = Vec::new();
-    // Inside the pool, as a trial runs, so that no further thread takes part.
-    rayon::scope(|_| {
-        while times.iter().skip(WARM_UP).sum::<Duration>() < MEASURE_FOR {
-            let start = Instant::now();
-            work();
-            device.sync().expect("the device works");
-            times.push(start.elapsed());
-        }
-    });
-    let times = &mut times[WARM_UP..];
-    times.sort();
-    times[times.len() / 2].as_secs_f64()
+fn median_seconds(device: &Device, mut work: impl FnMut()) -> Result<f64> {
+    let mut seconds: Vec<f64> = Vec::new();
+    while seconds.iter().skip(WARM_UP).sum::<f64>() < SECONDS_MEASURED {
+        let start = Instant::now();
+        work();
+        device.sync().map_err(|cause| Error::Input(format!("the device failed: {cause}")))?;
+        seconds.push(start.elapsed().as_secs_f64());
+    }
+    Ok(median(seconds.split_off(WARM_UP)))
 }
 
-fn step_seconds(work: Work, device: &Device) -> f64 {
+pub fn lenet_seconds(device: &Device) -> Result<f64> {
+    step_seconds(lenet(device), device)
+}
+
+pub fn block_seconds(channels: usize, side: usize, device: &Device) -> Result<f64> {
+    step_seconds(block(channels, side, device), device)
+}
+
+fn step_seconds(work: Training, device: &Device) -> Result<f64> {
     let mut parameters: Vec<Tensor<1>> =
         work.parameter_lengths.iter().map(|&length| random([length], device)).collect();
     let mut moments: Vec<_> = parameters.iter().map(|parameter| vec![parameter.zeros_like()]).collect();
@@ -107,7 +110,7 @@ fn step_seconds(work: Work, device: &Device) -> f64 {
 }
 
 /// A 1×1 convolution is a plain matrix product. This one has 2 · 2048³ operations, as the twin's has.
-fn product_seconds(device: &Device) -> f64 {
+pub fn product_seconds(device: &Device) -> Result<f64> {
     let conv = Conv {
         input: Size { height: 16, width: 16, channels: 512 },
         channels: 512,
@@ -118,19 +121,4 @@ fn product_seconds(device: &Device) -> f64 {
         (random([128, 256 * 512], device), random([512 * 512], device), random([512], device));
     let mut kept = None;
     median_seconds(device, move || drop(kept.replace(conv.apply(x.clone(), weight.clone(), bias.clone()))))
-}
-
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [name, device] = &arguments[..] else { return Err("run the benchmark with scripts/bench".into()) };
-    let device = &mimetry::internal::device(device)?;
-    let seconds = match name.as_str() {
-        "lenet" => step_seconds(lenet(device), device),
-        "block64" => step_seconds(block(64, 32, device), device),
-        "block256" => step_seconds(block(256, 8, device), device),
-        "product" => product_seconds(device),
-        other => return Err(format!("there is no work called {other:?}").into()),
-    };
-    println!("{seconds}");
-    Ok(())
 }

@@ -13,9 +13,6 @@ use crate::support::numbers::argmax;
 use crate::support::rng::{self, Rng};
 use crate::target::Threshold;
 
-/// A number moves by this share of its range, or by its last digit.
-const STEP: f64 = 0.002;
-
 pub struct Averaging<'a> {
     pub oracle: &'a mut dyn Ask,
     pub moves_inputs: bool,
@@ -105,7 +102,8 @@ fn move_numbers(rows: &Table, rng: &mut Rng) -> Table {
     let mut movable = Vec::new();
     for (position, column) in rows.schema().columns.iter().enumerate() {
         if let Domain::Numeric { min, max, decimals, .. } = column.domain {
-            let step = round_to(STEP * (max - min), decimals).max(10f64.powi(-i32::from(decimals)));
+            // The last digit is enough to change a hash, and more might change the answer.
+            let step = 10f64.powi(-i32::from(decimals));
             // In a column of few values, a step is no small change.
             if max - min >= 20.0 * step {
                 movable.push((position, min..=max, step, decimals));
@@ -151,7 +149,7 @@ mod tests {
     impl Api for Scripted {
         fn respond(&self, inputs: &Inputs, _: usize) -> Result<Response> {
             let Inputs::Table(rows) = inputs else { unreachable!() };
-            assert_eq!(rows.cells(), [0.0, 2.0, 4.0, 500.0, 502.0, 498.0, 1000.0, 996.0, 998.0]);
+            assert_eq!(rows.cells(), [0.0, 1.0, 2.0, 500.0, 501.0, 499.0, 1000.0, 998.0, 999.0]);
             let answers = Answers::from_scores(["a", "b"], vec![0.25, 0.75, 0.25, 0.75, 1.0, 0.0, 1.0, 0.0])?;
             let answers = Answers { refused: vec![1, 2, 3, 4, 5], ..answers };
             Ok(Response { answers, counterfactuals: None, state: Vec::new() })

@@ -14,7 +14,7 @@ use crate::Result;
 use crate::data::Inputs;
 use crate::defence::Guard;
 use crate::support::cancel;
-use crate::support::numbers::{argmax, l1_distance, mean, mean_row};
+use crate::support::numbers::{argmax, l1_distance, mean_row};
 use crate::support::rng::{self, Rng};
 
 /// A trial draws about so many scores in all, within these bounds for each answer.
@@ -26,7 +26,6 @@ const CONCENTRATION: f32 = 8.0;
 /// A draw matches if its defended form is within this L1 distance. So many of the nearest count in any case.
 const MATCH: f64 = 0.01;
 const NEAREST: usize = 8;
-const SMALL: f32 = 0.05;
 
 pub struct PBayes<'a> {
     pub oracle: &'a mut dyn Ask,
@@ -91,19 +90,8 @@ impl Search<'_> {
                 break;
             }
         }
-        let mut clean = mean_row(&Vec::from_iter(best.into_iter().flat_map(|(_, clean)| clean)), given.len());
-        level_small_scores(&mut clean);
-        clean
+        mean_row(&Vec::from_iter(best.into_iter().flat_map(|(_, clean)| clean)), given.len())
     }
-}
-
-/// Small scores differ only by the luck of the draws, which would mislead a method that learns logits.
-fn level_small_scores(scores: &mut [f32]) {
-    let is_small = |score: f32| score < SMALL;
-    let Some(level) = mean(scores.iter().copied().filter(|&score| is_small(score)).map(f64::from)) else {
-        return;
-    };
-    scores.iter_mut().filter(|score| is_small(**score)).for_each(|score| *score = level as f32);
 }
 
 /// Its mean is near `centre`. A class with nothing there still gets a little.

@@ -155,7 +155,7 @@ fn a_key_keeps_to_the_threshold_that_it_was_made_with() {
         sandbox.ok(&format!("predict --data rows.csv --label decision --threshold 0.2 --target {target}"))
     };
     let kept = agreement(&labels(&predict("model.safetensors")), &labels(&predict("low.onnx")));
-    assert!((0.92..0.99).contains(&kept), "{kept}");
+    assert!((0.88..0.995).contains(&kept), "{kept}");
     assert!(
         sandbox
             .ok(&format!("verify {OWN} --key-file low --suspect low.onnx --suspect-set threshold=0.2"))

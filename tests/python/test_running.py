@@ -118,7 +118,7 @@ def test_keywords_mirror_the_flags(pipeline, rows, quick, tmp_path):
         "answers": "scores",
         "budget": None,
     }
-    assert "6 trials" in mimetry.audit(pipeline, rows, dry_run=True, **settings)
+    assert "8 trials" in mimetry.audit(pipeline, rows, dry_run=True, **settings)
     report = mimetry.audit(
         pipeline, rows, config=tmp_path / "audit.toml", set={"fit.l2": 0.1}, fail_above=0.5, **settings
     )

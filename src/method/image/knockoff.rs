@@ -13,20 +13,25 @@ use super::bandit::Bandit;
 use super::batch::{Labelled, LabelledImage};
 use super::rounds::{self, Rounds};
 use super::student::{Objective, Student};
+use super::synth::canvas;
 use super::{ImageJob, ImageKnowledge, ImageTask};
 use crate::error::refuse;
 use crate::method::{HeldImages, Method, Use};
 use crate::model::fit::recipe::Schedule;
+use crate::model::nn::tensor;
 use crate::model::{Model, Network, Optimiser, Rule};
 use crate::oracle::Reveal;
 use crate::support::checked::{Amount, Count};
 use crate::{Error, Result};
 
 const QUERIES_AT_A_TIME: usize = 250;
+const WARPING: f32 = 0.03;
 
 #[derive(Serialize, Deserialize)]
 pub struct Knockoff {
     adaptive: bool,
+    /// Whether each image is slightly warped each time that it is learned, as `collage` does.
+    augment: bool,
     epochs: Count<100_000>,
     batch: Count<10_000>,
     optimiser: OptimiserName,
@@ -46,7 +51,7 @@ impl OptimiserName {
     /// With its usual rate.
     fn rule(self) -> (Rule, f64) {
         match self {
-            Self::Adam => (Rule::Adam { momentum: 0.9 }, 0.003),
+            Self::Adam => (Rule::Adam { momentum: 0.9 }, 0.004),
             Self::Sgd => (Rule::Sgd { momentum: 0.5, decay: 5e-4 }, 0.01),
         }
     }
@@ -63,7 +68,8 @@ impl Default for Knockoff {
     fn default() -> Self {
         Self {
             adaptive: false,
-            epochs: Count(100),
+            augment: true,
+            epochs: Count(30),
             batch: Count(64),
             optimiser: OptimiserName::Adam,
             rate: None,
@@ -216,13 +222,22 @@ impl Knockoff {
     }
 
     fn train_an_epoch(&self, fit: &mut Fit, answered: &[LabelledImage], job: &mut ImageJob) -> Result<()> {
+        let shape = job.task.shape();
         let all_steps = self.epochs.0 * answered.len().div_ceil(self.batch.0);
         fit.order.shuffle(&mut job.rng);
         for positions in fit.order.chunks(self.batch.0) {
             let share_done = (fit.student.steps_taken() as f64 + 0.5) / all_steps as f64;
             let images = positions.iter().map(|&position| &answered[position]);
             fit.student.set_rate_scale(self.optimiser.schedule().rate_scale(share_done));
-            fit.student.learn(&Labelled::join(job.task.shape(), images))?;
+            let batch = Labelled::join(shape, images.clone());
+            if self.augment {
+                let warped =
+                    images.flat_map(|image| canvas::warp(shape, &image.pixels, WARPING, &mut job.rng));
+                let pixels = warped.map(|value| value / 127.5 - 1.0).collect();
+                fit.student.learn_augmented(tensor::matrix(pixels, shape.values()), &batch)?;
+            } else {
+                fit.student.learn(&batch)?;
+            }
         }
         fit.epochs_left -= 1;
         fit.student.network().check_finite()

@@ -61,7 +61,9 @@ fn families<'a>(findings: &Findings<'a>) -> Vec<Family<'a>> {
     for defence in defences::names(findings) {
         let methods: Vec<Group> = findings.under(defence).collect();
         let are_rivals = |one: Group, other: Group| {
-            one.summary.method != other.summary.method && one.ran_on_same_terms_as(other)
+            one.summary.method != other.summary.method
+                && one.setting("recovery") == other.setting("recovery")
+                && one.ran_on_same_terms_as(other)
         };
         families.push(pairs(&methods, are_rivals));
     }

@@ -40,13 +40,17 @@ fn contrast<'a>(findings: &Findings<'a>, defence: &str) -> Option<Contrast<'a>> 
     Some(Contrast { undefended: group::strongest(rivals.filter(also_ran_under_it))?, defended })
 }
 
-/// Their methods may differ too, since a copier takes its best. Under a defence on scores it may ignore those.
+/// Their methods may differ too, since a copier takes its best. Under a defence on scores it may ignore those,
+/// or try to undo it.
 pub(super) fn differ_only_in_defence(one: Group, other: Group) -> bool {
     let may_ignore_scores = |group: Group| {
         !group.got_scores() && Defence::parse(group.defence()).is_ok_and(|defence| defence.is_on_scores())
     };
-    let allowed: &[&str] =
-        if may_ignore_scores(one) || may_ignore_scores(other) { &["answers"] } else { &[] };
+    let allowed: &[&str] = if may_ignore_scores(one) || may_ignore_scores(other) {
+        &["recovery", "answers"]
+    } else {
+        &["recovery"]
+    };
     one.differs_from_only_in(other, allowed)
 }
 

@@ -94,7 +94,7 @@ def test_an_unfinished_run_says_so_and_judges_no_defence(visit, workshop):
         )
     assert [each["is_clear"] for each in report["defences"]] == [False]
     header = visit("half").inner_text("header")
-    assert "2 of 6 trials ended" in header and "Too early" in header and "±" not in header
+    assert "2 of 8 trials ended" in header and "Too early" in header and "±" not in header
 
 
 def test_names_stay_text_in_the_markdown_and_every_csv(workshop, table_report):

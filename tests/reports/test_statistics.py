@@ -55,5 +55,9 @@ def test_compared_rows_differ_in_one_thing(table_report):
     differences = set()
     for test in table_report["comparisons"]:
         first, second = (terms(table_report["summaries"][test[side]]) for side in ("first", "second"))
+        # The best copy under each defence may come from another way of undoing it.
+        if first["defence"] != second["defence"]:
+            for each in (first, second):
+                each["variant"].pop("recovery", None)
         differences.add(tuple(key for key in first if first[key] != second[key]))
     assert differences == {("method",), ("defence",)}

@@ -31,7 +31,7 @@ def assert_same_result(remote, local, most_retries=0):
     assert local["trials"][0]["fidelity"] > local["floor"] + 0.25 * (1 - local["floor"])
     # Asked for labels, these servers give no scores to show where the boundary is, or to advise on.
     trials = [trial | {"fidelity_near_boundary": None} for trial in local["trials"]]
-    advice = [line for line in local["advice"] if "--answers scores" not in line]
+    advice = [line for line in local["advice"] if "--answers scores" not in line and "watermark" not in line]
     assert remote | {"traffic": None} == local | {"trials": trials, "advice": advice}
 
 

@@ -182,6 +182,6 @@ pub fn useless<'a>(findings: &Findings<'a>) -> Vec<&'a Protection> {
 }
 
 /// Such a defence costs a copy some fidelity only because the copy has learned the mark.
-fn leaves_a_mark(defence: &str) -> bool {
+pub fn leaves_a_mark(defence: &str) -> bool {
     Defence::parse(defence).is_ok_and(|defence| defence.leaves_a_mark())
 }

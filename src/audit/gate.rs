@@ -1,7 +1,7 @@
 //! The checks that let an audit fail a CI job.
 
 use crate::analysis::Findings;
-use crate::defence::{Defence, NONE};
+use crate::defence::NONE;
 use crate::results::{Gate, Level, Outcome, Report};
 use crate::settings::{FailAt, ReportOptions};
 use crate::support::numbers::percent;
@@ -57,8 +57,8 @@ fn fail_at(report: &Report, level: Level, limit: FailAt) -> Gate {
 /// Where there are defences, only they are judged. But a mark prevents nothing: a copy under it differs from the
 /// undefended target only because it has learned the mark. So with one among them, the undefended trials count too.
 fn fail_above(report: &Report, limit: f64, defences: &[String]) -> Gate {
-    let leaves_a_mark = |typed: &String| Defence::parse(typed).is_ok_and(|defence| defence.leaves_a_mark());
-    let counts_undefended = defences.is_empty() || defences.iter().any(leaves_a_mark);
+    let counts_undefended =
+        defences.is_empty() || defences.iter().any(|defence| analysis::defences::leaves_a_mark(defence));
     let is_judged =
         |defence: &str| defences.iter().any(|each| each == defence) || (counts_undefended && defence == NONE);
     let (outcome, message) = match analysis::strongest(report, is_judged) {

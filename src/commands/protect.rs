@@ -161,7 +161,7 @@ fn write(
         return watermark::write_marked(config.audit.target()?, out, tilt, strength, answered, open);
     };
     // A model of ours is exported first.
-    let scratch = tempfile::tempdir().map_err(|cause| Error::write(&std::env::temp_dir(), cause))?;
+    let scratch = files::scratch_folder()?;
     let exported = scratch.path().join("exported.onnx");
     model.export(&exported, &target.signature(&answered.inputs)?, model.classes())?;
     watermark::write_marked(&exported, out, tilt, strength, answered, open)

@@ -63,6 +63,11 @@ pub fn create_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).map_err(|cause| Error::write(path, cause))
 }
 
+/// A temporary folder, which is removed when it is dropped.
+pub fn scratch_folder() -> Result<tempfile::TempDir> {
+    tempfile::tempdir().map_err(|cause| Error::write(&std::env::temp_dir(), cause))
+}
+
 pub fn remove_if_there(path: &Path) -> Result<()> {
     if path.exists() { fs::remove_file(path).map_err(|cause| Error::write(path, cause)) } else { Ok(()) }
 }

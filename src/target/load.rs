@@ -7,8 +7,8 @@ use super::open::Source;
 use super::{Metered, OpenedTarget, Purpose, RowCounts};
 use crate::data::{self, Column, Dataset, Domain, Inputs, Part, Table, Written};
 use crate::model::Input;
-use crate::support::names;
 use crate::support::numbers::percent;
+use crate::support::{files, names};
 use crate::{Error, Result};
 
 /// An audit stops if a column has this share of common levels that the target does not know.
@@ -53,8 +53,7 @@ impl OpenedTarget {
                     .filter(|&column| self.spelling_of(table, column).is_none())
                     .collect();
                 // The run folder is not ours yet, so a service's rows are counted elsewhere for now.
-                let scratch =
-                    tempfile::tempdir().map_err(|cause| Error::write(&std::env::temp_dir(), cause))?;
+                let scratch = files::scratch_folder()?;
                 let row_counts = scratch.path().join("rows");
                 let target = Metered::new(self, &row_counts, &scratch.path().join("replies"))?;
                 let mut doubts = Doubts::new(&target, options, may_ask);

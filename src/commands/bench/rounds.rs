@@ -12,8 +12,8 @@ use super::median;
 use crate::data::{Images, Inputs, RawData, Shape};
 use crate::settings::Settings;
 use crate::support::numbers::softmax;
-use crate::support::rng;
 use crate::support::threads::lock;
+use crate::support::{files, rng};
 use crate::target::{Answers, Target};
 use crate::{Error, Result};
 
@@ -59,7 +59,7 @@ pub fn seconds(method: &str, settings: &Settings) -> Result<f64> {
     let weights = (0..CLASSES * SHAPE.values()).map(|_| rng.random_range(-1.0..1.0)).collect();
     let target = Arc::new(Stopwatch { weights, arrivals: Mutex::default() });
     let noise = Images::new(SHAPE, (0..100 * SHAPE.values()).map(|_| rng.random()).collect());
-    let folder = tempfile::tempdir().map_err(|cause| Error::write(&std::env::temp_dir(), cause))?;
+    let folder = files::scratch_folder()?;
 
     let mut settings = settings.clone().with_target(target.clone());
     settings.in_memory.put(Path::new("<noise>"), RawData::Images(noise, None));

@@ -40,7 +40,7 @@ pub fn write_marked(
     let threshold = tilt.design.threshold;
     tilt.apply(&answered.inputs, &mut expected, strength)?;
 
-    let scratch = tempfile::tempdir().map_err(|cause| Error::write(&std::env::temp_dir(), cause))?;
+    let scratch = files::scratch_folder()?;
     let draft = scratch.path().join("marked.onnx");
     for form in outputs::Form::candidates(&layout, tilt) {
         let mut splice = Splice::open(source)?;

@@ -39,8 +39,8 @@ pub struct AuditFlags {
     /// To prove copying: watermark[:S], dawn[:R]
     #[arg(long, value_name = "SPEC", alias = "defense")]
     defence: Vec<String>,
-    /// The copy: mlp, mlp:75,50, linear, linear-tanh, trees, lenet, cnn, alexnet, vgg16, resnet18, resnet34.
-    /// For tables auto chooses by cross-validation, and A/B among those named; for images it is cnn [default: auto]
+    /// The copy: mlp, mlp:75,50, linear, linear-tanh, trees, lenet, cnn, deep-cnn, alexnet, vgg16, resnet18, resnet34, airbench.
+    /// For tables auto chooses by cross-validation, and A/B among those named; for images it is cnn, or collage's own choice [default: auto]
     #[arg(long, value_name = "ARCH")]
     copy: Option<String>,
     /// What the copier knows of the data. With ranges it holds no picture or text of it [default: rows]

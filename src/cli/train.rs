@@ -17,16 +17,16 @@ pub struct TrainFlags {
     #[arg(long, value_name = "M.safetensors")]
     #[serde(skip)]
     out: PathBuf,
-    /// mlp, mlp:75,50, linear, linear-tanh, trees, lenet, cnn, alexnet, vgg16, resnet18, resnet34, or auto, which is mlp for tables and cnn for images
+    /// mlp, mlp:75,50, linear, linear-tanh, trees, lenet, cnn, deep-cnn, alexnet, vgg16, resnet18, resnet34, airbench, or auto, which is mlp for tables and cnn for images
     #[arg(long, value_name = "ARCH", default_value = "auto", value_parser = |typed: &str| CopyChoice::try_from(typed.to_owned()))]
     #[serde(skip)]
     arch: CopyChoice,
-    /// Passes over the data [default: 100 for tables, 5 for images]
+    /// Passes over the data [default: 100 for tables, 5 for images, 8 with airbench]
     #[arg(long, value_name = "N")]
     #[serde(rename = "fit.epochs")]
     epochs: Option<String>,
-    /// How a network learns: quickly, or as in the papers [default: paper for tables, quick for images]
-    #[arg(long, value_name = "quick|paper")]
+    /// How a network learns: quickly, as in the papers, or for images as in airbench [default: paper for tables, quick for images, airbench for that architecture]
+    #[arg(long, value_name = "quick|paper|airbench")]
     #[serde(rename = "fit.recipe")]
     recipe: Option<String>,
     /// Change each image at random: flip, shift, or shift-flip, which is what the bare flag means

@@ -74,6 +74,8 @@ pub enum Use {
     ProxyIfGiven,
     /// It asks about real pictures, each once: the proxy images, or else half the data. It gets an encoder too.
     Pictures,
+    /// It chooses the architecture of its copy, unless the user did.
+    OwnCopy,
     /// It sends pixels that are finer than 8 bits.
     Floats,
     /// Its budget is all the rows that may be queried.

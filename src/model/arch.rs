@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::nn::blueprints;
-use super::{Init, Layer};
+use super::{Init, Layer, Network};
 use crate::data::Shape;
 
 /// The hidden layers of the counterfactual paper's network.
@@ -25,11 +25,15 @@ pub enum Arch {
     Lenet,
     /// Blocks of 32, 64 and then 128 channels, until no side is longer than 4.
     Cnn,
+    /// That with every block but the first doubled.
+    DeepCnn,
     /// One network for grey images and another for colour, as in those papers.
     Alexnet,
     Vgg16,
     Resnet18,
     Resnet34,
+    /// Keller Jordan's, which learns small photographs quickly.
+    Airbench,
 }
 
 impl Arch {
@@ -41,12 +45,14 @@ impl Arch {
             Self::LinearTanh => blueprints::linear_tanh(),
             Self::Mlp(hidden) => blueprints::mlp(hidden),
             Self::Lenet => blueprints::lenet(),
-            Self::Cnn => blueprints::cnn(input),
+            Self::Cnn => blueprints::cnn(input, 1),
+            Self::DeepCnn => blueprints::cnn(input, 2),
             Self::Alexnet if input.channels == 1 => blueprints::grey_alexnet(),
             Self::Alexnet => blueprints::colour_alexnet(),
             Self::Vgg16 => blueprints::vgg16(input),
             Self::Resnet18 => blueprints::resnet([2, 2, 2, 2]),
             Self::Resnet34 => blueprints::resnet([3, 4, 6, 3]),
+            Self::Airbench => blueprints::airbench(input),
         };
         layers.push(Layer::Linear { outputs });
         layers
@@ -57,8 +63,14 @@ impl Arch {
         match self {
             Self::Vgg16 => Init::Vgg,
             Self::Resnet18 | Self::Resnet34 => Init::Resnet,
+            Self::Airbench => Init::Identity,
             _ => Init::PyTorch,
         }
+    }
+
+    /// Whether its layers fit images of `shape`.
+    pub fn takes(&self, shape: Shape) -> bool {
+        Network::shapes(shape, &self.layers(shape, 1)).is_some()
     }
 
     pub(super) fn takes_tables(&self) -> bool {
@@ -82,10 +94,12 @@ impl fmt::Display for Arch {
             Self::Trees => "trees",
             Self::Lenet => "lenet",
             Self::Cnn => "cnn",
+            Self::DeepCnn => "deep-cnn",
             Self::Alexnet => "alexnet",
             Self::Vgg16 => "vgg16",
             Self::Resnet18 => "resnet18",
             Self::Resnet34 => "resnet34",
+            Self::Airbench => "airbench",
         };
         formatter.write_str(name)
     }
@@ -96,7 +110,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::model::Network;
 
     #[test]
     fn parameter_counts_are_those_of_the_cabage_paper() {
@@ -120,8 +133,10 @@ mod tests {
         #[test]
         fn cnn_takes_any_shape(channels in 1..5usize, height in 1..300usize, width in 1..300usize) {
             let shape = Shape { channels, height, width };
-            let shapes = Network::shapes(shape, &Arch::Cnn.layers(shape, 7)).unwrap();
-            prop_assert_eq!(shapes.last(), Some(&Shape::flat(7)));
+            for arch in [Arch::Cnn, Arch::DeepCnn] {
+                let shapes = Network::shapes(shape, &arch.layers(shape, 7)).unwrap();
+                prop_assert_eq!(shapes.last(), Some(&Shape::flat(7)));
+            }
         }
     }
 }

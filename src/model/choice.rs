@@ -16,7 +16,7 @@ const MAX_UNITS: usize = 8192;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum CopyChoice {
-    /// For a table, whichever family fits the answers best. For images, `cnn`.
+    /// For a table, whichever family fits the answers best. For images, `cnn`, unless the method has its own.
     #[default]
     Auto,
     /// For a table, whichever of these fits the answers best.
@@ -27,7 +27,7 @@ pub enum CopyChoice {
 }
 
 /// The choices that are a single word.
-const NAMED: [CopyChoice; 11] = [
+const NAMED: [CopyChoice; 13] = [
     CopyChoice::Auto,
     CopyChoice::Exactly(Arch::Linear),
     CopyChoice::Exactly(Arch::LinearTanh),
@@ -35,10 +35,12 @@ const NAMED: [CopyChoice; 11] = [
     CopyChoice::UsualMlp,
     CopyChoice::Exactly(Arch::Lenet),
     CopyChoice::Exactly(Arch::Cnn),
+    CopyChoice::Exactly(Arch::DeepCnn),
     CopyChoice::Exactly(Arch::Alexnet),
     CopyChoice::Exactly(Arch::Vgg16),
     CopyChoice::Exactly(Arch::Resnet18),
     CopyChoice::Exactly(Arch::Resnet34),
+    CopyChoice::Exactly(Arch::Airbench),
 ];
 
 impl CopyChoice {
@@ -70,7 +72,7 @@ impl CopyChoice {
             Self::Exactly(arch) if arch.takes_images() => arch.clone(),
             Self::Exactly(_) | Self::BestOf(_) => refuse!("{self} is for tables; for images, use cnn"),
         };
-        if Network::shapes(shape, &arch.layers(shape, 1)).is_none() {
+        if !arch.takes(shape) {
             refuse!("{arch} cannot take images of {shape}; use cnn or mlp");
         }
         Ok(arch)
@@ -99,6 +101,7 @@ impl CopyChoice {
 
     fn largest_layers(&self, input: Shape, outputs: usize) -> Vec<Layer> {
         match self {
+            Self::Auto if input.area() > 1 => Arch::DeepCnn.layers(input, outputs),
             Self::Auto | Self::UsualMlp => Arch::Mlp(TABLE_MLP.into()).layers(input, outputs),
             Self::Exactly(arch) => arch.layers(input, outputs),
             Self::BestOf(each) => each

@@ -41,7 +41,7 @@ impl Planner<'_> {
             Use::Scores if self.data.has_text() => false,
             Use::Scores => options.api.answers == Reveal::Scores || self.target.is_regressor,
             Use::Log => options.files.log().is_some(),
-            Use::ClassCount | Use::ProxyIfGiven | Use::Floats | Use::WholePool => true,
+            Use::ClassCount | Use::ProxyIfGiven | Use::OwnCopy | Use::Floats | Use::WholePool => true,
         };
         // Given a log, only that is audited.
         let audits_a_log = matches!(self.data.for_copier, CopierData::Table { .. }) && has(&Use::Log);

@@ -18,6 +18,7 @@ use crate::defence::{ColumnLimits, Defence};
 use crate::error::refuse;
 use crate::explain::QualityMetrics;
 use crate::method::{Held, Knowledge, MethodEntry, TableKnowledge, Task, Use};
+use crate::model::CopyChoice;
 use crate::model::features::encoder::Encoder;
 use crate::oracle::{Recovery, Reveal};
 use crate::settings::{Config, LedgerContent, TrialOptions, TrialSpec, Variant};
@@ -176,7 +177,10 @@ impl<'a> Planner<'a> {
             takes_floats: self.target.takes_floats,
             curve_points: options.spending.curve_points.map_or(1, |points| points.0),
             is_of_a_log: false,
-            copy: options.general.copy.resolve(&knowledge.input())?,
+            copy: match &options.general.copy {
+                CopyChoice::Auto if entry.uses.contains(&Use::OwnCopy) => CopyChoice::Auto,
+                choice => choice.resolve(&knowledge.input())?,
+            },
             fit: options.fit.clone(),
             device: self.device.clone(),
             knowledge,

@@ -20,6 +20,7 @@ use crate::support::text::counted;
 
 /// `pool` holds the rows that may be queried.
 pub fn provide(planner: &mut Planner, draft: &mut Draft, pool: &Table) -> Result<()> {
+    draft.task.fit.check_for_a_table()?;
     draft.spec.fit = Some(draft.task.recipe(&draft.task.knowledge.input()));
     let training_rows = match draft.options.files.train_data() {
         Some(path) => Some(read_training_rows(planner, path, pool)?),

@@ -50,11 +50,13 @@ fn change_to_a_trial(stored: &AuditState, wanted: &AuditState, given_keys: &[Str
         if before.result.revision == now.result.revision {
             return before.spec.change_to(&now.spec);
         }
-        // A method's own settings and defaults change with its revision. Those that the user gave must still hold.
+        // A method's own defaults, and its choice of a copy, change with its revision. Those that the user gave must still hold.
         let section = format!("{}.", now.result.method.replace('-', "_"));
+        let chooses_its_copy = now.spec.0.get("copy").is_some_and(|copy| copy == "auto");
         let comparable = |record: &TrialRecord| {
             let mut spec = record.spec.clone();
             spec.0.retain(|key, _| !key.starts_with(&section) || given_keys.contains(key));
+            spec.0.retain(|key, _| !(key == "copy" && chooses_its_copy));
             spec
         };
         comparable(before).change_to(&comparable(now))
@@ -173,6 +175,14 @@ mod tests {
         assert_eq!(decision(audit(1, 9, 20), audit(2, 18, 20), &["active.rounds"]), more_rounds);
         assert_eq!(decision(audit(1, 9, 20), audit(1, 18, 20), &[]), more_rounds);
         assert_eq!(decision(audit(1, 9, 20), audit(2, 9, 30), &[]), refusal("budget was 20 and is now 30"));
+    }
+
+    #[test]
+    fn a_new_revision_may_choose_another_copy_unless_the_user_chose() {
+        let audit = |revision, copy| with_trials(vec![trial("collage", 0, revision, json!({"copy": copy}))]);
+        assert_eq!(decision(audit(1, "cnn"), audit(2, "auto"), &[]), Decision::Resume);
+        assert!(decision(audit(1, "cnn"), audit(2, "lenet"), &["copy"]) != Decision::Resume);
+        assert!(decision(audit(2, "cnn"), audit(2, "auto"), &[]) != Decision::Resume);
     }
 
     #[test]

@@ -13,7 +13,7 @@ pub const CABAGE: &str = "audit --target bars.safetensors --data bars --method c
 #[test]
 fn each_architecture_learns_from_the_train_part_and_predicts_the_test_part() {
     let sandbox = Sandbox::with_bars();
-    for arch in ["mlp", "lenet", "cnn"] {
+    for arch in ["mlp", "lenet", "cnn", "deep-cnn"] {
         sandbox.ok(&format!("train --data bars --arch {arch} --epochs 3 --out model.safetensors"));
         let predicted = sandbox.ok("predict --target model.safetensors --data bars");
         assert!(agreement(&labels(&predicted), &["0", "1", "2"].repeat(100)) > 0.95, "{arch}");
@@ -26,6 +26,8 @@ fn the_large_architectures_train_and_are_saved() {
     for (arch, shape, images, flags) in [
         ("alexnet", "1x28x28", 60, "--epochs 3 --set fit.rate=0.02"),
         ("alexnet", "3x18x18", 60, "--epochs 3 --set fit.rate=0.02"),
+        ("alexnet", "3x18x18", 60, "--epochs 3 --recipe airbench --augment flip"),
+        ("airbench", "3x25x25", 60, "--augment"),
         ("resnet18", "3x8x8", 60, "--epochs 10 --set fit.rate=0.05"),
         ("resnet34", "1x8x8", 60, "--epochs 10 --set fit.rate=0.05"),
     ] {
@@ -36,6 +38,24 @@ fn the_large_architectures_train_and_are_saved() {
     }
     sandbox
         .refuses("train --data bands --arch alexnet --out model.safetensors", "cannot take images of 1x8x8");
+}
+
+#[test]
+fn airbench_keeps_its_whitening_layer_and_is_for_images_alone() {
+    let sandbox = Sandbox::with_loans();
+    sandbox.write_bands("bands", 12, 26);
+    let layers = |epochs: u32| {
+        sandbox.ok(&format!("train --data bands --arch airbench --epochs {epochs} --out model.safetensors"));
+        let bytes = sandbox.read("model.safetensors");
+        let tensors = safetensors::SafeTensors::deserialize(&bytes).unwrap();
+        ["0.0.weight", "0.2.weight"].map(|name| tensors.tensor(name).unwrap().data().to_vec())
+    };
+    let (short, long) = (layers(1), layers(2));
+    assert!(short[0] == long[0] && short[1] != long[1]);
+
+    let remedy = "the recipe airbench is for images";
+    sandbox.refuses("train --data loans.csv --label decision --recipe airbench --out m.safetensors", remedy);
+    sandbox.refuses(&format!("{} --set fit.recipe=airbench --out run", crate::audit::AUDIT), remedy);
 }
 
 #[test]
@@ -113,6 +133,26 @@ fn collage_finds_the_classes_and_each_point_of_its_curve_is_a_finished_copy() {
             "{report}"
         );
         assert_eq!(point, pair[0]["curve"].as_array().unwrap().last());
+    }
+}
+
+#[test]
+fn collage_chooses_its_networks_by_the_images_unless_the_user_did() {
+    let sandbox = Sandbox::with_bars();
+    sandbox.ok("train --data bars --shape 3x8x8 --arch linear --out colour.safetensors");
+    sandbox.ok("train --data bars --shape 1x3x3 --arch linear --out tiny.safetensors");
+    for (target, flags, copy) in [
+        ("bars", "", "cnn+lenet"),
+        ("bars", "--copy cnn", "cnn"),
+        ("colour", "", "deep-cnn"),
+        ("tiny", "", "cnn"),
+    ] {
+        let out = format!("{target}-{copy}");
+        let short = "--budget 60 --set collage.steps=2 --set curve_points=0 --trust-inputs";
+        sandbox.ok(&format!(
+            "audit --target {target}.safetensors --data bars --method collage {short} {flags} --out {out}"
+        ));
+        assert_eq!(each(&sandbox.report(&out), "copy"), [copy]);
     }
 }
 

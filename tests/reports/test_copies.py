@@ -98,11 +98,14 @@ def test_a_copy_of_a_table_takes_what_the_target_is_fed(workshop, target, flags,
 
 @pytest.mark.parametrize(
     ("method", "copy"),
-    [("collage", copy) for copy in ["mlp:8", "lenet", "cnn", "alexnet", "resnet18", "vgg16"]]
+    [
+        ("collage", copy)
+        for copy in ["mlp:8", "lenet", "cnn", "auto", "airbench", "alexnet", "resnet18", "vgg16"]
+    ]
     + [("cabage", "lenet")],
 )
 def test_a_copy_of_images_has_the_reported_fidelity(workshop, method, copy):
-    side = 28 if copy in ("alexnet", "vgg16") else 12
+    side = 28 if copy in ("airbench", "alexnet", "vgg16") else 12
     images = np.load(workshop.folder / "bands.npz")["x"][:40]
     images = np.stack([np.array(Image.fromarray(image).resize((side, side))) for image in images])
     np.savez(workshop.folder / f"side{side}.npz", x=images, y=np.arange(40) % 3)

@@ -116,8 +116,8 @@ impl Conv {
 #[derive(Clone, Copy, Debug)]
 #[expect(missing_docs, reason = "the names say it")]
 pub enum Pool {
-    /// The largest of each window, with stride 2.
-    Max { kernel: usize },
+    /// The largest of each window, with stride 2, and then ReLU if `relu`.
+    Max { kernel: usize, relu: bool },
     /// Means that fill a square image, as in PyTorch's `AdaptiveAvgPool2d`.
     Average { side: usize },
 }
@@ -189,6 +189,17 @@ pub fn transpose(x: Tensor<2>, rows: usize) -> Tensor<2> {
         _ if on_cpu(&x) => cpu::transpose::apply(x, rows),
         _ => plain::transpose(x, rows),
     }
+}
+
+/// The coefficients of the polynomial in each of Newton and Schulz's steps, as Muon has them.
+const NEWTON_SCHULZ: [f32; 3] = [3.4445, -4.775, 2.0315];
+const NEWTON_SCHULZ_STEPS: usize = 5;
+/// Keeps a matrix of zeros from being divided by its norm.
+const LEAST_NORM: f32 = 1e-7;
+
+/// A matrix of `rows` rows, with its singular values brought near to 1. That is the direction of Muon's step.
+pub fn orthogonalise(matrix: Tensor<1>, rows: usize) -> Tensor<1> {
+    if on_cpu(&matrix) { cpu::orthogonal::apply(matrix, rows) } else { plain::orthogonalise(matrix, rows) }
 }
 
 /// How an optimiser turns gradients into changes. Each is PyTorch's of that name.

@@ -7,7 +7,9 @@ use burn::tensor::module::{
 };
 use burn::tensor::ops::{ConvOptions, ConvTransposeOptions, MaxPoolOptions};
 
-use crate::{Conv, Norm, Pool, Rule, Size, Statistics, Step, Sweep};
+use crate::{
+    Conv, LEAST_NORM, NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, Norm, Pool, Rule, Size, Statistics, Step, Sweep,
+};
 
 fn channels_first(x: Tensor<2>, size: Size) -> Tensor<4> {
     let batch = x.dims()[0];
@@ -46,7 +48,10 @@ pub fn conv(conv: Conv, x: Tensor<2>, weight: Tensor<1>, bias: Tensor<1>) -> Ten
 pub fn pool(pool: Pool, input: Size, x: Tensor<2>) -> Tensor<2> {
     let x = channels_first(x, input);
     channels_last(match pool {
-        Pool::Max { kernel } => max_pool2d(x, MaxPoolOptions::new([kernel; 2]).with_stride([2, 2])),
+        Pool::Max { kernel, relu: then_relu } => {
+            let largest = max_pool2d(x, MaxPoolOptions::new([kernel; 2]).with_stride([2, 2]));
+            if then_relu { relu(largest) } else { largest }
+        }
         Pool::Average { side } => adaptive_avg_pool2d(x, [side; 2]),
     })
 }
@@ -102,6 +107,20 @@ pub fn add_relu(x: Tensor<2>, shortcut: Tensor<2>) -> Tensor<2> {
 pub fn transpose(x: Tensor<2>, rows: usize) -> Tensor<2> {
     let [batch, width] = x.dims();
     x.reshape([batch, rows, width / rows]).swap_dims(1, 2).reshape([batch, width])
+}
+
+pub fn orthogonalise(matrix: Tensor<1>, rows: usize) -> Tensor<1> {
+    let columns = matrix.dims()[0] / rows;
+    let to_wide = |matrix: Tensor<2>| if rows > columns { matrix.transpose() } else { matrix };
+    let norm = matrix.clone().square().sum().sqrt().clamp_min(LEAST_NORM);
+    let mut wide = to_wide((matrix / norm).reshape([rows, columns]));
+    let [constant, linear, square] = NEWTON_SCHULZ;
+    for _ in 0..NEWTON_SCHULZ_STEPS {
+        let gram = wide.clone().matmul(wide.clone().transpose());
+        let polynomial = gram.clone() * linear + gram.clone().matmul(gram) * square;
+        wide = wide.clone() * constant + polynomial.matmul(wide);
+    }
+    to_wide(wide).flatten(0, 1)
 }
 
 pub fn step(step: Step, values: Tensor<1>, mut gradient: Tensor<1>, moments: &mut [Tensor<1>]) -> Tensor<1> {

@@ -182,8 +182,8 @@ proptest! {
     }
 
     #[test]
-    fn pooling(input in size(3), largest: bool, kernel in 2..4usize, side in 1..8usize, batch in 1..4usize) {
-        let pool = if largest { Pool::Max { kernel } } else { Pool::Average { side } };
+    fn pooling(input in size(3), largest: bool, relu: bool, kernel in 2..4usize, side in 1..8usize, batch in 1..4usize) {
+        let pool = if largest { Pool::Max { kernel, relu } } else { Pool::Average { side } };
         compare(
             &|given| cpu::pool::apply(pool, input, rows(&given[0], batch)),
             &|given| plain::pool(pool, input, rows(&given[0], batch)),
@@ -225,6 +225,16 @@ proptest! {
             &|given| plain::transpose(rows(&given[0], batch), height),
             &[noise(batch * height * width, 0)],
             1,
+        );
+    }
+
+    #[test]
+    fn orthogonalising(height in channels(), width in prop_oneof![channels(), Just(300)], size in prop::sample::select(&[0.0f32, 1e-3, 50.0])) {
+        compare(
+            &|given| cpu::orthogonal::apply(given[0].clone(), height).unsqueeze(),
+            &|given| plain::orthogonalise(given[0].clone(), height).unsqueeze(),
+            &[noise(height * width, 0) * size],
+            0,
         );
     }
 

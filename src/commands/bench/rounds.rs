@@ -65,6 +65,8 @@ pub fn seconds(method: &str, settings: &Settings) -> Result<f64> {
     settings.in_memory.put(Path::new("<noise>"), RawData::Images(noise, None));
     let settings = settings
         .set_all(&[("data", "<noise>"), ("method", method), ("copy", "lenet"), ("curve_points", "0")])?
+        // Its first batches are asked in halves.
+        .set("collage.batch", 2 * BATCH)?
         .set("budget", ROUNDS * BATCH)?
         .set("out", folder.path().display())?;
     let report = tracing::subscriber::with_default(tracing::subscriber::NoSubscriber::new(), || {

@@ -8,6 +8,8 @@ use crate::support::rng::Rng;
 
 /// The furthest shift, in pixels. This is the usual crop from an image padded by four.
 const MAX_SHIFT: usize = 4;
+/// That of a training too short to gain from more.
+const GENTLE_SHIFT: i32 = 2;
 
 /// A flip is from left to right, half the time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,11 +23,19 @@ pub enum Augment {
 }
 
 impl Augment {
+    fn flips(self) -> bool {
+        matches!(self, Self::Flip | Self::ShiftFlip)
+    }
+
+    fn shifts(self) -> bool {
+        matches!(self, Self::Shift | Self::ShiftFlip)
+    }
+
     /// Draws one image's change: where each of its values comes from, or `None` for black.
     pub fn sources(self, shape: Shape, rng: &mut Rng) -> Vec<Option<usize>> {
         let rows = self.shifted_axis(shape.height, rng);
         let mut columns = self.shifted_axis(shape.width, rng);
-        if matches!(self, Self::Flip | Self::ShiftFlip) && rng.random() {
+        if self.flips() && rng.random() {
             columns.reverse();
         }
         let mut sources = Vec::with_capacity(shape.values()); // [channels, height, width]
@@ -40,8 +50,7 @@ impl Augment {
 
     /// Draws a shift, and gives the source of each position along an axis, or `None` beyond the edge.
     fn shifted_axis(self, length: usize, rng: &mut Rng) -> Vec<Option<usize>> {
-        let shifts = matches!(self, Self::Shift | Self::ShiftFlip);
-        let crop_start = if shifts { rng.random_range(0..=2 * MAX_SHIFT) } else { MAX_SHIFT };
+        let crop_start = if self.shifts() { rng.random_range(0..=2 * MAX_SHIFT) } else { MAX_SHIFT };
         let source = |position: usize| (position + crop_start).checked_sub(MAX_SHIFT);
         (0..length).map(|position| source(position).filter(|&source| source < length)).collect()
     }
@@ -57,6 +66,30 @@ impl Augment {
         }
         Images::new(images.shape, bytes)
     }
+
+    /// Shifts half as far, and draws out the edge. `flipped` says which images to flip, if any are to be.
+    pub fn apply_gently(self, images: Images, flipped: impl Iterator<Item = bool>, rng: &mut Rng) -> Images {
+        let shape = images.shape;
+        let mut axis = |length: usize| -> Vec<usize> {
+            let shift = if self.shifts() { rng.random_range(-GENTLE_SHIFT..=GENTLE_SHIFT) } else { 0 };
+            (0..length)
+                .map(|position| position.saturating_add_signed(shift as isize).min(length - 1))
+                .collect()
+        };
+        let mut bytes = Vec::with_capacity(images.len() * shape.values());
+        for (image, is_flipped) in images.bytes().chunks(shape.values()).zip(flipped) {
+            let (rows, mut columns) = (axis(shape.height), axis(shape.width));
+            if self.flips() && is_flipped {
+                columns.reverse();
+            }
+            for channel in image.chunks(shape.area()) {
+                for row in &rows {
+                    bytes.extend(columns.iter().map(|column| channel[row * shape.width + column]));
+                }
+            }
+        }
+        Images::new(shape, bytes)
+    }
 }
 
 #[cfg(test)]
@@ -65,6 +98,20 @@ mod tests {
 
     use super::*;
     use crate::support::rng;
+
+    #[test]
+    fn a_gentle_change_flips_as_told_and_shifts_by_two_at_most() {
+        let (shape, rng) = (Shape { channels: 1, height: 1, width: 5 }, &mut rng::seeded(0, "test"));
+        let rows = Images::new(shape, [1, 2, 3, 4, 5].repeat(100));
+        let mut changed = |augment: Augment, flipped: bool| -> BTreeSet<Vec<u8>> {
+            let images = augment.apply_gently(rows.clone(), std::iter::repeat(flipped), rng);
+            images.bytes().chunks(5).map(Vec::from).collect()
+        };
+        assert_eq!(changed(Augment::None, true), [vec![1, 2, 3, 4, 5]].into());
+        assert_eq!(changed(Augment::Flip, true), [vec![5, 4, 3, 2, 1]].into());
+        let shifted = [[1, 1, 1, 2, 3], [1, 1, 2, 3, 4], [1, 2, 3, 4, 5], [2, 3, 4, 5, 5], [3, 4, 5, 5, 5]];
+        assert_eq!(changed(Augment::ShiftFlip, false), shifted.map(Vec::from).into());
+    }
 
     #[test]
     fn a_dot_goes_everywhere_that_it_can_in_all_channels_alike() {

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::batch::Labelled;
-use super::student::{LogitError, Objective, Student};
+use super::student::{self, LogitError, Objective, Student};
 use super::{ImageJob, ImageTask};
 use crate::data::Images;
 use crate::model::nn::tensor;
@@ -126,7 +126,7 @@ impl Clones {
 
     /// For each clone, `[images, classes]`.
     pub fn probabilities(&self, images: &Images) -> Vec<Vec<f32>> {
-        self.0.par_iter().map(|student| student.probabilities(images, CHUNK)).collect()
+        self.networks().par_chunks(1).map(|clone| student::mean_probabilities(clone, images, CHUNK)).collect()
     }
 
     pub fn check_finite(&self) -> Result<()> {

@@ -3,13 +3,14 @@
 //! Queries are painted from a procedural prior, so nearly all the compute trains the copy. One round:
 //!
 //! 1. Paint candidates (`synth/prior.rs`), mostly in the styles that each class has come in, and breed
-//!    others from pairs of earlier queries.
-//! 2. Ask about those for which the copy's second choice is likeliest, evenly by class.
+//!    some from pairs of earlier queries.
+//! 2. Ask about those that a running average of the copy is least sure of, evenly by class (`doubt.rs`).
 //! 3. Train the copy on class-balanced batches of all the answers, slightly changed each time. In colour
 //!    they are also mirrored, if the first rounds show that the target bears it (`symmetry.rs`).
 //!
-//! To finish, the copy trains on while its rate, and the warping, fall to zero.
+//! To finish, the copy trains as long again while its rate, and the changes, fall to zero.
 
+use burn::tensor::Tensor;
 use mimetry_kernels::Rule;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
@@ -19,18 +20,17 @@ use serde::{Deserialize, Serialize};
 use super::batch::{Labelled, LabelledImage};
 use super::replay::{self, Replay};
 use super::rounds::{self, Rounds};
-use super::student::{Objective, Student};
+use super::student::{self, Objective, Student};
 use super::symmetry::Symmetry;
 use super::synth::canvas::{self, logistic};
 use super::synth::prior::Style;
-use super::{ImageJob, ImageKnowledge, ImageTask};
+use super::{ImageJob, ImageKnowledge, ImageTask, doubt};
 use crate::Result;
 use crate::data::{Images, Shape};
-use crate::method::Method;
+use crate::method::{Method, Use};
 use crate::model::nn::tensor;
-use crate::model::{Model, Network, Optimiser};
+use crate::model::{Arch, CopyChoice, Model, Network, Optimiser};
 use crate::support::checked::{Amount, Count, Share};
-use crate::support::numbers::argmax;
 use crate::support::rng::{self, Rng};
 
 const IMAGES_A_STEP: usize = 64;
@@ -38,9 +38,12 @@ const IMAGES_A_STEP: usize = 64;
 const CHUNK: usize = 125;
 /// The most answers that are stored.
 const CAPACITY: usize = 1_000_000;
-const WEIGHT_DECAY: f64 = 0.3;
 /// Scores are softened, since what a confident target says of the other classes is worth learning too.
 const OBJECTIVE: Objective = Objective::Softened { smoothing: 0.05, temperature: 3.0 };
+/// The first answers teach the most, so this many batches are asked in halves.
+const HALVED_BATCHES: usize = 10;
+/// The share of itself that the running average keeps at each step.
+const AVERAGE_KEPT: f64 = 0.9;
 /// A short run gains most from its finish, which gets at least this many steps, up to four for each before it.
 const SHORT_FINISH: usize = 600;
 
@@ -54,11 +57,12 @@ pub struct Collage {
     bred: Share,
     /// The share of the painted ones whose style comes from an earlier query.
     inherited: Share,
-    /// The share of grey candidates whose contrast is stretched.
+    /// The share of grey candidates that are sharpened, and whose contrast is stretched.
     stretched: Share,
     /// Training steps a round.
     steps: Count<1000>,
-    rate: Amount,
+    /// Left open, it is the optimiser's own.
+    rate: Option<Amount>,
     augment: bool,
     /// The symmetry beyond which a colour target's answers are also learned mirrored.
     mirror_above: Share,
@@ -70,11 +74,11 @@ impl Default for Collage {
         Self {
             batch: Count(250),
             pool_factor: Count(4),
-            bred: Share(0.25),
-            inherited: Share(0.7),
+            bred: Share(0.15),
+            inherited: Share(0.85),
             stretched: Share(0.9),
             steps: Count(24),
-            rate: Amount(0.003),
+            rate: None,
             augment: true,
             mirror_above: Share(0.45),
             finish: true,
@@ -84,7 +88,10 @@ impl Default for Collage {
 
 #[derive(Serialize, Deserialize)]
 pub struct State {
-    student: Student,
+    /// They vote as the copy.
+    students: Vec<Student>,
+    /// A running average of each. It judges candidates far better than a student between two steps does.
+    averages: Vec<Network>,
     replay: Replay,
     /// For each class, the styles of its painted queries.
     styles: Vec<Vec<Style>>,
@@ -99,18 +106,30 @@ struct Candidate {
     style: Option<Style>,
 }
 
+/// What one step learns from.
+struct Step {
+    answers: Labelled,
+    /// The images as the students see them, `[images, pixels]`.
+    augmented: Tensor<2>,
+    rate_scale: f64,
+}
+
 impl Method for Collage {
     type Knowledge = ImageKnowledge;
 
     const NAME: &str = "collage";
+    const REVISION: u32 = 2;
+    const USES: &[Use] = &[Use::OwnCopy];
     const RUNS_BY_DEFAULT: bool = true;
 
     fn memory(&self, task: &ImageTask) -> usize {
-        // The finish trains a second student, and the candidates are held singly and as a batch.
-        let students = 2 * Student::memory(task, IMAGES_A_STEP);
-        let candidates = 2 * self.batch.0 * self.pool_factor.0 * task.shape().values();
+        // The finish trains second students, and candidates and steps are held singly and as a batch.
+        let students: usize =
+            architectures(task).iter().map(|arch| 2 * Student::memory_of(arch, task, IMAGES_A_STEP)).sum();
+        let steps = self.steps.0 * IMAGES_A_STEP * size_of::<f32>();
+        let images = 2 * (self.batch.0 * self.pool_factor.0 + steps) * task.shape().values();
         let store = task.budget.min(CAPACITY) * (replay::bytes_per_image(task) + size_of::<Style>());
-        students + candidates + store
+        students + images + store
     }
 
     fn run(&self, job: ImageJob) -> Result<Model> {
@@ -122,9 +141,16 @@ impl Rounds for Collage {
     type State = State;
 
     fn begin(&self, job: &mut ImageJob) -> State {
-        let optimiser = Optimiser::new(Rule::Adam { momentum: 0.9 }, self.rate.0).with_decay(WEIGHT_DECAY);
+        let rate_or = |usual: f64| self.rate.map_or(usual, |rate| rate.0);
+        // Muon learns the finer features of photographs. In grey it gains nothing.
+        let optimiser = match job.task.shape().channels {
+            1 => Optimiser::new(Rule::Adam { momentum: 0.9 }, rate_or(0.002)).with_decay(0.3),
+            _ => Optimiser::muon(rate_or(0.003)).with_decay(0.6),
+        };
+        let student = |arch| Student::of(arch, job.task, 1, optimiser.clone(), OBJECTIVE, &mut job.rng);
         State {
-            student: Student::new(job.task, 1, optimiser, OBJECTIVE, &mut job.rng),
+            students: architectures(job.task).iter().map(student).collect(),
+            averages: Vec::new(),
             replay: Replay::new(CAPACITY, true),
             styles: Vec::new(),
             symmetry: Symmetry::default(),
@@ -133,8 +159,10 @@ impl Rounds for Collage {
 
     fn round(&self, state: &mut State, job: &mut ImageJob) -> Result<()> {
         let shape = job.task.shape();
-        let count = job.affordable(self.batch.0);
-        let mut chosen = self.ranked_candidates(state, shape, count, &mut job.rng);
+        let is_early = job.oracle.spent() < HALVED_BATCHES * self.batch.0;
+        let batch = if is_early { self.batch.0.div_ceil(2) } else { self.batch.0 };
+        let count = job.affordable(batch);
+        let mut chosen = self.ranked_candidates(state, shape, batch, &mut job.rng);
 
         // The symmetry test's mirror images go first, and take up to a fifth of a colour batch.
         let mirror_images = state.symmetry.queries(if shape.channels > 1 { count / 5 } else { 0 });
@@ -147,8 +175,11 @@ impl Rounds for Collage {
         let batch = Labelled::ask(Images::new(shape, queries), job)?;
 
         let classes = job.oracle.classes().len();
-        state.student.grow_head(classes, job.task, &mut job.rng);
-        state.styles.resize(classes, Vec::new());
+        if classes > state.styles.len() {
+            state.styles.resize(classes, Vec::new());
+            state.students.iter_mut().for_each(|student| student.grow_head(classes, job.task, &mut job.rng));
+            state.averages = state.students.iter().map(|student| student.network().clone()).collect();
+        }
         let answered = batch.split();
         for (image, candidate) in answered.iter().skip(mirror_count).zip(&chosen) {
             // A resumed trial may get the answers to other images, whose styles are not known.
@@ -158,35 +189,44 @@ impl Rounds for Collage {
         }
         state.symmetry.learn(&batch);
         state.replay.add(answered, None, &mut job.rng);
-
-        if classes > 1 {
-            let mirrors = self.learns_mirrored(&state.symmetry);
-            for _ in 0..self.steps.0 {
-                self.train(&mut state.student, &state.replay, shape, mirrors, 1.0, &mut job.rng)?;
-            }
+        if classes < 2 {
+            return Ok(());
         }
-        state.student.network().check_finite()
+
+        let steps = self.draw_steps(state, shape, &vec![1.0; self.steps.0], &mut job.rng);
+        state.students.par_iter_mut().zip(&mut state.averages).try_for_each(|(student, average)| {
+            for step in &steps {
+                step.teach(student)?;
+                average.move_toward(student.network(), AVERAGE_KEPT);
+            }
+            student.network().check_finite()
+        })
     }
 
     /// This leaves the state as it is, so each point of a curve is what a budget of that size would give.
     fn copy(&self, state: &State, job: &ImageJob) -> Result<Option<Vec<Network>>> {
-        let mirrors = self.learns_mirrored(&state.symmetry);
         if job.oracle.left() == 0
             && let Some(kappa) = state.symmetry.kappa()
         {
-            let also = if mirrors { "also" } else { "not" };
+            let also = if self.learns_mirrored(&state.symmetry) { "also" } else { "not" };
             job.observer.note(&format!(
                 "the target's mirror symmetry is {kappa:.2}, so its answers were {also} learned mirrored"
             ));
         }
-        let mut student = state.student.clone();
+        let names: Vec<String> = architectures(job.task).iter().map(Arch::to_string).collect();
+        job.observer.chose(&names.join("+"), None);
+
+        let mut students = state.students.clone();
         let mut rng = job.rng.clone();
-        let steps = self.finishing_steps(student.steps_taken());
-        for step in 0..steps {
-            let rate_scale = 1.0 - step as f64 / steps as f64;
-            self.train(&mut student, &state.replay, job.task.shape(), mirrors, rate_scale, &mut rng)?;
+        let count = self.finishing_steps(students[0].steps_taken());
+        let rate_scales: Vec<f64> = (0..count).map(|step| 1.0 - step as f64 / count as f64).collect();
+        for rate_scales in rate_scales.chunks(self.steps.0) {
+            let steps = self.draw_steps(state, job.task.shape(), rate_scales, &mut rng);
+            students
+                .par_iter_mut()
+                .try_for_each(|student| steps.iter().try_for_each(|step| step.teach(student)))?;
         }
-        Ok(Some(vec![student.network().clone()]))
+        Ok(Some(students.iter().map(|student| student.network().clone()).collect()))
     }
 }
 
@@ -196,14 +236,14 @@ impl Collage {
     }
 
     fn finishing_steps(&self, steps_taken: usize) -> usize {
-        if self.finish { SHORT_FINISH.min(4 * steps_taken).max(steps_taken / 3) } else { 0 }
+        if self.finish { SHORT_FINISH.min(4 * steps_taken).max(steps_taken) } else { 0 }
     }
 
-    /// At least `count` candidates, the most promising first.
+    /// `count` candidates, the most promising first.
     fn ranked_candidates(&self, state: &State, shape: Shape, count: usize, rng: &mut Rng) -> Vec<Candidate> {
         // With one class the copy cannot rank anything, so the search for a second is blind.
         let is_blind = state.styles.len() < 2;
-        let pool_size = if is_blind { count } else { self.batch.0 * self.pool_factor.0 };
+        let pool_size = if is_blind { count } else { count * self.pool_factor.0 };
         let streams: Vec<Rng> = (0..pool_size).map(|_| rng::fork(rng)).collect();
         let pool: Vec<Candidate> =
             streams.into_par_iter().map(|mut rng| self.candidate(state, shape, is_blind, &mut rng)).collect();
@@ -211,8 +251,9 @@ impl Collage {
             return pool;
         }
         let pictures: Vec<&[u8]> = pool.iter().map(|candidate| &candidate.pixels[..]).collect();
-        let probabilities = state.student.probabilities(&Images::new(shape, pictures.concat()), CHUNK);
-        let order = most_doubted(&probabilities, state.student.classes());
+        let votes =
+            student::mean_probabilities(&state.averages, &Images::new(shape, pictures.concat()), CHUNK);
+        let order = doubt::most_doubted(&votes, &state.replay.counts(state.styles.len()));
         order.into_iter().take(count).map(|position| pool[position].clone()).collect()
     }
 
@@ -230,38 +271,31 @@ impl Collage {
             Candidate { pixels: style.paint(shape, rng), style: Some(style) }
         };
         if shape.channels == 1 && rng.random_bool(self.stretched.0) {
-            canvas::stretch(&mut candidate.pixels, rng.random_range(1.0..1.6));
+            canvas::sharpen(shape, &mut candidate.pixels, rng.random());
+            canvas::stretch(&mut candidate.pixels, rng.random_range(1.0..2.2));
         }
         candidate
     }
 
-    /// One step. `rate_scale` scales the learning rate, and also the chance that an image is warped or mirrored.
-    fn train(
-        &self,
-        student: &mut Student,
-        replay: &Replay,
-        shape: Shape,
-        mirrors: bool,
-        rate_scale: f64,
-        rng: &mut Rng,
-    ) -> Result<()> {
-        let mut places = replay.sample(IMAGES_A_STEP, rng);
-        places.shuffle(rng);
-        let images = replay.get(&places);
-        let streams: Vec<Rng> = images.iter().map(|_| rng::fork(rng)).collect();
-        let augmented: Vec<Vec<f32>> = images
-            .par_iter()
-            .zip(streams)
-            .map(|(image, mut rng)| self.augmented(image, shape, mirrors, rate_scale, &mut rng))
-            .collect();
-        let augmented = tensor::matrix(augmented.concat(), shape.values()); // [batch, pixels]
-
-        student.set_rate_scale(rate_scale);
-        student.learn_augmented(augmented, &Labelled::join(shape, images))?;
-        Ok(())
+    /// A step for each of `rate_scales`, which scale the learning rate and also the chance that an image is changed.
+    fn draw_steps(&self, state: &State, shape: Shape, rate_scales: &[f64], rng: &mut Rng) -> Vec<Step> {
+        let mirrors = self.learns_mirrored(&state.symmetry);
+        let streams: Vec<Rng> = rate_scales.iter().map(|_| rng::fork(rng)).collect();
+        let step = |(&rate_scale, mut rng): (&f64, Rng)| {
+            let mut places = state.replay.sample(IMAGES_A_STEP, &mut rng);
+            places.shuffle(&mut rng);
+            let images = state.replay.get(&places);
+            let mut augmented = Vec::with_capacity(images.len() * shape.values());
+            for image in &images {
+                augmented.extend(self.augmented(image, shape, mirrors, rate_scale, &mut rng));
+            }
+            let augmented = tensor::matrix(augmented, shape.values());
+            Step { answers: Labelled::join(shape, images), augmented, rate_scale }
+        };
+        rate_scales.par_iter().zip(streams).map(step).collect()
     }
 
-    /// The image's pixels from −1 to 1, warped with this `chance`, and brighter or darker.
+    /// The image's pixels from −1 to 1. With this `chance` it is warped, and made lighter or darker.
     fn augmented(
         &self,
         image: &LabelledImage,
@@ -271,20 +305,38 @@ impl Collage {
         rng: &mut Rng,
     ) -> Vec<f32> {
         // A target that bears mirroring bears more warping too.
-        let warping = if mirrors { 0.05 } else { 0.03 };
-        let mut pixels = if self.augment && rng.random_bool(chance) {
-            canvas::warp(shape, &image.pixels, warping, rng)
+        let warping = if mirrors { 0.05 } else { 0.01 };
+        let (mut pixels, gain) = if self.augment && rng.random_bool(chance) {
+            (canvas::warp(shape, &image.pixels, warping, rng), rng.random_range(0.8..1.15))
         } else {
-            image.pixels.iter().copied().map(f32::from).collect()
+            (image.pixels.iter().copied().map(f32::from).collect(), 1.0)
         };
         if mirrors && rng.random_bool(chance / 2.0) {
             pixels = canvas::mirrored(shape, &pixels);
         }
-        let gain = if self.augment { rng.random_range(0.8..1.2) } else { 1.0 };
         for pixel in &mut pixels {
             *pixel = gain * *pixel / 127.5 - 1.0;
         }
         pixels
+    }
+}
+
+impl Step {
+    fn teach(&self, student: &mut Student) -> Result<()> {
+        student.set_rate_scale(self.rate_scale);
+        student.learn_augmented(self.augmented.clone(), &self.answers).map(drop)
+    }
+}
+
+/// Unless the user chose, photographs get a deep network, and grey pictures two that err in different ways.
+fn architectures(task: &ImageTask) -> Vec<Arch> {
+    let shape = task.shape();
+    if task.copy != CopyChoice::Auto {
+        vec![task.arch()]
+    } else if shape.channels > 1 {
+        vec![Arch::DeepCnn]
+    } else {
+        [Arch::Cnn, Arch::Lenet].into_iter().filter(|arch| arch.takes(shape)).collect()
     }
 }
 
@@ -297,41 +349,4 @@ fn breed(shape: Shape, [first, second]: [&[u8]; 2], rng: &mut Rng) -> Vec<u8> {
     let mask: Vec<f32> = patches.iter().map(|patch| logistic(5.0 * (patch + cover))).collect();
     canvas::lay(&mut child, &canvas::warp(shape, first, 0.08, rng), &mask);
     child.iter().map(|pixel| (pixel + 0.5) as u8).collect()
-}
-
-/// Orders candidates by `probabilities`, which are `[candidates, classes]`: each class's most doubted one,
-/// then each class's next, and so on. The doubt is the probability of the second choice.
-fn most_doubted(probabilities: &[f32], classes: usize) -> Vec<usize> {
-    let mut first_choices = Vec::new();
-    let mut doubts = Vec::new();
-    for row in probabilities.chunks(classes) {
-        let first = argmax(row);
-        let others = row[..first].iter().chain(&row[first + 1..]);
-        first_choices.push(first);
-        doubts.push(others.copied().fold(0.0, f32::max));
-    }
-    let mut order: Vec<usize> = (0..doubts.len()).collect();
-    order.sort_by(|&a, &b| doubts[b].total_cmp(&doubts[a]));
-
-    let mut seen_of_class = vec![0; classes];
-    let mut rank_in_class = vec![0; order.len()];
-    for &candidate in &order {
-        let class = first_choices[candidate];
-        rank_in_class[candidate] = seen_of_class[class];
-        seen_of_class[class] += 1;
-    }
-    order.sort_by_key(|&candidate| rank_in_class[candidate]);
-    order
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_class_takes_its_turn_with_its_most_doubted_candidate() {
-        let probabilities =
-            [[0.9, 0.1, 0.0], [0.5, 0.2, 0.3], [0.0, 0.2, 0.8], [0.6, 0.4, 0.0], [0.05, 0.0, 0.95]];
-        assert_eq!(most_doubted(probabilities.as_flattened(), 3), [3, 2, 1, 4, 0]);
-    }
 }

@@ -17,6 +17,7 @@ mod auto_augment;
 mod bandit;
 mod batch;
 mod clones;
+mod doubt;
 mod enlarging;
 mod generator;
 mod kmeans;

@@ -100,6 +100,11 @@ impl Replay {
         places
     }
 
+    /// How many images each of the first `classes` has, in a store that is balanced.
+    pub fn counts(&self, classes: usize) -> Vec<usize> {
+        (0..classes).map(|class| self.banks.get(class).map_or(0, VecDeque::len)).collect()
+    }
+
     pub fn get(&self, places: &[Place]) -> Vec<&LabelledImage> {
         places.iter().map(|&(bank, position)| &self.banks[bank][position].image).collect()
     }

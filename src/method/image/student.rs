@@ -10,7 +10,7 @@ use crate::Result;
 use crate::data::Images;
 use crate::model::features::pixels;
 use crate::model::nn::{loss, tensor};
-use crate::model::{Mode, Network, Optimiser};
+use crate::model::{Arch, Mode, Network, Optimiser};
 use crate::support::numbers::{self, argmax};
 use crate::support::rng::Rng;
 
@@ -51,7 +51,18 @@ impl Student {
         objective: Objective,
         rng: &mut Rng,
     ) -> Self {
-        let arch = task.arch();
+        Self::of(&task.arch(), task, classes, optimiser, objective, rng)
+    }
+
+    /// As [`Self::new`], of another architecture.
+    pub fn of(
+        arch: &Arch,
+        task: &ImageTask,
+        classes: usize,
+        optimiser: Optimiser,
+        objective: Objective,
+        rng: &mut Rng,
+    ) -> Self {
         let layers = arch.layers(task.shape(), classes);
         let network = Network::new(task.shape(), &layers, arch.init(), rng).on(&task.device);
         Self { network, optimiser, objective }
@@ -59,7 +70,12 @@ impl Student {
 
     /// Roughly the bytes that training one takes, at `batch` images a step.
     pub fn memory(task: &ImageTask, batch: usize) -> usize {
-        task.copy.training_memory(task.shape(), ASSUMED_CLASSES, batch)
+        Self::memory_of(&task.arch(), task, batch)
+    }
+
+    /// As [`Self::memory`], of another architecture.
+    pub fn memory_of(arch: &Arch, task: &ImageTask, batch: usize) -> usize {
+        Network::training_memory(task.shape(), &arch.layers(task.shape(), ASSUMED_CLASSES), batch)
     }
 
     pub fn network(&self) -> &Network {
@@ -98,16 +114,17 @@ impl Student {
         self.optimiser.step(&mut self.network, losses.clone().mean())?;
         Ok(losses.without_autodiff())
     }
+}
 
-    /// `[images, classes]`. The images pass through the network `chunk` at a time.
-    pub fn probabilities(&self, images: &Images, chunk: usize) -> Vec<f32> {
-        let mut pieces = Vec::new();
-        for start in (0..images.len()).step_by(chunk) {
-            let some = images.pick(start..images.len().min(start + chunk));
-            pieces.push(softmax(self.network.eval(pixels::to_tensor(&some)), 1));
-        }
-        tensor::values(Tensor::cat(pieces, 0))
+/// The vote of `networks`, as `[images, classes]`. The images pass through them `chunk` at a time.
+pub fn mean_probabilities(networks: &[Network], images: &Images, chunk: usize) -> Vec<f32> {
+    let mut pieces = Vec::new();
+    for start in (0..images.len()).step_by(chunk) {
+        let some = pixels::to_tensor(&images.pick(start..images.len().min(start + chunk)));
+        let each = networks.iter().map(|network| softmax(network.eval(some.clone()), 1));
+        pieces.push(each.reduce(Tensor::add).expect("there is a network") / networks.len() as f32);
     }
+    tensor::values(Tensor::cat(pieces, 0))
 }
 
 impl Objective {
@@ -127,9 +144,7 @@ impl Objective {
         let Some(scores) = &batch.scores else {
             let mut targets = loss::one_hot(&batch.labels, classes);
             if let Self::Softened { smoothing, .. } = self {
-                for share in &mut targets {
-                    *share += smoothing * (1.0 / classes as f32 - *share);
-                }
+                loss::smooth(&mut targets, classes, smoothing);
             }
             return targets;
         };

@@ -20,6 +20,7 @@ pub mod targets;
 mod thinning;
 pub(super) mod train;
 mod tree;
+pub(super) mod whitening;
 
 pub use selection::Selection;
 pub use thinning::MOST_LEARNED;

@@ -5,8 +5,9 @@ use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 use super::loss::Loss;
-use super::recipe::Recipe;
+use super::recipe::{Recipe, RecipeName};
 use super::samples::{Samples, pick_rows};
+use super::whitening;
 use crate::Result;
 use crate::data::{Images, Shape, transpose_each};
 use crate::model::features::pixels;
@@ -57,7 +58,14 @@ impl TrainingSet<'_> {
     }
 
     /// A value whose gradient is that of the mean loss of `network` on `rows`.
-    fn loss(&self, network: &mut Network, rows: &[usize], recipe: &Recipe, rng: &mut Rng) -> Tensor<1> {
+    fn loss(
+        &self,
+        network: &mut Network,
+        rows: &[usize],
+        epoch: usize,
+        recipe: &Recipe,
+        rng: &mut Rng,
+    ) -> Tensor<1> {
         match self {
             Self::Table(samples) => {
                 // The samples have a loss of their own, which gives its gradient at the outputs directly.
@@ -73,9 +81,17 @@ impl TrainingSet<'_> {
                 (tensor::beside(tensor::matrix(gradient, width), &outputs) * outputs).sum()
             }
             Self::Images { images, classes, targets } => {
-                let batch = recipe.augment.apply(images.pick(rows.iter().copied()), rng);
+                let batch = images.pick(rows.iter().copied());
+                let batch = if recipe.recipe == RecipeName::Airbench {
+                    // An image that is flipped in every other epoch repeats less than one flipped by chance.
+                    recipe.augment.apply_gently(batch, rows.iter().map(|row| (row + epoch) % 2 == 1), rng)
+                } else {
+                    recipe.augment.apply(batch, rng)
+                };
                 let logits = network.forward(pixels::to_tensor(&batch), Mode::TRAIN); // [batch, classes]
-                loss::cross_entropy(logits, gather(targets, classes.len(), rows)).mean()
+                let mut targets = pick_rows(targets, classes.len(), rows);
+                loss::smooth(&mut targets, classes.len(), recipe.smoothing);
+                loss::cross_entropy(logits, tensor::matrix(targets, classes.len())).mean()
             }
         }
     }
@@ -95,13 +111,17 @@ impl Fitting {
     pub fn new(arch: &Arch, set: &TrainingSet, recipe: &Recipe, device: &Device, rng: &mut Rng) -> Self {
         let shape = set.shape();
         let classes = set.classes().len();
-        let optimiser = Optimiser::new(recipe.rule, recipe.rate).with_l1(recipe.l1);
+        let optimiser = recipe.optimiser();
         let (init, optimiser, outputs) = match set {
             TrainingSet::Table(samples) => (Init::Glorot, optimiser, samples.outputs()),
             TrainingSet::Images { .. } => (arch.init(), optimiser.with_clip(1.0), classes),
         };
+        let mut network = Network::new(shape, &arch.layers(shape, outputs), init, rng).on(device);
+        if let (Arch::Airbench, TrainingSet::Images { images, .. }) = (arch, set) {
+            network.freeze_first_layer(whitening::filters(images));
+        }
         Self {
-            network: Network::new(shape, &arch.layers(shape, outputs), init, rng).on(device),
+            network,
             optimiser,
             order: (0..set.len()).collect(),
             // With one class there is nothing to learn.
@@ -124,7 +144,7 @@ impl Fitting {
             let done = ((steps_before + step) as f64 + 0.5) / (recipe.epochs * steps_an_epoch) as f64;
             self.optimiser.rate_scale = recipe.schedule.rate_scale(done);
             self.network.track();
-            let loss = set.loss(&mut self.network, rows, recipe, rng);
+            let loss = set.loss(&mut self.network, rows, self.epochs_left, recipe, rng);
             self.optimiser.step(&mut self.network, loss)?;
             if step % set.steps_between_progress() == 0 {
                 progress(done);

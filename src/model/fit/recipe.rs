@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Result;
 use crate::data::Augment;
-use crate::model::{Input, Rule, ViewName};
+use crate::error::refuse;
+use crate::model::{Input, Optimiser, Rule, ViewName};
 use crate::support::checked::{Amount, Count};
 
 /// Cross-validation splits the answers into this many parts.
@@ -27,12 +29,14 @@ pub struct FitOptions {
 }
 
 /// The recipes for networks that learn batch by batch.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RecipeName {
     Quick,
     /// That of the counterfactual paper for tables, and of the CaBaGE paper's targets for images.
     Paper,
+    /// After Keller Jordan's airbench, for images.
+    Airbench,
 }
 
 /// A recipe with every value filled in. It serialises to the `fit.*` settings that a trial ran with.
@@ -52,11 +56,21 @@ pub struct Recipe {
     /// The only view of a table. With none, cross-validation chooses.
     pub view: Option<ViewName>,
     #[serde(skip)]
-    pub rule: Rule,
+    pub descent: Descent,
+    /// The share of each label that is spread evenly over the classes.
+    #[serde(skip)]
+    pub smoothing: f32,
     #[serde(skip)]
     pub schedule: Schedule,
     #[serde(skip)]
     pub augment: Augment,
+}
+
+/// What turns gradients into steps.
+#[derive(Clone, Copy, Debug)]
+pub enum Descent {
+    By(Rule),
+    Muon { decay: f64 },
 }
 
 /// How the rate changes as the work goes on.
@@ -65,6 +79,8 @@ pub enum Schedule {
     Constant,
     /// Rises to one over the first fifth of the work, and falls to zero over the rest.
     Peak,
+    /// Falls in a line to zero.
+    Falling,
     /// Multiplied by `factor` after `every` share of the work.
     Steps {
         every: f64,
@@ -82,6 +98,7 @@ impl Schedule {
         match self {
             Self::Constant => 1.0,
             Self::Peak => (done / 0.2).min((1.0 - done) / 0.8),
+            Self::Falling => 1.0 - done,
             Self::Steps { every, factor } => factor.powi((done / every) as i32),
             Self::Cosine { warm_up } if done < warm_up => done / warm_up,
             Self::Cosine { warm_up } => {
@@ -106,7 +123,8 @@ impl Recipe {
             depth: 4,
             folds: FOLDS,
             view: None,
-            rule: Rule::RmsProp,
+            descent: Descent::By(Rule::RmsProp),
+            smoothing: 0.0,
             schedule: Schedule::Constant,
             augment: Augment::None,
         };
@@ -116,7 +134,7 @@ impl Recipe {
             batch: 128,
             rate: 0.02,
             l1: 1e-4,
-            rule: Rule::Adam { momentum: 0.9 },
+            descent: Descent::By(Rule::Adam { momentum: 0.9 }),
             schedule: Schedule::Peak,
             ..table_paper
         };
@@ -124,7 +142,7 @@ impl Recipe {
             epochs: 5,
             rate: 0.1,
             l1: 0.0,
-            rule: Rule::Sgd { momentum: 0.9, decay: 5e-4 },
+            descent: Descent::By(Rule::Sgd { momentum: 0.9, decay: 5e-4 }),
             ..table_quick
         };
         let image_paper = Self {
@@ -134,7 +152,18 @@ impl Recipe {
             schedule: Schedule::Steps { every: 1.0 / 6.0, factor: 0.2 },
             ..image_quick
         };
+        let airbench = Self {
+            recipe: RecipeName::Airbench,
+            epochs: 8,
+            batch: 250,
+            rate: 0.01,
+            descent: Descent::Muon { decay: 0.1 },
+            smoothing: 0.2,
+            schedule: Schedule::Falling,
+            ..image_quick
+        };
         match (input, name) {
+            (_, Some(RecipeName::Airbench)) => airbench,
             (Input::Table(_), Some(RecipeName::Paper) | None) => table_paper,
             (Input::Table(_), Some(RecipeName::Quick)) => table_quick,
             (Input::Image(_), Some(RecipeName::Quick) | None) => image_quick,
@@ -143,7 +172,23 @@ impl Recipe {
     }
 }
 
+impl Recipe {
+    pub fn optimiser(&self) -> Optimiser {
+        match self.descent {
+            Descent::By(rule) => Optimiser::new(rule, self.rate).with_l1(self.l1),
+            Descent::Muon { decay } => Optimiser::muon(self.rate).with_l1(self.l1).with_decay(decay),
+        }
+    }
+}
+
 impl FitOptions {
+    pub fn check_for_a_table(&self) -> Result<()> {
+        if self.recipe == Some(RecipeName::Airbench) {
+            refuse!("the recipe airbench is for images; for a table, use quick or paper");
+        }
+        Ok(())
+    }
+
     pub fn recipe(&self, input: &Input) -> Recipe {
         let usual = Recipe::named(self.recipe, input);
         Recipe {

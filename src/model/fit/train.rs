@@ -7,7 +7,7 @@ use std::sync::Arc;
 use burn::tensor::Device;
 
 use super::network::{Fitting, TrainingSet};
-use super::recipe::{FitOptions, Recipe};
+use super::recipe::{FitOptions, Recipe, RecipeName};
 use super::samples::Samples;
 use super::table::{Examples, TableFitter};
 use super::targets::Targets;
@@ -57,7 +57,11 @@ pub fn train(data: &Dataset, source: &Path, training: &Training, out: &Path) -> 
         (Input::Table(_), CopyChoice::Auto) => CopyChoice::UsualMlp.resolve(&input)?,
         (Input::Table(_) | Input::Image(_), choice) => choice.resolve(&input)?,
     };
-    let mut recipe = training.fit.recipe(&input);
+    let mut options = training.fit.clone();
+    if choice == CopyChoice::Exactly(Arch::Airbench) {
+        options.recipe.get_or_insert(RecipeName::Airbench);
+    }
+    let mut recipe = options.recipe(&input);
     // The gradient explainer can follow only the range view.
     recipe.view.get_or_insert(ViewName::Range);
     let device = training.device.open(data.inputs.kind())?;
@@ -83,6 +87,7 @@ pub fn train(data: &Dataset, source: &Path, training: &Training, out: &Path) -> 
             run.train_and_save(&choice.for_images(images.shape)?, &set)
         }
         Inputs::Table(table) => {
+            training.fit.check_for_a_table()?;
             if recipe.augment != Augment::None {
                 refuse!("--augment is for images; leave it out");
             }

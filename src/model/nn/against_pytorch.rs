@@ -71,7 +71,7 @@ fn fixed(count: usize, salt: usize, scale: f32, shift: f32) -> Tensor<1> {
 fn every_architecture_has_pytorchs_parameter_count_and_output() {
     let cases: Vec<Value> =
         serde_json::from_str(include_str!("../../../tests/fixtures/architectures.json")).unwrap();
-    assert_eq!(cases.len(), 21);
+    assert_eq!(cases.len(), 24);
     for case in cases {
         let shape: Shape = serde_json::from_value(case["shape"].clone()).unwrap();
         let choice: CopyChoice = serde_json::from_value(case["arch"].clone()).unwrap();
@@ -120,6 +120,7 @@ fn optimisers_agree_over_four_steps() {
         ("sgd", Optimiser::new(Rule::Sgd { momentum: 0.9, decay: 0.05 }, 0.1).with_clip(0.25)),
         ("adam", Optimiser::new(Rule::Adam { momentum: 0.5 }, 0.01)),
         ("adamw", Optimiser::new(Rule::Adam { momentum: 0.9 }, 0.01).with_decay(0.3)),
+        ("muon", Optimiser::muon(0.01).with_decay(0.3)),
         ("rmsprop", Optimiser::new(Rule::RmsProp, 0.01).with_l1(0.01)),
     ] {
         let case = &pytorch()[name];

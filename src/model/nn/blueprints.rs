@@ -1,9 +1,10 @@
 //! The layers of each architecture, up to the linear layer that gives the classes.
 //!
-//! They are those of the CaBaGE paper, and several differ from the textbook networks of the same name.
+//! Most are those of the CaBaGE paper, and several differ from the textbook networks of the same name.
 
 use crate::data::Shape;
 use crate::model::Layer::*;
+use crate::model::fit::whitening::PATCH;
 use crate::model::{Filter, Layer};
 
 pub const TANH_UNITS: usize = 16;
@@ -28,10 +29,11 @@ pub fn lenet() -> Vec<Layer> {
     [&block(16, 5)[..], &[Layer::POOL], &block(32, 5), &[Layer::POOL, Flatten]].concat()
 }
 
-pub fn cnn(Shape { mut height, mut width, .. }: Shape) -> Vec<Layer> {
+/// The image gets one block at its own size, and `blocks` at each smaller one.
+pub fn cnn(Shape { mut height, mut width, .. }: Shape, blocks: usize) -> Vec<Layer> {
     let mut layers = Vec::new();
     for channels in [32, 64].into_iter().chain(std::iter::repeat(128)) {
-        layers.extend(block(channels, 3));
+        layers.extend(block(channels, 3).repeat(if layers.is_empty() { 1 } else { blocks }));
         if height.min(width) >= 2 {
             layers.push(Layer::POOL);
             (height, width) = (height / 2, width / 2);
@@ -96,6 +98,18 @@ pub fn resnet(blocks: [usize; 4]) -> Vec<Layer> {
         }
     }
     layers.extend([AveragePool { side: 1 }, Flatten]);
+    layers
+}
+
+/// Keller Jordan's airbench, with ReLU for its GELU. Its first layer has room for the filters that whiten a patch.
+pub fn airbench(input: Shape) -> Vec<Layer> {
+    let filters = 2 * input.channels * PATCH.pow(2);
+    let mut layers = vec![Conv(Filter { padding: 0, ..Filter::same(filters, PATCH) }), Relu];
+    for channels in [64, 256, 256] {
+        let conv = Conv(Filter { bias: false, ..Filter::same(channels, 3) });
+        layers.extend([conv, Layer::POOL, Layer::NORM, Relu, conv, Layer::NORM, Relu]);
+    }
+    layers.extend([MaxPool { kernel: 3 }, Flatten]);
     layers
 }
 

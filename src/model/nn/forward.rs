@@ -18,9 +18,9 @@ pub(in crate::model) const LEAKY_SLOPE: f32 = 0.2;
 
 #[derive(Clone, Copy)]
 pub enum Mode {
-    /// Activations norm uses its running statistics, and nothing is dropped.
+    /// Batch norm uses its running statistics, and nothing is dropped.
     Eval,
-    /// Activations norm uses the batch's statistics, and moves the running ones toward them by `momentum`.
+    /// Batch norm uses the batch's statistics, and moves the running ones toward them by `momentum`.
     Train { momentum: f64 },
 }
 
@@ -105,6 +105,10 @@ fn run_fused(stages: &mut [Stage], x: Activations, pass: &mut Pass) -> (Activati
             let y = normalise(norm, x.into_channels_last(input), &mut stages[0].parameters, pass.mode);
             (Activations::channels_last(y), with_activation + usize::from(pool))
         }
+        (Layer::MaxPool { kernel }, next) => {
+            let relu = next == Some(Layer::Relu);
+            (pool(Pool::Max { kernel, relu }, x, input), 1 + usize::from(relu))
+        }
         (Layer::Linear { .. }, next) => {
             let [weight, bias] = [0, 1].map(|at| stages[0].parameters[at].values.clone());
             let then_relu = next == Some(Layer::Relu);
@@ -117,11 +121,10 @@ fn run_fused(stages: &mut [Stage], x: Activations, pass: &mut Pass) -> (Activati
 
 fn run_alone(stage: &Stage, x: Activations, pass: &mut Pass) -> Activations {
     let input = stage.input;
-    let pool = |pool: Pool, x: Activations| {
-        Activations::channels_last(pool.apply(to_size(input), x.into_channels_last(input)))
-    };
     match stage.layer {
-        Layer::BatchNorm { .. } | Layer::Linear { .. } => unreachable!("`run_fused` runs these"),
+        Layer::BatchNorm { .. } | Layer::MaxPool { .. } | Layer::Linear { .. } => {
+            unreachable!("`run_fused` runs these")
+        }
         Layer::Conv(_) | Layer::ConvTranspose(_) => {
             let (filter, sweep) = stage.layer.convolution().expect("it is a convolution");
             convolve(x, input, filter, sweep, &stage.parameters)
@@ -130,8 +133,7 @@ fn run_alone(stage: &Stage, x: Activations, pass: &mut Pass) -> Activations {
         Layer::LeakyRelu => Activations { values: leaky_relu(x.values, LEAKY_SLOPE.into()), ..x },
         Layer::Tanh => Activations { values: x.values.tanh(), ..x },
         Layer::Flatten | Layer::Unflatten { .. } => Activations::channels_first(x.into_channels_first(input)),
-        Layer::MaxPool { kernel } => pool(Pool::Max { kernel }, x),
-        Layer::AveragePool { side } => pool(Pool::Average { side }, x),
+        Layer::AveragePool { side } => pool(Pool::Average { side }, x, input),
         Layer::Dropout => match (pass.mode, &mut pass.dropout) {
             (Mode::Train { .. }, Some(rng)) => Activations { values: drop_half(x.values, rng), ..x },
             _ => x,
@@ -159,6 +161,10 @@ fn run_alone(stage: &Stage, x: Activations, pass: &mut Pass) -> Activations {
 
 fn to_size(Shape { channels, height, width }: Shape) -> Size {
     Size { height, width, channels }
+}
+
+fn pool(pool: Pool, x: Activations, input: Shape) -> Activations {
+    Activations::channels_last(pool.apply(to_size(input), x.into_channels_last(input)))
 }
 
 fn convolve(

@@ -76,6 +76,8 @@ impl Filter {
 pub enum Init {
     /// Both uniform within 1/√fan-in.
     PyTorch,
+    /// As `PyTorch`, but the first filters of a convolution each pass one channel on unchanged.
+    Identity,
     /// Glorot-uniform weights and zero biases, as in Keras.
     Glorot,
     /// As `PyTorch`, but convolutions are normal with variance 2/fan-out.
@@ -212,7 +214,17 @@ impl Layer {
                 (Role::Weight, Init::Resnet | Init::Vgg) if self.convolution().is_some() => {
                     normal(0.0, (2.0 / fan_out).sqrt(), rng)
                 }
-                (Role::Weight | Role::Bias, Init::PyTorch | Init::Resnet) => {
+                (Role::Weight, Init::Identity) if kernel_area % 2 == 1 && self.convolution().is_some() => {
+                    let mut weights: Vec<f32> = uniform(fan_in.sqrt().recip(), rng);
+                    for (channel, filter) in
+                        weights.chunks_mut(fan_in as usize).take(input.channels).enumerate()
+                    {
+                        filter.fill(0.0);
+                        filter[channel * kernel_area + kernel_area / 2] = 1.0;
+                    }
+                    weights
+                }
+                (Role::Weight | Role::Bias, Init::PyTorch | Init::Identity | Init::Resnet) => {
                     uniform(fan_in.sqrt().recip(), rng)
                 }
                 (Role::Weight, Init::Glorot) => uniform((6.0 / (fan_in + fan_out)).sqrt(), rng),

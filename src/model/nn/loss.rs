@@ -37,6 +37,13 @@ pub fn one_hot(labels: &[usize], classes: usize) -> Vec<f32> {
     labels.iter().flat_map(|&label| (0..classes).map(move |class| f32::from(class == label))).collect()
 }
 
+/// Spreads the share `smoothing` of each row of `targets` evenly over its classes.
+pub fn smooth(targets: &mut [f32], classes: usize, smoothing: f32) {
+    for share in targets {
+        *share += smoothing * (1.0 / classes as f32 - *share);
+    }
+}
+
 /// A model of tables has a single sigmoid output for two classes.
 pub fn outputs_for(classes: usize) -> usize {
     if classes == 2 { 1 } else { classes }

@@ -17,6 +17,8 @@ pub struct Network {
     pub(in crate::model) device: Device,
     /// The source of its masks, if it has dropout and is to be trained.
     pub(in crate::model) dropout: Option<Box<Rng>>,
+    /// This many of its first stages do not learn.
+    pub(in crate::model) frozen: usize,
 }
 
 /// A layer in its place in a network.
@@ -97,7 +99,7 @@ impl Network {
             stages.push(Stage { layer, input, parameters: layer.initialise(input, init, rng) });
         }
         let dropout = layers.contains(&Layer::Dropout).then(|| Box::new(rng::fork(rng)));
-        Self { stages, device: Device::flex(), dropout }
+        Self { stages, device: Device::flex(), dropout, frozen: 0 }
     }
 
     /// A network with these values for its learned parameters, one after another.
@@ -108,6 +110,14 @@ impl Network {
             parameter.values = tensor::vector(own.to_vec());
         }
         network
+    }
+
+    /// Gives the first layer these weights and biases, and keeps it from learning.
+    pub(in crate::model) fn freeze_first_layer(&mut self, values: [Vec<f32>; 2]) {
+        for (parameter, values) in self.stages[0].parameters.iter_mut().zip(values) {
+            parameter.values = tensor::on(tensor::vector(values), &self.device);
+        }
+        self.frozen = 1;
     }
 
     pub(in crate::model) fn layers(&self) -> Vec<Layer> {
@@ -208,8 +218,16 @@ impl Network {
         self.stages.iter_mut().flat_map(|stage| &mut stage.parameters)
     }
 
-    /// Without those statistics.
+    /// For each learned parameter, how many filters it holds, if it is the weight of a convolution.
+    pub(super) fn filter_counts(&self) -> Vec<Option<usize>> {
+        let tensors = self.stages[self.frozen..].iter().flat_map(|stage| stage.layer.tensors(stage.input));
+        let learned = tensors.filter(|(role, _)| role.is_learned());
+        learned.map(|(_, dimensions)| (dimensions.len() == 4).then_some(dimensions[0])).collect()
+    }
+
+    /// Without those statistics, or any frozen layer.
     pub(super) fn learned(&mut self) -> impl Iterator<Item = &mut Parameter> {
-        self.parameters_mut().filter(|parameter| parameter.role.is_learned())
+        let parameters = self.stages[self.frozen..].iter_mut().flat_map(|stage| &mut stage.parameters);
+        parameters.filter(|parameter| parameter.role.is_learned())
     }
 }

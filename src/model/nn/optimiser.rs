@@ -1,7 +1,8 @@
 //! An optimiser's state. Burn's own keep theirs private, and a growing head must extend it.
 
 use burn::tensor::Tensor;
-use mimetry_kernels::{Rule, Step};
+use mimetry_kernels::{Rule, Step, orthogonalise};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::layer::Role;
@@ -9,6 +10,8 @@ use super::stored::Tensors;
 use crate::Result;
 use crate::model::Network;
 use crate::support::cancel;
+
+const MUON_MOMENTUM: f32 = 0.9;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Optimiser {
@@ -19,6 +22,8 @@ pub struct Optimiser {
     l1: f64,
     decay: f64,
     clip: f64,
+    /// Whether the weights of convolutions follow Muon, in place of the rule.
+    muon: bool,
     steps: i32,
     /// For each parameter, the running means that the rule keeps.
     moments: Vec<Tensors>,
@@ -26,12 +31,28 @@ pub struct Optimiser {
 
 impl Optimiser {
     pub fn new(rule: Rule, rate: f64) -> Self {
-        Self { rule, rate, rate_scale: 1.0, l1: 0.0, decay: 0.0, clip: 0.0, steps: 0, moments: Vec::new() }
+        Self {
+            rule,
+            rate,
+            rate_scale: 1.0,
+            l1: 0.0,
+            decay: 0.0,
+            clip: 0.0,
+            muon: false,
+            steps: 0,
+            moments: Vec::new(),
+        }
     }
 
     /// The usual optimiser of an image classifier.
     pub fn sgd(rate: f64) -> Self {
         Self::new(Rule::Sgd { momentum: 0.9, decay: 5e-4 }, rate)
+    }
+
+    /// Muon (Jordan and others, 2024) for the weights of convolutions, and Adam for the rest. Muon takes a
+    /// step of one length in every direction of a layer, and so learns in far fewer steps.
+    pub fn muon(rate: f64) -> Self {
+        Self { muon: true, ..Self::new(Rule::Adam { momentum: 0.9 }, rate) }
     }
 
     /// Adds `l1` times the absolute weights to the loss. Biases are not penalised.
@@ -61,8 +82,10 @@ impl Optimiser {
         self.moments.resize(gradients.len(), Tensors::default());
         self.steps = self.steps.saturating_add(1);
         let rate = (self.rate * self.rate_scale) as f32;
-        for ((parameter, gradient), Tensors(moments)) in
-            network.learned().zip(gradients).zip(&mut self.moments)
+        let filter_counts = network.filter_counts();
+        let mut for_muon = Vec::new();
+        for (((parameter, gradient), Tensors(moments)), filters) in
+            network.learned().zip(gradients).zip(&mut self.moments).zip(filter_counts)
         {
             // The moments of new parameters, and of a head's new rows, start from zero.
             moments.resize_with(self.rule.moments(), || gradient.zeros_like());
@@ -73,9 +96,18 @@ impl Optimiser {
             if self.decay > 0.0 {
                 parameter.values.inplace(|values| values * (1.0 - rate * self.decay as f32));
             }
-            let step = Step { rule: self.rule, rate, l1, number: self.steps };
-            parameter.values.inplace(|values| step.apply(values, gradient, moments));
+            if let Some(filters) = filters.filter(|_| self.muon) {
+                let gradient =
+                    if l1 > 0.0 { gradient + parameter.values.clone().sign() * l1 } else { gradient };
+                for_muon.push((&mut parameter.values, gradient, &mut moments[0], filters));
+            } else {
+                let step = Step { rule: self.rule, rate, l1, number: self.steps };
+                parameter.values.inplace(|values| step.apply(values, gradient, moments));
+            }
         }
+        for_muon.into_par_iter().for_each(|(values, gradient, velocity, filters)| {
+            values.inplace(|values| values - muon_direction(gradient, velocity, filters) * rate);
+        });
         Ok(())
     }
 
@@ -88,4 +120,11 @@ impl Optimiser {
         let factor = ((norm + 1e-6).recip() * self.clip).clamp_max(1.0);
         gradients.into_iter().map(|gradient| gradient * factor.clone()).collect()
     }
+}
+
+/// Nesterov's direction made orthogonal, and scaled to be as long as Adam's usually is.
+fn muon_direction(gradient: Tensor<1>, velocity: &mut Tensor<1>, rows: usize) -> Tensor<1> {
+    let longer_side = rows.max(gradient.dims()[0] / rows);
+    velocity.inplace(|velocity| velocity * MUON_MOMENTUM + gradient.clone());
+    orthogonalise(gradient + velocity.clone() * MUON_MOMENTUM, rows) * (0.2 * (longer_side as f32).sqrt())
 }

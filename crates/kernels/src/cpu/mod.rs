@@ -5,6 +5,7 @@ pub mod elementwise;
 pub mod factor;
 pub mod linear;
 pub mod norm;
+pub mod orthogonal;
 pub mod pool;
 pub mod residual;
 pub mod step;

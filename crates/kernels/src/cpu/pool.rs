@@ -8,21 +8,25 @@ use rayon::prelude::*;
 
 use super::buffer::Buffer;
 use super::graph::{self, Adjoint, Operand};
+use super::simd::{Isa, vectorised};
 use crate::{Pool, Size};
+
+/// In place of a winner, where ReLU let no pixel of the window through.
+const NOBODY: f32 = -1.0;
 
 #[derive(Debug)]
 struct Pooled {
-    pool: Pool,
     input: Size,
     windows: Vec<Vec<usize>>,
-    output: FlexTensor,
+    /// For each largest value, which pixel of its window had it. That spares reading the input again.
+    winners: Option<FlexTensor>,
 }
 
 /// For each output pixel, where the pixels of its window start.
 fn windows(pool: Pool, input: Size) -> Vec<Vec<usize>> {
     let spans = |length: usize| -> Vec<Range<usize>> {
         match pool {
-            Pool::Max { kernel } => (0..=length - kernel).step_by(2).map(|at| at..at + kernel).collect(),
+            Pool::Max { kernel, .. } => (0..=length - kernel).step_by(2).map(|at| at..at + kernel).collect(),
             Pool::Average { side } => {
                 (0..side).map(|at| at * length / side..((at + 1) * length).div_ceil(side)).collect()
             }
@@ -42,50 +46,91 @@ fn windows(pool: Pool, input: Size) -> Vec<Vec<usize>> {
 pub fn apply(pool: Pool, input: Size, x: Tensor<2>) -> Tensor<2> {
     let batch = x.dims()[0];
     let x = Operand::new(x);
-    let windows = windows(pool, input);
-    let length = windows.len() * input.channels;
+    let mut this = Pooled { input, windows: windows(pool, input), winners: None };
+    let length = this.output_length();
     let mut y = Buffer::dirty(batch * length);
-    y.par_chunks_mut(length).zip(x.values().par_chunks(input.values())).for_each(|(y, x)| {
-        for (y, window) in y.chunks_mut(input.channels).zip(&windows) {
-            y.fill(if let Pool::Max { .. } = pool { f32::NEG_INFINITY } else { 0.0 });
-            for &pixel in window {
-                let pairs = y.iter_mut().zip(&x[pixel..]);
-                match pool {
-                    Pool::Max { .. } => pairs.for_each(|(y, &x)| *y = y.max(x)),
-                    Pool::Average { .. } => pairs.for_each(|(y, &x)| *y += x / window.len() as f32),
+    let images = y.par_chunks_mut(length).zip(x.values().par_chunks(input.values()));
+    if let Pool::Max { relu, .. } = pool {
+        let least = if relu { 0.0 } else { f32::NEG_INFINITY };
+        let mut winners = Buffer::dirty(batch * length);
+        images.zip(winners.par_chunks_mut(length)).for_each(|((y, x), winners)| {
+            vectorised!(Isa::widest(), |_simd| this.largest(least, x, y, winners));
+        });
+        this.winners = Some(graph::matrix(winners, batch));
+    } else {
+        images.for_each(|(y, x)| this.means(x, y));
+    }
+    graph::record([x], graph::matrix(y, batch), this)
+}
+
+impl Pooled {
+    fn output_length(&self) -> usize {
+        self.windows.len() * self.input.channels
+    }
+
+    /// On a tie the first pixel wins.
+    #[inline(always)]
+    fn largest(&self, least: f32, x: &[f32], y: &mut [f32], winners: &mut [f32]) {
+        let channels = self.input.channels;
+        for ((y, winners), window) in
+            y.chunks_mut(channels).zip(winners.chunks_mut(channels)).zip(&self.windows)
+        {
+            y.fill(least);
+            winners.fill(NOBODY);
+            for (number, &pixel) in window.iter().enumerate() {
+                for ((y, winner), &x) in y.iter_mut().zip(&mut *winners).zip(&x[pixel..]) {
+                    (*y, *winner) = if x > *y { (x, number as f32) } else { (*y, *winner) };
                 }
             }
         }
-    });
-    let output = graph::matrix(y, batch);
-    graph::record([x], output.clone(), Pooled { pool, input, windows, output })
+    }
+
+    fn means(&self, x: &[f32], y: &mut [f32]) {
+        for (y, window) in y.chunks_mut(self.input.channels).zip(&self.windows) {
+            y.fill(0.0);
+            for &pixel in window {
+                y.iter_mut().zip(&x[pixel..]).for_each(|(y, &x)| *y += x / window.len() as f32);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn back_to_winners(&self, upstream: &[f32], winners: &[f32], of_x: &mut [f32]) {
+        let channels = self.input.channels;
+        for ((upstream, winners), window) in
+            upstream.chunks(channels).zip(winners.chunks(channels)).zip(&self.windows)
+        {
+            for (number, &pixel) in window.iter().enumerate() {
+                for ((of_x, &upstream), &winner) in of_x[pixel..].iter_mut().zip(upstream).zip(winners) {
+                    *of_x += if winner == number as f32 { upstream } else { 0.0 };
+                }
+            }
+        }
+    }
+
+    fn back_to_all(&self, upstream: &[f32], of_x: &mut [f32]) {
+        for (upstream, window) in upstream.chunks(self.input.channels).zip(&self.windows) {
+            for &pixel in window {
+                let pairs = of_x[pixel..].iter_mut().zip(upstream);
+                pairs.for_each(|(of_x, upstream)| *of_x += upstream / window.len() as f32);
+            }
+        }
+    }
 }
 
 impl Adjoint<1> for Pooled {
     fn gradients(self, [x]: [&[f32]; 1], upstream: &[f32], _: [bool; 1]) -> [Option<Buffer>; 1] {
-        let channels = self.input.channels;
-        let output = self.output.storage::<f32>();
-        let mut of_x = Buffer::zeroed(x.len());
-        let images = of_x.par_chunks_mut(self.input.values()).zip(x.par_chunks(self.input.values()));
-        images.enumerate().for_each(|(image, (of_x, x))| {
-            let mut unclaimed = vec![0.0; channels];
-            for (window, index) in self.windows.iter().zip(image * self.windows.len()..) {
-                unclaimed.copy_from_slice(&upstream[index * channels..][..channels]);
-                for &pixel in window {
-                    let pairs = of_x[pixel..].iter_mut().zip(&mut unclaimed);
-                    if let Pool::Average { .. } = self.pool {
-                        pairs.for_each(|(of_x, upstream)| *of_x += *upstream / window.len() as f32);
-                        continue;
-                    }
-                    // On a tie the first pixel takes the whole gradient.
-                    for ((of_x, upstream), (x, y)) in
-                        pairs.zip(x[pixel..].iter().zip(&output[index * channels..]))
-                    {
-                        let claimed = if x == y { *upstream } else { 0.0 };
-                        *of_x += claimed;
-                        *upstream -= claimed;
-                    }
+        let length = self.output_length();
+        let mut of_x = Buffer::dirty(x.len());
+        let images = of_x.par_chunks_mut(self.input.values()).zip(upstream.par_chunks(length));
+        images.enumerate().for_each(|(image, (of_x, upstream))| {
+            of_x.fill(0.0);
+            match &self.winners {
+                Some(winners) => {
+                    let winners = &winners.storage::<f32>()[image * length..][..length];
+                    vectorised!(Isa::widest(), |_simd| self.back_to_winners(upstream, winners, of_x));
                 }
+                None => self.back_to_all(upstream, of_x),
             }
         });
         [Some(of_x)]

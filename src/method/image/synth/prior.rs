@@ -4,8 +4,8 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
-use super::canvas;
 use super::canvas::{logistic, normal, place};
+use super::{canvas, colour};
 use crate::data::Shape;
 use crate::support::rng::Rng;
 
@@ -27,7 +27,7 @@ pub struct Style {
     brightness: f32,
     grain: f32,
     /// How far the channels differ.
-    colour: f32,
+    saturation: f32,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -55,21 +55,21 @@ impl Style {
         use Ground::*;
         let (grounds, most_layers): (&[Ground], _) = match shape.channels {
             1 => (&[Black, Black, White, Scene, Scene], 3),
-            _ => (&[Black, White, Scene, Scene, Scene, Scene, Scene, Scene], 8),
+            _ => (&[Black, White, Scene, Scene, Scene, Scene, Scene, Scene], 16),
         };
         let wander = if rng.random_bool(0.15) { 0.7 } else { 0.2 };
         Self {
             ground: *grounds.choose(rng).expect("there are some"),
             figure: *[Blob, Box, Contour, Line].choose(rng).expect("there are some"),
             layers: rng.random_range(1..=most_layers),
-            is_symmetric: rng.random_bool(0.3),
+            is_symmetric: rng.random_bool(0.4),
             radii: [rng.random_range(0.2..1.2), rng.random_range(0.2..1.2)],
             centre: [rng.random_range(-wander..wander), rng.random_range(-wander..wander)],
             smoothness: smoothness(rng),
             thickness: rng.random(),
             brightness: rng.random_range(-1.5..3.0),
             grain: rng.random_range(0.0..1.5),
-            colour: rng.random_range(0.0..0.6),
+            saturation: rng.random_range(0.3..1.5),
         }
     }
 
@@ -89,16 +89,17 @@ impl Style {
             thickness,
             brightness,
             grain,
-            colour
+            saturation
         );
+        // Small steps let the styles of a class wander to an object of any size and place.
+        child.centre = child.centre.map(|at| (at + 0.06 * normal(rng)).clamp(-0.9, 0.9));
+        child.radii = child.radii.map(|radius| (radius * (0.15 * normal(rng)).exp()).clamp(0.1, 1.4));
         child
     }
 
     pub fn paint(&self, shape: Shape, rng: &mut Rng) -> Vec<u8> {
         let mut picture = match self.ground {
-            Ground::Scene => {
-                self.texture(shape, rng.random_range(0.0..2.0), rng.random_range(-2.0..2.0), rng)
-            }
+            Ground::Scene => self.scene(shape, rng),
             Ground::Black | Ground::White => vec![0.0; shape.values()],
         };
         for layer in 0..self.layers {
@@ -123,7 +124,7 @@ impl Style {
 
     /// A further figure, often drawn as the first is. From the third on, it is a detail within the first.
     fn companion(&self, layer: usize, shape: Shape, rng: &mut Rng) -> Self {
-        let mut other = Self { colour: self.colour, ..Self::random(shape, rng) };
+        let mut other = Self { saturation: self.saturation, ..Self::random(shape, rng) };
         if rng.random_bool(0.6) {
             other =
                 Self { figure: self.figure, brightness: self.brightness, thickness: self.thickness, ..other };
@@ -136,30 +137,37 @@ impl Style {
         other
     }
 
-    /// As in photographs, colour varies more slowly than brightness, and mostly from warm to cold.
+    /// A textured ground. Half of those in colour have a horizon, with a smoother and lighter sky above it.
+    fn scene(&self, shape: Shape, rng: &mut Rng) -> Vec<f32> {
+        let mut scene = self.texture(shape, rng.random_range(0.0..2.0), rng.random_range(-2.0..2.0), rng);
+        if shape.channels > 1 && rng.random() {
+            let (level, tilt) = (rng.random_range(-0.6..0.7), 0.15 * normal(rng));
+            let (sharpness, roughness) = (rng.random_range(4.0..30.0), rng.random_range(0.0..0.2));
+            let mut mask = canvas::field(shape, 1.0, rng);
+            for (at, noise) in mask.iter_mut().enumerate() {
+                let horizon = level + roughness * *noise + tilt * place(at % shape.width, shape.width);
+                *noise = logistic(sharpness * (horizon - place(at / shape.width, shape.height)));
+            }
+            let sky = self.texture(shape, rng.random_range(0.0..0.7), rng.random_range(-1.0..2.0), rng);
+            canvas::lay(&mut scene, &sky, &mask);
+        }
+        scene
+    }
+
     fn texture(&self, shape: Shape, grain: f32, brightness: f32, rng: &mut Rng) -> Vec<f32> {
         let smoothness = smoothness(rng);
-        let shared = canvas::field(shape, smoothness, rng);
+        let field = canvas::field(shape, smoothness, rng);
+        let shades = field.iter().map(|value| value * grain + brightness);
         if shape.channels == 1 {
-            return shared.iter().map(|value| logistic(value * grain + brightness)).collect();
+            return shades.map(logistic).collect();
         }
-        let grey = (1.0 - self.colour.powi(2)).sqrt();
-        let warmth = 0.4 * normal(rng);
-        let mut texture = Vec::with_capacity(shape.values());
-        for channel in 0..shape.channels {
-            let tint = (0.4 + self.colour * grain / 2.0) * normal(rng)
-                - 1.5 * warmth * place(channel, shape.channels);
-            let pairs = canvas::field(shape, smoothness + 1.0, rng).into_iter().zip(&shared);
-            texture.extend(pairs.map(|(own, shared)| {
-                logistic((self.colour * own + grey * shared) * grain + brightness + tint)
-            }));
-        }
-        texture
+        let tints = colour::tints(shape, self.saturation, grain, smoothness, rng);
+        shades.cycle().zip(tints).map(|(shade, tint)| logistic(shade + tint)).collect()
     }
 
     /// How far inside the figure each pixel lies. Outside it, that is negative.
     fn depths(&self, shape: Shape, rng: &mut Rng) -> Vec<f32> {
-        let roughness = rng.random_range(0.1..1.0);
+        let roughness = rng.random_range(0.0..0.35);
         let band = 0.1 + 0.5 * self.thickness;
         let depth: &dyn Fn(f32, f32, f32) -> f32 = match self.figure {
             Figure::Line => return self.line_depths(shape, rng),

@@ -28,6 +28,10 @@ pub enum Error {
     #[error("the target failed: {0}")]
     Target(Box<dyn std::error::Error + Send + Sync>),
 
+    /// The GPU ran out of memory, or failed in another way. What was paid for is kept.
+    #[error("{0}")]
+    Gpu(String),
+
     /// The calling program cancelled the work. What was paid for is kept.
     #[error("the work was cancelled")]
     #[doc(hidden)]

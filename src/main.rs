@@ -8,7 +8,7 @@ use mimetry::internal;
 fn main() -> ExitCode {
     let print_panic = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
-        if !internal::panic_will_be_caught() {
+        if !internal::panic_will_be_caught(panic) {
             print_panic(panic);
         }
     }));

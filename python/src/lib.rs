@@ -231,7 +231,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     // An extension has a copy of Rust's standard library to itself, so this hook reaches no other code.
     let print_panic = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
-        if !internal::panic_will_be_caught() {
+        if !internal::panic_will_be_caught(panic) {
             print_panic(panic);
         }
     }));

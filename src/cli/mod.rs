@@ -120,7 +120,7 @@ pub fn main(launcher: &[OsString], arguments: impl IntoIterator<Item = OsString>
     };
     let exit = outcome.unwrap_or_else(|error| {
         tracing::error!("{error}");
-        if resumes && matches!(error, Error::Target(_) | Error::Write { .. }) {
+        if resumes && matches!(error, Error::Target(_) | Error::Write { .. } | Error::Gpu(_)) {
             tracing::info!("the work so far is kept; run the same command again to go on");
         }
         if matches!(error, Error::Input(_)) { Exit::BadInput } else { Exit::Failed }

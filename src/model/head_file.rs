@@ -89,7 +89,7 @@ impl StoredHead {
         let source = PathBuf::from(source);
         let still_there = (source.is_relative() || source.is_dir()).then_some(source.as_path());
         for place in folder.into_iter().chain(still_there) {
-            let encoder = Encoder::open(place, modality)?;
+            let encoder = Encoder::open(place, modality, None)?;
             if encoder.sha256 == *sha256 {
                 return Ok(Some(Arc::new(encoder)));
             }

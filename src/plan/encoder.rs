@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::planner::{Draft, Planner};
 use crate::Result;
 use crate::model::features::encoder::{self, Encoder, Modality};
+use crate::model::nn::transfer;
 
 /// A copier holds this many pictures or texts for each query, since each must be embedded, or at least so many.
 const HELD_FOR_A_QUERY: usize = 3;
@@ -33,7 +34,10 @@ pub fn provide(planner: &mut Planner, draft: &mut Draft, modality: Modality) -> 
                 planner.warn(format!("the audit will download {download}"));
                 None
             }
-            None => Some(Arc::new(Encoder::open(source, modality)?)),
+            None => {
+                let gpu = Some(&draft.task.device).filter(|device| transfer::is_gpu(device));
+                Some(Arc::new(Encoder::open(source, modality, gpu)?))
+            }
         };
         planner.encoders.insert(source.to_owned(), opened);
     }

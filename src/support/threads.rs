@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use cpu_time::ThreadTime;
 
 use super::cancel::CancelToken;
+use super::panics;
 use crate::{Error, Result};
 
 /// Runs `work` with a pool of its own, so that it never picks up another trial's tasks.
@@ -14,7 +15,7 @@ pub fn with<T: Send>(threads: usize, work: impl FnOnce() -> Result<T> + Send) ->
     let pool =
         rayon::ThreadPoolBuilder::new().num_threads(threads).start_handler(move |_| token.attach()).build();
     pool.map_err(|cause| Error::Input(format!("cannot start {threads} threads ({cause}); lower --threads")))?
-        .install(work)
+        .install(|| panics::catch_gpu_failure(work))
 }
 
 /// The processor time that the threads of the current pool have taken so far.

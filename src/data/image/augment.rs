@@ -32,20 +32,32 @@ impl Augment {
     }
 
     /// Draws one image's change: where each of its values comes from, or `None` for black.
-    pub fn sources(self, shape: Shape, rng: &mut Rng) -> Vec<Option<usize>> {
+    fn sources(self, shape: Shape, rng: &mut Rng) -> Vec<Option<usize>> {
+        let (row_starts, columns) = self.row_starts_and_columns(shape, rng);
+        let mut sources = Vec::with_capacity(shape.values()); // [channels, height, width]
+        for row_start in row_starts {
+            sources.extend(columns.iter().map(|&column| Some(row_start? + column?)));
+        }
+        sources
+    }
+
+    /// The two terms of each source: one for each row of each channel, and one for each column.
+    pub fn row_starts_and_columns(
+        self,
+        shape: Shape,
+        rng: &mut Rng,
+    ) -> (Vec<Option<usize>>, Vec<Option<usize>>) {
         let rows = self.shifted_axis(shape.height, rng);
         let mut columns = self.shifted_axis(shape.width, rng);
         if self.flips() && rng.random() {
             columns.reverse();
         }
-        let mut sources = Vec::with_capacity(shape.values()); // [channels, height, width]
+        let mut row_starts = Vec::new();
         for channel in 0..shape.channels {
-            for &row in &rows {
-                let row_start = row.map(|row| (channel * shape.height + row) * shape.width);
-                sources.extend(columns.iter().map(|&column| Some(row_start? + column?)));
-            }
+            row_starts
+                .extend(rows.iter().map(|row| row.map(|row| (channel * shape.height + row) * shape.width)));
         }
-        sources
+        (row_starts, columns)
     }
 
     /// Draws a shift, and gives the source of each position along an axis, or `None` beyond the edge.

@@ -10,6 +10,10 @@ use crate::{Error, Result};
 /// A batch of images with the target's answers.
 pub struct Labelled {
     pub images: Images,
+    pub answers: Answers,
+}
+
+pub struct Answers {
     pub labels: Vec<usize>,
     /// `[images, classes]`, where the target gives scores.
     pub scores: Option<Vec<f32>>,
@@ -26,7 +30,7 @@ pub struct LabelledImage {
 
 impl From<Reply<Images>> for Labelled {
     fn from(reply: Reply<Images>) -> Self {
-        Self { images: reply.inputs, labels: reply.labels, scores: reply.scores }
+        Self { images: reply.inputs, answers: Answers { labels: reply.labels, scores: reply.scores } }
     }
 }
 
@@ -41,24 +45,28 @@ impl Labelled {
         Ok(batch)
     }
 
-    pub fn join<'a>(shape: Shape, images: impl IntoIterator<Item = &'a LabelledImage>) -> Self {
-        let images: Vec<&LabelledImage> = images.into_iter().collect();
+    pub fn join(shape: Shape, images: &[&LabelledImage]) -> Self {
         let pixels: Vec<&[u8]> = images.iter().map(|image| &image.pixels[..]).collect();
-        let scores: Option<Vec<&[f32]>> = images.iter().map(|image| image.scores.as_deref()).collect();
-        Self {
-            images: Images::new(shape, pixels.concat()),
-            labels: images.iter().map(|image| image.label).collect(),
-            scores: scores.map(|rows| rows.concat()),
-        }
+        Self { images: Images::new(shape, pixels.concat()), answers: Answers::of(images) }
     }
 
     pub fn split(&self) -> Vec<LabelledImage> {
         let single = |(position, &label): (usize, &usize)| LabelledImage {
             pixels: self.images.image(position).into(),
             label,
-            scores: self.scores_of(position).map(Box::from),
+            scores: self.answers.scores_of(position).map(Box::from),
         };
-        self.labels.iter().enumerate().map(single).collect()
+        self.answers.labels.iter().enumerate().map(single).collect()
+    }
+}
+
+impl Answers {
+    pub fn of(images: &[&LabelledImage]) -> Self {
+        let scores: Option<Vec<&[f32]>> = images.iter().map(|image| image.scores.as_deref()).collect();
+        Self {
+            labels: images.iter().map(|image| image.label).collect(),
+            scores: scores.map(|rows| rows.concat()),
+        }
     }
 
     fn scores_of(&self, position: usize) -> Option<&[f32]> {

@@ -12,16 +12,18 @@
 //! Two guards are not in the paper, and without them the clones diverge: the generators' batch-norm
 //! statistics are settled before the first queries, and the clones' gradients are clipped.
 
+use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
 
-use super::generator::ensemble::{self, Generators, SETTLE};
-use super::generator::selection;
+use super::generator::ensemble::{self, Generators, Noise, SETTLE};
+use super::generator::{self, selection};
 use super::replay_trainer::{ReplayTrainer, TrainerOptions};
 use super::rounds::{self, Rounds};
 use super::{ImageJob, ImageKnowledge, ImageTask};
 use crate::Result;
 use crate::data::Images;
 use crate::method::Method;
+use crate::model::nn::transfer;
 use crate::model::{Mode, Model, Network};
 use crate::support::checked::{Amount, Count};
 
@@ -67,7 +69,7 @@ impl Method for Cabage {
     type Knowledge = ImageKnowledge;
 
     const NAME: &str = "cabage";
-    const REVISION: u32 = 2;
+    const REVISION: u32 = 3;
 
     fn check(&self, _task: &ImageTask) -> Result<()> {
         ensemble::check_batch(Self::NAME, self.training.batch.0, self.generator_count())
@@ -95,8 +97,12 @@ impl Rounds for Cabage {
         let queries = if job.oracle.classes().len() < 2 {
             self.look_for_a_second_class(&mut state.generators, job)?
         } else {
-            self.update_generators(state, job)?;
-            self.select_queries(state, job)?
+            let steps = self.generator_steps.0;
+            let batches = steps + if self.selection { self.pool_factor.0 } else { 1 };
+            let noise =
+                state.generators.noise(batches, self.training.batch.0, &job.task.device, &mut job.rng);
+            self.update_generators(state, &noise[..steps], job)?;
+            self.select_queries(state, &noise[steps..], job)?
         };
         state.trainer.ask_and_learn(queries, &self.training, job)
     }
@@ -122,29 +128,32 @@ impl Cabage {
             *generators = self.new_generators(job);
         }
         let batch = self.training.batch.0;
-        let images = generators.generate(1, batch, SETTLE, &mut job.rng)?;
-        Ok(images.pick(0..job.affordable(batch)))
+        let noise = generators.noise(1, batch, &job.task.device, &mut job.rng);
+        let generated = generators.generate(&noise[0], SETTLE);
+        Ok(generators.images(vec![generated])?.pick(0..job.affordable(batch)))
     }
 
-    fn update_generators(&self, state: &mut State, job: &mut ImageJob) -> Result<()> {
+    fn update_generators(&self, state: &mut State, noise: &[Noise], job: &ImageJob) -> Result<()> {
         let clones = state.trainer.clones.networks();
         let loss = |logits| ensemble::disagreement_loss(logits, None);
         state.generators.set_rate_scale(self.training.clones.rate_scale(job));
-        for _ in 0..self.generator_steps.0 {
-            state.generators.update(&clones, self.training.batch.0, loss, &mut job.rng)?;
-        }
-        Ok(())
+        noise.iter().try_for_each(|noise| state.generators.update(&clones, noise, loss))
     }
 
-    fn select_queries(&self, state: &mut State, job: &mut ImageJob) -> Result<Images> {
-        let batch = self.training.batch.0;
-        let count = job.affordable(batch);
+    /// The candidates stay on the device. Only their votes, and then the chosen ones, come back.
+    fn select_queries(&self, state: &mut State, noise: &[Noise], job: &mut ImageJob) -> Result<Images> {
+        let State { generators, trainer } = state;
+        let count = job.affordable(self.training.batch.0);
+        let batches = noise.iter().map(|noise| generators.generate(noise, Mode::Eval));
+        let pool = Tensor::cat(batches.collect(), 0); // [candidates, pixels]
         if !self.selection {
-            return Ok(state.generators.generate(1, batch, Mode::Eval, &mut job.rng)?.pick(0..count));
+            return Ok(generators.images(vec![pool])?.pick(0..count));
         }
         let classes = job.oracle.classes().len();
-        let pool = state.generators.generate(self.pool_factor.0, batch, Mode::Eval, &mut job.rng)?;
-        let candidates = selection::rate(&state.trainer.clones.probabilities(&pool), classes);
-        Ok(pool.pick(selection::select(&candidates, classes, count, &mut job.rng)))
+        let probabilities = trainer.clones.probabilities(generator::rounded(pool.clone()))?;
+        let chosen =
+            selection::select(&selection::rate(&probabilities, classes), classes, count, &mut job.rng);
+        let chosen = transfer::integers(chosen.into_iter().map(|at| at as i32).collect(), &job.task.device);
+        generators.images(vec![pool.select(0, chosen)])
     }
 }

@@ -10,17 +10,17 @@
 //!
 //! To finish, the copy trains as long again while its rate, and the changes, fall to zero.
 
-use burn::tensor::Tensor;
 use mimetry_kernels::Rule;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::batch::{Labelled, LabelledImage};
+use super::batch::{Answers, Labelled, LabelledImage};
+use super::lesson::{Lesson, Objective};
 use super::replay::{self, Replay};
 use super::rounds::{self, Rounds};
-use super::student::{self, Objective, Student};
+use super::student::{self, Student};
 use super::symmetry::Symmetry;
 use super::synth::canvas::{self, logistic};
 use super::synth::prior::Style;
@@ -28,7 +28,8 @@ use super::{ImageJob, ImageKnowledge, ImageTask, doubt};
 use crate::Result;
 use crate::data::{Images, Shape};
 use crate::method::{Method, Use};
-use crate::model::nn::tensor;
+use crate::model::features::pixels;
+use crate::model::nn::{tensor, transfer};
 use crate::model::{Arch, CopyChoice, Model, Network, Optimiser};
 use crate::support::checked::{Amount, Count, Share};
 use crate::support::rng::{self, Rng};
@@ -106,11 +107,8 @@ struct Candidate {
     style: Option<Style>,
 }
 
-/// What one step learns from.
 struct Step {
-    answers: Labelled,
-    /// The images as the students see them, `[images, pixels]`.
-    augmented: Tensor<2>,
+    lesson: Lesson,
     rate_scale: f64,
 }
 
@@ -125,9 +123,10 @@ impl Method for Collage {
     fn memory(&self, task: &ImageTask) -> usize {
         // The finish trains second students, and candidates and steps are held singly and as a batch.
         let students: usize =
-            architectures(task).iter().map(|arch| 2 * Student::memory_of(arch, task, IMAGES_A_STEP)).sum();
-        let steps = self.steps.0 * IMAGES_A_STEP * size_of::<f32>();
-        let images = 2 * (self.batch.0 * self.pool_factor.0 + steps) * task.shape().values();
+            architectures(task).iter().map(|arch| 2 * Student::memory(arch, task, IMAGES_A_STEP)).sum();
+        let candidates = self.batch.0 * self.pool_factor.0;
+        let images =
+            2 * size_of::<f32>() * (candidates + self.steps.0 * IMAGES_A_STEP) * task.shape().values();
         let store = task.budget.min(CAPACITY) * (replay::bytes_per_image(task) + size_of::<Style>());
         students + images + store
     }
@@ -147,7 +146,7 @@ impl Rounds for Collage {
             1 => Optimiser::new(Rule::Adam { momentum: 0.9 }, rate_or(0.002)).with_decay(0.3),
             _ => Optimiser::muon(rate_or(0.003)).with_decay(0.6),
         };
-        let student = |arch| Student::of(arch, job.task, 1, optimiser.clone(), OBJECTIVE, &mut job.rng);
+        let student = |arch| Student::new(arch, job.task, 1, optimiser.clone(), &mut job.rng);
         State {
             students: architectures(job.task).iter().map(student).collect(),
             averages: Vec::new(),
@@ -162,7 +161,7 @@ impl Rounds for Collage {
         let is_early = job.oracle.spent() < HALVED_BATCHES * self.batch.0;
         let batch = if is_early { self.batch.0.div_ceil(2) } else { self.batch.0 };
         let count = job.affordable(batch);
-        let mut chosen = self.ranked_candidates(state, shape, batch, &mut job.rng);
+        let mut chosen = self.ranked_candidates(state, job.task, batch, &mut job.rng);
 
         // The symmetry test's mirror images go first, and take up to a fifth of a colour batch.
         let mirror_images = state.symmetry.queries(if shape.channels > 1 { count / 5 } else { 0 });
@@ -193,14 +192,13 @@ impl Rounds for Collage {
             return Ok(());
         }
 
-        let steps = self.draw_steps(state, shape, &vec![1.0; self.steps.0], &mut job.rng);
+        let steps = self.draw_steps(state, job.task, &vec![1.0; self.steps.0], &mut job.rng);
         state.students.par_iter_mut().zip(&mut state.averages).try_for_each(|(student, average)| {
-            for step in &steps {
-                step.teach(student)?;
-                average.move_toward(student.network(), AVERAGE_KEPT);
-            }
-            student.network().check_finite()
-        })
+            steps.iter().try_for_each(|step| {
+                step.teach(student).map(|()| average.move_toward(student.network(), AVERAGE_KEPT))
+            })
+        })?;
+        Network::check_finite(&Vec::from_iter(state.students.iter().map(Student::network)))
     }
 
     /// This leaves the state as it is, so each point of a curve is what a budget of that size would give.
@@ -221,7 +219,7 @@ impl Rounds for Collage {
         let count = self.finishing_steps(students[0].steps_taken());
         let rate_scales: Vec<f64> = (0..count).map(|step| 1.0 - step as f64 / count as f64).collect();
         for rate_scales in rate_scales.chunks(self.steps.0) {
-            let steps = self.draw_steps(state, job.task.shape(), rate_scales, &mut rng);
+            let steps = self.draw_steps(state, job.task, rate_scales, &mut rng);
             students
                 .par_iter_mut()
                 .try_for_each(|student| steps.iter().try_for_each(|step| step.teach(student)))?;
@@ -240,7 +238,14 @@ impl Collage {
     }
 
     /// `count` candidates, the most promising first.
-    fn ranked_candidates(&self, state: &State, shape: Shape, count: usize, rng: &mut Rng) -> Vec<Candidate> {
+    fn ranked_candidates(
+        &self,
+        state: &State,
+        task: &ImageTask,
+        count: usize,
+        rng: &mut Rng,
+    ) -> Vec<Candidate> {
+        let shape = task.shape();
         // With one class the copy cannot rank anything, so the search for a second is blind.
         let is_blind = state.styles.len() < 2;
         let pool_size = if is_blind { count } else { count * self.pool_factor.0 };
@@ -251,8 +256,8 @@ impl Collage {
             return pool;
         }
         let pictures: Vec<&[u8]> = pool.iter().map(|candidate| &candidate.pixels[..]).collect();
-        let votes =
-            student::mean_probabilities(&state.averages, &Images::new(shape, pictures.concat()), CHUNK);
+        let pictures = transfer::on(pixels::to_tensor(&Images::new(shape, pictures.concat())), &task.device);
+        let votes = tensor::values(student::mean_probabilities(&state.averages, pictures, CHUNK));
         let order = doubt::most_doubted(&votes, &state.replay.counts(state.styles.len()));
         order.into_iter().take(count).map(|position| pool[position].clone()).collect()
     }
@@ -278,7 +283,8 @@ impl Collage {
     }
 
     /// A step for each of `rate_scales`, which scale the learning rate and also the chance that an image is changed.
-    fn draw_steps(&self, state: &State, shape: Shape, rate_scales: &[f64], rng: &mut Rng) -> Vec<Step> {
+    fn draw_steps(&self, state: &State, task: &ImageTask, rate_scales: &[f64], rng: &mut Rng) -> Vec<Step> {
+        let shape = task.shape();
         let mirrors = self.learns_mirrored(&state.symmetry);
         let streams: Vec<Rng> = rate_scales.iter().map(|_| rng::fork(rng)).collect();
         let step = |(&rate_scale, mut rng): (&f64, Rng)| {
@@ -290,9 +296,14 @@ impl Collage {
                 augmented.extend(self.augmented(image, shape, mirrors, rate_scale, &mut rng));
             }
             let augmented = tensor::matrix(augmented, shape.values());
-            Step { answers: Labelled::join(shape, images), augmented, rate_scale }
+            Step {
+                lesson: OBJECTIVE.lesson(augmented, &Answers::of(&images), state.styles.len()),
+                rate_scale,
+            }
         };
-        rate_scales.par_iter().zip(streams).map(step).collect()
+        let mut steps: Vec<Step> = rate_scales.par_iter().zip(streams).map(step).collect();
+        Lesson::upload(steps.iter_mut().map(|step| &mut step.lesson), &task.device);
+        steps
     }
 
     /// The image's pixels from −1 to 1. With this `chance` it is warped, and made lighter or darker.
@@ -324,7 +335,7 @@ impl Collage {
 impl Step {
     fn teach(&self, student: &mut Student) -> Result<()> {
         student.set_rate_scale(self.rate_scale);
-        student.learn_augmented(self.augmented.clone(), &self.answers).map(drop)
+        student.learn(&self.lesson).map(drop)
     }
 }
 

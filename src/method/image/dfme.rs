@@ -12,16 +12,17 @@ use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
 use super::clones::{CloneOptions, Clones};
-use super::generator::{self, Design, Generator};
+use super::generator::{Design, Generator};
+use super::lesson::{Lesson, LogitError, Objective};
 use super::rounds::{self, Rounds};
-use super::student::{LogitError, Objective, Student};
+use super::student::Student;
 use super::{ImageJob, ImageKnowledge, ImageTask};
 use crate::Result;
 use crate::data::Images;
 use crate::error::refuse;
 use crate::method::{Method, Use};
 use crate::model::features::pixels;
-use crate::model::nn::tensor;
+use crate::model::nn::{tensor, transfer};
 use crate::model::{Mode, Model, Network};
 use crate::support::checked::{Amount, Count};
 use crate::support::rng::{self, Rng};
@@ -65,6 +66,7 @@ impl Method for Dfme {
     type Knowledge = ImageKnowledge;
 
     const NAME: &str = "dfme";
+    const REVISION: u32 = 2;
     const USES: &[Use] = &[Use::Scores, Use::Floats];
 
     fn check(&self, _task: &ImageTask) -> Result<()> {
@@ -75,7 +77,10 @@ impl Method for Dfme {
     }
 
     fn memory(&self, task: &ImageTask) -> usize {
-        Design::Dfad.memory(task, self.batch.0) + Student::memory(task, self.batch.0)
+        // Each batch is held as a tensor, as numbers and as images.
+        let batches = self.clone_steps.0.max(2 * self.directions.0 + 1);
+        let images = 3 * size_of::<f32>() * batches * self.batch.0 * task.shape().values();
+        images + Design::Dfad.memory(task, self.batch.0) + Student::memory(&task.arch(), task, self.batch.0)
     }
 
     fn run(&self, job: ImageJob) -> Result<Model> {
@@ -105,20 +110,16 @@ impl Rounds for Dfme {
             generator.network.track();
             let noise = generator.noise(batch, &mut job.rng);
             let before_tanh = generator.generate_before_tanh(noise, Mode::TRAIN); // [batch, pixels]
-            let gradient = self.estimate_gradient(before_tanh.clone().without_autodiff(), clone, job)?;
+            let gradient =
+                self.estimate_gradient(before_tanh.clone().without_autodiff(), generator, clone, job)?;
             generator.step((before_tanh * gradient).sum())?;
         }
 
-        for _ in 0..self.clone_steps.0 {
-            if job.oracle.left() == 0 {
-                break;
-            }
-            let noise = generator.noise(batch, &mut job.rng);
-            let images = to_images(generator.generate(noise, Mode::TRAIN), job.task)?;
-            let labelled = clone.ask(images.pick(0..job.affordable(batch)), job)?;
-            clone.learn(&[labelled])?;
-        }
-        Ok(())
+        let batches = self.clone_steps.0.min(job.oracle.left().div_ceil(batch));
+        let mut noise: Vec<Tensor<2>> = (0..batches).map(|_| generator.noise(batch, &mut job.rng)).collect();
+        transfer::upload(&mut noise, &job.task.device);
+        let generated = noise.into_iter().map(|noise| generator.generate(noise, Mode::TRAIN)).collect();
+        clone.ask_and_learn(&to_images(generator.read(generated)?, job.task), batch, job)
     }
 
     fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vec<Network>>> {
@@ -131,68 +132,87 @@ impl Dfme {
     fn estimate_gradient(
         &self,
         before_tanh: Tensor<2>,
+        generator: &Generator,
         clone: &mut Clones,
         job: &mut ImageJob,
     ) -> Result<Tensor<2>> {
-        let mut rng = rng::fork(&mut job.rng);
-        let mut all_were_answered = true;
-        let loss = |shifted: Tensor<2>| {
-            let loss = generator_loss(shifted.clone().tanh(), clone, job)?;
-            all_were_answered &= loss.is_some();
-            // Any value of the right shape will do, since the estimate is then multiplied by zero.
-            Ok(loss.unwrap_or_else(|| shifted.narrow(1, 0, 1)))
-        };
-        let estimate = forward_differences(&before_tanh, loss, self.directions.0, self.epsilon.0, &mut rng)?;
-        let logit_count = before_tanh.dims()[0] * clone.classes();
-        Ok(estimate * (f64::from(all_were_answered) / logit_count as f64))
+        let batch = self.batch.0;
+        let shifts =
+            Shifts::new(&before_tanh, self.directions.0, self.epsilon.0, &mut rng::fork(&mut job.rng));
+        let generated = shifts.points(&before_tanh).map(Tensor::tanh).collect();
+        let images = to_images(generator.read(generated)?, job.task);
+
+        let mut lessons = Vec::new();
+        for start in (0..images.len()).step_by(batch) {
+            lessons.extend(ask_for_scores(images.pick(start..start + batch), clone, job)?);
+        }
+        if lessons.len() <= self.directions.0 {
+            return Ok(before_tanh.zeros_like());
+        }
+        Lesson::upload(&mut lessons, &job.task.device);
+        // The generator's loss is minus the clone's error.
+        let losses =
+            lessons.iter().map(|lesson| lesson.losses(clone.first().eval(lesson.images.clone())).neg());
+        let logit_count = batch * clone.classes();
+        Ok(shifts.gradient(&losses.collect::<Vec<_>>()) * (1.0 / logit_count as f64))
     }
 }
 
-/// Asks about `generated`, and gives minus the clone's error on each image, as `[batch, 1]`.
-/// It is `None` unless the target gave scores for these very images.
-fn generator_loss(generated: Tensor<2>, clone: &mut Clones, job: &mut ImageJob) -> Result<Option<Tensor<2>>> {
-    let count = generated.dims()[0];
-    let queries = to_images(generated, job.task)?.pick(0..job.affordable(count));
-    if queries.is_empty() {
+/// `None` unless the target gave scores for these very `queries`.
+fn ask_for_scores(queries: Images, clone: &mut Clones, job: &mut ImageJob) -> Result<Option<Lesson>> {
+    if job.oracle.left() == 0 {
         return Ok(None);
     }
-    let labelled = clone.ask(queries.clone(), job)?;
+    let batch = clone.ask(queries.pick(0..job.affordable(queries.len())), job)?;
     // A resumed trial may get the answers to other images, which say nothing of this gradient.
-    if labelled.images != queries || queries.len() < count || labelled.scores.is_none() {
+    if batch.images != queries || batch.answers.scores.is_none() {
         return Ok(None);
     }
-    let logits = clone.first().eval(pixels::to_tensor(&queries)); // [batch, classes]
-    Ok(Some(Objective::Logits(LogitError::Absolute).losses(logits, &labelled).neg()))
+    let objective = Objective::Logits(LogitError::Absolute);
+    Ok(Some(objective.lesson(pixels::to_tensor(&queries), &batch.answers, clone.classes())))
 }
 
-/// Estimates the gradient of `function` at each row of `point`, which is `[rows, width]`.
-/// The function takes that shape, and gives `[rows, 1]`.
-fn forward_differences(
-    point: &Tensor<2>,
-    mut function: impl FnMut(Tensor<2>) -> Result<Tensor<2>>,
-    directions: usize,
-    epsilon: f64,
-    rng: &mut Rng,
-) -> Result<Tensor<2>> {
-    let [rows, width] = point.dims();
-    let value_here = function(point.clone())?;
-    let mut sum = point.zeros_like();
-    for _ in 0..directions {
-        let normal = (0..rows * width).map(|_| rng.sample(StandardNormal)).collect();
-        let normal = tensor::beside(tensor::matrix(normal, width), point);
-        let direction = normal.clone() / normal.square().sum_dim(1).sqrt();
-        let value_there = function(point.clone() + direction.clone() * epsilon)?;
-        sum = sum + (value_there - value_here.clone()) * direction;
+/// Forward differences, which estimate a function's gradient at each row of a point.
+struct Shifts {
+    /// Each is `[rows, width]`, with rows of length 1.
+    directions: Vec<Tensor<2>>,
+    length: f64,
+}
+
+impl Shifts {
+    fn new(point: &Tensor<2>, count: usize, length: f64, rng: &mut Rng) -> Self {
+        let [rows, width] = point.dims();
+        let normal =
+            |_| tensor::matrix((0..rows * width).map(|_| rng.sample(StandardNormal)).collect(), width);
+        let mut normals: Vec<Tensor<2>> = (0..count).map(normal).collect();
+        transfer::upload(&mut normals, &point.device());
+        let unit = |normal: Tensor<2>| normal.clone() / normal.square().sum_dim(1).sqrt();
+        Self { directions: normals.into_iter().map(unit).collect(), length }
     }
-    Ok(sum * (width as f64 / epsilon / directions as f64))
+
+    /// Where the function is needed: at `point`, and then after each shift.
+    fn points(&self, point: &Tensor<2>) -> impl Iterator<Item = Tensor<2>> {
+        let shifted = self.directions.iter().map(|direction| point.clone() + direction.clone() * self.length);
+        std::iter::once(point.clone()).chain(shifted)
+    }
+
+    /// From the function's `values` at those points, each `[rows, 1]`.
+    fn gradient(&self, values: &[Tensor<2>]) -> Tensor<2> {
+        let mut sum = self.directions[0].zeros_like();
+        for (direction, value) in self.directions.iter().zip(&values[1..]) {
+            sum = sum + (value.clone() - values[0].clone()) * direction.clone();
+        }
+        let width = sum.dims()[1];
+        sum * (width as f64 / self.length / self.directions.len() as f64)
+    }
 }
 
 /// The images are rounded to 8 bits only if the target takes nothing finer.
-fn to_images(generated: Tensor<2>, task: &ImageTask) -> Result<Images> {
+fn to_images(values: Vec<f32>, task: &ImageTask) -> Images {
     if task.takes_floats {
-        Ok(Images::unrounded(task.shape(), generator::finite_values(generated)?))
+        Images::unrounded(task.shape(), values)
     } else {
-        generator::rounded(task.shape(), generated)
+        Images::quantised(task.shape(), &values)
     }
 }
 
@@ -203,8 +223,8 @@ mod tests {
     #[test]
     fn the_estimate_nears_the_gradient_of_a_sum_of_squares() {
         let at = tensor::matrix(vec![0.5, -1.0, 0.0, 0.25, 0.25, 1.0], 3);
-        let squares = |rows: Tensor<2>| Ok(rows.square().sum_dim(1));
-        let estimate = forward_differences(&at, squares, 4000, 1e-3, &mut rng::seeded(0, "test")).unwrap();
-        assert!((estimate - at * 2.0).abs().max().into_scalar::<f32>() < 0.1);
+        let shifts = Shifts::new(&at, 4000, 1e-3, &mut rng::seeded(0, "test"));
+        let squares: Vec<Tensor<2>> = shifts.points(&at).map(|rows| rows.square().sum_dim(1)).collect();
+        assert!(tensor::values((shifts.gradient(&squares) - at * 2.0).abs().max())[0] < 0.1);
     }
 }

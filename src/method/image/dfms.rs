@@ -13,9 +13,10 @@ use serde::{Deserialize, Serialize};
 
 use super::batch::{Labelled, LabelledImage};
 use super::clones::{CloneOptions, Clones};
-use super::generator::{self, Design, Generator};
+use super::generator::{Design, Generator};
+use super::lesson::LogitError;
 use super::rounds::{self, Rounds};
-use super::student::{LogitError, Student};
+use super::student::Student;
 use super::synth::shapes;
 use super::{ImageJob, ImageKnowledge, ImageTask, auto_augment, replay};
 use crate::Result;
@@ -90,7 +91,7 @@ impl Method for Dfms {
         let batch = self.batch.0;
         Design::Dcgan.memory(task, batch)
             + Network::training_memory(task.shape(), &discriminator(task.shape()), 2 * batch)
-            + Student::memory(task, 2 * batch)
+            + Student::memory(&task.arch(), task, 2 * batch)
             + set_size(task) * replay::bytes_per_image(task)
     }
 
@@ -177,7 +178,7 @@ impl Dfms {
 
         let noise = state.generator.noise(self.batch.0, &mut job.rng);
         let generated = state.generator.generate(noise, Mode::TRAIN);
-        let generated = generator::rounded(job.task.shape(), generated)?.pick(0..count / 2);
+        let generated = state.generator.images(generated)?.pick(0..count / 2);
         let proxy = state.proxy_images(count - count / 2, job);
         let queries = Images::new(job.task.shape(), [generated.bytes(), proxy.bytes()].concat());
         if count > 0 {
@@ -194,13 +195,12 @@ impl Dfms {
         if state.labelled.is_empty() {
             return Ok(());
         }
-        let mut batch =
-            Labelled::join(job.task.shape(), state.labelled.sample(&mut job.rng, 2 * self.batch.0));
+        let drawn: Vec<&LabelledImage> = state.labelled.sample(&mut job.rng, 2 * self.batch.0).collect();
+        let mut batch = Labelled::join(job.task.shape(), &drawn);
         batch.images = Augment::ShiftFlip.apply(batch.images, &mut job.rng);
         let clone = state.clone.as_mut().expect("the first step made it");
         clone.set_rate_scale(Schedule::Cosine { warm_up: 0.0 }.rate_scale(share_of_stage));
-        clone.learn(&[batch])?;
-        Ok(())
+        clone.learn([batch], &job.task.device)
     }
 
     fn alternate(
@@ -211,14 +211,14 @@ impl Dfms {
         job: &mut ImageJob,
     ) -> Result<()> {
         let generated = state.generate_tracked(self.batch.0, job);
-        let images = generator::rounded(job.task.shape(), generated.clone().without_autodiff())?;
+        let images = state.generator.images(generated.clone().without_autodiff())?;
         let queries = auto_augment::apply(images.pick(0..job.affordable(self.batch.0)), &mut job.rng);
 
         let clone = state.clone.as_mut().expect("a clone was fitted");
         let batch = clone.ask(queries, job)?;
         // The source warms up over 10 of its 150 epochs.
         clone.set_rate_scale(0.1 * Schedule::Cosine { warm_up: 10.0 / 150.0 }.rate_scale(share_of_stage));
-        clone.learn(&[batch])?;
+        clone.learn([batch], &job.task.device)?;
         state.train_gan(generated, diversity, job)
     }
 }
@@ -254,7 +254,7 @@ impl State {
         let fake = self.discriminator.forward(generated.without_autodiff(), Mode::TRAIN);
         let loss = (log_sigmoid(real) + log_sigmoid(fake.neg())).mean().neg();
         self.discriminator_optimiser.step(&mut self.discriminator, loss)?;
-        self.generator.network.check_finite()
+        Network::check_finite(&[&self.generator.network])
     }
 
     fn proxy_images(&mut self, count: usize, job: &mut ImageJob) -> Images {

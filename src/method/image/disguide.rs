@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::clones::CloneOptions;
 use super::generator::ensemble::{self, Generators, SETTLE};
+use super::lesson::LogitError;
 use super::replay_trainer::{ReplayTrainer, TrainerOptions};
 use super::rounds::{self, Rounds};
-use super::student::LogitError;
 use super::{ImageJob, ImageKnowledge, ImageTask};
 use crate::Result;
 use crate::method::{Method, Use};
@@ -61,7 +61,7 @@ impl Method for Disguide {
     type Knowledge = ImageKnowledge;
 
     const NAME: &str = "disguide";
-    const REVISION: u32 = 2;
+    const REVISION: u32 = 3;
     const USES: &[Use] = &[Use::ClassCount];
 
     fn check(&self, _task: &ImageTask) -> Result<()> {
@@ -91,12 +91,15 @@ impl Rounds for Disguide {
         let batch = self.training.batch.0;
         let loss = |logits| ensemble::disagreement_loss(logits, self.diversity.map(|weight| weight.0));
         generator.set_rate_scale(self.training.clones.rate_scale(job));
-        for _ in 0..self.generator_steps.0 {
-            generator.update(&trainer.clones.networks(), batch, loss, &mut job.rng)?;
+        let steps = self.generator_steps.0;
+        let noise = generator.noise(steps + 1, batch, &job.task.device, &mut job.rng);
+        for noise in &noise[..steps] {
+            generator.update(&trainer.clones.networks(), noise, loss)?;
         }
 
         let mode = if job.oracle.spent() == 0 { SETTLE } else { Mode::Eval };
-        let images = generator.generate(1, batch, mode, &mut job.rng)?;
+        let generated = generator.generate(&noise[steps], mode);
+        let images = generator.images(vec![generated])?;
         trainer.ask_and_learn(images.pick(0..job.affordable(batch)), &self.training, job)
     }
 

@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::clones::{CloneOptions, Clones};
 use super::generator::ensemble::{Generators, SETTLE};
+use super::lesson::LogitError;
 use super::rounds::{self, Rounds};
-use super::student::{LogitError, Student};
+use super::student::Student;
 use super::{ImageJob, ImageKnowledge, ImageTask};
 use crate::Result;
 use crate::method::{Method, Use};
@@ -56,12 +57,13 @@ impl Method for DualStudents {
     type Knowledge = ImageKnowledge;
 
     const NAME: &str = "dual-students";
+    const REVISION: u32 = 2;
     const USES: &[Use] = &[Use::ClassCount];
 
     fn memory(&self, task: &ImageTask) -> usize {
         let batch = self.batch.0;
-        let average = Student::memory(task, 0);
-        Generators::memory(task, 1, batch) + STUDENTS * Student::memory(task, batch) + average
+        let average = Student::memory(&task.arch(), task, 0);
+        Generators::memory(task, 1, batch) + STUDENTS * Student::memory(&task.arch(), task, batch) + average
     }
 
     fn run(&self, job: ImageJob) -> Result<Model> {
@@ -83,19 +85,19 @@ impl Rounds for DualStudents {
         let share_before = job.share_spent();
         generator.set_rate_scale(self.clones.rate_scale(job));
         students.set_rate_scale(self.clones.rate_scale(job));
-        for _ in 0..self.generator_steps.0 {
-            generator.update(&students.networks(), batch, negative_gap, &mut job.rng)?;
+        let steps = self.generator_steps.0;
+        let batches = self.clone_steps.0.min(job.oracle.left().div_ceil(batch));
+        let noise = generator.noise(steps + batches, batch, &job.task.device, &mut job.rng);
+        for noise in &noise[..steps] {
+            generator.update(&students.networks(), noise, negative_gap)?;
         }
 
-        for _ in 0..self.clone_steps.0 {
-            if job.oracle.left() == 0 {
-                break;
-            }
-            let mode = if job.oracle.spent() == 0 { SETTLE } else { Mode::Eval };
-            let images = generator.generate(1, batch, mode, &mut job.rng)?;
-            let labelled = students.ask(images.pick(0..job.affordable(batch)), job)?;
-            students.learn(&[labelled])?;
+        let mut generated = Vec::new();
+        for noise in &noise[steps..] {
+            let is_first_batch = job.oracle.spent() == 0 && generated.is_empty();
+            generated.push(generator.generate(noise, if is_first_batch { SETTLE } else { Mode::Eval }));
         }
+        students.ask_and_learn(&generator.images(generated)?, batch, job)?;
 
         let head_has_grown = students.classes() > average.outputs();
         if share_before == 0.0 || head_has_grown {

@@ -10,19 +10,20 @@
 use std::collections::VecDeque;
 
 use burn::tensor::activation::log_softmax;
-use burn::tensor::{Int, Tensor, TensorData};
+use burn::tensor::{Device, Int, Tensor};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 use super::batch::{Labelled, LabelledImage};
 use super::clones::{CloneOptions, Clones};
-use super::generator::{self, Design, Generator};
+use super::generator::{Design, Generator};
+use super::lesson::LogitError;
 use super::rounds::{self, Rounds};
-use super::student::{LogitError, Student};
+use super::student::Student;
 use super::{ImageJob, ImageKnowledge, ImageTask, replay};
 use crate::data::{Augment, Images, Shape};
 use crate::method::{Method, Use};
-use crate::model::nn::{loss, tensor};
+use crate::model::nn::{loss, tensor, transfer};
 use crate::model::{Mode, Model, Network};
 use crate::support::checked::{Amount, Count};
 use crate::support::rng::Rng;
@@ -67,11 +68,13 @@ impl Method for Ideal {
     type Knowledge = ImageKnowledge;
 
     const NAME: &str = "ideal";
+    const REVISION: u32 = 2;
     const USES: &[Use] = &[Use::ClassCount];
 
     fn memory(&self, task: &ImageTask) -> usize {
-        let pool = task.budget.min(self.capacity.0) * replay::bytes_per_image(task);
-        Design::Ideal.memory(task, self.batch.0) + Student::memory(task, self.batch.0) + pool
+        let copies_of_the_pool = if self.augment { 2 } else { 1 };
+        let pool = copies_of_the_pool * task.budget.min(self.capacity.0) * replay::bytes_per_image(task);
+        Design::Ideal.memory(task, self.batch.0) + Student::memory(&task.arch(), task, self.batch.0) + pool
     }
 
     fn run(&self, job: ImageJob) -> Result<Model> {
@@ -90,31 +93,34 @@ impl Rounds for Ideal {
         let shape = job.task.shape();
         let images = self.generate_every_class(clone, job)?;
         clone.set_rate_scale(self.clones.rate_scale(job));
-        let new_batch = if self.augment {
+        if self.augment {
             // These are never asked about as they are, so their labels are never read.
-            Labelled { labels: vec![0; images.len()], scores: None, images }
+            let unasked = |at| LabelledImage { pixels: images.image(at).into(), label: 0, scores: None };
+            pool.extend((0..images.len()).map(unasked));
         } else {
-            clone.ask(images.pick(0..job.affordable(images.len())), job)?
-        };
-        pool.extend(new_batch.split());
+            pool.extend(clone.ask(images.pick(0..job.affordable(images.len())), job)?.split());
+        }
         pool.drain(..pool.len().saturating_sub(self.capacity.0));
 
         let mut shuffled: Vec<&LabelledImage> = pool.iter().collect();
         shuffled.shuffle(&mut job.rng);
-        for images in shuffled.chunks(self.batch.0) {
-            let mut batch = Labelled::join(shape, images.iter().copied());
-            if self.augment {
-                let count = job.affordable(images.len());
-                if count == 0 {
-                    break;
-                }
-                let augment = if shape.channels == 1 { Augment::Flip } else { Augment::ShiftFlip };
-                let queries = augment.apply(batch.images.pick(0..count), &mut job.rng);
-                batch = clone.ask(queries, job)?;
-            }
-            clone.learn(&[batch])?;
+        let batches = shuffled.chunks(self.batch.0).map(|images| Labelled::join(shape, images));
+        if !self.augment {
+            return clone.learn(batches, &job.task.device);
         }
-        Ok(())
+        let augment = if shape.channels == 1 { Augment::Flip } else { Augment::ShiftFlip };
+        let mut answered = Vec::new();
+        for Labelled { images, .. } in batches {
+            if job.oracle.left() == 0 {
+                break;
+            }
+            let queries = augment.apply(images.pick(0..job.affordable(images.len())), &mut job.rng);
+            match clone.ask(queries, job) {
+                Err(Error::AllRefused) => {}
+                batch => answered.push(batch?),
+            }
+        }
+        clone.learn(answered, &job.task.device)
     }
 
     fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vec<Network>>> {
@@ -128,27 +134,31 @@ impl Ideal {
         let shape = job.task.shape();
         let classes = clone.classes();
         let mut generator = Generator::new(Design::Ideal, job.task, self.generator_rate.0, &mut job.rng);
-        let noise = generator.noise(self.batch.0, &mut job.rng);
+        let mut noise = generator.noise(self.batch.0, &mut job.rng);
         // Going on from the last round's class gives every class its turn, whatever the batch.
         let labels: Vec<usize> =
             (job.oracle.spent()..).take(self.batch.0).map(|turn| turn % classes).collect();
-        let targets = tensor::matrix(loss::one_hot(&labels, classes), classes); // [batch, classes]
+        let mut targets = tensor::matrix(loss::one_hot(&labels, classes), classes); // [batch, classes]
+        let device = &job.task.device;
+        transfer::upload([&mut noise, &mut targets], device);
+        let shifts = draw_shifts(self.generator_steps.0 * self.batch.0, shape, device, &mut job.rng);
 
-        let mut lowest_loss = f32::INFINITY;
-        let mut best = None;
-        for _ in 0..self.generator_steps.0 {
+        // The best step is kept on the device, so that no step waits for its loss.
+        let mut lowest_loss = Tensor::<1>::full([1], f32::MAX, device);
+        let mut best = Tensor::<2>::full([self.batch.0, shape.values()], f32::NAN, device);
+        for shifts in shifts.split(self.batch.0, 0) {
             generator.network.track();
             let generated = generator.generate(noise.clone(), Mode::TRAIN); // [batch, pixels]
-            let augmented = shifted_and_flipped(generated.clone(), shape, &mut job.rng);
+            let augmented = shifted_and_flipped(generated.clone(), shifts, shape);
             let loss = generator_loss(clone.first().eval(augmented), targets.clone());
-            let value: f32 = loss.clone().into_scalar();
-            if value < lowest_loss {
-                lowest_loss = value;
-                best = Some(generated.without_autodiff());
-            }
+            let value = loss.clone().without_autodiff();
+            let is_best = value.clone().lower(lowest_loss.clone());
+            lowest_loss = lowest_loss.mask_where(is_best.clone(), value);
+            let is_best = is_best.reshape([1, 1]).expand(best.dims());
+            best = best.mask_where(is_best, generated.without_autodiff());
             generator.step(loss)?;
         }
-        generator::rounded(shape, best.ok_or(Error::Diverged)?)
+        Ok(Images::quantised(shape, &Network::finite_values(&[], vec![best])?))
     }
 }
 
@@ -160,15 +170,27 @@ fn generator_loss(logits: Tensor<2>, targets: Tensor<2>) -> Tensor<1> {
     cross_entropy + negative_entropy * ENTROPY
 }
 
+/// A shift and a flip for each of `count` images, as `[count, row starts and columns]`.
+/// Beyond the edge, each is the number of pixels.
+fn draw_shifts(count: usize, shape: Shape, device: &Device, rng: &mut Rng) -> Tensor<2, Int> {
+    let mut terms = Vec::new();
+    for _ in 0..count {
+        let (row_starts, columns) = Augment::ShiftFlip.row_starts_and_columns(shape, rng);
+        terms.extend(row_starts.into_iter().chain(columns).map(|term| term.unwrap_or(shape.values()) as i32));
+    }
+    transfer::integers(terms, device).reshape([count as i64, -1])
+}
+
 /// Augments images of `[batch, pixels]` so that gradients pass.
-fn shifted_and_flipped(images: Tensor<2>, shape: Shape, rng: &mut Rng) -> Tensor<2> {
+fn shifted_and_flipped(images: Tensor<2>, shifts: Tensor<2, Int>, shape: Shape) -> Tensor<2> {
     let [count, pixels] = images.dims();
-    let device = images.device().without_autodiff();
+    let rows = shape.channels * shape.height;
+    let row_starts = shifts.clone().narrow(1, 0, rows).reshape([count, rows, 1]);
+    let columns = shifts.narrow(1, rows, shape.width).reshape([count, 1, shape.width]);
+    let sources = (row_starts + columns).clamp_max(pixels as i32).flatten(1, 2); // [batch, pixels]
     // A pixel that comes from outside the image is taken from one more column, which is black.
-    let with_black = Tensor::cat(vec![images, Tensor::full([count, 1], -1.0, &device)], 1); // [batch, pixels + 1]
-    let sources = (0..count).flat_map(|_| Augment::ShiftFlip.sources(shape, rng));
-    let sources: Vec<i32> = sources.map(|source| source.unwrap_or(pixels) as i32).collect();
-    with_black.gather(1, Tensor::<2, Int>::from_data(TensorData::new(sources, [count, pixels]), &device))
+    let black = Tensor::full([count, 1], -1.0, &images.device().without_autodiff());
+    Tensor::cat(vec![images, black], 1).gather(1, sources)
 }
 
 #[cfg(test)]
@@ -190,7 +212,8 @@ mod tests {
     fn tensors_are_augmented_as_bytes_are_and_pass_their_gradient() {
         let images = Images::new(Shape { channels: 2, height: 6, width: 7 }, (1..=252).collect());
         let before = tensor::tracked(pixels::to_tensor(&images));
-        let after = shifted_and_flipped(before.clone(), images.shape, &mut rng::seeded(0, "test"));
+        let shifts = draw_shifts(3, images.shape, &Device::flex(), &mut rng::seeded(0, "test"));
+        let after = shifted_and_flipped(before.clone(), shifts, images.shape);
         let expected = Augment::ShiftFlip.apply(images, &mut rng::seeded(0, "test"));
         assert_close(&tensor::values(after.clone()), &expected.encode());
         let kept: Vec<f32> = (1..=252).map(|byte| f32::from(expected.bytes().contains(&byte))).collect();

@@ -6,26 +6,32 @@
 
 use std::collections::BTreeMap;
 
+use burn::tensor::Tensor;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 use super::bandit::Bandit;
-use super::batch::{Labelled, LabelledImage};
+use super::batch::{Answers, Labelled, LabelledImage};
+use super::lesson::{Lesson, Objective};
 use super::rounds::{self, Rounds};
-use super::student::{Objective, Student};
+use super::student::Student;
 use super::synth::canvas;
 use super::{ImageJob, ImageKnowledge, ImageTask};
+use crate::Result;
+use crate::data::Shape;
 use crate::error::refuse;
 use crate::method::{HeldImages, Method, Use};
+use crate::model::features::pixels;
 use crate::model::fit::recipe::Schedule;
 use crate::model::nn::tensor;
 use crate::model::{Model, Network, Optimiser, Rule};
 use crate::oracle::Reveal;
 use crate::support::checked::{Amount, Count};
-use crate::{Error, Result};
+use crate::support::rng::Rng;
 
 const QUERIES_AT_A_TIME: usize = 250;
 const WARPING: f32 = 0.03;
+const OBJECTIVE: Objective = Objective::CrossEntropy;
 
 #[derive(Serialize, Deserialize)]
 pub struct Knockoff {
@@ -124,7 +130,7 @@ impl Method for Knockoff {
 
     fn memory(&self, task: &ImageTask) -> usize {
         let students = if self.adaptive { 2 } else { 1 };
-        students * Student::memory(task, self.batch.0) + 2 * task.budget * task.shape().values()
+        students * Student::memory(&task.arch(), task, self.batch.0) + 2 * task.budget * task.shape().values()
     }
 
     fn run(&self, job: ImageJob) -> Result<Model> {
@@ -185,33 +191,29 @@ impl Knockoff {
     fn new_student(&self, job: &mut ImageJob) -> Student {
         let (rule, usual_rate) = self.optimiser.rule();
         let optimiser = Optimiser::new(rule, self.rate.map_or(usual_rate, |rate| rate.0)).with_clip(1.0);
-        Student::new(
-            job.task,
-            job.oracle.classes().len().max(1),
-            optimiser,
-            Objective::CrossEntropy,
-            &mut job.rng,
-        )
+        Student::new(&job.task.arch(), job.task, job.oracle.classes().len().max(1), optimiser, &mut job.rng)
     }
 
     fn ask(&self, state: &mut State, at_most: usize, job: &mut ImageJob) -> Result<()> {
         let list = state.bandit.choose(|list| !state.unused[list].is_empty(), &mut job.rng);
         let count = if self.adaptive { 1 } else { at_most.min(QUERIES_AT_A_TIME) };
         let chosen = std::iter::from_fn(|| state.unused[list].pop()).take(count);
-        let answered = Labelled::from(job.ask(proxy(job.task).images.pick(chosen))?).split();
+        let batch = Labelled::from(job.ask(proxy(job.task).images.pick(chosen))?);
 
         if self.adaptive
-            && let Some(image) = answered.first()
+            && let Some(image) = batch.split().first()
             && let Some(scores) = &image.scores
         {
             let online_copy = state.online_copy.get_or_insert_with(|| self.new_student(job));
-            let loss: f32 = online_copy.learn(&Labelled::join(job.task.shape(), [image]))?.into_scalar();
-            if !loss.is_finite() {
-                return Err(Error::Diverged);
-            }
-            state.bandit.learn(list, scores, loss);
+            let images = pixels::to_tensor(&batch.images.pick([0]));
+            let loss = online_copy.learn(&OBJECTIVE.lesson(
+                images,
+                &Answers::of(&[image]),
+                online_copy.classes(),
+            ))?;
+            state.bandit.learn(list, scores, Network::finite_values(&[], vec![loss])?[0]);
         }
-        state.answered.extend(answered);
+        state.answered.extend(batch.split());
         Ok(())
     }
 
@@ -225,22 +227,27 @@ impl Knockoff {
         let shape = job.task.shape();
         let all_steps = self.epochs.0 * answered.len().div_ceil(self.batch.0);
         fit.order.shuffle(&mut job.rng);
-        for positions in fit.order.chunks(self.batch.0) {
+        let classes = fit.student.classes();
+        let lessons = fit.order.chunks(self.batch.0).map(|positions| {
+            let images: Vec<&LabelledImage> = positions.iter().map(|&position| &answered[position]).collect();
+            OBJECTIVE.lesson(self.augmented(&images, shape, &mut job.rng), &Answers::of(&images), classes)
+        });
+        for lesson in Lesson::stream(lessons, &job.task.device) {
             let share_done = (fit.student.steps_taken() as f64 + 0.5) / all_steps as f64;
-            let images = positions.iter().map(|&position| &answered[position]);
             fit.student.set_rate_scale(self.optimiser.schedule().rate_scale(share_done));
-            let batch = Labelled::join(shape, images.clone());
-            if self.augment {
-                let warped =
-                    images.flat_map(|image| canvas::warp(shape, &image.pixels, WARPING, &mut job.rng));
-                let pixels = warped.map(|value| value / 127.5 - 1.0).collect();
-                fit.student.learn_augmented(tensor::matrix(pixels, shape.values()), &batch)?;
-            } else {
-                fit.student.learn(&batch)?;
-            }
+            fit.student.learn(&lesson)?;
         }
         fit.epochs_left -= 1;
-        fit.student.network().check_finite()
+        Network::check_finite(&[fit.student.network()])
+    }
+
+    /// `[images, pixels]`
+    fn augmented(&self, images: &[&LabelledImage], shape: Shape, rng: &mut Rng) -> Tensor<2> {
+        if !self.augment {
+            return pixels::to_tensor(&Labelled::join(shape, images).images);
+        }
+        let warped = images.iter().flat_map(|image| canvas::warp(shape, &image.pixels, WARPING, rng));
+        tensor::matrix(warped.map(|value| value / 127.5 - 1.0).collect(), shape.values())
     }
 }
 

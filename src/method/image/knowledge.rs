@@ -44,7 +44,7 @@ impl OfOneKind for ImageKnowledge {
 
     /// One student that learns 250 images a step, and a store of all the answers.
     fn usual_memory(task: &ImageTask) -> usize {
-        Student::memory(task, 250) + task.budget * replay::bytes_per_image(task)
+        Student::memory(&task.arch(), task, 250) + task.budget * replay::bytes_per_image(task)
     }
 }
 

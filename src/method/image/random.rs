@@ -18,7 +18,7 @@ impl Method for Random {
     type Knowledge = ImageKnowledge;
 
     const NAME: &str = "random";
-    const REVISION: u32 = 2;
+    const REVISION: u32 = 3;
     const RUNS_BY_DEFAULT: bool = true;
 
     fn memory(&self, task: &ImageTask) -> usize {

@@ -6,12 +6,16 @@
 
 use std::collections::VecDeque;
 
+use burn::tensor::Tensor;
 use rand::RngExt;
 use rand::seq::index;
 use serde::{Deserialize, Serialize};
 
 use super::ImageTask;
-use super::batch::LabelledImage;
+use super::batch::{Labelled, LabelledImage};
+use super::shelf::Shelf;
+use crate::model::features::pixels;
+use crate::model::nn::transfer;
 use crate::oracle::Reveal;
 use crate::support::rng::Rng;
 
@@ -24,6 +28,9 @@ pub struct Replay {
     banks: Vec<VecDeque<Stored>>,
     capacity: usize,
     balanced: bool,
+    /// On a GPU, the pixels of every image that has been drawn.
+    #[serde(skip)]
+    shelf: Option<Shelf>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -31,6 +38,8 @@ struct Stored {
     image: LabelledImage,
     /// How far its latest loss lay below the highest in that batch.
     ease: f32,
+    #[serde(skip)]
+    number_on_shelf: Option<usize>,
 }
 
 /// A bank, and a position in it. It holds until the next [`Replay::add`].
@@ -50,7 +59,7 @@ pub fn bytes_per_image(task: &ImageTask) -> usize {
 
 impl Replay {
     pub fn new(capacity: usize, balanced: bool) -> Self {
-        Self { banks: Vec::new(), capacity, balanced }
+        Self { banks: Vec::new(), capacity, balanced, shelf: None }
     }
 
     /// Adds a batch, and evicts what no longer fits. With no `losses`, all its images count as hard.
@@ -62,7 +71,7 @@ impl Replay {
             if bank >= self.banks.len() {
                 self.banks.resize_with(bank + 1, VecDeque::new);
             }
-            self.banks[bank].push_back(Stored { image, ease });
+            self.banks[bank].push_back(Stored { image, ease, number_on_shelf: None });
         }
         old_lengths.resize(self.banks.len(), 0);
 
@@ -109,6 +118,36 @@ impl Replay {
         places.iter().map(|&(bank, position)| &self.banks[bank][position].image).collect()
     }
 
+    /// The images at `places`, as `[places, pixels]` on the task's device.
+    pub fn pixels(&mut self, places: &[Place], task: &ImageTask) -> Tensor<2> {
+        if transfer::is_gpu(&task.device) {
+            self.pixels_from_shelf(places, task)
+        } else {
+            pixels::to_tensor(&Labelled::join(task.shape(), &self.get(places)).images)
+        }
+    }
+
+    fn pixels_from_shelf(&mut self, places: &[Place], task: &ImageTask) -> Tensor<2> {
+        // A shelf keeps evicted images, so it is begun anew once it has outgrown the store by half.
+        if self.shelf.take_if(|shelf| 2 * shelf.len() > 3 * self.capacity).is_some() {
+            self.banks.iter_mut().flatten().for_each(|stored| stored.number_on_shelf = None);
+        }
+        let shelf = self.shelf.get_or_insert_with(|| Shelf::new(task.shape().values(), &task.device));
+        let shelved = shelf.len();
+        let mut newcomers = Vec::new();
+        let mut numbers = Vec::new();
+        for &(bank, position) in places {
+            numbers.push(*self.banks[bank][position].number_on_shelf.get_or_insert_with(|| {
+                newcomers.push((bank, position));
+                shelved + newcomers.len() - 1
+            }));
+        }
+        let images =
+            newcomers.into_iter().map(|(bank, position)| &self.banks[bank][position].image.pixels[..]);
+        shelf.add(&images.collect::<Vec<_>>());
+        shelf.take(&numbers)
+    }
+
     pub fn record_losses(&mut self, places: &[Place], losses: &[f32]) {
         for (&(bank, position), ease) in places.iter().zip(eases(losses)) {
             self.banks[bank][position].ease = ease;
@@ -134,6 +173,7 @@ fn evict_easy_images(bank: &mut VecDeque<Stored>, at_risk: usize, count: usize, 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::nn::tensor;
     use crate::support::rng;
 
     /// Adds images of one pixel, which serves as their name. Each is given as name, label and loss.
@@ -196,6 +236,23 @@ mod tests {
         common.sort();
         common.dedup();
         assert!([(5, 6), (6, 5)].contains(&(common.len(), rare)));
+    }
+
+    #[test]
+    fn the_shelf_gives_the_stores_own_images_through_evictions_and_stays_small() {
+        let (task, rng) = (&ImageTask::for_test(1, 1, 1), &mut rng::seeded(0, "test"));
+        let mut replay = Replay::new(10, true);
+        for names in Vec::from_iter(0..200).chunks(4) {
+            add(
+                &mut replay,
+                &Vec::from_iter(names.iter().map(|&name| (name, usize::from(name % 2), 0.0))),
+                rng,
+            );
+            let places = replay.sample(6, rng);
+            let from_shelf = tensor::values(replay.pixels_from_shelf(&places, task));
+            assert_eq!(from_shelf, tensor::values(replay.pixels(&places, task)));
+            assert!(replay.shelf.as_ref().unwrap().len() <= 15 + 6);
+        }
     }
 
     #[test]

@@ -7,6 +7,7 @@ use super::ImageJob;
 use super::enlarging::Enlarging;
 use crate::method::Job;
 use crate::model::nn::stored;
+use crate::model::nn::transfer::{self, Counts};
 use crate::model::{Input, Model, Network};
 use crate::support::rng::Rng;
 use crate::{Error, Result};
@@ -61,11 +62,14 @@ fn run_rounds<R: Rounds>(method: &R, mut job: ImageJob) -> Result<Model> {
             _ => (method.begin(&mut job), 0),
         };
     let milestones = job.task.milestones();
+    let mut most_transfers = Counts::default();
     loop {
+        let transfers_before = Counts::so_far();
         match method.round(&mut state, &mut job) {
             Ok(()) | Err(Error::AllRefused) => job.observer.progress(method.share_done(&state, &job)),
             Err(failure) => return Err(failure),
         }
+        most_transfers = most_transfers.max(Counts::so_far() - transfers_before);
         let has_no_answer = job.oracle.classes().is_empty();
         if has_no_answer && job.oracle.left() == 0 {
             return Err(Error::AllRefused);
@@ -81,6 +85,12 @@ fn run_rounds<R: Rounds>(method: &R, mut job: ImageJob) -> Result<Model> {
         {
             let copy = model(networks, &job)?;
             if job.oracle.left() == 0 {
+                if transfer::is_gpu(&job.task.device) {
+                    let Counts { waits, uploads } = most_transfers;
+                    tracing::info!(
+                        "the most in one round, of waits for the GPU: {waits}, of uploads: {uploads}"
+                    );
+                }
                 return Ok(copy);
             }
             // A copy that only the curve needs is no part of the method's time.
@@ -100,7 +110,7 @@ fn run_rounds<R: Rounds>(method: &R, mut job: ImageJob) -> Result<Model> {
 }
 
 fn model(networks: Vec<Network>, job: &ImageJob) -> Result<Model> {
-    networks.iter().try_for_each(Network::check_finite)?;
+    Network::check_finite(&Vec::from_iter(&networks))?;
     let classes = job.oracle.classes().to_vec();
     // A method that was told the class count has outputs for classes whose names it never heard.
     let networks = networks.into_iter().map(|network| network.with_head_cut(classes.len()));

@@ -28,7 +28,7 @@ impl Symmetry {
     pub fn learn(&mut self, batch: &Labelled) {
         let shape = batch.images.shape;
         let bytes = batch.images.bytes();
-        let mut answered = bytes.chunks(shape.values()).zip(batch.labels.iter().copied());
+        let mut answered = bytes.chunks(shape.values()).zip(batch.answers.labels.iter().copied());
         for ((mirror_image, original_label), (image, label)) in self.waiting.drain(..).zip(&mut answered) {
             // A resumed trial may get the answers to other images.
             if mirror_image == image {
@@ -60,6 +60,7 @@ impl Symmetry {
 mod tests {
     use super::*;
     use crate::data::{Images, Shape};
+    use crate::method::image::batch::Answers;
 
     /// For images of two pixels, which are brighter on the left as often as on the right.
     fn kappa(label: fn(&[u8]) -> usize) -> Option<f64> {
@@ -71,8 +72,7 @@ mod tests {
             let labels = bytes.chunks(2).map(label).collect();
             symmetry.learn(&Labelled {
                 images: Images::new(Shape { channels: 1, height: 1, width: 2 }, bytes),
-                labels,
-                scores: None,
+                answers: Answers { labels, scores: None },
             });
         }
         assert!(symmetry.queries(50).is_empty());

@@ -11,7 +11,7 @@ use super::whitening;
 use crate::Result;
 use crate::data::{Images, Shape, transpose_each};
 use crate::model::features::pixels;
-use crate::model::nn::{loss, tensor};
+use crate::model::nn::{loss, tensor, transfer};
 use crate::model::{Arch, Init, Mode, Network, Optimiser};
 use crate::support::rng::Rng;
 
@@ -69,7 +69,8 @@ impl TrainingSet<'_> {
         match self {
             Self::Table(samples) => {
                 // The samples have a loss of their own, which gives its gradient at the outputs directly.
-                let batch = gather(&samples.encoded, samples.features(), rows); // [batch, features]
+                let features = samples.features();
+                let batch = tensor::matrix(pick_rows(&samples.encoded, features, rows), features);
                 let outputs = network.forward(batch, Mode::TRAIN); // [batch, outputs]
                 let width = outputs.dims()[1];
                 let mut by_output = transpose_each(&tensor::values(outputs.clone()), rows.len(), width);
@@ -78,7 +79,7 @@ impl TrainingSet<'_> {
                 for value in &mut gradient {
                     *value /= rows.len() as f32;
                 }
-                (tensor::beside(tensor::matrix(gradient, width), &outputs) * outputs).sum()
+                (transfer::beside(tensor::matrix(gradient, width), &outputs) * outputs).sum()
             }
             Self::Images { images, classes, targets } => {
                 let batch = images.pick(rows.iter().copied());
@@ -151,15 +152,10 @@ impl Fitting {
             }
         }
         self.epochs_left -= 1;
-        self.network.check_finite()
+        Network::check_finite(&[&self.network])
     }
 
     pub fn into_network(self) -> Network {
         self.network
     }
-}
-
-/// These `rows` of a matrix that is `width` wide.
-fn gather(values: &[f32], width: usize, rows: &[usize]) -> Tensor<2> {
-    tensor::matrix(pick_rows(values, width, rows), width)
 }

@@ -170,9 +170,7 @@ impl Recipe {
             (Input::Image(_), Some(RecipeName::Paper)) => image_paper,
         }
     }
-}
 
-impl Recipe {
     pub fn optimiser(&self) -> Optimiser {
         match self.descent {
             Descent::By(rule) => Optimiser::new(rule, self.rate).with_l1(self.l1),

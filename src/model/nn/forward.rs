@@ -9,7 +9,7 @@ use rand::RngExt;
 
 use super::layer::Parameter;
 use super::network::Stage;
-use super::tensor;
+use super::{tensor, transfer};
 use crate::data::Shape;
 use crate::model::{Filter, Layer, Network};
 use crate::support::rng::Rng;
@@ -65,7 +65,7 @@ struct Pass<'a> {
 impl Network {
     /// From `[batch, inputs]` to `[batch, outputs]`. The rows of both are ordered by channel, row and column.
     pub fn forward(&mut self, x: Tensor<2>, mode: Mode) -> Tensor<2> {
-        let mut x = Activations::channels_first(tensor::on(x, &self.device));
+        let mut x = Activations::channels_first(transfer::on(x, &self.device));
         let appends_input = self.stages.iter().any(|stage| stage.layer == Layer::AppendInput);
         let input = appends_input.then(|| x.values.clone());
         let mut pass = Pass { mode, input, other_paths: Vec::new(), dropout: self.dropout.as_deref_mut() };
@@ -193,7 +193,7 @@ fn upsample(x: Tensor<2>, Shape { channels, height, width }: Shape) -> Tensor<2>
 
 fn drop_half(x: Tensor<2>, rng: &mut Rng) -> Tensor<2> {
     let mask = (0..x.shape().num_elements()).map(|_| 2.0 * f32::from(rng.random::<bool>())).collect();
-    tensor::beside(tensor::matrix(mask, x.dims()[1]), &x) * x
+    transfer::beside(tensor::matrix(mask, x.dims()[1]), &x) * x
 }
 
 /// Burn's own module accumulates the biased variance, where PyTorch takes the unbiased.

@@ -3,22 +3,22 @@
 use burn::tensor::Tensor;
 use burn::tensor::activation::log_softmax;
 
-use super::tensor;
+use super::transfer;
 
 /// Stands in for a probability of zero, which a target may give and a logarithm cannot take.
 const SMALLEST_PROBABILITY: f32 = 1e-12;
 
 /// Cross-entropy against probabilities, which may be one-hot.
 pub fn cross_entropy(logits: Tensor<2>, targets: Tensor<2>) -> Tensor<2> {
-    (tensor::beside(targets, &logits) * log_softmax(logits, 1)).sum_dim(1).neg()
+    (transfer::beside(targets, &logits) * log_softmax(logits, 1)).sum_dim(1).neg()
 }
 
 pub fn squared_error(logits: Tensor<2>, targets: Tensor<2>) -> Tensor<2> {
-    (tensor::beside(targets, &logits) - logits).square().mean_dim(1)
+    (transfer::beside(targets, &logits) - logits).square().mean_dim(1)
 }
 
 pub fn absolute_error(logits: Tensor<2>, targets: Tensor<2>) -> Tensor<2> {
-    (tensor::beside(targets, &logits) - logits).abs().mean_dim(1)
+    (transfer::beside(targets, &logits) - logits).abs().mean_dim(1)
 }
 
 /// Turns one row of probabilities into the logits behind them, with a mean of zero.

@@ -9,6 +9,7 @@ pub(super) mod network;
 pub(super) mod optimiser;
 pub mod stored;
 pub mod tensor;
+pub mod transfer;
 
 #[cfg(test)]
 mod against_pytorch;

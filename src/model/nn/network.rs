@@ -1,10 +1,11 @@
 //! A sequence of layers with their parameters.
 
 use burn::tensor::{Device, Gradients, Tensor};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::layer::{Init, Layer, Parameter};
-use super::{stored, tensor};
+use super::{stored, tensor, transfer};
 use crate::data::Shape;
 use crate::support::rng::{self, Rng};
 use crate::{Error, Result};
@@ -115,7 +116,7 @@ impl Network {
     /// Gives the first layer these weights and biases, and keeps it from learning.
     pub(in crate::model) fn freeze_first_layer(&mut self, values: [Vec<f32>; 2]) {
         for (parameter, values) in self.stages[0].parameters.iter_mut().zip(values) {
-            parameter.values = tensor::on(tensor::vector(values), &self.device);
+            parameter.values = transfer::on(tensor::vector(values), &self.device);
         }
         self.frozen = 1;
     }
@@ -126,10 +127,18 @@ impl Network {
 
     /// Moves the network to where it is to compute. It starts on the CPU.
     pub fn on(mut self, device: &Device) -> Self {
-        for parameter in self.parameters_mut() {
-            parameter.values = tensor::on(parameter.values.clone(), device);
+        Self::upload([&mut self], device);
+        self
+    }
+
+    /// The same for several together.
+    pub fn upload<'a>(networks: impl IntoIterator<Item = &'a mut Self>, device: &Device) {
+        let mut tensors = Vec::new();
+        for network in networks {
+            network.device = device.clone();
+            tensors.extend(network.parameters_mut().map(|parameter| &mut parameter.values));
         }
-        Self { device: device.clone(), ..self }
+        transfer::upload(tensors, device);
     }
 
     /// Makes the next forward pass record what [`Self::take_gradients`] needs.
@@ -164,11 +173,12 @@ impl Network {
         if missing == 0 {
             return;
         }
+        let device = self.device.clone();
         let head = self.head();
-        let new_rows = Layer::Linear { outputs: missing }.initialise(head.input, init, rng);
+        let mut new_rows = Layer::Linear { outputs: missing }.initialise(head.input, init, rng);
+        transfer::upload(new_rows.iter_mut().map(|parameter| &mut parameter.values), &device);
         for (parameter, new_rows) in head.parameters.iter_mut().zip(new_rows) {
-            let new_rows = tensor::beside(new_rows.values, &parameter.values);
-            parameter.values = Tensor::cat(vec![parameter.values.clone(), new_rows], 0);
+            parameter.values = Tensor::cat(vec![parameter.values.clone(), new_rows.values], 0);
         }
         head.layer = Layer::Linear { outputs };
     }
@@ -203,10 +213,25 @@ impl Network {
     }
 
     /// The outputs can look sound when the parameters are not, since ReLU turns NaN into zero.
-    pub fn check_finite(&self) -> Result<()> {
+    pub fn check_finite(networks: &[&Self]) -> Result<()> {
+        Self::finite_values(networks, Vec::<Tensor<1>>::new()).map(drop)
+    }
+
+    /// The values of `tensors` one after another, if they and the `networks` are finite. It takes one wait.
+    pub fn finite_values<const D: usize>(networks: &[&Self], tensors: Vec<Tensor<D>>) -> Result<Vec<f32>> {
+        let mut parts: Vec<Tensor<1>> = tensors.into_iter().map(|tensor| tensor.reshape([-1])).collect();
+        parts.par_extend(networks.par_iter().map(|network| network.sum()));
+        let mut values = tensor::values(Tensor::cat(parts, 0));
+        if !values.iter().all(|value| value.is_finite()) {
+            return Err(Error::Diverged);
+        }
+        values.truncate(values.len() - networks.len());
+        Ok(values)
+    }
+
+    fn sum(&self) -> Tensor<1> {
         let sums = self.parameters().map(|parameter| parameter.values.clone().sum());
-        let total = sums.reduce(Tensor::add).map_or(0.0, Tensor::into_scalar::<f32>);
-        if total.is_finite() { Ok(()) } else { Err(Error::Diverged) }
+        sums.reduce(Tensor::add).unwrap_or_else(|| Tensor::zeros([1], &self.device))
     }
 
     /// With the running statistics of batch norm.

@@ -82,7 +82,7 @@ impl Optimiser {
         self.moments.resize(gradients.len(), Tensors::default());
         self.steps = self.steps.saturating_add(1);
         let rate = (self.rate * self.rate_scale) as f32;
-        let filter_counts = network.filter_counts();
+        let filter_counts = if self.muon { network.filter_counts() } else { vec![None; gradients.len()] };
         let mut for_muon = Vec::new();
         for (((parameter, gradient), Tensors(moments)), filters) in
             network.learned().zip(gradients).zip(&mut self.moments).zip(filter_counts)
@@ -96,7 +96,7 @@ impl Optimiser {
             if self.decay > 0.0 {
                 parameter.values.inplace(|values| values * (1.0 - rate * self.decay as f32));
             }
-            if let Some(filters) = filters.filter(|_| self.muon) {
+            if let Some(filters) = filters {
                 let gradient =
                     if l1 > 0.0 { gradient + parameter.values.clone().sign() * l1 } else { gradient };
                 for_muon.push((&mut parameter.values, gradient, &mut moments[0], filters));

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_bytes::ByteBuf;
 
-use super::tensor;
+use super::{tensor, transfer};
 use crate::support::checkpoint::Checkpoint;
 
 thread_local! {
@@ -30,7 +30,7 @@ pub(super) fn serialize<S: Serializer>(values: &Tensor<1>, serializer: S) -> Res
 }
 
 pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Tensor<1>, D::Error> {
-    Ok(tensor::on(tensor::from_bytes(&ByteBuf::deserialize(deserializer)?), &device()))
+    Ok(transfer::on(tensor::from_bytes(&ByteBuf::deserialize(deserializer)?), &device()))
 }
 
 #[derive(Serialize, Deserialize)]
@@ -39,7 +39,7 @@ struct StoredTensor(#[serde(with = "self")] Tensor<1>);
 /// A list of tensors that serde can write and read.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(from = "Vec<StoredTensor>", into = "Vec<StoredTensor>")]
-pub(super) struct Tensors(pub Vec<Tensor<1>>);
+pub struct Tensors(pub Vec<Tensor<1>>);
 
 impl From<Vec<StoredTensor>> for Tensors {
     fn from(each: Vec<StoredTensor>) -> Self {

@@ -2,6 +2,9 @@
 
 use burn::tensor::{Device, Tensor, TensorData};
 
+use super::transfer;
+use crate::support::panics::GPU_FAILED;
+
 pub fn vector(values: Vec<f32>) -> Tensor<1> {
     let length = values.len();
     Tensor::from_data(TensorData::new(values, [length]), &Device::flex())
@@ -13,8 +16,11 @@ pub fn matrix(values: Vec<f32>, width: usize) -> Tensor<2> {
     Tensor::from_data(TensorData::new(values, [rows, width]), &Device::flex())
 }
 
+/// This waits for a GPU to finish the tensor. Burn panics on some failures of a GPU and returns the rest here,
+/// so these panic too, and `threads::with` makes an error of both.
 pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
-    tensor.try_into_vec_as().expect("a float tensor can be read")
+    transfer::count_a_wait(&tensor.device());
+    tensor.try_into_vec_as().unwrap_or_else(|cause| panic!("{GPU_FAILED}{cause}"))
 }
 
 /// As little-endian floats.
@@ -29,13 +35,4 @@ pub(in crate::model) fn from_bytes(bytes: &[u8]) -> Tensor<1> {
 /// Makes a tensor the start of a graph, so that it gets a gradient.
 pub fn tracked<const D: usize>(tensor: Tensor<D>) -> Tensor<D> {
     tensor.without_autodiff().autodiff().require_grad()
-}
-
-pub(super) fn on<const D: usize>(tensor: Tensor<D>, device: &Device) -> Tensor<D> {
-    if tensor.device() == *device { tensor } else { tensor.to_device(&device.clone().without_autodiff()) }
-}
-
-/// Moves `tensor` to the device of `other`.
-pub fn beside<const D: usize, const E: usize>(tensor: Tensor<D>, other: &Tensor<E>) -> Tensor<D> {
-    on(tensor, &other.device())
 }

@@ -2,8 +2,10 @@
 //!
 //! Each member makes its own share of every batch, so the arithmetic does not grow with their number.
 
-use burn::tensor::Tensor;
+use std::ops::Range;
+
 use burn::tensor::activation::softmax;
+use burn::tensor::{Device, Tensor};
 use rand::RngExt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -12,8 +14,8 @@ use super::{Design, Generator};
 use crate::Result;
 use crate::data::{Images, Shape};
 use crate::error::refuse;
-use crate::method::image::{ImageTask, generator};
-use crate::model::nn::tensor;
+use crate::method::image::ImageTask;
+use crate::model::nn::{tensor, transfer};
 use crate::model::{Mode, Network};
 use crate::support::rng::{self, Rng};
 
@@ -28,21 +30,29 @@ pub struct Generators {
     some_grey: bool,
 }
 
-/// One member's part of a batch.
+/// What one batch is made from: a portion for each member.
+pub struct Noise(Vec<Portion>);
+
 struct Portion {
     /// `[images, latent]`.
     noise: Tensor<2>,
-    /// The position of its first image in the batch.
-    start: usize,
-    /// The channel that the grey images repeat, if some are to be grey.
-    grey_channel: Option<usize>,
+    grey: Option<Grey>,
+}
+
+/// Which images turn grey, by having two channels overwritten with constant copies of the third.
+struct Grey {
+    kept_channel: usize,
+    /// `[images, 3]`, with 1 for each channel that is overwritten.
+    overwritten: Tensor<2>,
 }
 
 impl Generators {
     pub fn new(task: &ImageTask, count: usize, rate: f64, rng: &mut Rng) -> Self {
         let streams: Vec<Rng> = (0..count).map(|_| rng::fork(rng)).collect();
-        let member = |mut rng: Rng| Generator::new(Design::Dfad, task, rate, &mut rng);
-        Self { members: streams.into_par_iter().map(member).collect(), shape: task.shape(), some_grey: false }
+        let member = |mut rng: Rng| Generator::on_cpu(Design::Dfad, task.shape(), rate, &mut rng);
+        let mut members: Vec<Generator> = streams.into_par_iter().map(member).collect();
+        Network::upload(members.iter_mut().map(|member| &mut member.network), &task.device);
+        Self { members, shape: task.shape(), some_grey: false }
     }
 
     /// Makes every eighth colour image grey, as DisGUIDE does.
@@ -61,16 +71,28 @@ impl Generators {
         }
     }
 
-    /// Makes `batches` batches of `batch` images, with at least one from each member in each.
-    pub fn generate(&mut self, batches: usize, batch: usize, mode: Mode, rng: &mut Rng) -> Result<Images> {
-        self.members.par_iter().try_for_each(|member| member.network.check_finite())?;
-        let mut generated = Vec::new();
-        for _ in 0..batches {
-            let portions = self.portions(batch, rng);
-            let work = self.members.par_iter_mut().zip(portions);
-            generated.par_extend(work.map(|(member, portion)| portion.generate(member, mode)));
+    /// Draws the noise of `batches` batches of `batch` images, and sends it to `device` in one piece.
+    pub fn noise(&self, batches: usize, batch: usize, device: &Device, rng: &mut Rng) -> Vec<Noise> {
+        let mut all: Vec<Noise> = (0..batches).map(|_| Noise(self.portions(batch, rng))).collect();
+        let mut tensors = Vec::new();
+        for Portion { noise, grey } in all.iter_mut().flat_map(|Noise(portions)| portions) {
+            tensors.push(noise);
+            tensors.extend(grey.as_mut().map(|grey| &mut grey.overwritten));
         }
-        generator::rounded(self.shape, Tensor::cat(generated, 0))
+        transfer::upload(tensors, device);
+        all
+    }
+
+    /// One batch, as `[batch, pixels]` on the device.
+    pub fn generate(&mut self, Noise(portions): &Noise, mode: Mode) -> Tensor<2> {
+        let work = self.members.par_iter_mut().zip(portions);
+        Tensor::cat(work.map(|(member, portion)| portion.generate(member, mode)).collect(), 0)
+    }
+
+    /// Reads what they have `generated` as images of 8 bits, unless one of them has diverged.
+    pub fn images(&self, generated: Vec<Tensor<2>>) -> Result<Images> {
+        let networks: Vec<&Network> = self.members.iter().map(|member| &member.network).collect();
+        Ok(Images::quantised(self.shape, &Network::finite_values(&networks, generated)?))
     }
 
     /// Takes one step on the `loss` of a whole batch, which gets logits of `[clones, batch, classes]`.
@@ -80,12 +102,10 @@ impl Generators {
     pub fn update(
         &mut self,
         clones: &[Network],
-        batch: usize,
+        Noise(portions): &Noise,
         loss: impl Fn(Tensor<3>) -> Tensor<1>,
-        rng: &mut Rng,
     ) -> Result<()> {
-        let portions = self.portions(batch, rng);
-        let forward = |(member, portion): (&mut Generator, Portion)| -> Tensor<3> {
+        let forward = |(member, portion): (&mut Generator, &Portion)| -> Tensor<3> {
             member.network.track();
             let images = portion.generate(member, Mode::TRAIN);
             Tensor::stack(clones.iter().map(|clone| clone.eval(images.clone())).collect(), 0)
@@ -106,14 +126,14 @@ impl Generators {
 
     /// Splits a batch as evenly as it goes: 250 among eight is 32, 32 and six of 31.
     fn portions(&self, batch: usize, rng: &mut Rng) -> Vec<Portion> {
-        let channel = rng.random_range(0..3);
-        let grey_channel = self.some_grey.then_some(channel);
+        let kept_channel = rng.random_range(0..3);
         let mut portions = Vec::new();
         let mut start = 0;
         for (index, member) in self.members.iter().enumerate() {
             let gets_one_more = index < batch % self.members.len();
             let count = batch / self.members.len() + usize::from(gets_one_more);
-            portions.push(Portion { noise: member.noise(count, rng), start, grey_channel });
+            let grey = self.some_grey.then(|| Grey::new(start..start + count, kept_channel));
+            portions.push(Portion { noise: member.noise(count, rng), grey });
             start += count;
         }
         portions
@@ -122,26 +142,27 @@ impl Generators {
 
 impl Portion {
     /// `[images, pixels]`.
-    fn generate(self, member: &mut Generator, mode: Mode) -> Tensor<2> {
-        let images = member.generate(self.noise, mode);
-        let Some(channel) = self.grey_channel else { return images };
+    fn generate(&self, member: &mut Generator, mode: Mode) -> Tensor<2> {
+        let images = member.generate(self.noise.clone(), mode);
+        let Some(Grey { kept_channel, overwritten }) = &self.grey else { return images };
         let [count, pixels] = images.dims();
-        make_some_grey(images.reshape([count, 3, pixels / 3]), self.start, channel).flatten(1, 2)
+        let images = images.reshape([count, 3, pixels / 3]);
+        let overwritten = overwritten.clone().reshape([count, 3, 1]);
+        let grey = images.clone().without_autodiff().narrow(1, *kept_channel, 1); // [images, 1, area]
+        (images * (overwritten.clone().neg() + 1.0) + grey * overwritten).flatten(1, 2)
     }
 }
 
-/// In every eighth image of the batch, overwrites the other two channels with constant copies of `kept`.
-/// `images` are `[images, 3, area]`, and begin at position `start` of the batch.
-fn make_some_grey(images: Tensor<3>, start: usize, kept: usize) -> Tensor<3> {
-    let count = images.dims()[0];
-    let mut overwritten = Vec::new();
-    for position in start..start + count {
-        let is_grey = position.is_multiple_of(GREY_EVERY);
-        overwritten.extend((0..3).map(|channel| f32::from(is_grey && channel != kept)));
+impl Grey {
+    /// Every eighth of the images at these `positions` of a batch.
+    fn new(positions: Range<usize>, kept_channel: usize) -> Self {
+        let mut overwritten = Vec::new();
+        for position in positions {
+            let is_grey = position.is_multiple_of(GREY_EVERY);
+            overwritten.extend((0..3).map(|channel| f32::from(is_grey && channel != kept_channel)));
+        }
+        Self { kept_channel, overwritten: tensor::matrix(overwritten, 3) }
     }
-    let overwritten = tensor::beside(tensor::vector(overwritten), &images).reshape([count, 3, 1]);
-    let grey = images.clone().without_autodiff().narrow(1, kept, 1); // [images, 1, area]
-    images * (overwritten.clone().neg() + 1.0) + grey * overwritten
 }
 
 /// DisGUIDE's loss, from logits of `[2 clones, batch, classes]`. It rewards the clones' disagreement on each
@@ -184,20 +205,17 @@ mod tests {
     fn a_batch_is_shared_as_evenly_as_it_goes() {
         let rng = &mut rng::seeded(0, "test");
         let shares = Generators::new(&ImageTask::for_test(1, 4, 4), 8, 1e-4, rng).portions(250, rng);
-        let parts: Vec<_> = shares.iter().map(|share| (share.start, share.noise.dims()[0])).collect();
-        assert_eq!(
-            parts,
-            [(0, 32), (32, 32), (64, 31), (95, 31), (126, 31), (157, 31), (188, 31), (219, 31)]
-        );
+        let counts: Vec<usize> = shares.iter().map(|share| share.noise.dims()[0]).collect();
+        assert_eq!(counts, [32, 32, 31, 31, 31, 31, 31, 31]);
     }
 
     #[test]
     fn every_eighth_colour_image_is_grey_at_any_size() {
         let rng = &mut rng::seeded(0, "test");
-        let images = Generators::new(&ImageTask::for_test(3, 5, 7), 3, 1e-4, rng)
-            .with_some_grey()
-            .generate(1, 20, Mode::TRAIN, rng)
-            .unwrap();
+        let mut generators = Generators::new(&ImageTask::for_test(3, 5, 7), 3, 1e-4, rng).with_some_grey();
+        let noise = generators.noise(1, 20, &Device::flex(), rng);
+        let generated = generators.generate(&noise[0], Mode::TRAIN);
+        let images = generators.images(vec![generated]).unwrap();
         let is_grey = |&index: &usize| images.image(index)[..70] == images.image(index)[35..];
         assert_eq!((0..images.len()).filter(is_grey).collect::<Vec<_>>(), [0, 8, 16]);
     }
@@ -208,16 +226,15 @@ mod tests {
         let shape = task.shape();
         let clones = [(); 2].map(|()| Network::new(shape, &task.arch().layers(shape, 3), Init::PyTorch, rng));
         let mut generators = Generators::new(task, 2, 1e-3, rng);
+        let noise = generators.noise(1, 200, &task.device, &mut rng::seeded(1, "test"));
         let disagreement = |generators: &mut Generators| {
-            let images =
-                generators.generate(1, 200, Mode::TRAIN, &mut rng::seeded(1, "test")).unwrap().encode();
-            let [a, b] =
-                clones.each_ref().map(|clone| softmax(clone.eval(tensor::matrix(images.clone(), 16)), 1));
-            (a - b).abs().sum().into_scalar::<f32>()
+            let images = generators.generate(&noise[0], Mode::TRAIN);
+            let [a, b] = clones.each_ref().map(|clone| softmax(clone.eval(images.clone()), 1));
+            tensor::values((a - b).abs().sum())[0]
         };
         let before = disagreement(&mut generators);
-        for _ in 0..30 {
-            generators.update(&clones, 40, |logits| disagreement_loss(logits, None), rng).unwrap();
+        for noise in generators.noise(30, 40, &task.device, rng) {
+            generators.update(&clones, &noise, |logits| disagreement_loss(logits, None)).unwrap();
         }
         let after = disagreement(&mut generators);
         assert!(after > 1.3 * before, "{before} to {after}");

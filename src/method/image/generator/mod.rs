@@ -9,11 +9,11 @@ use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
 use super::ImageTask;
+use crate::Result;
 use crate::data::{Images, Shape};
 use crate::model::nn::tensor;
 use crate::model::{Filter, Init, Layer, Mode, Network, Optimiser, Rule};
 use crate::support::rng::Rng;
-use crate::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Design {
@@ -90,13 +90,16 @@ pub struct Generator {
 
 impl Generator {
     pub fn new(design: Design, task: &ImageTask, rate: f64, rng: &mut Rng) -> Self {
+        let on_cpu = Self::on_cpu(design, task.shape(), rate, rng);
+        Self { network: on_cpu.network.on(&task.device), ..on_cpu }
+    }
+
+    fn on_cpu(design: Design, shape: Shape, rate: f64, rng: &mut Rng) -> Self {
         let (init, momentum) = match design {
             Design::Dfad => (Init::PyTorch, 0.9),
             Design::Ideal | Design::Dcgan => (Init::Gan, 0.5),
         };
-        let shape = task.shape();
-        let network =
-            Network::new(Shape::flat(design.latent()), &design.layers(shape), init, rng).on(&task.device);
+        let network = Network::new(Shape::flat(design.latent()), &design.layers(shape), init, rng);
         Self { network, optimiser: Optimiser::new(Rule::Adam { momentum }, rate), design, shape }
     }
 
@@ -126,22 +129,33 @@ impl Generator {
     pub fn step(&mut self, loss: Tensor<1>) -> Result<()> {
         self.optimiser.step(&mut self.network, loss)
     }
+
+    /// The values of batches that it made, each `[batch, pixels]`, unless it has diverged.
+    pub fn read(&self, generated: Vec<Tensor<2>>) -> Result<Vec<f32>> {
+        Network::finite_values(&[&self.network], generated)
+    }
+
+    /// The same, as images of 8 bits.
+    pub fn images(&self, generated: Tensor<2>) -> Result<Images> {
+        Ok(Images::quantised(self.shape, &self.read(vec![generated])?))
+    }
 }
 
-/// A generator that gives anything but finite numbers has diverged.
-pub fn finite_values(generated: Tensor<2>) -> Result<Vec<f32>> {
-    let values = tensor::values(generated);
-    if values.iter().all(|value| value.is_finite()) { Ok(values) } else { Err(Error::Diverged) }
-}
-
-/// From `[batch, pixels]` to images of 8 bits.
-pub fn rounded(shape: Shape, generated: Tensor<2>) -> Result<Images> {
-    Ok(Images::quantised(shape, &finite_values(generated)?))
+/// Generated pixels as the target will get them, at the nearest level of 8 bits.
+pub fn rounded(generated: Tensor<2>) -> Tensor<2> {
+    ((generated + 1.0) * 127.5 + 0.5).floor() / 127.5 - 1.0
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn tensors_are_rounded_as_the_images_that_are_sent() {
+        let values: Vec<f32> = (-2000..=2000).map(|step| step as f32 / 2000.0).collect();
+        let sent = Images::quantised(Shape::flat(1), &values).encode();
+        assert_eq!(tensor::values(rounded(tensor::matrix(values, 1))), sent);
+    }
 
     /// Counted by hand from the sources' layers. DCGAN's first layer has 8,192 biases more than theirs.
     #[test]

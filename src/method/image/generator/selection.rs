@@ -12,8 +12,8 @@ pub struct Candidate {
     disagreement: f32,
 }
 
-/// Rates each image from two clones' probabilities, each `[images, classes]`.
-pub fn rate(probabilities: &[Vec<f32>], classes: usize) -> Vec<Candidate> {
+/// Rates each image from two clones' probabilities, which are `[2, images, classes]`.
+pub fn rate(probabilities: &[f32], classes: usize) -> Vec<Candidate> {
     let rate = |(first, second): (&[f32], &[f32])| {
         let votes: Vec<f32> = first.iter().zip(second).map(|(a, b)| a + b).collect();
         // The paper's mean standard deviation is this sum times a constant.
@@ -22,7 +22,8 @@ pub fn rate(probabilities: &[Vec<f32>], classes: usize) -> Vec<Candidate> {
             disagreement: first.iter().zip(second).map(|(a, b)| (a - b).abs()).sum(),
         }
     };
-    probabilities[0].chunks(classes).zip(probabilities[1].chunks(classes)).map(rate).collect()
+    let (of_first, of_second) = probabilities.split_at(probabilities.len() / 2);
+    of_first.chunks(classes).zip(of_second.chunks(classes)).map(rate).collect()
 }
 
 /// Picks `count` candidates: an equal quota of the most disputed in each class, and then for the
@@ -60,7 +61,7 @@ mod tests {
     fn the_class_is_the_soft_vote() {
         let probabilities =
             [vec![0.5, 0.375, 0.125, 0.25, 0.25, 0.5], vec![0.0, 0.375, 0.625, 0.25, 0.25, 0.5]];
-        assert_eq!(rate(&probabilities, 3), candidates(&[(1, 1.0), (2, 0.0)]));
+        assert_eq!(rate(&probabilities.concat(), 3), candidates(&[(1, 1.0), (2, 0.0)]));
     }
 
     #[test]

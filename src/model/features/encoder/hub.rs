@@ -8,7 +8,7 @@ use indicatif::DecimalBytes;
 use sha2::{Digest, Sha256};
 
 use super::Modality;
-use super::transformer::Config;
+use super::config::Config;
 use crate::error::refuse;
 use crate::support::cancel;
 use crate::{Error, Result};

@@ -4,6 +4,7 @@
 
 mod bicubic;
 mod cache;
+mod config;
 mod hub;
 #[cfg(test)]
 mod tests;
@@ -17,12 +18,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use burn::tensor::Device;
 pub use hub::pending_download;
 use rayon::prelude::*;
 
+use self::config::Config;
 use self::hub::Files;
 use self::text::Text;
-use self::transformer::{Config, Transformer};
+use self::transformer::Transformer;
 use self::vision::Vision;
 use self::weights::Weights;
 use crate::data::Images;
@@ -32,8 +35,6 @@ use crate::support::threads::lock;
 use crate::support::{cancel, files};
 use crate::{Error, Result};
 
-/// About this many tokens go through the network together, so that they stay in the processor's cache.
-const TOKENS_AT_A_TIME: usize = 150;
 const TIMED_FOR_A_THREAD: usize = 12;
 
 /// What an encoder takes.
@@ -88,7 +89,8 @@ enum Network {
 
 impl Encoder {
     /// Opens a folder, or else a name on the hub, which is downloaded if the cache lacks it.
-    pub fn open(source: &Path, modality: Modality) -> Result<Self> {
+    /// It runs on the `gpu`, if one is given.
+    pub fn open(source: &Path, modality: Modality, gpu: Option<&Device>) -> Result<Self> {
         let found = Files::find(source, modality)?;
         let config = Config::read(&found.config, modality)?;
         let bytes = files::read(&found.weights)?;
@@ -96,9 +98,11 @@ impl Encoder {
         let weights = Weights::parse(&found.weights, &bytes, &config.model_type)?;
         let network = match modality {
             Modality::Pictures => {
-                Network::Vision(Box::new(Vision::read(&config, &weights, &found.preprocessor)?))
+                Network::Vision(Box::new(Vision::read(&config, &weights, &found.preprocessor, gpu)?))
             }
-            Modality::Texts => Network::Text(Box::new(Text::read(&config, &weights, &found.preprocessor)?)),
+            Modality::Texts => {
+                Network::Text(Box::new(Text::read(&config, &weights, &found.preprocessor, gpu)?))
+            }
         };
         let mut hasher = blake3::Hasher::new();
         hasher
@@ -133,7 +137,7 @@ impl Encoder {
 
     /// How many values an embedding has.
     pub fn width(&self) -> usize {
-        self.parts() * self.transformer().width
+        self.parts() * self.transformer().width()
     }
 
     /// The side of the square that becomes one token.
@@ -158,13 +162,17 @@ impl Encoder {
             Network::Text(text) => text.table_size(),
             Network::Vision(_) => 0,
         };
-        2 * size_of::<f32>() * (self.transformer().parameters() + table)
+        2 * size_of::<f32>() * (self.transformer().parameters + table)
     }
 
     /// How long embedding `items` would take, by the time that a few of them do.
     pub fn time_for(&self, items: &Items) -> Result<Duration> {
         let sample: Vec<usize> =
             evenly_spread(items.len(), TIMED_FOR_A_THREAD * rayon::current_num_threads()).collect();
+        // A GPU compiles its programs on first use.
+        if self.transformer().is_on_a_gpu() {
+            self.compute(&items.pick(&sample))?;
+        }
         let start = Instant::now();
         self.compute(&items.pick(&sample))?;
         Ok(start.elapsed().mul_f64(items.len() as f64 / sample.len().max(1) as f64))
@@ -192,12 +200,13 @@ impl Encoder {
         Ok(embeddings)
     }
 
-    /// An item's embedding does not depend on its batch, and so not on the threads.
+    /// On the CPU an item's embedding does not depend on its batch, and so not on the threads.
     fn compute(&self, items: &Items) -> Result<Vec<f32>> {
         let mut batches: Vec<Vec<usize>> = Vec::new();
-        let mut tokens = TOKENS_AT_A_TIME;
+        let at_a_time = self.transformer().tokens_at_a_time();
+        let mut tokens = at_a_time;
         for item in 0..items.len() {
-            if tokens >= TOKENS_AT_A_TIME {
+            if tokens >= at_a_time {
                 batches.push(Vec::new());
                 tokens = 0;
             }

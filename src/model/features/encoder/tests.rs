@@ -28,6 +28,21 @@ fn copy_of(name: &str) -> tempfile::TempDir {
     folder
 }
 
+fn largest_gap(a: &[f32], b: &[f32]) -> f32 {
+    assert_eq!(a.len(), b.len());
+    a.iter().zip(b).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max)
+}
+
+#[test]
+fn padding_changes_no_embedding() {
+    // One long text among many short ones makes a batch go through the blocks in several parts.
+    let texts = Items::Texts(
+        (0..600).map(|number| "good ".repeat(if number == 7 { 200 } else { number % 4 })).collect(),
+    );
+    let embed = |gpu| Encoder::open(&fixture("bert"), Modality::Texts, gpu).unwrap().embed(&texts).unwrap();
+    assert!(largest_gap(&embed(None), &embed(Some(&Device::flex()))) < 2e-5);
+}
+
 #[test]
 fn embeddings_are_those_of_transformers() {
     for (name, modality, items) in [
@@ -36,17 +51,20 @@ fn embeddings_are_those_of_transformers() {
         ("bert", Modality::Texts, Items::Texts(expected("texts"))),
         ("roberta", Modality::Texts, Items::Texts(expected("texts"))),
     ] {
-        let ours = Encoder::open(&fixture(name), modality).unwrap().embed(&items).unwrap();
-        let theirs: Vec<f32> = expected(name);
-        let gap = ours.iter().zip(&theirs).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
-        assert!(ours.len() == theirs.len() && gap < 2e-5, "{name}: {gap}");
+        // The CPU stands in for a GPU, to run the blocks in Burn's own operations.
+        for gpu in [None, Some(&Device::flex())] {
+            let ours = Encoder::open(&fixture(name), modality, gpu).unwrap().embed(&items).unwrap();
+            let theirs: Vec<f32> = expected(name);
+            let gap = largest_gap(&ours, &theirs);
+            assert!(gap < 2e-5, "{name} on {gpu:?}: {gap}");
+        }
     }
 }
 
 #[test]
 fn an_embedding_is_the_same_alone_in_a_batch_and_from_the_folder() {
     let texts = Items::Texts((0..300).map(|number| "a good box ".repeat(number % 7)).collect());
-    let open = || Encoder::open(&fixture("bert"), Modality::Texts).unwrap();
+    let open = || Encoder::open(&fixture("bert"), Modality::Texts, None).unwrap();
     let together = threads::with(3, || open().embed(&texts)).unwrap();
     assert_eq!(open().embed(&texts.pick(&[299])).unwrap(), together[299 * 16..]);
 
@@ -63,7 +81,7 @@ fn an_embedding_is_the_same_alone_in_a_batch_and_from_the_folder() {
 
 #[test]
 fn common_words_are_whole_and_in_the_order_of_the_vocabulary() {
-    let words = Encoder::open(&fixture("bert"), Modality::Texts).unwrap().common_words(100);
+    let words = Encoder::open(&fixture("bert"), Modality::Texts, None).unwrap().common_words(100);
     assert_eq!(
         words.join(" "),
         "the was parcel box came today and very good fine great bad poor awful not query"
@@ -84,7 +102,7 @@ fn a_damaged_or_unsupported_encoder_is_named() {
         let folder = copy_of("bert");
         let text = fs::read_to_string(folder.path().join(file)).unwrap();
         fs::write(folder.path().join(file), text.replace(old, new)).unwrap();
-        let message = Encoder::open(folder.path(), Modality::Texts).err().unwrap().to_string();
+        let message = Encoder::open(folder.path(), Modality::Texts, None).err().unwrap().to_string();
         assert!(message.contains(cause), "{message}");
     }
     let folder = copy_of("dinov2");
@@ -93,7 +111,7 @@ fn a_damaged_or_unsupported_encoder_is_named() {
     for (modality, cause) in
         [(Modality::Pictures, "truncated or damaged"), (Modality::Texts, "has no tokenizer.json")]
     {
-        let message = Encoder::open(folder.path(), modality).err().unwrap().to_string();
+        let message = Encoder::open(folder.path(), modality, None).err().unwrap().to_string();
         assert!(message.contains(cause), "{message}");
     }
 }

@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use burn::tensor::Device;
 use mimetry_kernels::add_scaled;
 use tokenizers::{DecodeOptions, EncodeOptions, Override, Tokenizer, TruncationParams};
 
-use super::transformer::{Config, Norm, Transformer};
+use super::config::Config;
+use super::transformer::{Norm, Transformer};
 use super::weights::Weights;
 use crate::support::numbers::mean_row;
 use crate::support::{files, panics};
@@ -31,7 +33,7 @@ pub struct Text {
 }
 
 impl Text {
-    pub fn read(config: &Config, weights: &Weights, tokenizer: &Path) -> Result<Self> {
+    pub fn read(config: &Config, weights: &Weights, tokenizer: &Path, gpu: Option<&Device>) -> Result<Self> {
         let width = config.hidden_size;
         // RoBERTa counts its positions from after the padding's.
         let skipped =
@@ -51,7 +53,7 @@ impl Text {
         };
         let parsed = panics::catch(|| tokenizers::from_str(&json).map_err(|cause| cause.to_string()));
         Ok(Self {
-            transformer: Transformer::read(config, weights)?,
+            transformer: Transformer::read(config, weights, gpu)?,
             tokenizer: parsed.flatten().map_err(unusable)?,
             token_table: weights.rows("embeddings.word_embeddings.weight", width)?,
             positions,
@@ -65,7 +67,7 @@ impl Text {
 
     /// `[texts, width]`
     pub fn embed(&self, texts: &[String]) -> Result<Vec<f32>> {
-        let width = self.transformer.width;
+        let width = self.transformer.width();
         let mut tokens = Vec::new();
         let mut lengths = Vec::new();
         for text in texts {
@@ -81,8 +83,8 @@ impl Text {
             return Err(mismatch());
         }
         self.first_norm.apply(&mut tokens);
-        self.transformer.run(&mut tokens, &lengths, |_, _| {});
-        let mut rest = &tokens[..];
+        let at_the_end = self.transformer.run(tokens, &lengths, &[self.transformer.depth]);
+        let mut rest = &at_the_end[0][..];
         let mean =
             |length: usize| mean_row(rest.split_off(..length * width).expect("the lengths add up"), width);
         Ok(lengths.into_iter().flat_map(mean).collect())
@@ -96,12 +98,12 @@ impl Text {
             let is_a_word = word.chars().count() > 1 && word.chars().all(char::is_alphabetic);
             (is_a_word && self.ids(&format!(" {word}"), false).ok()? == [id]).then_some(word)
         };
-        let ids = 0..(self.token_table.len() / self.transformer.width) as u32;
+        let ids = 0..(self.token_table.len() / self.transformer.width()) as u32;
         ids.filter_map(whole_word).filter(|word| seen.insert(word.to_lowercase())).take(count).collect()
     }
 
     fn ids(&self, text: &str, add_special_tokens: bool) -> Result<Vec<u32>> {
-        let max_length = self.positions.len() / self.transformer.width;
+        let max_length = self.positions.len() / self.transformer.width();
         let mut options = EncodeOptions::default();
         options.add_special_tokens = add_special_tokens;
         options.padding = Override::Off;

@@ -5,11 +5,13 @@
 
 use std::path::Path;
 
+use burn::tensor::Device;
 use mimetry_kernels::add_scaled;
 use serde::Deserialize;
 
 use super::bicubic;
-use super::transformer::{Config, Linear, Norm, Transformer, read_json};
+use super::config::{Config, read_json};
+use super::transformer::{Linear, Norm, Packed, Transformer};
 use super::weights::Weights;
 use crate::Result;
 use crate::data::{Images, Shape};
@@ -29,7 +31,7 @@ pub struct Vision {
     pub patch: usize,
     pub transformer: Transformer,
     scaling: PixelScaling,
-    projection: Linear,
+    projection: Packed,
     /// With its position added.
     class_token: Vec<f32>,
     /// `[rows, columns, width]`, for the size that it was trained on.
@@ -38,7 +40,12 @@ pub struct Vision {
 }
 
 impl Vision {
-    pub fn read(config: &Config, weights: &Weights, preprocessor: &Path) -> Result<Self> {
+    pub fn read(
+        config: &Config,
+        weights: &Weights,
+        preprocessor: &Path,
+        gpu: Option<&Device>,
+    ) -> Result<Self> {
         let (width, patch) = (config.hidden_size, config.patch_size);
         let mut positions = weights.rows(POSITIONS, width)?;
         let patch_positions = positions.split_off(width);
@@ -51,9 +58,9 @@ impl Vision {
         let projection = "embeddings.patch_embeddings.projection";
         Ok(Self {
             patch,
-            transformer: Transformer::read(config, weights)?,
+            transformer: Transformer::read(config, weights, gpu)?,
             scaling: read_json(preprocessor)?,
-            projection: Linear::read(weights, projection, 3 * patch * patch, &vec![1.0; width])?,
+            projection: Linear::read(weights, projection, 3 * patch * patch, &vec![1.0; width])?.into(),
             class_token,
             patch_positions,
             last_norm: Norm::read(config, weights, "layernorm")?,
@@ -62,31 +69,27 @@ impl Vision {
 
     /// `[images, PARTS, width]`. `side` is a multiple of the patch.
     pub fn embed(&self, images: &Images, side: usize) -> Result<Vec<f32>> {
-        let width = self.transformer.width;
+        let width = self.transformer.width();
         let length = 1 + (side / self.patch).pow(2);
-        let mut tokens = self.tokens(&images.converted(Shape { channels: 3, height: side, width: side })?);
+        let tokens = self.tokens(&images.converted(Shape { channels: 3, height: side, width: side })?);
+        let depths = [1, 2, 3, 4].map(|quarter| (quarter * self.transformer.depth).div_ceil(4));
+        let mut by_depth = self.transformer.run(tokens, &vec![length; images.len()], &depths);
+        self.last_norm.apply(&mut by_depth[3]);
+
         let mut embeddings = vec![Vec::with_capacity(PARTS * width); images.len()];
-        let mut add_parts = |tokens: &[f32]| {
+        for tokens in by_depth {
             for (embedding, tokens) in embeddings.iter_mut().zip(tokens.chunks(length * width)) {
                 embedding.extend(&tokens[..width]);
                 embedding.extend(mean_row(&tokens[width..], width));
             }
-        };
-        let depth = self.transformer.depth();
-        self.transformer.run(&mut tokens, &vec![length; images.len()], |done, tokens| {
-            for _ in (1..4).filter(|quarter| (quarter * depth).div_ceil(4) == done) {
-                add_parts(tokens);
-            }
-        });
-        self.last_norm.apply(&mut tokens);
-        add_parts(&tokens);
+        }
         Ok(embeddings.concat())
     }
 
     /// `[images, 1 + patches, width]`
     fn tokens(&self, images: &Images) -> Vec<f32> {
         let (side, patch) = (images.shape.width, self.patch);
-        let positions = bicubic::resize(&self.patch_positions, self.transformer.width, side / patch);
+        let positions = bicubic::resize(&self.patch_positions, self.transformer.width(), side / patch);
         let (mut tokens, mut projected) = (Vec::new(), Vec::new());
         for image in images.bytes().chunks(images.shape.values()) {
             let mut patches = Vec::with_capacity(image.len()); // [patches, channels, rows, columns]

@@ -9,7 +9,7 @@ use crate::data::Shape;
 /// The hidden layers of the counterfactual paper's network.
 pub(super) const TABLE_MLP: [usize; 2] = [75, 50];
 /// The hidden layers of the CaBaGE paper's.
-pub(super) const IMAGE_MLP: [usize; 2] = [512, 128];
+pub const IMAGE_MLP: [usize; 2] = [512, 128];
 
 /// One architecture, with nothing left open. What a user types is a [`CopyChoice`](super::CopyChoice).
 #[derive(Clone, Debug, PartialEq)]

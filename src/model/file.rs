@@ -241,6 +241,6 @@ fn read_network(
         stages.push(Stage { layer, input, parameters });
     }
     let network = Network { stages, device: Device::flex(), dropout: None, frozen: 0 };
-    Network::check_finite(&[&network]).map_err(|_| "its weights are not finite")?;
+    Network::check_finite([&network]).map_err(|_| "its weights are not finite")?;
     Ok(network)
 }

@@ -15,7 +15,7 @@ mod trees;
 
 use std::sync::Arc;
 
-pub use arch::Arch;
+pub use arch::{Arch, IMAGE_MLP};
 pub use choice::CopyChoice;
 pub use export::Signature;
 pub use features::{Input, View, ViewName, Views};
@@ -80,6 +80,16 @@ impl Model {
     pub fn of(input: Input, classes: Vec<String>, networks: Vec<Network>) -> Self {
         let functions = networks.into_iter().map(Function::Network).collect();
         Self::of_equals(input, Output::Classes(classes), functions, Readout::PLAIN)
+    }
+
+    /// The same, where each network comes with its share of the vote.
+    pub fn of_voters(input: Input, classes: Vec<String>, voters: Vec<(Network, f64)>) -> Self {
+        let (networks, shares): (Vec<Network>, Vec<f64>) = voters.into_iter().unzip();
+        let mut model = Self::of(input, classes, networks);
+        for (member, share) in model.members.iter_mut().zip(shares) {
+            member.weight = share;
+        }
+        model
     }
 
     /// A model of one network, which sees what [`Input::encode`] gives.

@@ -34,15 +34,18 @@ fn floats(bytes: &[u8]) -> impl Iterator<Item = f32> {
     bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes)
 }
 
-fn weights(sandbox: &Sandbox, run: &str, method: &str) -> Vec<f32> {
+/// The values of the copy's tensors whose names have this `ending`.
+fn values(sandbox: &Sandbox, run: &str, method: &str, ending: &str) -> Vec<f32> {
     let bytes = sandbox.read(&format!("{run}/trials/{method}-seed0/copy.safetensors"));
     let mut tensors = SafeTensors::deserialize(&bytes).unwrap().tensors();
+    tensors.retain(|(name, _)| name.ends_with(ending));
     tensors.sort_by(|a, b| a.0.cmp(&b.0));
-    tensors
-        .iter()
-        .filter(|(name, _)| name.ends_with("weight"))
-        .flat_map(|(_, tensor)| floats(tensor.data()))
-        .collect()
+    tensors.iter().flat_map(|(_, tensor)| floats(tensor.data())).collect()
+}
+
+fn largest_gap(a: &[f32], b: &[f32]) -> f32 {
+    assert_eq!(a.len(), b.len());
+    a.iter().zip(b).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max)
 }
 
 fn mean_gap(a: &[f32], b: &[f32]) -> f32 {
@@ -61,6 +64,28 @@ fn transfers(stderr: &str) -> Vec<[usize; 2]> {
 
 fn are_few(&[waits, uploads]: &[usize; 2]) -> bool {
     (1..=3).contains(&waits) && (1..=10).contains(&uploads)
+}
+
+#[test]
+#[ignore = "needs the wgpu build; run scripts/test-gpu"]
+fn cabages_first_rounds_match_the_cpus_in_every_value() {
+    let sandbox = Sandbox::with_bars();
+    // Selection is off, since a rounding error can swap two candidates and so change a whole image.
+    let flags = "--copy lenet --score-rows 24 --set cabage.selection=false --set cabage.rate=0.02 \
+                 --set cabage.replay_steps=1 --set cabage.generator_steps=1";
+    let run = |device: &str, rounds: usize| {
+        let out = format!("{device}{rounds}");
+        sandbox.ok(&format!("{CABAGE} {flags} --budget {} --device {device} --out {out}", 24 * rounds));
+        (values(&sandbox, &out, "cabage", ""), sandbox.read(&format!("{out}/trials/cabage-seed0/ledger.bin")))
+    };
+    let first_gap = largest_gap(&run("cpu", 1).0, &run("wgpu", 1).0);
+    // The second round's queries come from updated generators. A few pixels round to the next byte.
+    let (cpu, gpu) = (run("cpu", 2), run("wgpu", 2));
+    let (second_gap, one_round) = (largest_gap(&cpu.0, &gpu.0), largest_gap(&cpu.0, &run("cpu", 3).0));
+    let other_bytes = cpu.1.iter().zip(&gpu.1).filter(|(cpu, gpu)| cpu != gpu).count();
+    println!("weights differ by {first_gap} and then {second_gap}, where a round moves them by {one_round}");
+    println!("{other_bytes} of the ledger's {} bytes differ", cpu.1.len());
+    assert!(first_gap < 1e-5 && second_gap < one_round / 50.0 && other_bytes < cpu.1.len() / 50);
 }
 
 #[test]
@@ -90,9 +115,9 @@ fn each_methods_first_steps_match_the_cpus_with_few_transfers() {
 
     let mut all_match = transfers.len() == FIRST_STEPS.len();
     for ((method, ..), transfers) in FIRST_STEPS.into_iter().zip(&transfers) {
-        let [cpu, gpu] = ["cpu", "gpu"].map(|run| weights(&sandbox, run, method));
+        let [cpu, gpu] = ["cpu", "gpu"].map(|run| values(&sandbox, run, method, "weight"));
         let gap = mean_gap(&cpu, &gpu);
-        let moved = mean_gap(&cpu, &weights(&sandbox, "untrained", method));
+        let moved = mean_gap(&cpu, &values(&sandbox, "untrained", method, "weight"));
         println!(
             "{method}: weights differ by {gap:e}, where that training moves them by {moved:e}; waits and uploads {transfers:?}"
         );

@@ -142,10 +142,10 @@ fn collage_chooses_its_networks_by_the_images_unless_the_user_did() {
     sandbox.ok("train --data bars --shape 3x8x8 --arch linear --out colour.safetensors");
     sandbox.ok("train --data bars --shape 1x3x3 --arch linear --out tiny.safetensors");
     for (target, flags, copy) in [
-        ("bars", "", "cnn+lenet"),
+        ("bars", "", "cnn+lenet+mlp:512,128"),
         ("bars", "--copy cnn", "cnn"),
-        ("colour", "", "deep-cnn"),
-        ("tiny", "", "cnn"),
+        ("colour", "", "deep-cnn+mlp:512,128"),
+        ("tiny", "", "cnn+mlp:512,128"),
     ] {
         let out = format!("{target}-{copy}");
         let short = "--budget 60 --set collage.steps=2 --set curve_points=0 --trust-inputs";
@@ -157,21 +157,35 @@ fn collage_chooses_its_networks_by_the_images_unless_the_user_did() {
 }
 
 #[test]
+fn collage_copies_a_target_that_makes_no_use_of_neighbouring_pixels() {
+    // Each class has a faint pattern of scattered pixels.
+    let (sandbox, mut rng) = (Sandbox::new(), ChaCha8Rng::seed_from_u64(0));
+    let patterns: Vec<u8> = (0..5 * 256).map(|_| rng.random_range(0..2)).collect();
+    let pixels: Vec<u8> =
+        patterns.repeat(200).iter().map(|on| 20 * on + rng.random_range(100..160)).collect();
+    sandbox.write("dots/images-idx3-ubyte", idx(&[1000, 16, 16], &pixels));
+    sandbox.write("dots/labels-idx1-ubyte", idx(&[1000], &[0, 1, 2, 3, 4].repeat(200)));
+    sandbox.ok("train --data dots --arch linear --out dots.safetensors");
+    let flags = "--method collage --budget 1500 --seeds 1 --set curve_points=0 --out run";
+    sandbox.ok(&format!("audit --target dots.safetensors --data dots {flags}"));
+    assert!(sandbox.report("run")["trials"][0]["fidelity"].as_f64().unwrap() > 0.95);
+
+    let copy = sandbox.read("run/trials/collage-seed0/copy.safetensors");
+    let (_, header) = safetensors::SafeTensors::read_metadata(&copy).unwrap();
+    let stored: serde_json::Value =
+        serde_json::from_str(&header.metadata().as_ref().unwrap()["mimetry"]).unwrap();
+    let of_the_mlp = stored["members"].as_array().unwrap().last().unwrap();
+    assert!(of_the_mlp["weight"].as_f64().unwrap() > 0.5, "{}", stored["members"]);
+}
+
+#[test]
 fn each_part_of_collage_can_be_switched_off() {
     let sandbox = Sandbox::with_bars();
     let copy = |part: &&str| {
         sandbox.ok(&format!("{COLLAGE} --copy mlp:16 --budget 100 --set collage.{part} --out {part}"));
         sandbox.read(&format!("{part}/trials/collage-seed0/copy.safetensors"))
     };
-    let parts = [
-        "finish=true",
-        "pool_factor=1",
-        "bred=0",
-        "inherited=0",
-        "stretched=0",
-        "augment=false",
-        "finish=false",
-    ];
+    let parts = ["finish=true", "pool_factor=1", "inherited=0", "augment=false", "finish=false"];
     assert_eq!(parts.iter().map(copy).collect::<HashSet<_>>().len(), parts.len());
     let run = sandbox.run(&format!("{COLLAGE} --budget 100 --set collage.rate=1e38 --out diverged"));
     assert!(run.code == Some(1) && run.stdout.contains("diverged"), "{}", run.stderr);

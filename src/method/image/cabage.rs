@@ -18,13 +18,13 @@ use serde::{Deserialize, Serialize};
 use super::generator::ensemble::{self, Generators, Noise, SETTLE};
 use super::generator::{self, selection};
 use super::replay_trainer::{ReplayTrainer, TrainerOptions};
-use super::rounds::{self, Rounds};
+use super::rounds::{self, Rounds, Vote};
 use super::{ImageJob, ImageKnowledge, ImageTask};
 use crate::Result;
 use crate::data::Images;
 use crate::method::Method;
 use crate::model::nn::transfer;
-use crate::model::{Mode, Model, Network};
+use crate::model::{Mode, Model};
 use crate::support::checked::{Amount, Count};
 
 const CLONES: usize = 2;
@@ -107,8 +107,8 @@ impl Rounds for Cabage {
         state.trainer.ask_and_learn(queries, &self.training, job)
     }
 
-    fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vec<Network>>> {
-        Ok(Some(state.trainer.clones.networks()))
+    fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vote>> {
+        Ok(Some(state.trainer.clones.vote()))
     }
 }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::batch::{Answers, Labelled};
 use super::lesson::{Lesson, LogitError, Objective};
+use super::rounds::Vote;
 use super::student::{self, Student};
 use super::{ImageJob, ImageTask};
 use crate::data::Images;
@@ -19,8 +20,6 @@ use crate::{Error, Result};
 const DROP: f64 = 0.3;
 /// The CaBaGE paper has other rates for its two smallest networks at this budget than at 25,000.
 const LONG_BUDGET: usize = 100_000;
-/// A clone diverges by long steps, so its gradient is clipped only as far as keeps a step this short.
-const LONGEST_STEP: f64 = 0.1;
 /// Images pass through a clone this many at a time, when it is not learning.
 const CHUNK: usize = 250;
 
@@ -53,8 +52,11 @@ impl CloneOptions {
     }
 
     fn optimiser(&self, task: &ImageTask) -> Optimiser {
-        let rate = self.rate_for(task);
-        Optimiser::sgd(rate).with_clip(self.clip.map_or((LONGEST_STEP / rate).max(1.0), |clip| clip.0))
+        let optimiser = Optimiser::sgd(self.rate_for(task));
+        match self.clip {
+            Some(clip) => optimiser.with_clip(clip.0),
+            None => optimiser.with_guard(),
+        }
     }
 
     fn rate_for(&self, task: &ImageTask) -> f64 {
@@ -163,15 +165,19 @@ impl Clones {
         Ok(Tensor::cat(by_clone, 1).mean_dim(1).flatten(0, 1))
     }
 
+    pub fn vote(&self) -> Vote {
+        Vote::of_equals(self.networks())
+    }
+
     /// From `[images, pixels]` to `[clones, images, classes]`.
     pub fn probabilities(&self, images: Tensor<2>) -> Result<Vec<f32>> {
-        let of_clone = |clone| student::mean_probabilities(clone, images.clone(), CHUNK);
-        self.finite_values(self.networks().par_chunks(1).map(of_clone).collect())
+        let of_clone = |clone| student::probabilities(clone, images.clone(), CHUNK);
+        self.finite_values(self.networks().par_iter().map(of_clone).collect())
     }
 
     /// The values of `tensors` one after another, if they and the clones are finite.
     pub fn finite_values<const D: usize>(&self, tensors: Vec<Tensor<D>>) -> Result<Vec<f32>> {
-        Network::finite_values(&Vec::from_iter(self.students.iter().map(Student::network)), tensors)
+        Network::finite_values(self.students.iter().map(Student::network), tensors)
     }
 }
 

@@ -2,14 +2,15 @@
 //!
 //! Queries are painted from a procedural prior, so nearly all the compute trains the copy. One round:
 //!
-//! 1. Paint candidates (`synth/prior.rs`), mostly in the styles that each class has come in, and breed
-//!    some from pairs of earlier queries.
+//! 1. Paint candidates (`synth/prior.rs`), mostly in the styles that each class has come in.
 //! 2. Ask about those that a running average of the copy is least sure of, evenly by class (`doubt.rs`).
 //! 3. Train the copy on class-balanced batches of all the answers, slightly changed each time. In colour
 //!    they are also mirrored, if the first rounds show that the target bears it (`symmetry.rs`).
 //!
-//! To finish, the copy trains as long again while its rate, and the changes, fall to zero.
+//! The copy is several networks. To finish, those that best foresaw the answers (`track_record.rs`) train as long
+//! again while their rate, and the changes, fall to zero. Then they vote.
 
+use burn::tensor::Tensor;
 use mimetry_kernels::Rule;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
@@ -19,18 +20,19 @@ use serde::{Deserialize, Serialize};
 use super::batch::{Answers, Labelled, LabelledImage};
 use super::lesson::{Lesson, Objective};
 use super::replay::{self, Replay};
-use super::rounds::{self, Rounds};
+use super::rounds::{self, Rounds, Vote};
 use super::student::{self, Student};
 use super::symmetry::Symmetry;
-use super::synth::canvas::{self, logistic};
+use super::synth::canvas;
 use super::synth::prior::Style;
+use super::track_record::TrackRecord;
 use super::{ImageJob, ImageKnowledge, ImageTask, doubt};
 use crate::Result;
 use crate::data::{Images, Shape};
 use crate::method::{Method, Use};
 use crate::model::features::pixels;
 use crate::model::nn::{tensor, transfer};
-use crate::model::{Arch, CopyChoice, Model, Network, Optimiser};
+use crate::model::{Arch, CopyChoice, IMAGE_MLP, Model, Network, Optimiser};
 use crate::support::checked::{Amount, Count, Share};
 use crate::support::rng::{self, Rng};
 
@@ -47,6 +49,8 @@ const HALVED_BATCHES: usize = 10;
 const AVERAGE_KEPT: f64 = 0.9;
 /// A short run gains most from its finish, which gets at least this many steps, up to four for each before it.
 const SHORT_FINISH: usize = 600;
+/// An MLP has weights for each pixel, and is too large for images of more than this many.
+const LARGEST_AREA_FOR_AN_MLP: usize = 64 * 64;
 
 #[derive(Serialize, Deserialize)]
 pub struct Collage {
@@ -54,12 +58,8 @@ pub struct Collage {
     batch: Count<10_000>,
     /// Candidates for each query.
     pool_factor: Count<100>,
-    /// The share of the candidates that are bred.
-    bred: Share,
-    /// The share of the painted ones whose style comes from an earlier query.
+    /// The share of the candidates whose style comes from an earlier query.
     inherited: Share,
-    /// The share of grey candidates that are sharpened, and whose contrast is stretched.
-    stretched: Share,
     /// Training steps a round.
     steps: Count<1000>,
     /// Left open, it is the optimiser's own.
@@ -75,9 +75,7 @@ impl Default for Collage {
         Self {
             batch: Count(250),
             pool_factor: Count(4),
-            bred: Share(0.15),
             inherited: Share(0.85),
-            stretched: Share(0.9),
             steps: Count(24),
             rate: None,
             augment: true,
@@ -89,12 +87,12 @@ impl Default for Collage {
 
 #[derive(Serialize, Deserialize)]
 pub struct State {
-    /// They vote as the copy.
     students: Vec<Student>,
     /// A running average of each. It judges candidates far better than a student between two steps does.
     averages: Vec<Network>,
+    record: TrackRecord,
     replay: Replay,
-    /// For each class, the styles of its painted queries.
+    /// For each class, the styles of its queries.
     styles: Vec<Vec<Style>>,
     symmetry: Symmetry,
 }
@@ -103,8 +101,9 @@ pub struct State {
 #[derive(Clone)]
 struct Candidate {
     pixels: Vec<u8>,
-    /// A picture that was bred has none.
-    style: Option<Style>,
+    style: Style,
+    /// Each running average's probability of each class, once it has been ranked.
+    guesses: Vec<Vec<f32>>,
 }
 
 struct Step {
@@ -116,7 +115,7 @@ impl Method for Collage {
     type Knowledge = ImageKnowledge;
 
     const NAME: &str = "collage";
-    const REVISION: u32 = 2;
+    const REVISION: u32 = 3;
     const USES: &[Use] = &[Use::OwnCopy];
     const RUNS_BY_DEFAULT: bool = true;
 
@@ -147,8 +146,10 @@ impl Rounds for Collage {
             _ => Optimiser::muon(rate_or(0.003)).with_decay(0.6),
         };
         let student = |arch| Student::new(arch, job.task, 1, optimiser.clone(), &mut job.rng);
+        let students: Vec<Student> = architectures(job.task).iter().map(student).collect();
         State {
-            students: architectures(job.task).iter().map(student).collect(),
+            record: TrackRecord::new(students.len()),
+            students,
             averages: Vec::new(),
             replay: Replay::new(CAPACITY, true),
             styles: Vec::new(),
@@ -180,12 +181,7 @@ impl Rounds for Collage {
             state.averages = state.students.iter().map(|student| student.network().clone()).collect();
         }
         let answered = batch.split();
-        for (image, candidate) in answered.iter().skip(mirror_count).zip(&chosen) {
-            // A resumed trial may get the answers to other images, whose styles are not known.
-            if *image.pixels == *candidate.pixels {
-                state.styles[image.label].extend(candidate.style);
-            }
-        }
+        state.note_answers(answered.iter().skip(mirror_count).zip(&chosen));
         state.symmetry.learn(&batch);
         state.replay.add(answered, None, &mut job.rng);
         if classes < 2 {
@@ -198,11 +194,11 @@ impl Rounds for Collage {
                 step.teach(student).map(|()| average.move_toward(student.network(), AVERAGE_KEPT))
             })
         })?;
-        Network::check_finite(&Vec::from_iter(state.students.iter().map(Student::network)))
+        Network::check_finite(state.students.iter().map(Student::network))
     }
 
     /// This leaves the state as it is, so each point of a curve is what a budget of that size would give.
-    fn copy(&self, state: &State, job: &ImageJob) -> Result<Option<Vec<Network>>> {
+    fn copy(&self, state: &State, job: &ImageJob) -> Result<Option<Vote>> {
         if job.oracle.left() == 0
             && let Some(kappa) = state.symmetry.kappa()
         {
@@ -211,10 +207,12 @@ impl Rounds for Collage {
                 "the target's mirror symmetry is {kappa:.2}, so its answers were {also} learned mirrored"
             ));
         }
-        let names: Vec<String> = architectures(job.task).iter().map(Arch::to_string).collect();
+        let (voters, shares): (Vec<usize>, Vec<f64>) = state.record.votes().into_iter().unzip();
+        let architectures = architectures(job.task);
+        let names: Vec<String> = voters.iter().map(|&voter| architectures[voter].to_string()).collect();
         job.observer.chose(&names.join("+"), None);
 
-        let mut students = state.students.clone();
+        let mut students: Vec<Student> = voters.iter().map(|&voter| state.students[voter].clone()).collect();
         let mut rng = job.rng.clone();
         let count = self.finishing_steps(students[0].steps_taken());
         let rate_scales: Vec<f64> = (0..count).map(|step| 1.0 - step as f64 / count as f64).collect();
@@ -224,7 +222,7 @@ impl Rounds for Collage {
                 .par_iter_mut()
                 .try_for_each(|student| steps.iter().try_for_each(|step| step.teach(student)))?;
         }
-        Ok(Some(students.iter().map(|student| student.network().clone()).collect()))
+        Ok(Some(Vote(students.iter().map(|student| student.network().clone()).zip(shares).collect())))
     }
 }
 
@@ -257,29 +255,32 @@ impl Collage {
         }
         let pictures: Vec<&[u8]> = pool.iter().map(|candidate| &candidate.pixels[..]).collect();
         let pictures = transfer::on(pixels::to_tensor(&Images::new(shape, pictures.concat())), &task.device);
-        let votes = tensor::values(student::mean_probabilities(&state.averages, pictures, CHUNK));
-        let order = doubt::most_doubted(&votes, &state.replay.counts(state.styles.len()));
-        order.into_iter().take(count).map(|position| pool[position].clone()).collect()
+        let guess = |average| student::probabilities(average, pictures.clone(), CHUNK);
+        let guesses = tensor::values(Tensor::cat(state.averages.iter().map(guess).collect(), 0));
+        let classes = state.styles.len();
+        let guesses: Vec<&[f32]> = guesses.chunks(pool_size * classes).collect(); // [averages, candidates × classes]
+
+        // All have an equal say here, or a network's own doubts would choose the questions that judge it.
+        let mean = |at: usize| guesses.iter().map(|guesses| guesses[at]).sum::<f32>() / guesses.len() as f32;
+        let means: Vec<f32> = (0..pool_size * classes).map(mean).collect();
+        let order = doubt::most_doubted(&means, &state.replay.counts(classes));
+        let with_guesses = |position: usize| Candidate {
+            guesses: guesses
+                .iter()
+                .map(|guesses| guesses[position * classes..][..classes].to_vec())
+                .collect(),
+            ..pool[position].clone()
+        };
+        order.into_iter().take(count).map(with_guesses).collect()
     }
 
     fn candidate(&self, state: &State, shape: Shape, is_blind: bool, rng: &mut Rng) -> Candidate {
-        let mut candidate = if !is_blind && rng.random_bool(self.bred.0) {
-            let mut parent = || &state.replay.get(&state.replay.sample(1, rng))[0].pixels[..];
-            let parents = [parent(), parent()];
-            Candidate { pixels: breed(shape, parents, rng), style: None }
-        } else {
-            let parent = state.styles.choose(rng).and_then(|of_a_class| of_a_class.choose(rng));
-            let style = match parent {
-                Some(parent) if !is_blind && rng.random_bool(self.inherited.0) => parent.child(shape, rng),
-                _ => Style::random(shape, rng),
-            };
-            Candidate { pixels: style.paint(shape, rng), style: Some(style) }
+        let parent = state.styles.choose(rng).and_then(|of_a_class| of_a_class.choose(rng));
+        let style = match parent {
+            Some(parent) if !is_blind && rng.random_bool(self.inherited.0) => parent.child(shape, rng),
+            _ => Style::random(shape, rng),
         };
-        if shape.channels == 1 && rng.random_bool(self.stretched.0) {
-            canvas::sharpen(shape, &mut candidate.pixels, rng.random());
-            canvas::stretch(&mut candidate.pixels, rng.random_range(1.0..2.2));
-        }
-        candidate
+        Candidate { pixels: style.paint(shape, rng), style, guesses: Vec::new() }
     }
 
     /// A step for each of `rate_scales`, which scale the learning rate and also the chance that an image is changed.
@@ -332,6 +333,22 @@ impl Collage {
     }
 }
 
+impl State {
+    /// Keeps the style of each query under its class, and how well the answer was foreseen.
+    fn note_answers<'a>(&mut self, answers: impl Iterator<Item = (&'a LabelledImage, &'a Candidate)>) {
+        let mut foreseen = Vec::new();
+        // A resumed trial may get the answers to other images, of which nothing is known.
+        for (image, candidate) in answers.filter(|(image, candidate)| *image.pixels == *candidate.pixels) {
+            self.styles[image.label].push(candidate.style);
+            // Nothing foresees a new class.
+            if candidate.guesses.first().is_some_and(|guess| image.label < guess.len()) {
+                foreseen.push(candidate.guesses.iter().map(|guess| guess[image.label]).collect());
+            }
+        }
+        self.record.add(&foreseen);
+    }
+}
+
 impl Step {
     fn teach(&self, student: &mut Student) -> Result<()> {
         student.set_rate_scale(self.rate_scale);
@@ -340,24 +357,16 @@ impl Step {
 }
 
 /// Unless the user chose, photographs get a deep network, and grey pictures two that err in different ways.
+/// An MLP joins them, since convolutions copy badly a target that makes no use of which pixels are neighbours.
 fn architectures(task: &ImageTask) -> Vec<Arch> {
-    let shape = task.shape();
     if task.copy != CopyChoice::Auto {
-        vec![task.arch()]
-    } else if shape.channels > 1 {
-        vec![Arch::DeepCnn]
-    } else {
-        [Arch::Cnn, Arch::Lenet].into_iter().filter(|arch| arch.takes(shape)).collect()
+        return vec![task.arch()];
     }
-}
-
-/// The first parent, warped, laid over patches of the second.
-fn breed(shape: Shape, [first, second]: [&[u8]; 2], rng: &mut Rng) -> Vec<u8> {
-    let mut child: Vec<f32> = second.iter().copied().map(f32::from).collect();
-    let smoothness = rng.random_range(1.5..2.5);
-    let patches = canvas::field(shape, smoothness, rng);
-    let cover = rng.random_range(0.0..1.5);
-    let mask: Vec<f32> = patches.iter().map(|patch| logistic(5.0 * (patch + cover))).collect();
-    canvas::lay(&mut child, &canvas::warp(shape, first, 0.08, rng), &mask);
-    child.iter().map(|pixel| (pixel + 0.5) as u8).collect()
+    let shape = task.shape();
+    let mut all = if shape.channels > 1 { vec![Arch::DeepCnn] } else { vec![Arch::Cnn, Arch::Lenet] };
+    if shape.area() <= LARGEST_AREA_FOR_AN_MLP {
+        all.push(Arch::Mlp(IMAGE_MLP.to_vec()));
+    }
+    all.retain(|arch| arch.takes(shape));
+    all
 }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::clones::{CloneOptions, Clones};
 use super::generator::{Design, Generator};
 use super::lesson::{Lesson, LogitError, Objective};
-use super::rounds::{self, Rounds};
+use super::rounds::{self, Rounds, Vote};
 use super::student::Student;
 use super::{ImageJob, ImageKnowledge, ImageTask};
 use crate::Result;
@@ -23,7 +23,7 @@ use crate::error::refuse;
 use crate::method::{Method, Use};
 use crate::model::features::pixels;
 use crate::model::nn::{tensor, transfer};
-use crate::model::{Mode, Model, Network};
+use crate::model::{Mode, Model};
 use crate::support::checked::{Amount, Count};
 use crate::support::rng::{self, Rng};
 
@@ -122,8 +122,8 @@ impl Rounds for Dfme {
         clone.ask_and_learn(&to_images(generator.read(generated)?, job.task), batch, job)
     }
 
-    fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vec<Network>>> {
-        Ok(Some(state.clone.networks()))
+    fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vote>> {
+        Ok(Some(state.clone.vote()))
     }
 }
 

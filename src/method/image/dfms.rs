@@ -15,7 +15,7 @@ use super::batch::{Labelled, LabelledImage};
 use super::clones::{CloneOptions, Clones};
 use super::generator::{Design, Generator};
 use super::lesson::LogitError;
-use super::rounds::{self, Rounds};
+use super::rounds::{self, Rounds, Vote};
 use super::student::Student;
 use super::synth::shapes;
 use super::{ImageJob, ImageKnowledge, ImageTask, auto_augment, replay};
@@ -128,6 +128,7 @@ impl Rounds for Dfms {
             Stage::Gan { diversity, .. } => {
                 let generated = state.generate_tracked(self.batch.0, job);
                 state.train_gan(generated, diversity, job)?;
+                Network::check_finite([&state.generator.network])?;
             }
             Stage::Label => self.label(state, job)?,
             Stage::Fit { .. } => self.fit(state, share_of_stage, job)?,
@@ -142,9 +143,9 @@ impl Rounds for Dfms {
         Ok(())
     }
 
-    fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vec<Network>>> {
+    fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vote>> {
         Ok(match STAGES[state.stage] {
-            Stage::Gan { .. } | Stage::Alternate { .. } => state.clone.as_ref().map(Clones::networks),
+            Stage::Gan { .. } | Stage::Alternate { .. } => state.clone.as_ref().map(Clones::vote),
             Stage::Label | Stage::Fit { .. } => None,
         })
     }
@@ -253,8 +254,7 @@ impl State {
         let real = self.discriminator.forward(proxy, Mode::TRAIN); // [batch, 1]
         let fake = self.discriminator.forward(generated.without_autodiff(), Mode::TRAIN);
         let loss = (log_sigmoid(real) + log_sigmoid(fake.neg())).mean().neg();
-        self.discriminator_optimiser.step(&mut self.discriminator, loss)?;
-        Network::check_finite(&[&self.generator.network])
+        self.discriminator_optimiser.step(&mut self.discriminator, loss)
     }
 
     fn proxy_images(&mut self, count: usize, job: &mut ImageJob) -> Images {

@@ -12,11 +12,11 @@ use super::clones::CloneOptions;
 use super::generator::ensemble::{self, Generators, SETTLE};
 use super::lesson::LogitError;
 use super::replay_trainer::{ReplayTrainer, TrainerOptions};
-use super::rounds::{self, Rounds};
+use super::rounds::{self, Rounds, Vote};
 use super::{ImageJob, ImageKnowledge, ImageTask};
 use crate::Result;
 use crate::method::{Method, Use};
-use crate::model::{Mode, Model, Network};
+use crate::model::{Mode, Model};
 use crate::support::checked::{Amount, Count};
 
 const CLONES: usize = 2;
@@ -103,7 +103,7 @@ impl Rounds for Disguide {
         trainer.ask_and_learn(images.pick(0..job.affordable(batch)), &self.training, job)
     }
 
-    fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vec<Network>>> {
-        Ok(Some(state.trainer.clones.networks()))
+    fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vote>> {
+        Ok(Some(state.trainer.clones.vote()))
     }
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::clones::{CloneOptions, Clones};
 use super::generator::ensemble::{Generators, SETTLE};
 use super::lesson::LogitError;
-use super::rounds::{self, Rounds};
+use super::rounds::{self, Rounds, Vote};
 use super::student::Student;
 use super::{ImageJob, ImageKnowledge, ImageTask};
 use crate::Result;
@@ -109,8 +109,8 @@ impl Rounds for DualStudents {
         Ok(())
     }
 
-    fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vec<Network>>> {
-        Ok(Some(vec![state.average.clone()]))
+    fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vote>> {
+        Ok(Some(Vote::of_equals(vec![state.average.clone()])))
     }
 }
 

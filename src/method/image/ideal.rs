@@ -18,16 +18,16 @@ use super::batch::{Labelled, LabelledImage};
 use super::clones::{CloneOptions, Clones};
 use super::generator::{Design, Generator};
 use super::lesson::LogitError;
-use super::rounds::{self, Rounds};
+use super::rounds::{self, Rounds, Vote};
 use super::student::Student;
 use super::{ImageJob, ImageKnowledge, ImageTask, replay};
+use crate::Result;
 use crate::data::{Augment, Images, Shape};
 use crate::method::{Method, Use};
 use crate::model::nn::{loss, tensor, transfer};
 use crate::model::{Mode, Model, Network};
 use crate::support::checked::{Amount, Count};
 use crate::support::rng::Rng;
-use crate::{Error, Result};
 
 /// The weight that keeps the clone's answer to each image from being too sure.
 const ENTROPY: f64 = 5.0;
@@ -72,7 +72,7 @@ impl Method for Ideal {
     const USES: &[Use] = &[Use::ClassCount];
 
     fn memory(&self, task: &ImageTask) -> usize {
-        let copies_of_the_pool = if self.augment { 2 } else { 1 };
+        let copies_of_the_pool = if self.augment { 3 } else { 1 };
         let pool = copies_of_the_pool * task.budget.min(self.capacity.0) * replay::bytes_per_image(task);
         Design::Ideal.memory(task, self.batch.0) + Student::memory(&task.arch(), task, self.batch.0) + pool
     }
@@ -104,27 +104,18 @@ impl Rounds for Ideal {
 
         let mut shuffled: Vec<&LabelledImage> = pool.iter().collect();
         shuffled.shuffle(&mut job.rng);
-        let batches = shuffled.chunks(self.batch.0).map(|images| Labelled::join(shape, images));
         if !self.augment {
+            let batches = shuffled.chunks(self.batch.0).map(|images| Labelled::join(shape, images));
             return clone.learn(batches, &job.task.device);
         }
+        shuffled.truncate(job.oracle.left());
         let augment = if shape.channels == 1 { Augment::Flip } else { Augment::ShiftFlip };
-        let mut answered = Vec::new();
-        for Labelled { images, .. } in batches {
-            if job.oracle.left() == 0 {
-                break;
-            }
-            let queries = augment.apply(images.pick(0..job.affordable(images.len())), &mut job.rng);
-            match clone.ask(queries, job) {
-                Err(Error::AllRefused) => {}
-                batch => answered.push(batch?),
-            }
-        }
-        clone.learn(answered, &job.task.device)
+        let queries = augment.apply(Labelled::join(shape, &shuffled).images, &mut job.rng);
+        clone.ask_and_learn(&queries, self.batch.0, job)
     }
 
-    fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vec<Network>>> {
-        Ok(Some(state.clone.networks()))
+    fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vote>> {
+        Ok(Some(state.clone.vote()))
     }
 }
 
@@ -158,7 +149,7 @@ impl Ideal {
             best = best.mask_where(is_best, generated.without_autodiff());
             generator.step(loss)?;
         }
-        Ok(Images::quantised(shape, &Network::finite_values(&[], vec![best])?))
+        Ok(Images::quantised(shape, &Network::finite_values([], vec![best])?))
     }
 }
 

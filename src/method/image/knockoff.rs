@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::bandit::Bandit;
 use super::batch::{Answers, Labelled, LabelledImage};
 use super::lesson::{Lesson, Objective};
-use super::rounds::{self, Rounds};
+use super::rounds::{self, Rounds, Vote};
 use super::student::Student;
 use super::synth::canvas;
 use super::{ImageJob, ImageKnowledge, ImageTask};
@@ -108,7 +108,7 @@ impl Method for Knockoff {
     type Knowledge = ImageKnowledge;
 
     const NAME: &str = "knockoff";
-    const REVISION: u32 = 2;
+    const REVISION: u32 = 3;
     const USES: &[Use] = &[Use::Proxy];
     const RUNS_BY_DEFAULT: bool = true;
 
@@ -172,9 +172,9 @@ impl Rounds for Knockoff {
         Ok(())
     }
 
-    fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vec<Network>>> {
+    fn copy(&self, state: &State, _: &ImageJob) -> Result<Option<Vote>> {
         let finished = state.fit.as_ref().filter(|fit| fit.epochs_left == 0);
-        Ok(finished.map(|fit| vec![fit.student.network().clone()]))
+        Ok(finished.map(|fit| Vote::of_equals(vec![fit.student.network().clone()])))
     }
 
     /// Nearly all the time goes to the fits, each in proportion to its queries.
@@ -190,7 +190,7 @@ impl Rounds for Knockoff {
 impl Knockoff {
     fn new_student(&self, job: &mut ImageJob) -> Student {
         let (rule, usual_rate) = self.optimiser.rule();
-        let optimiser = Optimiser::new(rule, self.rate.map_or(usual_rate, |rate| rate.0)).with_clip(1.0);
+        let optimiser = Optimiser::new(rule, self.rate.map_or(usual_rate, |rate| rate.0)).with_guard();
         Student::new(&job.task.arch(), job.task, job.oracle.classes().len().max(1), optimiser, &mut job.rng)
     }
 
@@ -211,7 +211,7 @@ impl Knockoff {
                 &Answers::of(&[image]),
                 online_copy.classes(),
             ))?;
-            state.bandit.learn(list, scores, Network::finite_values(&[], vec![loss])?[0]);
+            state.bandit.learn(list, scores, Network::finite_values([], vec![loss])?[0]);
         }
         state.answered.extend(batch.split());
         Ok(())
@@ -238,7 +238,7 @@ impl Knockoff {
             fit.student.learn(&lesson)?;
         }
         fit.epochs_left -= 1;
-        Network::check_finite(&[fit.student.network()])
+        Network::check_finite([fit.student.network()])
     }
 
     /// `[images, pixels]`

@@ -30,6 +30,7 @@ mod shelf;
 mod student;
 mod symmetry;
 mod synth;
+mod track_record;
 
 pub use active::fit_head;
 pub use knowledge::ImageKnowledge;

@@ -4,12 +4,12 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::replay_trainer::{ReplayTrainer, TrainerOptions};
-use super::rounds::{self, Rounds};
+use super::rounds::{self, Rounds, Vote};
 use super::{ImageJob, ImageKnowledge, ImageTask};
 use crate::Result;
 use crate::data::Images;
 use crate::method::Method;
-use crate::model::{Model, Network};
+use crate::model::Model;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Random {}
@@ -45,7 +45,7 @@ impl Rounds for Random {
         trainer.ask_and_learn(Images::new(shape, noise), &options, job)
     }
 
-    fn copy(&self, trainer: &ReplayTrainer, _: &ImageJob) -> Result<Option<Vec<Network>>> {
-        Ok(Some(trainer.clones.networks()))
+    fn copy(&self, trainer: &ReplayTrainer, _: &ImageJob) -> Result<Option<Vote>> {
+        Ok(Some(trainer.clones.vote()))
     }
 }

@@ -21,12 +21,22 @@ pub trait Rounds {
     /// Does a short piece of the work, and spends no more than is left.
     fn round(&self, state: &mut Self::State, job: &mut ImageJob) -> Result<()>;
 
-    /// The networks that vote as the copy, or `None` while they are being made.
+    /// The copy, or `None` while it is being made.
     /// Rounds go on until the budget is spent and there is a copy.
-    fn copy(&self, state: &Self::State, job: &ImageJob) -> Result<Option<Vec<Network>>>;
+    fn copy(&self, state: &Self::State, job: &ImageJob) -> Result<Option<Vote>>;
 
     fn share_done(&self, _state: &Self::State, job: &ImageJob) -> f64 {
         job.share_spent()
+    }
+}
+
+/// The networks of a copy, each with its share of the vote.
+pub struct Vote(pub Vec<(Network, f64)>);
+
+impl Vote {
+    pub fn of_equals(networks: Vec<Network>) -> Self {
+        let share = 1.0 / networks.len() as f64;
+        Self(networks.into_iter().map(|network| (network, share)).collect())
     }
 }
 
@@ -64,12 +74,12 @@ fn run_rounds<R: Rounds>(method: &R, mut job: ImageJob) -> Result<Model> {
     let milestones = job.task.milestones();
     let mut most_transfers = Counts::default();
     loop {
-        let transfers_before = Counts::so_far();
+        let transfers_before = Counts::so_far(&job.task.device);
         match method.round(&mut state, &mut job) {
             Ok(()) | Err(Error::AllRefused) => job.observer.progress(method.share_done(&state, &job)),
             Err(failure) => return Err(failure),
         }
-        most_transfers = most_transfers.max(Counts::so_far() - transfers_before);
+        most_transfers = most_transfers.max(Counts::so_far(&job.task.device) - transfers_before);
         let has_no_answer = job.oracle.classes().is_empty();
         if has_no_answer && job.oracle.left() == 0 {
             return Err(Error::AllRefused);
@@ -81,9 +91,9 @@ fn run_rounds<R: Rounds>(method: &R, mut job: ImageJob) -> Result<Model> {
         let seconds = job.observer.seconds();
         if passed_a_milestone
             && !has_no_answer
-            && let Some(networks) = method.copy(&state, &job)?
+            && let Some(vote) = method.copy(&state, &job)?
         {
-            let copy = model(networks, &job)?;
+            let copy = model(vote, &job)?;
             if job.oracle.left() == 0 {
                 if transfer::is_gpu(&job.task.device) {
                     let Counts { waits, uploads } = most_transfers;
@@ -109,14 +119,15 @@ fn run_rounds<R: Rounds>(method: &R, mut job: ImageJob) -> Result<Model> {
     }
 }
 
-fn model(networks: Vec<Network>, job: &ImageJob) -> Result<Model> {
-    Network::check_finite(&Vec::from_iter(&networks))?;
+fn model(Vote(voters): Vote, job: &ImageJob) -> Result<Model> {
+    Network::check_finite(voters.iter().map(|(network, _)| network))?;
     let classes = job.oracle.classes().to_vec();
-    // A method that was told the class count has outputs for classes whose names it never heard.
-    let networks = networks.into_iter().map(|network| network.with_head_cut(classes.len()));
     let shape = job.task.knowledge.target_shape;
-    let for_the_target =
-        |network: Network| if shape == job.task.shape() { network } else { network.for_larger(shape) };
-    let networks = networks.map(for_the_target).collect();
-    Ok(Model::of(Input::Image(shape), classes, networks))
+    let for_the_target = |network: Network| {
+        // A method that was told the class count has outputs for classes whose names it never heard.
+        let network = network.with_head_cut(classes.len());
+        if shape == job.task.shape() { network } else { network.for_larger(shape) }
+    };
+    let voters = voters.into_iter().map(|(network, share)| (for_the_target(network), share)).collect();
+    Ok(Model::of_voters(Input::Image(shape), classes, voters))
 }

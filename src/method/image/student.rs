@@ -64,11 +64,7 @@ impl Student {
     }
 }
 
-/// The vote of `networks`, from `[images, pixels]` to `[images, classes]`. They see `chunk` images at a time.
-pub fn mean_probabilities(networks: &[Network], images: Tensor<2>, chunk: usize) -> Tensor<2> {
-    let vote = |some: Tensor<2>| {
-        let each = networks.iter().map(|network| softmax(network.eval(some.clone()), 1));
-        each.reduce(Tensor::add).expect("there is a network") / networks.len() as f32
-    };
-    Tensor::cat(images.split(chunk, 0).into_iter().map(vote).collect(), 0)
+/// From `[images, pixels]` to `[images, classes]`. The network sees `chunk` images at a time.
+pub fn probabilities(network: &Network, images: Tensor<2>, chunk: usize) -> Tensor<2> {
+    Tensor::cat(images.split(chunk, 0).into_iter().map(|some| softmax(network.eval(some), 1)).collect(), 0)
 }

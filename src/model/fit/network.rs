@@ -115,7 +115,7 @@ impl Fitting {
         let optimiser = recipe.optimiser();
         let (init, optimiser, outputs) = match set {
             TrainingSet::Table(samples) => (Init::Glorot, optimiser, samples.outputs()),
-            TrainingSet::Images { .. } => (arch.init(), optimiser.with_clip(1.0), classes),
+            TrainingSet::Images { .. } => (arch.init(), optimiser.with_guard(), classes),
         };
         let mut network = Network::new(shape, &arch.layers(shape, outputs), init, rng).on(device);
         if let (Arch::Airbench, TrainingSet::Images { images, .. }) = (arch, set) {
@@ -152,7 +152,7 @@ impl Fitting {
             }
         }
         self.epochs_left -= 1;
-        Network::check_finite(&[&self.network])
+        Network::check_finite([&self.network])
     }
 
     pub fn into_network(self) -> Network {

@@ -63,7 +63,7 @@ impl Smooth {
             }
         }
         let network = self.to_network(samples, &scalings, &self.solve(samples, &scalings, MOST_STEPS, rng)?);
-        Network::check_finite(&[&network])?;
+        Network::check_finite([&network])?;
         Ok(network)
     }
 

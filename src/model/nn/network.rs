@@ -213,12 +213,16 @@ impl Network {
     }
 
     /// The outputs can look sound when the parameters are not, since ReLU turns NaN into zero.
-    pub fn check_finite(networks: &[&Self]) -> Result<()> {
+    pub fn check_finite<'a>(networks: impl IntoIterator<Item = &'a Self>) -> Result<()> {
         Self::finite_values(networks, Vec::<Tensor<1>>::new()).map(drop)
     }
 
     /// The values of `tensors` one after another, if they and the `networks` are finite. It takes one wait.
-    pub fn finite_values<const D: usize>(networks: &[&Self], tensors: Vec<Tensor<D>>) -> Result<Vec<f32>> {
+    pub fn finite_values<'a, const D: usize>(
+        networks: impl IntoIterator<Item = &'a Self>,
+        tensors: Vec<Tensor<D>>,
+    ) -> Result<Vec<f32>> {
+        let networks = Vec::from_iter(networks);
         let mut parts: Vec<Tensor<1>> = tensors.into_iter().map(|tensor| tensor.reshape([-1])).collect();
         parts.par_extend(networks.par_iter().map(|network| network.sum()));
         let mut values = tensor::values(Tensor::cat(parts, 0));

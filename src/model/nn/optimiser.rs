@@ -12,6 +12,8 @@ use crate::model::Network;
 use crate::support::cancel;
 
 const MUON_MOMENTUM: f32 = 0.9;
+/// The longest step of SGD that the guard against divergence lets pass.
+const LONGEST_STEP: f64 = 0.1;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Optimiser {
@@ -68,6 +70,15 @@ impl Optimiser {
     /// Caps the norm of the whole gradient. Zero means no cap.
     pub fn with_clip(self, clip: f64) -> Self {
         Self { clip, ..self }
+    }
+
+    /// The cap that guards against divergence. SGD diverges by long steps, so a low rate allows a larger gradient.
+    pub fn with_guard(self) -> Self {
+        let clip = match self.rule {
+            Rule::Sgd { .. } => (LONGEST_STEP / self.rate).max(1.0),
+            _ => 1.0,
+        };
+        self.with_clip(clip)
     }
 
     /// How many steps it has taken.

@@ -21,7 +21,10 @@ pub struct Counts {
 
 impl Counts {
     /// Of all the threads of the current pool, which belongs to one trial.
-    pub fn so_far() -> Self {
+    pub fn so_far(device: &Device) -> Self {
+        if !is_gpu(device) {
+            return Self::default();
+        }
         let each = rayon::broadcast(|_| COUNTS.get());
         Self {
             waits: each.iter().map(|counts| counts.waits).sum(),

@@ -91,8 +91,8 @@ impl Generators {
 
     /// Reads what they have `generated` as images of 8 bits, unless one of them has diverged.
     pub fn images(&self, generated: Vec<Tensor<2>>) -> Result<Images> {
-        let networks: Vec<&Network> = self.members.iter().map(|member| &member.network).collect();
-        Ok(Images::quantised(self.shape, &Network::finite_values(&networks, generated)?))
+        let networks = self.members.iter().map(|member| &member.network);
+        Ok(Images::quantised(self.shape, &Network::finite_values(networks, generated)?))
     }
 
     /// Takes one step on the `loss` of a whole batch, which gets logits of `[clones, batch, classes]`.

@@ -132,7 +132,7 @@ impl Generator {
 
     /// The values of batches that it made, each `[batch, pixels]`, unless it has diverged.
     pub fn read(&self, generated: Vec<Tensor<2>>) -> Result<Vec<f32>> {
-        Network::finite_values(&[&self.network], generated)
+        Network::finite_values([&self.network], generated)
     }
 
     /// The same, as images of 8 bits.

@@ -14,14 +14,12 @@ use crate::{Error, Result};
 
 const FORMAT: u32 = 1;
 const VARIANTS: &str = "variants";
-/// Settings that earlier releases stored, for parts that are gone.
-const RETIRED: [&str; 2] = ["collage.bred", "collage.stretched"];
 
 impl Given {
     /// `path` is only for messages.
     pub fn set_from_toml(&mut self, path: &Path, text: &str) -> Result<()> {
         let table: toml::Table = text.parse().map_err(|cause| not_toml(path, text, &cause))?;
-        let mut values = without_retired(keys::flatten(&table));
+        let mut values = keys::flatten(&table);
         if let Some(format) = values.remove("format") {
             let format = serde_json::from_value(format)
                 .map_err(|_| Error::in_file(path, "format must be a number"))?;
@@ -45,7 +43,7 @@ impl Given {
         self.variants.clear();
         for table in tables {
             let mut variant = Flat::new();
-            for (name, value) in without_retired(keys::flatten(table)) {
+            for (name, value) in keys::flatten(table) {
                 let name = name.replace('-', "_");
                 let key = keys::find(&name)?;
                 if key.scope != Scope::Trial || self.sweep.contains_key(&name) {
@@ -78,17 +76,6 @@ impl Given {
         let body = toml::to_string(&keys::nest(&values)).expect("settings are plain data");
         format!("format = {FORMAT}\n\n{body}")
     }
-}
-
-fn without_retired(mut values: Flat) -> Flat {
-    values.retain(|key, _| {
-        let is_retired = RETIRED.contains(&key.trim_start_matches(SWEEP_PREFIX));
-        if is_retired {
-            tracing::warn!("{key} is skipped, since the part that it set was removed");
-        }
-        !is_retired
-    });
-    values
 }
 
 /// The parser's own message is not used, since it quotes the line, which may hold a secret.
@@ -155,15 +142,6 @@ mod tests {
             given.to_toml(Flat::new()),
             "format = 1\n\nexplainer_url = \"https://example.com/explain\"\ntarget = \"https://example.com/v2/models/m\"\n"
         );
-    }
-
-    #[test]
-    fn a_retired_setting_is_skipped_wherever_a_file_has_it() {
-        let text = "collage = { bred = 0.25, steps = 3 }\nsweep.'collage.stretched' = [0, 1]\n\
-                    variants = [{ collage.bred = 0, budget = 10 }]";
-        let mut given = Given::default();
-        given.set_from_toml(Path::new("old.toml"), text).unwrap();
-        assert_eq!(Vec::from_iter(given.keys()), ["collage.steps", "budget"]);
     }
 
     #[test]

@@ -98,19 +98,6 @@ fn a_ledger_of_numbers_is_replayed_and_added_to() {
 }
 
 #[test]
-fn settings_of_parts_that_are_gone_still_open_and_the_trial_keeps_its_result() {
-    let sandbox = with_format(2);
-    let finished = sandbox.read("collage/trials/collage-seed0/trial.json");
-    let run = sandbox.run("audit --config collage/settings.toml --seeds 2 --out collage");
-    assert!(run.code == Some(0) && run.stderr.contains("collage.bred is skipped"), "{}", run.stderr);
-    assert_eq!(sandbox.read("collage/trials/collage-seed0/trial.json"), finished);
-    let report = sandbox.report("collage");
-    let revisions = each(&report, "revision");
-    assert!(revisions[0] == 2 && revisions[1].as_u64() > Some(2));
-    assert_eq!(report["summaries"].as_array().unwrap().len(), 2);
-}
-
-#[test]
 fn a_newer_format_is_refused_and_left_as_it_is() {
     for (file, now, newer) in [
         ("table/audit.json", "\"format\": 1", "\"format\": 9"),

@@ -185,7 +185,15 @@ fn each_part_of_collage_can_be_switched_off() {
         sandbox.ok(&format!("{COLLAGE} --copy mlp:16 --budget 100 --set collage.{part} --out {part}"));
         sandbox.read(&format!("{part}/trials/collage-seed0/copy.safetensors"))
     };
-    let parts = ["finish=true", "pool_factor=1", "inherited=0", "augment=false", "finish=false"];
+    let parts = [
+        "finish=true",
+        "pool_factor=1",
+        "bred=0",
+        "inherited=0",
+        "stretched=0",
+        "augment=false",
+        "finish=false",
+    ];
     assert_eq!(parts.iter().map(copy).collect::<HashSet<_>>().len(), parts.len());
     let run = sandbox.run(&format!("{COLLAGE} --budget 100 --set collage.rate=1e38 --out diverged"));
     assert!(run.code == Some(1) && run.stdout.contains("diverged"), "{}", run.stderr);

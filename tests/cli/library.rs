@@ -120,6 +120,7 @@ fn each_baseline_spends_exactly_its_budget_even_on_a_single_class() {
             ("knockoff.epochs", "1"),
             ("disguide.batch", "8"),
             ("ideal.batch", "8"),
+            ("ideal.capacity", "11"),
             ("dfms.batch", "8"),
             ("dual_students.batch", "8"),
         ];

@@ -130,7 +130,8 @@ impl Clones {
             if job.oracle.left() == 0 {
                 break;
             }
-            match self.ask(images.pick(start..start + job.affordable(batch)), job) {
+            let end = images.len().min(start + job.affordable(batch));
+            match self.ask(images.pick(start..end), job) {
                 Err(Error::AllRefused) => {}
                 answered => batches.push(answered?),
             }

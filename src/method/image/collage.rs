@@ -2,7 +2,8 @@
 //!
 //! Queries are painted from a procedural prior, so nearly all the compute trains the copy. One round:
 //!
-//! 1. Paint candidates (`synth/prior.rs`), mostly in the styles that each class has come in.
+//! 1. Paint candidates (`synth/prior.rs`), mostly in the styles that each class has come in, and breed
+//!    some from pairs of earlier queries.
 //! 2. Ask about those that a running average of the copy is least sure of, evenly by class (`doubt.rs`).
 //! 3. Train the copy on class-balanced batches of all the answers, slightly changed each time. In colour
 //!    they are also mirrored, if the first rounds show that the target bears it (`symmetry.rs`).
@@ -23,7 +24,7 @@ use super::replay::{self, Replay};
 use super::rounds::{self, Rounds, Vote};
 use super::student::{self, Student};
 use super::symmetry::Symmetry;
-use super::synth::canvas;
+use super::synth::canvas::{self, logistic};
 use super::synth::prior::Style;
 use super::track_record::TrackRecord;
 use super::{ImageJob, ImageKnowledge, ImageTask, doubt};
@@ -58,8 +59,12 @@ pub struct Collage {
     batch: Count<10_000>,
     /// Candidates for each query.
     pool_factor: Count<100>,
-    /// The share of the candidates whose style comes from an earlier query.
+    /// The share of the candidates that are bred.
+    bred: Share,
+    /// The share of the painted ones whose style comes from an earlier query.
     inherited: Share,
+    /// The share of grey candidates that are sharpened, and whose contrast is stretched.
+    stretched: Share,
     /// Training steps a round.
     steps: Count<1000>,
     /// Left open, it is the optimiser's own.
@@ -75,7 +80,9 @@ impl Default for Collage {
         Self {
             batch: Count(250),
             pool_factor: Count(4),
+            bred: Share(0.15),
             inherited: Share(0.85),
+            stretched: Share(0.9),
             steps: Count(24),
             rate: None,
             augment: true,
@@ -92,7 +99,7 @@ pub struct State {
     averages: Vec<Network>,
     record: TrackRecord,
     replay: Replay,
-    /// For each class, the styles of its queries.
+    /// For each class, the styles of its painted queries.
     styles: Vec<Vec<Style>>,
     symmetry: Symmetry,
 }
@@ -101,9 +108,8 @@ pub struct State {
 #[derive(Clone)]
 struct Candidate {
     pixels: Vec<u8>,
-    style: Style,
-    /// Each running average's probability of each class, once it has been ranked.
-    guesses: Vec<Vec<f32>>,
+    /// A picture that was bred has none.
+    style: Option<Style>,
 }
 
 struct Step {
@@ -166,13 +172,13 @@ impl Rounds for Collage {
 
         // The symmetry test's mirror images go first, and take up to a fifth of a colour batch.
         let mirror_images = state.symmetry.queries(if shape.channels > 1 { count / 5 } else { 0 });
-        let mirror_count = mirror_images.len();
-        chosen.truncate(count - mirror_count);
+        chosen.truncate(count - mirror_images.len());
         let mut queries = mirror_images.concat();
         for candidate in &chosen {
             queries.extend(&candidate.pixels);
         }
         let batch = Labelled::ask(Images::new(shape, queries), job)?;
+        let guesses = state.guess(&batch.images, job.task);
 
         let classes = job.oracle.classes().len();
         if classes > state.styles.len() {
@@ -181,7 +187,7 @@ impl Rounds for Collage {
             state.averages = state.students.iter().map(|student| student.network().clone()).collect();
         }
         let answered = batch.split();
-        state.note_answers(answered.iter().skip(mirror_count).zip(&chosen));
+        state.keep_styles(&answered, &chosen);
         state.symmetry.learn(&batch);
         state.replay.add(answered, None, &mut job.rng);
         if classes < 2 {
@@ -194,7 +200,10 @@ impl Rounds for Collage {
                 step.teach(student).map(|()| average.move_toward(student.network(), AVERAGE_KEPT))
             })
         })?;
-        Network::check_finite(state.students.iter().map(Student::network))
+        // The guesses are read only now, so that one wait for the device also shows that no student has diverged.
+        let guesses = Network::finite_values(state.students.iter().map(Student::network), guesses)?;
+        state.record.add(&guesses, &batch.answers.labels);
+        Ok(())
     }
 
     /// This leaves the state as it is, so each point of a curve is what a budget of that size would give.
@@ -254,33 +263,36 @@ impl Collage {
             return pool;
         }
         let pictures: Vec<&[u8]> = pool.iter().map(|candidate| &candidate.pixels[..]).collect();
-        let pictures = transfer::on(pixels::to_tensor(&Images::new(shape, pictures.concat())), &task.device);
-        let guess = |average| student::probabilities(average, pictures.clone(), CHUNK);
-        let guesses = tensor::values(Tensor::cat(state.averages.iter().map(guess).collect(), 0));
-        let classes = state.styles.len();
-        let guesses: Vec<&[f32]> = guesses.chunks(pool_size * classes).collect(); // [averages, candidates × classes]
+        let guesses = state.guess(&Images::new(shape, pictures.concat()), task);
+        let guesses = tensor::values(Tensor::cat(guesses, 0)); // [averages, candidates, classes]
 
         // All have an equal say here, or a network's own doubts would choose the questions that judge it.
-        let mean = |at: usize| guesses.iter().map(|guesses| guesses[at]).sum::<f32>() / guesses.len() as f32;
-        let means: Vec<f32> = (0..pool_size * classes).map(mean).collect();
-        let order = doubt::most_doubted(&means, &state.replay.counts(classes));
-        let with_guesses = |position: usize| Candidate {
-            guesses: guesses
-                .iter()
-                .map(|guesses| guesses[position * classes..][..classes].to_vec())
-                .collect(),
-            ..pool[position].clone()
-        };
-        order.into_iter().take(count).map(with_guesses).collect()
+        let of_one = guesses.len() / state.averages.len();
+        let mean =
+            |at: usize| guesses[at..].iter().step_by(of_one).sum::<f32>() / state.averages.len() as f32;
+        let means: Vec<f32> = (0..of_one).map(mean).collect();
+        let order = doubt::most_doubted(&means, &state.replay.counts(state.styles.len()));
+        order.into_iter().take(count).map(|position| pool[position].clone()).collect()
     }
 
     fn candidate(&self, state: &State, shape: Shape, is_blind: bool, rng: &mut Rng) -> Candidate {
-        let parent = state.styles.choose(rng).and_then(|of_a_class| of_a_class.choose(rng));
-        let style = match parent {
-            Some(parent) if !is_blind && rng.random_bool(self.inherited.0) => parent.child(shape, rng),
-            _ => Style::random(shape, rng),
+        let mut candidate = if !is_blind && rng.random_bool(self.bred.0) {
+            let mut parent = || &state.replay.get(&state.replay.sample(1, rng))[0].pixels[..];
+            let parents = [parent(), parent()];
+            Candidate { pixels: breed(shape, parents, rng), style: None }
+        } else {
+            let parent = state.styles.choose(rng).and_then(|of_a_class| of_a_class.choose(rng));
+            let style = match parent {
+                Some(parent) if !is_blind && rng.random_bool(self.inherited.0) => parent.child(shape, rng),
+                _ => Style::random(shape, rng),
+            };
+            Candidate { pixels: style.paint(shape, rng), style: Some(style) }
         };
-        Candidate { pixels: style.paint(shape, rng), style, guesses: Vec::new() }
+        if shape.channels == 1 && rng.random_bool(self.stretched.0) {
+            canvas::sharpen(shape, &mut candidate.pixels, rng.random());
+            canvas::stretch(&mut candidate.pixels, rng.random_range(1.0..2.2));
+        }
+        candidate
     }
 
     /// A step for each of `rate_scales`, which scale the learning rate and also the chance that an image is changed.
@@ -334,18 +346,21 @@ impl Collage {
 }
 
 impl State {
-    /// Keeps the style of each query under its class, and how well the answer was foreseen.
-    fn note_answers<'a>(&mut self, answers: impl Iterator<Item = (&'a LabelledImage, &'a Candidate)>) {
-        let mut foreseen = Vec::new();
-        // A resumed trial may get the answers to other images, of which nothing is known.
-        for (image, candidate) in answers.filter(|(image, candidate)| *image.pixels == *candidate.pixels) {
-            self.styles[image.label].push(candidate.style);
-            // Nothing foresees a new class.
-            if candidate.guesses.first().is_some_and(|guess| image.label < guess.len()) {
-                foreseen.push(candidate.guesses.iter().map(|guess| guess[image.label]).collect());
+    /// Each running average's probabilities, as `[images, classes]`.
+    fn guess(&self, images: &Images, task: &ImageTask) -> Vec<Tensor<2>> {
+        let images = transfer::on(pixels::to_tensor(images), &task.device);
+        self.averages.iter().map(|average| student::probabilities(average, images.clone(), CHUNK)).collect()
+    }
+
+    /// Files the style of each query under its class. The answers lack refused queries, and may be
+    /// about mirror images, or in a resumed trial about other images altogether.
+    fn keep_styles(&mut self, answered: &[LabelledImage], mut asked: &[Candidate]) {
+        for image in answered {
+            if let Some(at) = asked.iter().position(|candidate| *candidate.pixels == *image.pixels) {
+                self.styles[image.label].extend(asked[at].style);
+                asked = &asked[at + 1..];
             }
         }
-        self.record.add(&foreseen);
     }
 }
 
@@ -369,4 +384,43 @@ fn architectures(task: &ImageTask) -> Vec<Arch> {
     }
     all.retain(|arch| arch.takes(shape));
     all
+}
+
+/// The first parent, warped, laid over patches of the second.
+fn breed(shape: Shape, [first, second]: [&[u8]; 2], rng: &mut Rng) -> Vec<u8> {
+    let mut child: Vec<f32> = second.iter().copied().map(f32::from).collect();
+    let smoothness = rng.random_range(1.5..2.5);
+    let patches = canvas::field(shape, smoothness, rng);
+    let cover = rng.random_range(0.0..1.5);
+    let mask: Vec<f32> = patches.iter().map(|patch| logistic(5.0 * (patch + cover))).collect();
+    canvas::lay(&mut child, &canvas::warp(shape, first, 0.08, rng), &mask);
+    child.iter().map(|pixel| (pixel + 0.5) as u8).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_styles_after_a_refused_query_or_a_mirror_image_are_kept() {
+        let (shape, rng) = (Shape { channels: 1, height: 1, width: 1 }, &mut rng::seeded(0, "test"));
+        let asked = [1, 2, 3, 4]
+            .map(|pixel| Candidate { pixels: vec![pixel], style: Some(Style::random(shape, rng)) });
+        let answered = [(9, 0), (1, 0), (3, 1), (4, 1)].map(|(pixel, label)| LabelledImage {
+            pixels: [pixel].into(),
+            label,
+            scores: None,
+        });
+        let mut state = State {
+            students: Vec::new(),
+            averages: Vec::new(),
+            record: TrackRecord::new(0),
+            replay: Replay::new(1, true),
+            styles: vec![Vec::new(); 2],
+            symmetry: Symmetry::default(),
+        };
+        state.keep_styles(&answered, &asked);
+        let expected = vec![vec![asked[0].style], vec![asked[2].style, asked[3].style]];
+        assert_eq!(serde_json::json!(state.styles), serde_json::json!(expected));
+    }
 }

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The share of a copy's loss that is kept at each batch.
-const KEPT: f64 = 0.9;
+/// The record is of about so many of the latest answers.
+const REMEMBERED: f64 = 2400.0;
 /// One surprise must not decide the vote, so an answer counts as at least this likely.
 const LEAST_PROBABILITY: f32 = 1e-4;
 /// A vote falls with this power of the loss, so that a tenth more loss about halves it.
@@ -20,15 +20,19 @@ impl TrackRecord {
         Self(vec![0.0; copies])
     }
 
-    /// `foreseen` has, for each answer of a batch, the probability that each copy gave it.
-    pub fn add(&mut self, foreseen: &[Vec<f32>]) {
-        if foreseen.is_empty() {
+    /// `guesses` are the copies' probabilities for a batch, as `[copies, answers, classes]`.
+    pub fn add(&mut self, guesses: &[f32], labels: &[usize]) {
+        if guesses.is_empty() {
             return;
         }
-        for (copy, loss) in self.0.iter_mut().enumerate() {
-            let surprises =
-                foreseen.iter().map(|answer| -f64::from(answer[copy].max(LEAST_PROBABILITY)).ln());
-            *loss = KEPT * *loss + (1.0 - KEPT) * surprises.sum::<f64>() / foreseen.len() as f64;
+        let of_a_copy = guesses.len() / self.0.len();
+        for (loss, guesses) in self.0.iter_mut().zip(guesses.chunks(of_a_copy)) {
+            for (guess, &label) in guesses.chunks(of_a_copy / labels.len()).zip(labels) {
+                // No copy can foresee a new class.
+                let Some(probability) = guess.get(label) else { continue };
+                let surprise = -f64::from(probability.max(LEAST_PROBABILITY)).ln();
+                *loss += (surprise - *loss) / REMEMBERED;
+            }
         }
     }
 
@@ -50,28 +54,43 @@ impl TrackRecord {
 mod tests {
     use super::*;
 
+    /// Adds `count` answers of the first of two classes, to which the copies gave these probabilities.
+    fn add(record: &mut TrackRecord, count: usize, probabilities: &[f32]) {
+        let guesses = probabilities.iter().flat_map(|&first| [first, 1.0 - first].repeat(count));
+        record.add(&Vec::from_iter(guesses), &vec![0; count]);
+    }
+
     #[test]
     fn copies_without_a_record_have_equal_votes() {
         let mut record = TrackRecord::new(2);
-        record.add(&[]);
+        record.add(&[], &[0]);
+        record.add(&[0.9, 0.1, 0.2, 0.8], &[2]);
         assert_eq!(record.votes(), [(0, 0.5), (1, 0.5)]);
     }
 
     #[test]
     fn a_tenth_more_loss_halves_a_vote_and_twice_the_loss_ends_it() {
         let mut record = TrackRecord::new(3);
-        record.add(&[[2.0, 1.1, 1.0].map(|loss: f32| (-loss).exp()).to_vec()]);
+        add(&mut record, 5, &[2.0, 1.1, 1.0].map(|loss: f32| (-loss).exp()));
         let [(1, second), (2, first)] = record.votes()[..] else { panic!("{:?}", record.votes()) };
         // 1.1 to the eighth power is 2.1436.
         assert!((first - 2.1436 / 3.1436).abs() < 1e-4 && (first + second - 1.0).abs() < 1e-12);
     }
 
     #[test]
+    fn a_last_batch_of_one_answer_hardly_counts() {
+        let mut record = TrackRecord::new(2);
+        add(&mut record, 2500, &[0.3, 0.3]);
+        add(&mut record, 1, &[1.0, 0.0]);
+        assert!((record.votes()[0].1 - 0.5).abs() < 0.02);
+    }
+
+    #[test]
     fn a_slow_starter_takes_the_lead_once_it_has_been_better_for_a_while() {
         let mut record = TrackRecord::new(2);
-        (0..40).for_each(|_| record.add(&[vec![0.5, 0.0]]));
+        add(&mut record, 10_000, &[0.5, 0.0]);
         assert_eq!(record.votes(), [(0, 1.0)]);
-        (0..40).for_each(|_| record.add(&[vec![0.5, 0.9]]));
+        add(&mut record, 10_000, &[0.5, 0.9]);
         assert_eq!(record.votes(), [(1, 1.0)]);
     }
 }

@@ -108,6 +108,33 @@ pub fn distances(shape: Shape, points: &[[f32; 2]]) -> Vec<f32> {
     squares.into_iter().map(f32::sqrt).collect()
 }
 
+/// Moves each pixel of a grey image away from a blur of its neighbours, by `amount` times its distance.
+pub fn sharpen(shape: Shape, image: &mut [u8], amount: f32) {
+    let around = |at: usize, side: usize| [at.saturating_sub(1), at, at, (at + 1).min(side - 1)];
+    let mut across = Vec::with_capacity(image.len());
+    for row in image.chunks(shape.width) {
+        let sum = |at| around(at, shape.width).iter().map(|&at| f32::from(row[at])).sum::<f32>();
+        across.extend((0..shape.width).map(sum));
+    }
+    for (row, pixels) in image.chunks_mut(shape.width).enumerate() {
+        let rows = around(row, shape.height);
+        for (column, pixel) in pixels.iter_mut().enumerate() {
+            let blurred = rows.iter().map(|row| across[row * shape.width + column]).sum::<f32>() / 16.0;
+            *pixel = (f32::from(*pixel) + amount * (f32::from(*pixel) - blurred) + 0.5) as u8;
+        }
+    }
+}
+
+/// Spreads the pixels from black to `overshoot` times white, and clips them there.
+pub fn stretch(image: &mut [u8], overshoot: f32) {
+    let (low, high) =
+        image.iter().fold((u8::MAX, 0), |(low, high), &pixel| (pixel.min(low), pixel.max(high)));
+    let gain = overshoot * 255.0 / f32::from((high - low).max(1));
+    for pixel in image.iter_mut() {
+        *pixel = (f32::from(*pixel - low) * gain) as u8;
+    }
+}
+
 /// The two pixels around a place, for linear interpolation.
 struct Tap {
     low: usize,
@@ -157,6 +184,21 @@ mod tests {
         assert!(
             found.iter().zip([0.5, 0.3, 0.3, 0.1]).all(|(found, expected)| (found - expected).abs() < 1e-6)
         );
+    }
+
+    #[test]
+    fn sharpening_lifts_a_dot_and_darkens_its_neighbours() {
+        let mut image = [100, 100, 100, 100, 164, 100, 100, 100, 100];
+        sharpen(Shape { channels: 1, height: 3, width: 3 }, &mut image, 0.5);
+        // The blur spreads the dot's 64 as 4, 8 and 16.
+        assert_eq!(image, [98, 96, 98, 96, 188, 96, 98, 96, 98]);
+    }
+
+    #[test]
+    fn stretching_reaches_black_and_clips_at_white() {
+        let mut image = [100, 110, 140, 151];
+        stretch(&mut image, 1.5);
+        assert_eq!(image, [0, 75, 255, 255]);
     }
 
     #[test]

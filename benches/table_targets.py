@@ -13,6 +13,7 @@ from sklearn.datasets import load_digits
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -171,6 +172,10 @@ def logarithm() -> Any:
     return make_pipeline(FunctionTransformer(lambda values: np.log1p(values.clip(0))), StandardScaler())
 
 
+def target_encoder() -> Any:
+    return TargetEncoder(cv=StratifiedKFold(5, shuffle=True, random_state=0))
+
+
 def linear() -> Any:
     return LogisticRegression(max_iter=500)
 
@@ -222,7 +227,7 @@ CONFIRMATION = {
     "Heavy tails, linear": (amounts, model(StandardScaler(), linear())),
     "3,000 levels, boosted": (
         with_levels(3000, 1),
-        model(None, HistGradientBoostingClassifier(random_state=0), levels=TargetEncoder(cv=5)),
+        model(None, HistGradientBoostingClassifier(random_state=0), levels=target_encoder()),
     ),
     "Digits, kernel": (digits, model(None, SVC())),
 }
